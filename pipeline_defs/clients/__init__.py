@@ -1,0 +1,1 @@
+"""The doors to the outside: websites, spreadsheets and Google's services."""

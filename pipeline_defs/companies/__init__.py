@@ -1,0 +1,1 @@
+"""From a link to its company, and from the company to its website."""

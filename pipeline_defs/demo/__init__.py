@@ -1,0 +1,1 @@
+"""A sample workbook and the invented sites that it names."""

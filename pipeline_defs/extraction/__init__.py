@@ -1,0 +1,1 @@
+"""HTML in, offers out. Pure functions: no network, database or clock."""

@@ -1,0 +1,1 @@
+"""LinkedIn URLs: found in text, made canonical and classified. Pure functions."""

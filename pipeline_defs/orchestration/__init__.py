@@ -1,0 +1,1 @@
+"""Everything that knows Dagster: assets, resources, jobs, schedules and sensors."""

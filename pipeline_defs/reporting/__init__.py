@@ -1,0 +1,1 @@
+"""What people read: outcomes, exports, alerts and briefs."""

@@ -1,0 +1,289 @@
+"""Every setting, read from the environment and `.env`, and checked once."""
+
+import ipaddress
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+import platformdirs
+from dotenv import dotenv_values
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
+
+from pipeline_defs.clock import system_clock
+from pipeline_defs.errors import InputError
+from pipeline_defs.months import parse_month
+from pipeline_defs.stages import Stage
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+def _split(value: object) -> object:
+    if isinstance(value, str):
+        return tuple(part.strip() for part in re.split(r"[,\n]", value) if part.strip())
+    return value
+
+
+def _absolute(path: Path) -> Path:
+    return path.expanduser().absolute()
+
+
+def _existing(path: Path) -> Path:
+    if not path.is_file():
+        raise ValueError(f"there is no file at {path}")
+    return path
+
+
+def _http_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("it must be a URL that starts with http:// or https://")
+    return url.rstrip("/")
+
+
+_List = Annotated[tuple[str, ...], BeforeValidator(_split)]
+_Path = Annotated[Path, AfterValidator(_absolute)]
+_File = Annotated[_Path, AfterValidator(_existing)]
+_Url = Annotated[str, AfterValidator(_http_url)]
+
+
+class StageSettings(BaseModel):
+    """How often a stage's sensor looks, and how much its runs take on."""
+
+    model_config = ConfigDict(frozen=True, alias_generator=str.upper, validate_by_name=True)
+
+    interval_minutes: float = Field(default=0.05, gt=0, allow_inf_nan=False)
+    batch_size: int = Field(ge=1)
+    max_instances: int = Field(ge=1)
+
+
+STAGE_DEFAULTS = {
+    Stage.COMPANY: StageSettings(batch_size=25, max_instances=3),
+    Stage.DEEP_SCAN: StageSettings(batch_size=25, max_instances=3),
+    Stage.DOMAIN: StageSettings(batch_size=50, max_instances=3),
+    Stage.DOMAIN_SITEMAP: StageSettings(batch_size=10, max_instances=1),
+    Stage.SITEMAP_IMPORT: StageSettings(batch_size=20, max_instances=1),
+    Stage.PAGE_CURATION: StageSettings(batch_size=10, max_instances=1),
+    Stage.PRICE_CHECK: StageSettings(batch_size=200, max_instances=3),
+    Stage.MODEL_READ: StageSettings(batch_size=50, max_instances=3),
+    Stage.ALERT: StageSettings(batch_size=50, max_instances=1),
+}
+_FALLBACK_PREFIXES = {Stage.COMPANY: "SITEMAP", Stage.DEEP_SCAN: "SITEMAP"}
+
+
+class Settings(BaseModel):
+    """A field's variable is its name in capitals, unless it has an alias."""
+
+    model_config = ConfigDict(
+        frozen=True, alias_generator=str.upper, validate_by_name=True, allow_inf_nan=False
+    )
+
+    database_url: SecretStr | None = None
+    home: _Path = Field(
+        default_factory=lambda: platformdirs.user_data_path("pricetrail"), alias="PRICETRAIL_HOME"
+    )
+    demo: bool = Field(default=False, alias="PRICETRAIL_DEMO")
+    log_format: Literal["text", "json"] = Field(default="text", alias="PRICETRAIL_LOG_FORMAT")
+
+    google_sheets_urls: _List = ()
+    sheets_config: _File | None = None
+    google_application_credentials: _File | None = None
+    google_sheets_api_key: SecretStr | None = None
+    sheets_base_url: _Url | None = None
+    month_filter: _List = ()
+    first_month: str = Field(default="2024-01", alias="PRICETRAIL_FIRST_MONTH")
+
+    scheduler_enabled: bool = True
+    scheduler_hour: int = Field(default=8, ge=0, le=23)
+    scheduler_minute: int = Field(default=0, ge=0, le=59)
+    scheduler_timezone: str = "UTC"
+    scheduler_interval_secs: int = Field(default=900, ge=1)
+    scheduler_interval_hours: float = Field(default=6, gt=0)
+    ingest_cron: str | None = None
+    celery_cron: str | None = None
+    run_on_startup: bool = True
+    stages: Mapping[Stage, StageSettings] = STAGE_DEFAULTS
+    lease_secs: float = Field(default=120, ge=1, alias="PRICETRAIL_LEASE_SECS")
+
+    gemini_api_key: SecretStr | None = None
+    gemini_model: str = "gemini-3.5-flash-lite"
+    gemini_base_url: _Url | None = None
+    gemini_rpm: int = Field(default=15, ge=1)
+    gemini_rpd: int = Field(default=500, ge=0)
+    max_concurrent_extractions: int = Field(default=10, ge=1)
+    model_use: Literal["fallback", "never", "always"] = Field(
+        default="fallback", alias="PRICETRAIL_MODEL_USE"
+    )
+
+    google_maps_api_key: SecretStr | None = None
+    places_base_url: _Url | None = None
+    guess_websites: bool = Field(default=True, alias="PRICETRAIL_GUESS_WEBSITES")
+
+    host_delay_secs: float = Field(default=1, ge=0, alias="PRICETRAIL_HOST_DELAY_SECS")
+    fetch_concurrency: int = Field(default=64, ge=1, alias="PRICETRAIL_FETCH_CONCURRENCY")
+    max_items_per_site: int = Field(default=100, ge=1, alias="PRICETRAIL_MAX_ITEMS_PER_SITE")
+    allow_hosts: _List = Field(default=(), alias="PRICETRAIL_ALLOW_HOSTS")
+    offline: bool = Field(default=False, alias="PRICETRAIL_OFFLINE")
+    proxy: SecretStr | None = Field(default=None, alias="PRICETRAIL_PROXY")
+    browser: _File | None = Field(default=None, alias="PRICETRAIL_BROWSER")
+
+    notify_urls: SecretStr | None = Field(default=None, alias="PRICETRAIL_NOTIFY_URLS")
+    token: SecretStr | None = Field(default=None, alias="PRICETRAIL_TOKEN")
+    dagster_url: _Url = Field(default="http://127.0.0.1:3000", alias="PRICETRAIL_DAGSTER_URL")
+    celery_broker_url: SecretStr | None = None
+    celery_result_backend: SecretStr | None = None
+
+    @field_validator("database_url")
+    @classmethod
+    def _postgres_only(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not re.match(r"postgres(ql)?(\+\w+)?://", url.get_secret_value()):
+            raise ValueError("it must be a Postgres URL, like postgresql://user:secret@host/name")
+        return url
+
+    @field_validator("proxy")
+    @classmethod
+    def _http_proxy(cls, url: SecretStr | None) -> SecretStr | None:
+        return SecretStr(_http_url(url.get_secret_value())) if url else None
+
+    @field_validator("month_filter")
+    @classmethod
+    def _months(cls, months: tuple[str, ...]) -> tuple[str, ...]:
+        try:
+            for month in months:
+                parse_month(month, system_clock().date())
+        except InputError as error:
+            raise ValueError(str(error)) from error
+        return months
+
+    @field_validator("first_month")
+    @classmethod
+    def _past_month(cls, month: str) -> str:
+        is_key = re.fullmatch(r"(19|20)\d\d-(0[1-9]|1[0-2])", month)
+        if not is_key or month > f"{system_clock():%Y-%m}":
+            raise ValueError(f"{month!r} is not a month that has begun, written like 2024-01")
+        return month
+
+    @field_validator("scheduler_timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError) as error:
+            raise ValueError(f"{name!r} is not a time zone, like Europe/Berlin") from error
+        return name
+
+    @field_validator("ingest_cron", "celery_cron")
+    @classmethod
+    def _cron_line(cls, line: str | None) -> str | None:
+        if line is None:
+            return None
+        from cronsim import CronSim, CronSimError  # Few runs set a cron line.
+
+        if len(line.split()) != 5:
+            raise ValueError(f"{line!r} is not a cron line of five fields, like */15 * * * *")
+        try:
+            CronSim(line, system_clock())
+        except CronSimError as error:
+            raise ValueError(f"{line!r} is not a cron line ({error})") from error
+        return line
+
+    @field_validator("allow_hosts")
+    @classmethod
+    def _hosts_or_ranges(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
+        for entry in entries:
+            try:
+                if "/" in entry:
+                    ipaddress.ip_network(entry, strict=False)
+            except ValueError as error:
+                raise ValueError(f"{entry!r} is neither a host nor a CIDR range") from error
+        return entries
+
+    @property
+    def data_folder(self) -> Path:
+        """Where logs and backups go. The demo shares the private server, and nothing else."""
+        return self.home / "demo" if self.demo else self.home
+
+    def secrets(self) -> list[str]:
+        """The values that must never be shown."""
+        return [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
+
+
+# The demo takes these from the user's environment, and nothing else.
+_KEPT_BY_DEMO = (
+    "PRICETRAIL_HOME",
+    "PRICETRAIL_LOG_FORMAT",
+    "PRICETRAIL_TOKEN",
+    "PRICETRAIL_DAGSTER_URL",
+)
+_DEMO = {
+    "PRICETRAIL_DEMO": "true",
+    "PRICETRAIL_OFFLINE": "true",
+    "PRICETRAIL_ALLOW_HOSTS": "127.0.0.1",
+    "PRICETRAIL_HOST_DELAY_SECS": "0",
+}
+
+
+def load_settings() -> Settings:
+    return parse_settings(read_variables())
+
+
+def read_variables() -> dict[str, str]:
+    """The environment over `.env`. An empty variable counts as unset."""
+    if os.environ.get("PRICETRAIL_DEMO", "").lower() in ("1", "true"):
+        return {name: os.environ[name] for name in _KEPT_BY_DEMO if os.environ.get(name)} | _DEMO
+    try:
+        from_file = dotenv_values(".env", encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f".env cannot be read as UTF-8 text: {error}") from error
+    variables = {**from_file, **os.environ}
+    return {name: value for name, value in variables.items() if value and value.strip()}
+
+
+def parse_settings(variables: Mapping[str, str]) -> Settings:
+    known = {field.alias for field in Settings.model_fields.values()}
+    values: dict[str, Any] = {
+        name: text.strip() for name, text in variables.items() if name in known
+    }
+    values["STAGES"] = {stage: _parse_stage(stage, variables) for stage in STAGE_DEFAULTS}
+    return _validate(Settings, values, names={})
+
+
+def _parse_stage(stage: Stage, variables: Mapping[str, str]) -> StageSettings:
+    prefixes = [f"{stage.name}_SCHEDULER", stage.name]
+    if stage in _FALLBACK_PREFIXES:
+        prefixes.append(f"{_FALLBACK_PREFIXES[stage]}_SCHEDULER")
+    values = STAGE_DEFAULTS[stage].model_dump(by_alias=True)
+    names = {
+        field: name
+        for prefix in reversed(prefixes)
+        for field in values
+        if (name := f"{prefix}_{field}") in variables
+    }
+    return _validate(StageSettings, values | {f: variables[n] for f, n in names.items()}, names)
+
+
+def _validate(model: type[_Model], values: Mapping[str, Any], names: Mapping[str, str]) -> _Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        # Pydantic's own text quotes the input, which may be a secret.
+        problems = [
+            f"{names.get(str(problem['loc'][0]), problem['loc'][0])} is wrong: "
+            f"{problem['msg'].removeprefix('Value error, ').rstrip('.')}."
+            for problem in error.errors()
+        ]
+        raise InputError(
+            f"{' '.join(problems)} Correct it in the environment or in .env."
+        ) from None

@@ -1,0 +1,1 @@
+"""From a tracked page to its price history."""

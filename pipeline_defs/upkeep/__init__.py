@@ -1,0 +1,1 @@
+"""Health, metrics, incidents, retention and backups."""
