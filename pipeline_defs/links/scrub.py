@@ -1,0 +1,51 @@
+"""Makes a text safe to store: its URLs lose their tracking parameters and sign-in tokens."""
+
+import re
+from dataclasses import dataclass
+
+from pipeline_defs.links.linkedin import Link, link_at
+from pipeline_defs.links.urls import destination, tidy, url_spans
+
+# What is left of a URL that a space or a line break cut in two.
+_LOOSE_PARAMETERS = re.compile(
+    r"[?&;]?(?<![a-z])(?:\w{0,20}token|midsig|trackingid|refid|trk\w{0,20}|lipi|eid|ebp|rcm|sdata"
+    r"|jsessionid|utm_\w{1,20})(?:=|%3D)\S*",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Scrubbed:
+    text: str
+    links: tuple[Link, ...] = ()
+
+
+def scrub(text: str) -> Scrubbed:
+    """The text with canonical LinkedIn links and no query on any other URL, and those links.
+
+    Any site may name its tokens anything, so no list of parameters would be safe.
+    """
+    text = tidy(text)
+    if not any(mark in text for mark in "/=%"):
+        return Scrubbed(text)
+    pieces: list[str] = []
+    links: list[Link] = []
+    position = 0
+    for start, end in url_spans(text):
+        url, link = _clean(text[start:end])
+        pieces += [_LOOSE_PARAMETERS.sub("", text[position:start]), url]
+        if link:
+            links.append(link)
+        position = end
+    pieces.append(_LOOSE_PARAMETERS.sub("", text[position:]))
+    return Scrubbed("".join(pieces), tuple(links))
+
+
+def _clean(url: str) -> tuple[str, Link | None]:
+    address = destination(url)
+    link = link_at(address) if address else None
+    if link:
+        return link.url, link
+    if address and any(mark in url for mark in "?#@%"):
+        url = address.without_query()
+    return _LOOSE_PARAMETERS.sub("", url.partition("?")[0]), None
