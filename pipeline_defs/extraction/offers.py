@@ -67,6 +67,24 @@ class Offer:
     method: Method
     evidence: str
 
+    def json_fields(self) -> dict[str, str | bool | None]:
+        """The offer as every command and export prints it. Amounts are decimal strings."""
+        return {
+            "name": self.name,
+            "sku": self.sku,
+            "amount": _decimal_string(self.amount),
+            "currency": self.currency,
+            "list_amount": _decimal_string(self.list_amount),
+            "period": self.period and self.period.value,
+            "billed": self.billed and self.billed.value,
+            "per_seat": self.per_seat,
+            "unit": self.unit,
+            "starting_at": self.starting_at,
+            "availability": self.availability and self.availability.value,
+            "method": self.method.value,
+            "evidence": self.evidence,
+        }
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reading:
@@ -80,3 +98,8 @@ class Reading:
     # The sources disagree, or the page seems to sell something at a price that no rule could
     # pin down. Only such a page is worth a question to the model.
     doubtful: bool = False
+
+
+def _decimal_string(amount: Decimal | None) -> str | None:
+    # str() would write a small usage price as 1.5E-7.
+    return None if amount is None else f"{amount:f}"

@@ -1,0 +1,168 @@
+"""One parse of a page, which every reader shares."""
+
+import re
+from functools import cached_property
+from urllib.parse import SplitResult, urlsplit
+
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
+from w3lib.encoding import html_body_declared_encoding, http_content_type_encoding, read_bom
+
+from pipeline_defs.extraction.currencies import PageLocale, currency_code
+from pipeline_defs.extraction.nesting import limit_nesting
+from pipeline_defs.extraction.text import Line, tidy, visible_lines
+
+_LANGUAGE_TAG = re.compile(r"\s*([a-z]{2,3})(?:[-_][a-z]{4})?(?:[-_]([a-z]{2}))?\b", re.IGNORECASE)
+_LOCALE_IN_PATH = re.compile(r"/[a-z]{2}[-_]([a-z]{2})(?:/|$)", re.IGNORECASE)
+# Sold as words, so they say nothing of a site's country.
+_GENERIC_COUNTRY_DOMAINS = frozenset(
+    {"ai", "cc", "co", "eu", "fm", "gg", "io", "ly", "me", "sh", "so", "to", "tv", "ws"}
+)
+_CURRENCY_META = ("product:price:currency", "og:price:currency", "pricecurrency")
+_CURRENCY_IN_SCRIPT = re.compile(
+    rb"""urrency(?:_?[cC]ode)?\\?["']?\s{0,3}[:=]\s{0,3}(?:\{"active":)?\\?["']([A-Z]{3})\\?["']"""
+)
+_MAX_TITLE_LENGTH = 300
+
+
+class Document:
+    """A parsed page. Everything derived from it is worked out when first asked for."""
+
+    def __init__(self, html: bytes, url: str | None) -> None:
+        self.html = html
+        self.url = url
+        # Mutation events make a long <select> cost the square of its length.
+        self.tree = LexborHTMLParser(
+            limit_nesting(html), options=LexborDocumentOptions.WO_EVENTS, scripting=True
+        )
+
+    @cached_property
+    def body(self) -> LexborNode:
+        """`<body>`, or the root of a page that has none."""
+        node = self.tree.body or self.tree.root
+        assert node is not None, "the parser always makes a root"
+        return node
+
+    @cached_property
+    def address(self) -> SplitResult:
+        """The page's URL in parts: the one it came from, else the one it gives for itself."""
+        return split_url(self.url or self.canonical_url or "")
+
+    @cached_property
+    def canonical_url(self) -> str | None:
+        for link in self.tree.tags("link"):
+            if link.attrs.get("rel") == "canonical":
+                return link.attrs.get("href")
+        return self.meta.get("og:url")
+
+    @cached_property
+    def meta(self) -> dict[str, str]:
+        """Each meta tag's first content, by its lower-case property or name."""
+        found: dict[str, str] = {}
+        for node in self.tree.tags("meta"):
+            attributes = node.attributes
+            key = attributes.get("property") or attributes.get("name") or attributes.get("itemprop")
+            if key and (content := attributes.get("content")):
+                found.setdefault(key.lower(), content.strip())
+        return found
+
+    @cached_property
+    def scripts(self) -> list[LexborNode]:
+        return self.tree.tags("script")
+
+    @cached_property
+    def title(self) -> str | None:
+        node = self.tree.css_first("title")
+        text = (node.text() if node else "").strip() or self.meta.get("og:title", "")
+        return tidy(text[: 4 * _MAX_TITLE_LENGTH])[:_MAX_TITLE_LENGTH] or None
+
+    @property
+    def language(self) -> str | None:
+        """The page's language, as a lower-case ISO 639 code."""
+        return self._language_tag[0]
+
+    @cached_property
+    def locale(self) -> PageLocale:
+        """The hints by which the page's amounts are read."""
+        language, region = self._language_tag
+        # Themes ship with en-US, so the address knows the country better than the tag does.
+        return PageLocale(language, self._region_of_address() or region, self._declared_currency())
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """All visible lines. This walks the whole page, at about twice the cost of parsing it."""
+        return list(visible_lines(self.body))
+
+    @cached_property
+    def text(self) -> str:
+        """All visible text, at the cost of `lines`."""
+        return "\n".join(line.text for line in self.lines)
+
+    @cached_property
+    def _language_tag(self) -> tuple[str | None, str | None]:
+        root = self.tree.root.attributes if self.tree.root else {}
+        tags = (root.get("lang"), root.get("xml:lang"), self.meta.get("og:locale"))
+        matches = [match for tag in tags if (match := _LANGUAGE_TAG.match(tag or ""))]
+        if not matches:
+            return None, None
+        language = matches[0][1].lower()
+        regions = (m[2].upper() for m in matches if m[2] and m[1].lower() == language)
+        return language, next(regions, None)
+
+    def _region_of_address(self) -> str | None:
+        if in_path := _LOCALE_IN_PATH.match(self.address.path):
+            return in_path[1].upper()
+        host = self.address.hostname or ""
+        ending = host.rpartition(".")[2]
+        is_country = len(ending) == 2 and ending.isalpha()
+        if is_country and (ending not in _GENERIC_COUNTRY_DOMAINS or f".com.{ending}" in host):
+            return "GB" if ending == "uk" else ending.upper()
+        return None
+
+    def _declared_currency(self) -> str | None:
+        for key in _CURRENCY_META:
+            if code := currency_code(self.meta.get(key)):
+                return code
+        # A currency switcher names many, and so declares none.
+        codes = set(_CURRENCY_IN_SCRIPT.findall(self.html))
+        return currency_code(codes.pop().decode()) if len(codes) == 1 else None
+
+
+def parse_page(
+    body: bytes | str, url: str | None = None, content_type: str | None = None
+) -> Document:
+    """Parse a page. `content_type` is the response's header, which may name a charset."""
+    html = body.encode(errors="replace") if isinstance(body, str) else _as_utf8(body, content_type)
+    return Document(html, url)
+
+
+def split_url(url: str) -> SplitResult:
+    """Split a URL that a page gave. A malformed one has no parts."""
+    try:
+        return urlsplit(url.strip())
+    except ValueError:
+        return urlsplit("")
+
+
+def _as_utf8(body: bytes, content_type: str | None) -> bytes:
+    encoding, mark = read_bom(body)
+    if encoding and mark:
+        return body[len(mark) :].decode(encoding, "replace").encode()
+    declared = http_content_type_encoding(content_type) or html_body_declared_encoding(body)
+    # Text in another charset is almost never valid UTF-8, while a wrong label is common. The
+    # exceptions are the charsets that escape (ISO 2022) or pad (UTF-16) plain ASCII.
+    is_disguised = declared and (b"\x1b$" in body[:4096] or b"<\x00" in body[:64])
+    if not is_disguised and _is_utf8(body):
+        return body
+    try:
+        return body.decode(declared or "cp1252", "replace").encode(errors="replace")
+    except (LookupError, ValueError):
+        # Python knows codecs that are not charsets, such as "hex".
+        return body.decode("cp1252", "replace").encode()
+
+
+def _is_utf8(body: bytes) -> bool:
+    try:
+        body.decode()
+    except UnicodeDecodeError:
+        return False
+    return True

@@ -1,0 +1,102 @@
+"""Reads the single values that markup holds, however loosely they are written."""
+
+import html
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+
+from pipeline_defs.extraction.currencies import PageLocale, minor_digits
+from pipeline_defs.extraction.money import find_money, parse_amount
+from pipeline_defs.extraction.offers import Availability, Offer
+from pipeline_defs.extraction.text import tidy
+
+# No page has more variants than this that a person would track.
+MAX_OFFERS = 250
+_MAX_TEXT_LENGTH = 200
+_MACHINE_NUMBER = re.compile(r"[0-9]{1,12}(?:\.([0-9]{1,30}))?")
+_AVAILABILITY_WORDS = (
+    (Availability.PREORDER, re.compile(r"preorder|presale|backorder")),
+    (Availability.OUT_OF_STOCK, re.compile(r"outofstock|soldout|discontinued|unavailable|^oos$")),
+    (Availability.IN_STOCK, re.compile(r"instock|limited|onlineonly|instoreonly|^available|made")),
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Variant:
+    """An offer as markup states it."""
+
+    offer: Offer
+    # The ids and URLs by which an address can select it.
+    keys: tuple[str, ...] = ()
+    # The top of a price range, where the offer is its bottom.
+    high_amount: Decimal | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Product:
+    """A product as markup states it. It may be the page's own, or one that is only advertised."""
+
+    name: str | None = None
+    sku: str | None = None
+    url: str | None = None
+    availability: Availability | None = None
+    variants: tuple[Variant, ...] = ()
+    # It is an entry of a list, or is attached to another product.
+    listed: bool = False
+
+    @property
+    def offers(self) -> tuple[Offer, ...]:
+        return tuple(variant.offer for variant in self.variants)
+
+
+def amount_of(value: object, locale: PageLocale, currency: str | None) -> Decimal | None:
+    """A positive amount. Zero is how shops mark a price as missing."""
+    if isinstance(value, Decimal):
+        return value or None
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    if not isinstance(value, str) and not 0 < value < 10**12:
+        return None
+    text = f"{Decimal(repr(value)):f}" if isinstance(value, float) else str(value).strip()[:80]
+    if plain := _MACHINE_NUMBER.fullmatch(text):
+        decimals = plain[1] or ""
+        # "24.990" pesos: markup that was filled in from the text on the page.
+        is_grouped = isinstance(value, str) and len(decimals) == 3 and decimals != "000"
+        if is_grouped and currency and minor_digits(currency) == 0:
+            return Decimal(text.replace(".", ""))
+        return _without_noise(Decimal(text), len(decimals), currency) or None
+    if text.startswith("-"):
+        return None
+    text = html.unescape(text)
+    found = find_money(text, locale)
+    return (found[0].amount if found else parse_amount(text, locale, currency)) or None
+
+
+def _without_noise(amount: Decimal, decimals: int, currency: str | None) -> Decimal:
+    """34.992001 is a float's idea of 34.99, while 0.0042 is a real price."""
+    if decimals <= 2:
+        return amount
+    if amount < Decimal("0.1"):
+        return round(amount, 8).normalize()
+    return round(amount, max(2, minor_digits(currency)))
+
+
+def text_of(value: object) -> str | None:
+    """A short clean string, from a string, a whole number or the first of a list."""
+    if isinstance(value, list) and value:
+        value = value[0]
+    if isinstance(value, dict):
+        value = value.get("@value") or value.get("name")
+    if isinstance(value, int) and not isinstance(value, bool) and abs(value) < 10**30:
+        return str(value)
+    if not isinstance(value, str):
+        return None
+    return tidy(html.unescape(value[: 2 * _MAX_TEXT_LENGTH]))[:_MAX_TEXT_LENGTH] or None
+
+
+def availability_of(value: object) -> Availability | None:
+    """Schema.org's and Open Graph's many ways of saying whether a thing can be had."""
+    if isinstance(value, dict):
+        value = value.get("@id") or value.get("name")
+    word = re.sub(r"[^a-z]", "", (text_of(value) or "").rpartition("/")[2].lower())
+    return next((state for state, words in _AVAILABILITY_WORDS if words.search(word)), None)

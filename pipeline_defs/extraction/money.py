@@ -1,0 +1,178 @@
+"""Finds amounts of money in text, and reads their digits as the page's locale writes them."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cache
+
+from pipeline_defs.extraction.currencies import (
+    LOCAL_SIGNS,
+    SIGNS,
+    PageLocale,
+    currency_of,
+    decimal_mark,
+    local_currency,
+    minor_digits,
+)
+
+# One character for one, so that offsets into the caller's text hold.
+_PLAIN_FORMS = str.maketrans(
+    "，．٫٬’‘`´\xa0\u202f\u2009\u2007\u200e\u200f\u200b\u2060", ",..,''''        "
+)
+_NUMBER = re.compile(
+    r"\d{1,3}(?:[ ']\d{3}(?!\d)){1,4}(?:[.,]\d{1,2}(?!\d))?|\d++(?:[.,]\d++)*+|(?<![\w.])\.\d\d++"
+)
+_NO_CENTS = re.compile(r"[.,:] ?[-–—]{1,2}|/-")
+_CENTS_AFTER_SIGN = re.compile(r"(\d\d)(?![\d%]|[.,]\d| ?€)")
+_ENDS_IN_CENTS = re.compile(r"[.,]\d\d$")
+_CODE_AFTER = re.compile(r" ?([A-Z]{3})\b(?! ?\d+[.,]\d)")
+_CODE_BEFORE = re.compile(r"\b([A-Z]{3}) ?$")
+_MAX_WHOLE_DIGITS = 12
+_MAX_DECIMALS = 20
+_LONGEST_SIGN = 8
+_THREE_DECIMALS = frozenset({"KWD", "BHD", "OMR", "JOD", "TND", "LYD"})
+# Where these are the currency, "1.250" on an English page is a rate such as a unit price.
+_DOT_DECIMAL = frozenset({None, "USD", "GBP", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN", "INR"})
+
+
+@dataclass(frozen=True, slots=True)
+class Money:
+    """An amount found in a text. `text[start:end]` covers its digits and its sign."""
+
+    amount: Decimal
+    currency: str | None
+    sign: str
+    start: int
+    end: int
+
+
+def find_money(text: str, locale: PageLocale) -> list[Money]:
+    """Every number in the text that has a currency sign or code beside it, in order."""
+    if not text.isascii():
+        text = text.translate(_PLAIN_FORMS)
+    found: list[Money] = []
+    taken = 0
+    for number in _NUMBER.finditer(text):
+        if number.start() >= taken and (money := _money_at(text, number, taken, locale)):
+            found.append(money)
+            taken = money.end
+    return found
+
+
+def parse_amount(text: str, locale: PageLocale, currency: str | None = None) -> Decimal | None:
+    """The first number in a text written for people, with or without a currency sign."""
+    number = _NUMBER.search(text.translate(_PLAIN_FORMS))
+    return _read_digits(number[0], locale, currency or locale.currency) if number else None
+
+
+@cache
+def _sign_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    letter = "[A-Za-zÀ-žА-я]"
+    signs = sorted(SIGNS, key=len, reverse=True)
+    words = "|".join(re.escape(sign) for sign in signs if re.match(letter, sign))
+    marks = "|".join(re.escape(sign) for sign in signs if not re.match(letter, sign))
+    before = re.compile(rf"((?<!{letter})(?:{words})|{marks})\s{{0,2}}$")
+    after = re.compile(rf"\s{{0,2}}((?:{words})(?!{letter})|{marks})")
+    return before, after
+
+
+def _money_at(text: str, number: re.Match[str], taken: int, locale: PageLocale) -> Money | None:
+    start, end = number.span()
+    digits = number[0]
+    if no_cents := _NO_CENTS.match(text, end):
+        end = no_cents.end()
+    before_pattern, after_pattern = _sign_patterns()
+    before = before_pattern.search(text, max(taken, start - _LONGEST_SIGN), start)
+    after = after_pattern.match(text, end)
+
+    if before and _is_sign(before[1], locale):
+        sign, start = before[1], before.start()
+    elif after and _is_sign(after[1], locale):
+        sign = after[1]
+        cents = _CENTS_AFTER_SIGN.match(text, after.end()) if after[0] == "€" else None
+        if cents and digits.replace(" ", "").isdigit():
+            digits, end = f"{digits},{cents[1]}", cents.end()
+        elif _belongs_to_next_number(text, after):
+            return None
+        else:
+            end = after.end()
+    elif no_cents and no_cents[0][0] != "/":
+        # "1'299.–" and "499:-" are prices with no sign at all.
+        sign = ""
+    else:
+        return None
+
+    sign, start, end = _narrowed(text, sign, start, end, taken)
+    currency = currency_of(sign, locale) if sign else locale.currency
+    amount = _read_digits(digits, locale, currency, sign_leads=start < number.start())
+    return None if amount is None else Money(amount, currency, sign, start, end)
+
+
+def _narrowed(text: str, sign: str, start: int, end: int, taken: int) -> tuple[str, int, int]:
+    """Take in a code that says which dollar or krona is meant: "$20 CAD", "AUD $20"."""
+    codes = SIGNS.get(sign, ())
+    if (after := _CODE_AFTER.match(text, end)) and after[1] in codes:
+        return after[1], start, after.end()
+    if (before := _CODE_BEFORE.search(text, max(taken, start - 4), start)) and before[1] in codes:
+        return before[1], before.start(), end
+    return sign, start, end
+
+
+def _is_sign(sign: str, locale: PageLocale) -> bool:
+    return sign not in LOCAL_SIGNS or not {locale.currency, local_currency(locale)}.isdisjoint(
+        SIGNS[sign]
+    )
+
+
+def _belongs_to_next_number(text: str, sign: re.Match[str]) -> bool:
+    """In "size 10 $25" the sign is not the 10's; in "10 € 25 €" it is."""
+    spaced = text[sign.end() : sign.end() + 1] == " "
+    following = _NUMBER.match(text, sign.end() + spaced)
+    if following is None:
+        return False
+    next_sign = _sign_patterns()[1].match(text, following.end())
+    if next_sign and next_sign[1] == sign[1] and sign[1] != "$":
+        return False
+    has_cents = _ENDS_IN_CENTS.search(text, max(0, sign.start() - 3), sign.start())
+    if not spaced:
+        return not (has_cents and sign[1] != "$")
+    return not has_cents and bool(_ENDS_IN_CENTS.search(following[0]))
+
+
+def _read_digits(
+    digits: str, locale: PageLocale, currency: str | None, sign_leads: bool = False
+) -> Decimal | None:
+    groups = re.split(r"([.,])", digits.replace(" ", "").replace("'", ""))
+    numbers, marks = groups[::2], groups[1::2]
+    decimals = ""
+    if marks and _ends_in_decimals(numbers, marks, locale, currency, sign_leads):
+        decimals = numbers.pop()
+    # India groups by twos, but everywhere the last group has three digits. Dates have not.
+    if len(numbers) > 1 and (
+        len(numbers[-1]) != 3 or any(len(group) not in (2, 3) for group in numbers[1:])
+    ):
+        return None
+    whole = "".join(numbers) or "0"
+    if len(whole) > _MAX_WHOLE_DIGITS or len(decimals) > _MAX_DECIMALS:
+        return None
+    return Decimal(f"{whole}.{decimals}" if decimals else whole)
+
+
+def _ends_in_decimals(
+    numbers: list[str], marks: list[str], locale: PageLocale, currency: str | None, sign_leads: bool
+) -> bool:
+    """Whether the last mark is a decimal mark. Only one before three digits is in doubt."""
+    mark = marks[-1]
+    if len(numbers[-1]) != 3:
+        return True
+    if len(marks) > 1:
+        return mark != marks[0]
+    if not numbers[0] or not int(numbers[0][0]) or len(numbers[0]) > 3:
+        return True
+    if currency in _THREE_DECIMALS:
+        return mark == "." or currency == "TND"
+    local_mark = decimal_mark(locale.language, locale.region)
+    if mark == ".":
+        return currency in _DOT_DECIMAL and local_mark != "," and minor_digits(currency) > 0
+    # "1,459 €" is how fuel and electricity are priced; "€1,459" is an English thousand.
+    return local_mark == "," and currency == "EUR" and not sign_leads and len(numbers[0]) == 1

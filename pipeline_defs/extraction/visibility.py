@@ -1,0 +1,68 @@
+"""What an element's own attributes say about how it is shown. No style sheet is loaded."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from selectolax.lexbor import LexborNode
+
+Attributes = Mapping[str, str | None]
+
+UNRENDERED_TAGS = frozenset(
+    {"script", "style", "noscript", "template", "svg", "head", "title", "iframe", "textarea"}
+)
+_STRUCK_TAGS = frozenset({"del", "s", "strike"})
+_HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_HIDING_CLASSES = frozenset(
+    {"hidden", "hide", "d-none", "is-hidden", "u-hidden", "ng-hide", "tw-hidden", "uk-hidden"}
+    | {"invisible", "display-none", "no-display", "w-condition-invisible", "lg:hidden", "md:hidden"}
+)
+# "hidden md:block" hides an element on phones only.
+_SHOWN_WHEN_WIDE = re.compile(
+    r"(?:\b(?:sm|md|lg|xl|desktop|tablet):(?:tw-)?|\bd-(?:sm|md|lg|xl)-)(?:block|flex|inline|grid|table)"
+)
+_STRIKING_CLASS = re.compile(r"strike|line-?_?through|crossed|barr[eé]\b", re.IGNORECASE)
+
+
+def hides(attributes: Attributes) -> bool:
+    """Whether these attributes hide their element on a desktop screen."""
+    if "hidden" in attributes:
+        return True
+    style = attributes.get("style")
+    if style and _HIDING_STYLE.search(style):
+        return True
+    classes = attributes.get("class")
+    return _classes_hide(classes[:500]) if classes else False
+
+
+@lru_cache(maxsize=8192)
+def _classes_hide(classes: str) -> bool:
+    return not _HIDING_CLASSES.isdisjoint(classes.split()) and not _SHOWN_WHEN_WIDE.search(classes)
+
+
+def lineage(node: LexborNode) -> Iterator[LexborNode]:
+    """The element, or a text node's element, then its ancestors below `<body>`."""
+    current = node if node.is_element_node else node.parent
+    while current is not None and current.tag not in ("body", "html", "-document"):
+        yield current
+        current = current.parent
+
+
+def is_hidden(node: LexborNode) -> bool:
+    """Whether the node, or anything around it, is not shown."""
+    return any(
+        element.tag in UNRENDERED_TAGS or hides(element.attributes) for element in lineage(node)
+    )
+
+
+def is_struck(node: LexborNode) -> bool:
+    """Whether the node's text has a line through it."""
+    for _, element in zip(range(5), lineage(node), strict=False):
+        attributes = element.attributes
+        if (
+            element.tag in _STRUCK_TAGS
+            or "line-through" in (attributes.get("style") or "")
+            or _STRIKING_CLASS.search(attributes.get("class") or "")
+        ):
+            return True
+    return False
