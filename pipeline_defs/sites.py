@@ -1,16 +1,77 @@
-"""What counts as one site."""
+"""What counts as one site, and how what people type becomes a URL."""
 
+import ipaddress
+import re
 from urllib.parse import urlsplit
 
+from yarl import URL
+
+MAX_URL_LENGTH = 2048
+
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_LINKEDIN_DOMAINS = ("linkedin.com", "linkedin.cn", "lnkd.in", "licdn.com", "licdn.cn")
+_HOST_NAME = re.compile(r"([a-z0-9_][a-z0-9_-]{0,62}\.)+([a-z]{2,63}|xn--[a-z0-9-]+)")
+_WRAPPING = " \t\r\n\u00a0\u200b\ufeff<>\"'“”‘’"
 
 
 def site_of(url: str) -> str:
     """The URL's host without `www.`, and its port unless that is the scheme's own."""
     parts = urlsplit(url)
-    host = (parts.hostname or "").rstrip(".").removeprefix("www.")
+    host = _ascii_host(parts.hostname or "").removeprefix("www.")
     if ":" in host:
         host = f"[{host}]"
     return (
         host if parts.port in (None, _DEFAULT_PORTS.get(parts.scheme)) else f"{host}:{parts.port}"
     )
+
+
+def home_of(url: str) -> str:
+    """The home page of the URL's host, such as `https://www.acme.example/`."""
+    return str(URL(url).origin()) + "/"
+
+
+def is_linkedin(host: str) -> bool:
+    """Whether a host name is one of LinkedIn's, which are never requested."""
+    name = "." + _ascii_host(host)
+    return any(name.endswith(f".{domain}") for domain in _LINKEDIN_DOMAINS)
+
+
+def website_url(text: str) -> str | None:
+    """The URL that a person meant by `Acme.example`, `<www.acme.example/pricing>` and the like.
+
+    The path and query are kept. Text that is no web address, such as `n/a` or an e-mail address,
+    gives None. With no scheme it is https, except for an IP address or `localhost`, which
+    seldom have a certificate.
+    """
+    text = text.strip(_WRAPPING).rstrip(",;").strip(_WRAPPING)
+    if len(text) > MAX_URL_LENGTH or not text.isprintable():
+        return None
+    scheme = re.match(r"(?i)(https?)(?::/*|//)", text)
+    rest = text[scheme.end() :] if scheme else text.removeprefix("//")
+    try:
+        url = URL(f"https://{rest}")
+        host = (url.raw_host or "").rstrip(".")
+        is_local = host == "localhost" or _is_ip_address(host)
+        if "@" in url.raw_authority or "://" in rest.partition("?")[0]:
+            return None
+        if not (is_local or _HOST_NAME.fullmatch(host)):
+            return None
+        chosen = scheme[1].lower() if scheme else "http" if is_local else "https"
+        origin = URL.build(scheme=chosen, host=host, port=url.explicit_port)
+    except ValueError:
+        return None
+    return f"{origin}{url.raw_path_qs}"
+
+
+def _is_ip_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+def _ascii_host(host: str) -> str:
+    if not host.isascii():
+        host = URL.build(host=host).raw_host or ""
+    return host.lower().rstrip(".")

@@ -1,0 +1,41 @@
+"""A site's robots.txt, read by RFC 9309."""
+
+import codecs
+import math
+import re
+from urllib.parse import quote_from_bytes
+
+from protego import Protego
+
+PRODUCT_TOKEN = "Pricetrail"
+
+_MAX_CRAWL_DELAY_SECS = 24 * 3600  # The file is read again by then.
+_CUT_BYTE_ORDER_MARK = re.compile(rb"\A\xef(\xbb\xbf?)?")
+_AGENT_LINE = re.compile(r"(?im)(?<![^\r\n])([ \t]*user-agent[ \t]*:[ \t]*(?:[a-z_-]+|\*(?=\s))).*")
+_UNDECODED = re.compile("[\udc80-\udcff]+")
+
+
+def robots_text(body: bytes) -> str:
+    """The file as text that can be stored. Bytes that are not UTF-8 match as percent escapes."""
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        body = body.decode("utf-16", errors="replace").encode()
+    text = _CUT_BYTE_ORDER_MARK.sub(b"", body).decode(errors="surrogateescape")
+    text = _UNDECODED.sub(lambda m: quote_from_bytes(m[0].encode(errors="surrogateescape")), text)
+    return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+
+
+class Robots:
+    """The rules for one agent. `status` is the file's: where that is a 4xx, there are no rules."""
+
+    def __init__(self, text: str, status: int = 200, agent: str = PRODUCT_TOKEN) -> None:
+        self.status = status
+        self._agent = agent
+        # A group's name is its product token alone: `Pricetrail/1.0` means us.
+        self._rules = Protego.parse(_AGENT_LINE.sub(r"\1", text))
+        self.sitemaps = tuple(dict.fromkeys(self._rules.sitemaps))
+        delay = self._rules.crawl_delay(agent) or 0
+        is_usable = math.isfinite(delay) and delay > 0
+        self.crawl_delay_secs = min(delay, _MAX_CRAWL_DELAY_SECS) if is_usable else 0
+
+    def allows(self, url: str) -> bool:
+        return self._rules.can_fetch(url, self._agent)

@@ -1,0 +1,221 @@
+"""One guarded HTTP exchange: no redirects, no robots.txt, no pace."""
+
+import asyncio
+import socket
+from collections.abc import Mapping
+from importlib.metadata import version
+
+import aiohttp
+from aiohttp.abc import AbstractResolver, ResolveResult
+from multidict import CIMultiDictProxy
+from yarl import URL
+
+from pipeline_defs.clients.web.addresses import AddressRules, parse_address
+from pipeline_defs.clients.web.failures import Failure, FetchError
+from pipeline_defs.clients.web.limits import CONNECT_SECS, MAX_HEADER_BYTES, MIB, Limits
+from pipeline_defs.clients.web.response import Response
+from pipeline_defs.clients.web.robots import PRODUCT_TOKEN
+from pipeline_defs.clients.web.unpack import GZIP_MAGIC, inflate
+from pipeline_defs.settings import Settings
+from pipeline_defs.sites import is_linkedin
+
+_MAX_URL_LENGTH = 8192
+_MAX_ERROR_BYTES = 64 * 1024
+_FRAMING_HEADERS = ("Content-Encoding", "Content-Length", "Transfer-Encoding")
+_OUR_HEADERS = frozenset({"user-agent", "accept-encoding", "host", "content-length", "connection"})
+_NOT_ALLOWED = "To fetch it anyway, add it to PRICETRAIL_ALLOW_HOSTS."
+
+
+def user_agent() -> str:
+    return f"{PRODUCT_TOKEN}/{version('pricetrail')} (price monitoring robot; obeys robots.txt)"
+
+
+class _RefusedAddressError(OSError):
+    """An OSError, so that aiohttp goes on to the host's other addresses."""
+
+
+class _SystemResolver(aiohttp.ThreadedResolver):
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        if host != "localhost":
+            return await super().resolve(host, port, family)
+        # Known without a look-up, which offline mode promises not to make.
+        return [
+            ResolveResult(hostname=host, host=address, port=port, family=kind, proto=0, flags=0)
+            for address, kind in (("127.0.0.1", socket.AF_INET), ("::1", socket.AF_INET6))
+        ]
+
+
+class Transport:
+    """The connections of one event loop."""
+
+    def __init__(
+        self, settings: Settings, rules: AddressRules, resolver: AbstractResolver | None
+    ) -> None:
+        self._rules = rules
+        self._may_look_up = resolver is not None or not rules.offline
+        self._resolver = resolver or _SystemResolver()
+        self._proxy = settings.proxy.get_secret_value() if settings.proxy else None
+        # A socket knows only its address, so hosts allowed by name get a pool of their own.
+        self._guarded = self._session(self._guarded_socket)
+        self._trusted = self._session(None)
+
+    async def close(self) -> None:
+        await self._guarded.close()
+        await self._trusted.close()
+
+    def target(self, text: str, base: URL | None = None) -> URL:
+        """The URL to request, unless it can be refused on sight."""
+        try:
+            url = base.join(URL(text)) if base else URL(text)
+            host, port = url.raw_host, url.port
+            if url.scheme not in ("http", "https") or not host or not port:
+                raise ValueError("it is not an http or https URL")
+            if len(text) > _MAX_URL_LENGTH:
+                raise ValueError("it is too long")
+            host.encode("idna")  # The resolver raises no OSError for an empty or overlong label.
+        except ValueError as error:
+            reason = f"{text[:200]!r} cannot be requested: {error}."
+            raise FetchError(Failure.BAD_URL, reason) from error
+        if is_linkedin(host):
+            reason = f"{host} is LinkedIn's, which is never requested: its terms forbid it."
+            raise FetchError(Failure.DISALLOWED, reason)
+        if not self._rules.trusts(host, port):
+            if parse_address(host):
+                is_possible = self._rules.permits(host)
+            else:
+                is_possible = self._may_look_up or host == "localhost"
+            if not is_possible:
+                raise self._refusal(host)
+        return url.with_user(None).with_fragment(None)
+
+    async def exchange(
+        self,
+        url: URL,
+        limits: Limits,
+        headers: Mapping[str, str],
+        method: str = "GET",
+        body: bytes | None = None,
+    ) -> Response:
+        host, port = url.raw_host or "", url.port or 0
+        is_trusted = self._rules.trusts(host, port)
+        session = self._trusted if is_trusted or self._proxy else self._guarded
+        sent = {name: value for name, value in headers.items() if name.lower() not in _OUR_HEADERS}
+        try:
+            async with asyncio.timeout(limits.total_secs):
+                if self._proxy and not is_trusted:
+                    await self._check_addresses(host, port)
+                async with session.request(
+                    method, url, headers=sent, data=body, allow_redirects=False, proxy=self._proxy
+                ) as reply:
+                    return await _read(reply, str(url), limits)
+        except (aiohttp.ClientError, OSError) as error:
+            raise self._explain(error, url, limits) from error
+
+    def _session(self, socket_factory: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(
+                resolver=self._resolver, socket_factory=socket_factory, limit=0, ttl_dns_cache=300
+            ),
+            headers={
+                "User-Agent": user_agent(),
+                "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+                "Accept-Encoding": "gzip, deflate",
+            },
+            # A cookie kept from one page could change the currency of the next.
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECS),
+            max_line_size=MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
+        )
+
+    def _guarded_socket(self, info: aiohttp.AddrInfoType) -> socket.socket:
+        family, kind, protocol, _, address = info
+        if not self._rules.permits(str(address[0])):
+            raise _RefusedAddressError("refused address")
+        return socket.socket(family, kind, protocol)
+
+    async def _check_addresses(self, host: str, port: int) -> None:
+        """The proxy picks the address, so every one that the name has must be permitted."""
+        if not parse_address(host):
+            found = await self._resolver.resolve(host, port, socket.AF_UNSPEC)
+            if not all(self._rules.permits(entry["host"]) for entry in found):
+                raise self._refusal(host)
+
+    def _refusal(self, host: str) -> FetchError:
+        if self._rules.offline:
+            reason = f"{host} is not asked, since PRICETRAIL_OFFLINE is set. {_NOT_ALLOWED}"
+        else:
+            reason = f"{host} is not a public address. {_NOT_ALLOWED}"
+        return FetchError(Failure.REFUSED_ADDRESS, reason)
+
+    def _explain(self, error: Exception, url: URL, limits: Limits) -> FetchError:
+        host = url.host_port_subcomponent or ""
+        cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
+        if isinstance(cause, _RefusedAddressError):
+            return self._refusal(url.raw_host or "")
+        if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+            # The error's own text holds the proxy's URL, and so its password.
+            reason = f"The proxy in PRICETRAIL_PROXY gave no connection to {host}."
+            return FetchError(Failure.UNREACHABLE, reason, passing=True)
+        if isinstance(cause, socket.gaierror):
+            reason = f"The name {url.host} cannot be found."
+            return FetchError(Failure.NO_SUCH_HOST, reason, passing=cause.errno == socket.EAI_AGAIN)
+        if isinstance(error, aiohttp.ClientSSLError):
+            detail = getattr(cause, "verify_message", None) or "the handshake failed"
+            reason = f"No secure connection to {host} can be made: {detail}."
+            return FetchError(Failure.UNREACHABLE, reason)
+        if isinstance(error, aiohttp.InvalidURL):
+            return FetchError(Failure.BAD_URL, f"{url} cannot be requested: its host is not valid.")
+        if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            return FetchError(Failure.UNREACHABLE, f"{host} takes no connection.", passing=True)
+        if isinstance(error, TimeoutError):
+            reason = f"{url} did not answer in full within {limits.total_secs:g} s."
+            return FetchError(Failure.TIMED_OUT, reason, passing=True)
+        if isinstance(error, aiohttp.ClientResponseError):
+            return FetchError(Failure.BAD_REPLY, f"The reply from {url} is not valid HTTP.")
+        return FetchError(Failure.UNREACHABLE, f"{host} broke off its reply.", passing=True)
+
+
+async def _read(reply: aiohttp.ClientResponse, url: str, limits: Limits) -> Response:
+    is_content = reply.status < 300
+    if not is_content:  # Read only to tell a bot wall, and to keep the connection.
+        limits = Limits(min(_MAX_ERROR_BYTES, limits.max_bytes), limits.total_secs, truncate=True)
+    if not limits.truncate and (reply.content_length or 0) > limits.max_bytes:
+        raise _too_large(url, limits)
+    chunks, size = [], 0
+    while size <= limits.max_bytes and (chunk := await reply.content.readany()):
+        chunks.append(chunk)
+        size += len(chunk)
+    body = b"".join(chunks)
+    if body and (size <= limits.max_bytes or limits.truncate):
+        body = await _decode(body, reply.headers.get("Content-Encoding", "").lower(), url, limits)
+    if len(body) > limits.max_bytes and not limits.truncate:
+        raise _too_large(url, limits)
+    headers = reply.headers.copy()
+    for name in _FRAMING_HEADERS:
+        headers.popall(name, None)
+    return Response(url, reply.status, CIMultiDictProxy(headers), body[: limits.max_bytes])
+
+
+async def _decode(body: bytes, encoding: str, url: str, limits: Limits) -> bytes:
+    """Done here since aiohttp refuses a stream with anything after it, or a wrong label."""
+    if encoding in ("br", "zstd") and not limits.truncate:
+        raise FetchError(Failure.BAD_REPLY, f"{url} came packed as {encoding}, unasked.")
+    if encoding != "deflate" and not ("gzip" in encoding and body.startswith(GZIP_MAGIC)):
+        return body
+    if len(body) > MIB // 4:
+        unpacked = await asyncio.to_thread(inflate, body, limits.max_bytes)
+    else:
+        unpacked = inflate(body, limits.max_bytes)
+    if not (unpacked.complete or limits.truncate or len(unpacked.data) > limits.max_bytes):
+        reason = f"The packed reply from {url} is cut short or damaged."
+        raise FetchError(Failure.BAD_REPLY, reason, passing=True)
+    return unpacked.data
+
+
+def _too_large(url: str, limits: Limits) -> FetchError:
+    reason = f"{url} is larger than the limit of {limits.max_bytes / MIB:.3g} MiB."
+    return FetchError(Failure.TOO_LARGE, reason)
