@@ -7,8 +7,8 @@ _MEDIA_DOMAIN = "licdn.com"
 
 def is_under(host: str, *domains: str) -> bool:
     """Whether the host is one of the domains, or a subdomain of one."""
-    name = host.lower().rstrip(".")
-    return any(name == domain or name.endswith(f".{domain}") for domain in domains)
+    name = "." + host.lower().rstrip(".")
+    return name.endswith(tuple(f".{domain}" for domain in domains))
 
 
 def is_linkedin_host(host: str) -> bool:

@@ -1,11 +1,12 @@
 """Makes a text safe to store: its URLs lose their tracking parameters and sign-in tokens."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pipeline_defs.links.linkedin import Link, link_at
 from pipeline_defs.links.urls import destination, tidy, url_spans
 
+_MAY_HOLD_URL = re.compile(r"[/=%&]")
 # What is left of a URL that a space or a line break cut in two.
 _LOOSE_PARAMETERS = re.compile(
     r"[?&;]?(?<![a-z])(?:\w{0,20}token|midsig|trackingid|refid|trk\w{0,20}|lipi|eid|ebp|rcm|sdata"
@@ -14,8 +15,7 @@ _LOOSE_PARAMETERS = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Scrubbed:
+class Scrubbed(NamedTuple):
     text: str
     links: tuple[Link, ...] = ()
 
@@ -25,9 +25,9 @@ def scrub(text: str) -> Scrubbed:
 
     Any site may name its tokens anything, so no list of parameters would be safe.
     """
-    text = tidy(text)
-    if not any(mark in text for mark in "/=%"):
+    if text.isprintable() and not _MAY_HOLD_URL.search(text):
         return Scrubbed(text)
+    text = tidy(text)
     pieces: list[str] = []
     links: list[Link] = []
     position = 0
