@@ -1,0 +1,1 @@
+"""Spreadsheets as tabs of rows: Google Sheets, and xlsx, CSV and TSV files."""

@@ -1,0 +1,40 @@
+"""Opens a spreadsheet file by what it holds, since exports are often misnamed."""
+
+import stat
+from pathlib import Path
+
+from pipeline_defs.clients.sheets.delimited import DelimitedFile
+from pipeline_defs.clients.sheets.grid import MAX_FILE_BYTES, SheetError, Spreadsheet, too_large
+
+ZIP_SIGNATURE = b"PK\x03\x04"
+_OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
+_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", "")
+
+
+def open_file(path: Path) -> Spreadsheet:
+    content = _content(path)
+    if content.startswith(_OLD_OFFICE_SIGNATURE):
+        raise SheetError(
+            "it is an old .xls workbook, or has a password. Save it as .xlsx, with no password."
+        )
+    if content.startswith(ZIP_SIGNATURE) or path.suffix.lower() == ".xlsx":
+        from pipeline_defs.clients.sheets.xlsx import Workbook  # Its imports take 0.2 s.
+
+        return Workbook(path.stem, content)
+    if path.suffix.lower() not in _TEXT_SUFFIXES:
+        raise SheetError(f"{path.suffix} files are not read. Save it as .xlsx, .csv or .tsv.")
+    return DelimitedFile(path.stem, content)
+
+
+def _content(path: Path) -> bytes:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise SheetError("it is not a file. Name an .xlsx, .csv or .tsv file.")
+        if status.st_size > MAX_FILE_BYTES:
+            raise too_large(MAX_FILE_BYTES)
+        return path.read_bytes()
+    except FileNotFoundError as error:
+        raise SheetError("there is no such file. Check the path.") from error
+    except OSError as error:
+        raise SheetError(f"it cannot be opened ({error.strerror}).") from error

@@ -1,0 +1,80 @@
+"""What every kind of spreadsheet is read into."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from pipeline_defs.errors import InputError
+
+MAX_FILE_BYTES = 50 * 2**20
+MAX_UNPACKED_BYTES = 250 * 2**20
+# Cells further right are not read: one stray value there would pad every row.
+MAX_COLUMNS = 1000
+
+LINKS_TAB = "Pricetrail links"
+PRICES_TAB = "Pricetrail prices"
+
+
+class SheetError(InputError):
+    """A spreadsheet cannot be read or written. The message leaves naming it to the caller."""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`number` counts from 1, as a spreadsheet does. `targets` holds, by column, hidden URLs."""
+
+    number: int
+    cells: list[str]
+    targets: dict[int, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Merge:
+    """Merged cells, whose value stands in their first row and column."""
+
+    first_row: int
+    last_row: int
+    column: int
+
+
+class Spreadsheet(Protocol):
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def tabs(self) -> Sequence[str]:
+        """The tabs' names in order. The one tab of a CSV file is named ""."""
+
+    def read(self, tabs: Sequence[str]) -> list[Iterable[Row]]:
+        """The rows of each of these tabs. Any request is made before this returns."""
+
+
+def is_own_tab(name: str) -> bool:
+    return name.strip().casefold() in (LINKS_TAB.casefold(), PRICES_TAB.casefold())
+
+
+def fill_merged(rows: Sequence[Row], merges: Iterable[Merge]) -> Iterator[Row]:
+    """Repeats a merged cell in each row that it spans, as a company merged over its jobs."""
+    by_number = {row.number: row for row in rows}
+    waiting = sorted(merges, key=lambda merge: merge.first_row, reverse=True)
+    by_column: dict[int, Merge] = {}
+    for row in rows:
+        while waiting and waiting[-1].first_row < row.number:
+            merge = waiting.pop()
+            by_column[merge.column] = merge
+        by_column = {c: merge for c, merge in by_column.items() if merge.last_row >= row.number}
+        for column, merge in by_column.items():
+            top = by_number.get(merge.first_row)
+            if top and column < len(top.cells):
+                row.cells.extend([""] * (column + 1 - len(row.cells)))
+                row.cells[column] = top.cells[column]
+                if column in top.targets:
+                    row.targets[column] = top.targets[column]
+        yield row
+
+
+def too_large(limit_bytes: int, state: str = "") -> SheetError:
+    return SheetError(
+        f"it is larger than the limit of {limit_bytes // 2**20} MiB{state}. "
+        "Split it into several files."
+    )

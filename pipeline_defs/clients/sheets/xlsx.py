@@ -1,0 +1,210 @@
+"""Excel workbooks, read from their XML.
+
+openpyxl gives a formula or its value but never both, and gives hyperlinks only when it loads
+every cell of every tab. Reading a month needs all three, from one tab.
+"""
+
+import io
+import posixpath
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from functools import cached_property
+
+from lxml import etree
+from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
+from openpyxl.utils.cell import range_boundaries
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
+from openpyxl.utils.escape import unescape
+
+from pipeline_defs.clients.sheets.formulas import apply_hyperlink, column_index
+from pipeline_defs.clients.sheets.grid import (
+    MAX_COLUMNS,
+    MAX_UNPACKED_BYTES,
+    Merge,
+    Row,
+    SheetError,
+    fill_merged,
+    too_large,
+)
+
+_Element = etree._Element
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    etree.XMLSyntaxError,
+    EOFError,
+    LookupError,
+    RuntimeError,  # zipfile's answer to a password, or to an unknown compression.
+    ValueError,
+)
+
+
+class Workbook:
+    def __init__(self, title: str, content: bytes) -> None:
+        self.title = title
+        with _damage_explained():
+            self._archive = zipfile.ZipFile(io.BytesIO(content))
+            # zipfile never unpacks more than the size that a member declares.
+            if sum(member.file_size for member in self._archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise too_large(MAX_UNPACKED_BYTES, " once unpacked")
+            [self._book] = self._related("", "officeDocument").values()
+            parts = self._related(self._book, "worksheet")
+            self._parts = {
+                unescape(sheet.get("name", "")): parts[_relation_id(sheet)]
+                for sheet in self._elements(self._book, "sheet")
+                if _relation_id(sheet) in parts
+            }
+            if not self._parts:
+                raise ValueError("no worksheet")
+        self.tabs = list(self._parts)
+
+    def read(self, tabs: Sequence[str]) -> list[Iterable[Row]]:
+        return [self._rows(self._parts[tab]) for tab in tabs]
+
+    def _rows(self, part: str) -> Iterator[Row]:
+        rows: dict[int, Row] = {}
+        merges = []
+        shared_formulas: dict[str, tuple[str, int]] = {}
+        number = 0
+        with _damage_explained():
+            urls = self._related(part, "hyperlink")
+            for element in self._elements(part, "row", "mergeCell", "hyperlink"):
+                if _name(element) == "row":
+                    number = int(element.get("r") or number + 1)
+                    row = self._row(element, number, shared_formulas)
+                    if row.cells:
+                        rows[number] = row
+                    continue
+                column, first_row, last_row = _first_column_of(element.get("ref", ""))
+                if _name(element) == "mergeCell":
+                    merges.append(Merge(first_row, last_row, column))
+                elif (url := urls.get(_relation_id(element))) and column < MAX_COLUMNS:
+                    rows.setdefault(first_row, Row(first_row, []))
+                    for linked in range(first_row, min(last_row, max(number, first_row)) + 1):
+                        if linked in rows:
+                            rows[linked].targets[column] = [url]
+        yield from fill_merged([rows[number] for number in sorted(rows)], merges)
+
+    def _row(self, element: _Element, number: int, shared: dict[str, tuple[str, int]]) -> Row:
+        row = Row(number, [])
+        formulas = {}
+        column = -1
+        for cell in element:
+            letters = cell.get("r", "").rstrip("0123456789")
+            column = column_index(letters) if letters else column + 1
+            if len(cell) == 0 or not 0 <= column < MAX_COLUMNS:
+                continue
+            row.cells.extend([""] * (column + 1 - len(row.cells)))
+            for child in cell:
+                if _name(child) == "f":
+                    if child.text:
+                        shared[child.get("si", "")] = (child.text, number)
+                    formulas[column] = shared.get(child.get("si", ""), ("", number))
+                elif _name(child) == "is":
+                    row.cells[column] = _rich_text(child)
+                elif child.text:
+                    row.cells[column] = self._shown(child.text, cell)
+        for column, (formula, written_in_row) in formulas.items():
+            apply_hyperlink(row, column, formula, written_in_row)
+        return row
+
+    def _shown(self, value: str, cell: _Element) -> str:
+        kind = cell.get("t", "n")
+        if kind == "s":
+            return self._strings[int(value)]
+        if kind == "b":
+            return "TRUE" if value == "1" else "FALSE"
+        if kind != "n":
+            return unescape(value)
+        with suppress(ValueError, OverflowError):
+            if cell.get("s") in self._date_styles:
+                return str(from_excel(float(value), self._epoch)).removesuffix(" 00:00:00")
+            # Google writes a job's number as 4.055501234E9.
+            if re.search(r"[.eE]", value):
+                return f"{float(value):.15g}"
+        return value
+
+    @cached_property
+    def _strings(self) -> list[str]:
+        parts = self._related(self._book, "sharedStrings").values()
+        return [_rich_text(item) for part in parts for item in self._elements(part, "si")]
+
+    @cached_property
+    def _date_styles(self) -> set[str]:
+        formats = {str(number): code for number, code in BUILTIN_FORMATS.items()}
+        styles: list[str] = []
+        for part in self._related(self._book, "styles").values():
+            for element in self._elements(part, "numFmt", "cellXfs"):
+                if _name(element) == "cellXfs":
+                    styles = [formats.get(style.get("numFmtId", ""), "") for style in element]
+                else:
+                    formats[element.get("numFmtId", "")] = element.get("formatCode", "")
+        return {str(index) for index, code in enumerate(styles) if is_date_format(code)}
+
+    @cached_property
+    def _epoch(self) -> datetime:
+        flags = [element.get("date1904") for element in self._elements(self._book, "workbookPr")]
+        return MAC_EPOCH if {"1", "true"} & set(flags) else WINDOWS_EPOCH
+
+    def _related(self, part: str, kind: str) -> dict[str, str]:
+        """The parts or URLs of one kind that a part refers to, by their ids."""
+        folder, name = posixpath.split(part)
+        listing = posixpath.join(folder, "_rels", f"{name}.rels")
+        if listing not in self._archive.namelist():
+            return {}
+        related = {}
+        for relation in self._elements(listing, "Relationship"):
+            if relation.get("Type", "").endswith(f"/{kind}"):
+                target = relation.get("Target", "")
+                if kind != "hyperlink":
+                    target = posixpath.normpath(posixpath.join(folder, target)).lstrip("/")
+                related[relation.get("Id", "")] = target
+        return related
+
+    def _elements(self, part: str, *names: str) -> Iterator[_Element]:
+        """Streams the named elements, in any namespace, and frees each after its turn."""
+        with self._archive.open(part) as stream:
+            tags = [f"{{*}}{name}" for name in names]
+            for _, element in etree.iterparse(
+                stream, tag=tags, resolve_entities=False, remove_comments=True, remove_pis=True
+            ):
+                if element.getroottree().docinfo.doctype:
+                    raise ValueError("a document type, which no workbook has")
+                yield element
+                element.clear()
+                parent, previous = element.getparent(), element.getprevious()
+                if parent is not None and previous is not None:
+                    parent.remove(previous)
+
+
+@contextmanager
+def _damage_explained() -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise SheetError(
+            "it is damaged, or is not an Excel workbook. Open it and save it again as .xlsx."
+        ) from error
+
+
+def _name(element: _Element) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+def _relation_id(element: _Element) -> str:
+    return next((value for name, value in element.items() if name.endswith("}id")), "")
+
+
+def _rich_text(element: _Element) -> str:
+    """A string's runs, without the pronunciation that Japanese Excel stores beside them."""
+    runs = (run for run in element if _name(run) != "rPh")
+    return unescape("".join(text.text or "" for run in runs for text in run.iter("{*}t")))
+
+
+def _first_column_of(reference: str) -> tuple[int, int, int]:
+    column, first_row, _, last_row = range_boundaries(reference)
+    return (column or 1) - 1, first_row or 1, last_row or 1
