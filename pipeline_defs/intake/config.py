@@ -1,0 +1,85 @@
+"""The sources that the settings name: GOOGLE_SHEETS_URLS, merged with the SHEETS_CONFIG file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import yaml
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from pipeline_defs.clients.sheets.locations import google_id, locate
+from pipeline_defs.errors import InputError
+from pipeline_defs.intake.columns import Role
+from pipeline_defs.settings import Settings
+
+
+@dataclass(frozen=True)
+class Source:
+    """A spreadsheet, and how to read it. `columns` gives headers' names, or columns' letters."""
+
+    location: str
+    year: int | None = None
+    columns: Mapping[Role, str] = field(default_factory=dict)
+    write_back: bool = False
+
+
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    url: _Text = Field(validation_alias=AliasChoices("url", "path"))
+    year: int | None = Field(default=None, ge=2000, le=2099)
+    columns: dict[Role, _Text] = {}
+    write_back: bool = False
+
+
+def configured_sources(settings: Settings) -> list[Source]:
+    """A source that both settings name is one source, with the file's options."""
+    try:
+        listed = [Source(locate(sheet)) for sheet in settings.google_sheets_urls]
+    except InputError as error:
+        raise InputError(f"GOOGLE_SHEETS_URLS is wrong: {error}") from error
+    described = _sources_in(settings.sheets_config) if settings.sheets_config else []
+    return list({source.location: source for source in listed + described}.values())
+
+
+def _sources_in(path: Path) -> list[Source]:
+    where = f"SHEETS_CONFIG ({path})"
+    try:
+        document = yaml.safe_load(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{where} cannot be opened ({error.strerror}).") from error
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f" at line {mark.line + 1}" if mark else ""
+        raise InputError(f"{where} is not valid YAML{place}. Correct it.") from error
+    if isinstance(document, dict) and document.keys() == {"sources"}:
+        document = document["sources"]
+    if not isinstance(document, list | None):
+        raise InputError(f"{where} must hold `sources:`, a list of entries with a url or a path.")
+    sources = []
+    for number, entry in enumerate(document or [], start=1):
+        try:
+            sources.append(_source(entry, path.parent))
+        except InputError as error:
+            raise InputError(f"{where}, source {number}: {error}") from error
+    return sources
+
+
+def _source(written: object, folder: Path) -> Source:
+    try:
+        entry = _Entry.model_validate(written if isinstance(written, dict) else {"url": written})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
+        raise InputError(
+            f"`{key}` is wrong ({problem['msg']}). "
+            "A source takes url or path, year, columns and write_back."
+        ) from error
+    location = locate(entry.url, folder)
+    if entry.write_back and not google_id(location):
+        raise InputError("write_back is for Google Sheets. For a file, use `pricetrail export`.")
+    return Source(location, entry.year, entry.columns, entry.write_back)

@@ -1,0 +1,60 @@
+"""What the pipeline would make of one spreadsheet, worked out with no database."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pipeline_defs.clients.sheets.client import SheetsClient
+from pipeline_defs.intake.config import Source
+from pipeline_defs.intake.reading import Reading
+from pipeline_defs.intake.tabs import Calendar, TabMonths
+from pipeline_defs.links.linkedin import Classification
+
+
+@dataclass(frozen=True, slots=True)
+class InspectedLink:
+    """A link at its first sighting, with the first that any of its rows says of its company."""
+
+    url: str
+    identity: str
+    classification: Classification
+    company_hint: str | None
+    company: str | None
+    website: str | None
+    tab: str | None
+    row: int
+
+
+@dataclass(frozen=True)
+class Inspection:
+    links: Sequence[InspectedLink]
+    notices: Sequence[str]
+
+
+def inspect_source(source: Source, sheets: SheetsClient, calendar: Calendar) -> Inspection:
+    reading = Reading(source, sheets.open(source.location), calendar, TabMonths())
+    sightings: dict[str, list[tuple[str, InspectedLink]]] = {}
+    for tab in reading.tabs(reading.months):
+        for row in tab.rows:
+            for link in row.links:
+                seen = InspectedLink(
+                    url=link.url,
+                    identity=link.identity,
+                    classification=link.classification,
+                    company_hint=link.company_hint,
+                    company=row.company,
+                    website=row.website,
+                    tab=tab.name or None,
+                    row=row.number,
+                )
+                sightings.setdefault(link.identity, []).append((tab.month, seen))
+    return Inspection([_merged(seen) for seen in sightings.values()], reading.notices)
+
+
+def _merged(sightings: list[tuple[str, InspectedLink]]) -> InspectedLink:
+    links = [link for _, link in sorted(sightings, key=lambda sighting: sighting[0])]
+    return replace(
+        links[0],
+        company_hint=next((link.company_hint for link in links if link.company_hint), None),
+        company=next((link.company for link in links if link.company), None),
+        website=next((link.website for link in links if link.website), None),
+    )

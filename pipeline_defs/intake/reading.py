@@ -1,0 +1,52 @@
+"""Reads one opened source: the path that `inspect sheet` and the pipeline share."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from pipeline_defs.clients.sheets.grid import Spreadsheet
+from pipeline_defs.intake.config import Source
+from pipeline_defs.intake.table import SheetRow, read_table
+from pipeline_defs.intake.tabs import Calendar, TabMonths, assign_months, passed_over
+
+
+@dataclass(frozen=True)
+class Tab:
+    name: str
+    position: int
+    month: str
+    rows: Iterator[SheetRow]
+
+
+class Reading:
+    """`notices` says what was passed over or doubtful; it grows as the rows are read."""
+
+    def __init__(
+        self, source: Source, sheet: Spreadsheet, calendar: Calendar, earlier: TabMonths
+    ) -> None:
+        self._source = source
+        self._sheet = sheet
+        self.title = sheet.title
+        self.assigned = assign_months(sheet.title, sheet.tabs, source.year, calendar, earlier)
+        self.passed_over = passed_over(sheet.tabs, self.assigned, calendar)
+        self.notices = [
+            f"tab {tab!r} was passed over: {reason}" for tab, reason in self.passed_over.items()
+        ]
+
+    @property
+    def months(self) -> set[str]:
+        return {month for tab, month in self.assigned.by_tab.items() if tab not in self.passed_over}
+
+    def tabs(self, months: Collection[str]) -> list[Tab]:
+        """The tabs of these months, in the spreadsheet's order."""
+        wanted = self.months.intersection(months)
+        names = [tab for tab, month in self.assigned.by_tab.items() if month in wanted]
+        tabs = []
+        for name, cells in zip(names, self._sheet.read(names), strict=True):
+            warn = partial(self._warn, name)
+            rows = read_table(cells, self._source.columns, warn, is_delimited=not name)
+            tabs.append(Tab(name, self._sheet.tabs.index(name), self.assigned.by_tab[name], rows))
+        return tabs
+
+    def _warn(self, tab: str, text: str) -> None:
+        self.notices.append(f"in tab {tab!r}, {text}" if tab else text)

@@ -1,0 +1,183 @@
+"""Reads a tab as people keep it: under title rows or with no header, with links in any cell."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pipeline_defs.clients.sheets.grid import Row
+from pipeline_defs.intake.columns import Header, Role, lettered_column, read_header
+from pipeline_defs.intake.websites import company_website, home_page
+from pipeline_defs.links.linkedin import Link, distinct
+from pipeline_defs.links.scrub import scrub
+
+_PLACEHOLDER = re.compile(
+    r"\W*|n\.?/?a\.?|k\.a\.|none|null|nan|unknown|tb[acd]|confidential|#[a-z/0]+[!?]?",
+    re.IGNORECASE,
+)
+_URL = re.compile(r"(?:https?://|www\.)\S+", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class SheetRow:
+    """A row with nothing secret left in it, and what it says of the company behind its links."""
+
+    number: int
+    cells: Sequence[str]
+    links: Sequence[Link]
+    company: str | None
+    website: str | None
+    company_slug: str | None
+    title: str | None
+    notes: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class _CleanRow:
+    number: int
+    cells: list[str]
+    links: dict[int, list[Link]]
+    targets: dict[int, list[str]]
+
+
+def read_table(
+    rows: Iterable[Row],
+    configured: Mapping[Role, str],
+    warn: Callable[[str], None],
+    *,
+    is_delimited: bool = False,
+) -> Iterator[SheetRow]:
+    """Every row that is neither empty nor a header. `warn` hears once of each doubtful thing."""
+    header = Header()
+    columns = _columns(header, configured)
+    in_data = warned_of_width = False
+    for raw in rows:
+        row = _clean(raw)
+        if not row.links:
+            if not row.cells:
+                continue
+            candidate = read_header(raw.cells, configured)
+            if _is_header(candidate, header, row, in_data):
+                header, columns = candidate, _columns(candidate, configured)
+                for name in header.repeated_names:
+                    warn(
+                        f"row {row.number} names two columns {name!r}; the first filled one counts"
+                    )
+                continue
+        in_data = in_data or bool(row.links)
+        if is_delimited and len(row.cells) > header.width > 1 and not warned_of_width:
+            warned_of_width = True
+            warn(
+                f"row {row.number} has more cells than the header, so its values may have "
+                "shifted; put quotes around a value that holds the delimiter"
+            )
+        yield _describe(row, header, columns)
+    for role, name in configured.items():
+        if in_data and not columns[role]:
+            warn(f"no column is named {name!r}, which SHEETS_CONFIG gives for the {role}")
+
+
+def _is_header(candidate: Header, current: Header, row: _CleanRow, in_data: bool) -> bool:
+    """A header is wider than the titles above it. A table further down needs a sure one."""
+    if candidate.score == 0 or any(_URL.match(cell) for cell in row.cells):
+        return False
+    is_wider = candidate.filled_cells > current.filled_cells and candidate.score >= current.score
+    return candidate.is_sure or (is_wider and not in_data)
+
+
+def _columns(header: Header, configured: Mapping[Role, str]) -> dict[Role, Sequence[int]]:
+    columns = {role: header.columns.get(role, ()) for role in Role}
+    for role, name in configured.items():
+        if not columns[role] and (column := lettered_column(name)) is not None:
+            columns[role] = [column]
+    return columns
+
+
+def _clean(row: Row) -> _CleanRow:
+    cells = []
+    links: dict[int, list[Link]] = {}
+    for column, cell in enumerate(row.cells):
+        text, found = scrub(cell) if cell else ("", ())
+        cells.append(text.strip())
+        if found:
+            links[column] = list(found)
+    targets: dict[int, list[str]] = {}
+    for column, urls in row.targets.items():
+        for text, found in map(scrub, urls):
+            targets.setdefault(column, []).append(text)
+            if found:
+                shown = links.get(column, [])
+                links[column] = [link for link in shown if not _is_cut_short(link, found[0])]
+                links[column] += found
+    while cells and not cells[-1]:
+        cells.pop()
+    return _CleanRow(row.number, cells, links, targets)
+
+
+def _is_cut_short(shown: Link, target: Link) -> bool:
+    """Whether a cell shows only the start of its target, as in `linkedin.com/jobs/vi…`."""
+    if shown.identity == target.identity:
+        return False
+    return shown.identity.startswith("other:") or target.url.startswith(shown.url)
+
+
+def _describe(row: _CleanRow, header: Header, columns: Mapping[Role, Sequence[int]]) -> SheetRow:
+    links = [link for column in sorted(row.links) for link in row.links[column]]
+    company = _words(row, columns[Role.COMPANY])
+    return SheetRow(
+        number=row.number,
+        cells=row.cells,
+        links=distinct(links),
+        company=company,
+        website=_website(row, header, columns, company),
+        company_slug=_company_slug(row, links, columns[Role.COMPANY]),
+        title=_words(row, columns[Role.TITLE]),
+        notes=next(filter(None, _texts(row, columns[Role.NOTES])), None),
+    )
+
+
+def _texts(row: _CleanRow, columns: Iterable[int]) -> list[str]:
+    return [row.cells[column] for column in columns if column < len(row.cells)]
+
+
+def _targets(row: _CleanRow, columns: Iterable[int]) -> list[str]:
+    return [url for column in columns for url in row.targets.get(column, ())]
+
+
+def _words(row: _CleanRow, columns: Sequence[int]) -> str | None:
+    """The first of these cells that says something besides URLs, on one line."""
+    for text in _texts(row, columns):
+        words = " ".join(text.split())
+        if _URL.search(words):
+            words = " ".join(_URL.sub("", words).split()).strip(" -–|,:(<")
+        if not _PLACEHOLDER.fullmatch(words):
+            return words
+    return None
+
+
+def _website(
+    row: _CleanRow, header: Header, columns: Mapping[Role, Sequence[int]], company: str | None
+) -> str | None:
+    for text in _texts(row, columns[Role.WEBSITE]) + _targets(row, columns[Role.WEBSITE]):
+        if website := company_website(text, company):
+            return website
+    # People link a company's name to its site, or write the address in its place.
+    written = [url for text in _texts(row, columns[Role.COMPANY]) for url in _URL.findall(text)]
+    for text in written + _targets(row, columns[Role.COMPANY]):
+        if website := company_website(text, company):
+            return website
+    if columns[Role.WEBSITE]:
+        return None
+    unnamed = header.address_columns if header.score else range(len(row.cells))
+    texts = _texts(row, (column for column in unnamed if column not in row.links))
+    homes = {home_page(text, company) for text in texts} - {None}
+    return homes.pop() if len(homes) == 1 else None
+
+
+def _company_slug(row: _CleanRow, links: list[Link], company_columns: Sequence[int]) -> str | None:
+    """The row's company link. Of several, only the one in the company column can be trusted."""
+    in_company_column = [link for column in company_columns for link in row.links.get(column, ())]
+    for candidates in (in_company_column, links):
+        slugs = {link.company_slug for link in candidates} - {None}
+        if len(slugs) == 1:
+            return slugs.pop()
+    return None

@@ -1,0 +1,89 @@
+"""Decides which month each tab of a spreadsheet belongs to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+from pipeline_defs.clients.sheets.grid import is_own_tab
+from pipeline_defs.months import NamedMonth, month_in, month_key, open_months, year_in
+
+
+@dataclass(frozen=True)
+class TabMonths:
+    """`sole_month` is set for a source with no month tabs, all of whose tabs share it."""
+
+    by_tab: Mapping[str, str] = field(default_factory=dict)
+    sole_month: str | None = None
+
+
+@dataclass(frozen=True)
+class Calendar:
+    first_month: str
+    today: date
+
+    @property
+    def months(self) -> list[str]:
+        return open_months(self.first_month, self.today)
+
+
+def assign_months(
+    title: str, tabs: Sequence[str], year: int | None, calendar: Calendar, earlier: TabMonths
+) -> TabMonths:
+    """What an `earlier` reading decided stands, so that `Aug` does not move on a year later.
+
+    Only a year in the tab's own name, or in the source's setting, overrules it.
+    """
+    tabs = [tab for tab in tabs if not is_own_tab(tab)]
+    named = {tab: month for tab in tabs if (month := month_in(tab, calendar.today))}
+    if not named:
+        sole_month = _sole_month(title, year, calendar, earlier)
+        return TabMonths(dict.fromkeys(tabs, sole_month), sole_month)
+
+    newly_dated = {
+        month.key(calendar.today)
+        for tab, month in named.items()
+        if month.year and tab not in earlier.by_tab
+    }
+    by_tab = {}
+    for tab, month in named.items():
+        kept = None if month.year or year else _earlier_month(tab, month, tabs, earlier)
+        # Last year's `Aug` has become `Aug 2025`, so the tab now called `Aug` is a new one.
+        if kept is None or kept in newly_dated:
+            kept = month.key(calendar.today, year or year_in(title))
+        by_tab[tab] = kept
+    return TabMonths(by_tab)
+
+
+def passed_over(tabs: Sequence[str], assigned: TabMonths, calendar: Calendar) -> dict[str, str]:
+    """The tabs that no month's reading covers, each with its reason."""
+    reasons = {}
+    last_month = calendar.months[-1]
+    for tab in tabs:
+        month = assigned.by_tab.get(tab)
+        if month is None and not is_own_tab(tab):
+            reasons[tab] = "its name has no month"
+        elif month and month < calendar.first_month:
+            reasons[tab] = f"{month} is before PRICETRAIL_FIRST_MONTH; set that earlier to read it"
+        elif month and month > last_month:
+            reasons[tab] = f"{month} is read from the month before it"
+    return reasons
+
+
+def _earlier_month(
+    tab: str, month: NamedMonth, tabs: Sequence[str], earlier: TabMonths
+) -> str | None:
+    """The month that this tab had, under this name or under one that has since gone."""
+    if earlier.sole_month:
+        return None
+    former_names = [tab] if tab in earlier.by_tab else set(earlier.by_tab) - set(tabs)
+    keys = [earlier.by_tab[name] for name in former_names]
+    return max((key for key in keys if int(key[5:]) == month.number), default=None)
+
+
+def _sole_month(title: str, year: int | None, calendar: Calendar, earlier: TabMonths) -> str:
+    in_name = month_in(title, calendar.today)
+    from_name = in_name.key(calendar.today, year) if in_name else None
+    choices = (from_name, earlier.sole_month) if year else (earlier.sole_month, from_name)
+    # A month with no partition would leave the whole source unread.
+    usable = (month for month in choices if month and month in calendar.months)
+    return next(usable, month_key(calendar.today))

@@ -1,0 +1,129 @@
+import pytest
+
+from pipeline_defs.clients.sheets.grid import Row
+from pipeline_defs.intake.columns import Role
+from pipeline_defs.intake.table import read_table
+
+JOB = "https://www.linkedin.com/jobs/view/4055501234"
+PAGE = "https://www.linkedin.com/company/"
+
+
+def read(*rows, configured=None, warnings=None):
+    grid = [row if isinstance(row, Row) else Row(n, row) for n, row in enumerate(rows, start=1)]
+    warn = pytest.fail if warnings is None else warnings.append
+    table = read_table(grid, configured or {}, warn, is_delimited=True)
+    return [row for row in table if row.links]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ["Company", "Website", "Title", "Notes", "Link"],
+        ["company_name", "DOMAIN", "jobTitle", " Comments ", ""],
+        ["Employer*", "Company URL (optional)", "Position", "Remarks", "LinkedIn"],
+        ["Firma", "Webseite", "Stelle", "Notizen", "Anzeige"],
+        ["Societe", "Site web", "Intitulé", "Remarques", "Lien"],
+    ],
+)
+def test_the_header_is_found_under_title_rows(header):
+    titles = [["Competitor"], ["Date:", "3 August"], []]
+    [row] = read(*titles, header, [" Tarn\nwick ", "Tarnwick.example", "Cook", "a\nb", JOB])
+    assert (row.number, row.company, row.website) == (5, "Tarn wick", "https://tarnwick.example")
+    assert (row.title, row.notes) == ("Cook", "a\nb")
+
+
+def test_a_header_is_found_under_a_title_that_holds_a_link():
+    rows = read(["Ours:", f"{PAGE}us"], ["Company", "Link"], ["Tarnwick", JOB])
+    assert [row.company for row in rows] == [None, "Tarnwick"]
+
+
+def test_a_second_table_has_its_own_header_but_a_row_of_data_is_none():
+    rows = read(
+        ["Company", "Kind", "From"],
+        ["Möwe", "Client", "LinkedIn"],
+        ["Tarnwick", "Client", JOB],
+        ["Möwe", "Client", "Website"],
+        ["Ostrel", "Shop", JOB],
+        ["Link", "Employer"],
+        [JOB, "Pellow"],
+    )
+    assert [row.company for row in rows] == ["Tarnwick", "Ostrel", "Pellow"]
+
+
+def test_without_a_header_only_a_plain_home_page_is_taken():
+    rows = read(
+        ["Tarnwick", JOB, "tarnwick.com"],
+        ["Node.js", "j.smith", "ASP.NET", JOB, "https://jobs.example/ad/1"],
+        [JOB, "https://one.example", "https://two.example"],
+    )
+    assert [(row.company, row.website) for row in rows] == [
+        (None, "https://tarnwick.com"),
+        (None, None),
+        (None, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("company", "cell", "website"),
+    [
+        ("Tarnwick", "http://127.0.0.1:8123/shop/", "http://127.0.0.1:8123/shop/"),
+        ("Tarnwick", "www.tarnwick.example/en?utm_source=x", "https://www.tarnwick.example/en"),
+        ("Tarnwick", "x.com/tarnwick, tarnwick.example (shop)", "https://tarnwick.example"),
+        ("Tarnwick", "https://de.indeed.com/cmp/tarnwick", None),
+        ("Tarnwick", "glassdoor.co.uk", None),
+        ("Tarnwick", "https://jobs.lever.co/tarnwick", None),
+        ("Tarnwick", "ida@tarnwick.example", None),
+        ("Tarnwick", "ask J.Smith", None),
+        ("Tarnwick", "n/a", None),
+        ("LinkedIn", "linkedin.com", None),
+        ("Xerox", "xerox.com", "https://xerox.com"),
+        ("GitHub, Inc.", "github.com", "https://github.com"),
+        ("https://tarnwick.example", "", "https://tarnwick.example"),
+    ],
+)
+def test_a_website_is_the_companys_own_or_absent(company, cell, website):
+    [row] = read(["Company", "Website", "Link"], [company, cell, JOB])
+    assert row.website == website
+
+
+@pytest.mark.parametrize("cell", ["", "-", "N/A", "#REF!", "?", "TBD", f"{PAGE}tarnwick"])
+def test_a_placeholder_is_no_company(cell):
+    [row] = read(["Company", "Link"], [cell, JOB])
+    assert row.company is None
+
+
+def test_links_behind_text_count_and_lose_their_tokens():
+    cells = ["Tarnwick", "our site", "linkedin.com/jobs/view/40555…"]
+    targets = {0: [f"{PAGE}tarnwick"], 1: ["https://tarnwick.example?a=b"], 2: [f"{JOB}?trk=x"]}
+    [row] = read(["Company", "Website", "Link"], Row(2, cells, targets))
+    assert [link.url for link in row.links] == [f"{PAGE}tarnwick", JOB]
+    assert (row.company_slug, row.website) == ("tarnwick", "https://tarnwick.example")
+
+
+def test_of_several_company_links_only_the_company_columns_counts():
+    rows = read(
+        ["Company", "Link", "Notes"],
+        [f"{PAGE}tarnwick", JOB, f"like {PAGE}rival"],
+        ["", f"{JOB} {PAGE}tarnwick", f"like {PAGE}rival"],
+    )
+    assert [row.company_slug for row in rows] == ["tarnwick", None]
+
+
+def test_configured_columns_replace_the_usual_ones():
+    configured = {Role.COMPANY: "wer?", Role.WEBSITE: "D"}
+    [row] = read(
+        ["Company", "Wer", "", ""], ["Agency", "Möwe", JOB, "m.example"], configured=configured
+    )
+    assert (row.company, row.website) == ("Möwe", "https://m.example")
+
+
+def test_what_is_doubtful_is_reported():
+    warnings = []
+    rows = [["Company", "Company", "Link"], ["", "Möwe", "Inc.", JOB], ["A", "B", "C", JOB]]
+    found = read(*rows, configured={Role.WEBSITE: "Netz"}, warnings=warnings)
+    assert [row.company for row in found] == ["Möwe", "A"]
+    assert [warning[:32] for warning in warnings] == [
+        "row 1 names two columns 'Company",
+        "row 2 has more cells than the he",
+        "no column is named 'Netz', which",
+    ]
