@@ -1,0 +1,115 @@
+"""Opens the product's database."""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+
+from pipeline_defs.clock import Clock, system_clock
+from pipeline_defs.db.migrate import migrate
+from pipeline_defs.db.server import PrivateServer
+from pipeline_defs.db.tables.base import storable
+from pipeline_defs.errors import InputError
+from pipeline_defs.logs import redact
+from pipeline_defs.settings import Settings
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+# An escaped NUL, which jsonb refuses, but not a backslash followed by the letters "u0000".
+_JSON_NUL = re.compile(r"(?<!\\)((?:\\\\)*)(?:\\u0000)+")
+
+
+@dataclass(frozen=True)
+class Database:
+    """The product's tables, and the clock that dates their rows."""
+
+    engine: sa.Engine
+    clock: Clock = system_clock
+
+    def now(self) -> datetime:
+        return self.clock()
+
+    def begin(self) -> AbstractContextManager[sa.Connection]:
+        """A transaction, committed unless the block raises. Do no slow work inside it."""
+        return self.engine.begin()
+
+    def transact(
+        self,
+        work: Callable[Concatenate[sa.Connection, _P], _T],
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> _T:
+        """Calls `work(connection, ...)` in a transaction of its own."""
+        with self.begin() as conn:
+            return work(conn, *args, **kwargs)
+
+    async def atransact(
+        self,
+        work: Callable[Concatenate[sa.Connection, _P], _T],
+        *args: _P.args,
+        **kwargs: _P.kwargs,
+    ) -> _T:
+        """`transact`, off the event loop."""
+        return await asyncio.to_thread(lambda: self.transact(work, *args, **kwargs))
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def database_url(settings: Settings) -> sa.URL:
+    """Where the data lives, with no driver named. Starts the private server if need be."""
+    if settings.database_url is None:
+        name = "pricetrail_demo" if settings.demo else "pricetrail"
+        return PrivateServer(settings.home).ensure(name)
+    try:
+        return sa.make_url(settings.database_url.get_secret_value()).set(drivername="postgresql")
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError(
+            "DATABASE_URL cannot be read. Write it like postgresql://user:secret@host:5432/name."
+        ) from None
+
+
+def open_database(settings: Settings, clock: Clock = system_clock) -> Database:
+    """The database, reachable and migrated. The caller closes it."""
+    url = database_url(settings)
+    engine = sa.create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        connect_args={"connect_timeout": 10, "application_name": "pricetrail"},
+        pool_pre_ping=True,
+        pool_size=4,
+        max_overflow=6,
+        pool_timeout=120,
+        json_serializer=_to_json,
+        hide_parameters=True,
+    )
+    sa.event.listen(engine, "connect", _use_utc)
+    try:
+        migrate(engine)
+    except sa.exc.DBAPIError as error:
+        engine.dispose()
+        cause = redact(str(error.orig).strip().splitlines()[0], settings.secrets())
+        place = url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
+        raise InputError(
+            f"The database at {place} cannot be used: {cause}. Check that it is running and that "
+            "DATABASE_URL is right, or unset DATABASE_URL to use the private server."
+        ) from None
+    except BaseException:
+        engine.dispose()
+        raise
+    return Database(engine, clock)
+
+
+def _use_utc(connection: sa.engine.interfaces.DBAPIConnection, _: object) -> None:
+    connection.cursor().execute("SET TIME ZONE 'UTC'")
+    connection.commit()
+
+
+def _to_json(value: object) -> str:
+    return _JSON_NUL.sub(r"\1", storable(json.dumps(value, ensure_ascii=False)))

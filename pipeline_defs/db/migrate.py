@@ -1,0 +1,51 @@
+"""Brings a database up to the schema that this code expects."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.errors import InputError
+
+VERSION_TABLE = "pricetrail_version"
+_MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+def known_revisions() -> list[str]:
+    """Oldest first. A migration's file name starts with its revision."""
+    return sorted(path.name.partition("_")[0] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
+
+
+def current_revision(conn: sa.Connection) -> str | None:
+    if conn.scalar(sa.select(sa.func.to_regclass(VERSION_TABLE))) is None:
+        return None
+    return conn.scalar(
+        sa.select(sa.column("version_num", sa.Text)).select_from(sa.table(VERSION_TABLE))
+    )
+
+
+def migrate(engine: sa.Engine) -> None:
+    """Applies what is missing in one transaction, while other processes wait their turn."""
+    known = known_revisions()
+    with engine.begin() as conn:
+        if current_revision(conn) == known[-1]:
+            return
+    with engine.begin() as conn:
+        lock_until_commit(conn, "migrations")
+        revision = current_revision(conn)
+        if revision is not None and revision not in known:
+            raise InputError(
+                f"The database was written by a newer Pricetrail (its schema is {revision}, and "
+                f"this version knows up to {known[-1]}). Upgrade Pricetrail to open it."
+            )
+        _upgrade(conn)
+
+
+def _upgrade(conn: sa.Connection) -> None:
+    # Alembic takes a quarter of a second to import, and most starts have nothing to migrate.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": conn})
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -1,0 +1,8 @@
+"""Alerts and briefs."""
+
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    pass

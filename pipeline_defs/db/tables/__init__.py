@@ -1,0 +1,1 @@
+"""The tables, one module per stage, with the states that their rows can be in."""

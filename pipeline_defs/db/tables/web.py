@@ -1,0 +1,1 @@
+"""What the web client remembers of each site."""

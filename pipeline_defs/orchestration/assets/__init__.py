@@ -1,0 +1,1 @@
+"""The assets, one module per stage. Each body calls one stage function."""

@@ -1,0 +1,1 @@
+"""The typed resources. Each builds one client from the settings."""

@@ -1,0 +1,264 @@
+"""The loop that every stage runs: claim, work, commit."""
+
+import asyncio
+import random
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Generic, TypeVar
+from uuid import UUID
+
+import sqlalchemy as sa
+import tenacity
+
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.tables.work import WorkStatus
+from pipeline_defs.logs import get_logger, redact
+from pipeline_defs.work import leases
+from pipeline_defs.work.handler import (
+    MAX_ATTEMPTS,
+    Done,
+    Handler,
+    Item,
+    Result,
+    Retry,
+    Store,
+    Subject,
+    Wait,
+)
+from pipeline_defs.work.lanes import Lanes
+from pipeline_defs.work.leases import Ending, Holder
+from pipeline_defs.work.queue import secs_until_due
+
+log = get_logger(__name__)
+
+_T = TypeVar("_T")
+
+_POLL_SECS = 0.5
+# Results that arrive this close together share one transaction.
+_LINGER_SECS = 0.02
+# Long enough for Postgres to restart.
+_RECONNECT_SECS = 30
+_LONGEST_ERROR = 1000
+
+
+def _is_passing(error: BaseException) -> bool:
+    """A lost connection, a deadlock or a restart, as opposed to a statement that is refused."""
+    if not isinstance(error, sa.exc.OperationalError):
+        return False
+    state = getattr(error.orig, "sqlstate", None)
+    return state is None or state.startswith(("08", "40", "53", "57"))
+
+
+@dataclass(frozen=True)
+class Limits:
+    batch_size: int
+    concurrency: int
+    # With nothing due, the drain stays for work that falls due within this time.
+    patience_secs: float
+    first_backoff_secs: float
+    max_items: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Finished:
+    ending: Ending
+    store: Store | None = None
+
+
+@dataclass
+class Drain(Generic[Subject]):
+    """Works through one stage's due items. Whoever runs it renews and releases its leases."""
+
+    db: Database
+    handler: Handler[Subject]
+    holder: Holder
+    limits: Limits
+    secrets: Sequence[str]
+    # Set from outside: start nothing more, and end when what is in flight has.
+    is_closing: bool = False
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self._lanes = Lanes(self.limits.concurrency)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._finished: list[_Finished] = []
+        self._news = asyncio.Event()
+        self._next_claim_at = 0.0
+        self._unclaimed = self.limits.max_items or sys.maxsize
+
+    async def run(self) -> None:
+        try:
+            while await self._turn():
+                pass
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _turn(self) -> bool:
+        await self._commit_finished()
+        if self.is_closing:
+            if not self._tasks and not self._finished:
+                return False
+        else:
+            await self._start_next()
+            if await self._claim():
+                return True
+            if self._lanes.is_empty:
+                return await self._wait_for_later_work()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._news.wait(), _POLL_SECS)
+        self._news.clear()
+        if self._tasks:
+            await asyncio.sleep(_LINGER_SECS)
+        return True
+
+    async def _claim(self) -> bool:
+        is_time = self._lanes.is_empty or time.monotonic() >= self._next_claim_at
+        if not (is_time and self._lanes.has_room and self._unclaimed):
+            return False
+        items = await self._transact(
+            partial(
+                leases.claim,
+                holder=self.holder,
+                limit=min(self.limits.batch_size, self._unclaimed),
+                busy_lanes=self._lanes.busy(),
+            )
+        )
+        if len(items) < self.limits.batch_size:
+            self._next_claim_at = time.monotonic() + _POLL_SECS
+        self._unclaimed -= len(items)
+        self._lanes.add(items)
+        return bool(items)
+
+    async def _wait_for_later_work(self) -> bool:
+        secs = await self._transact(partial(secs_until_due, stage=self.holder.stage))
+        if secs is None or secs > self.limits.patience_secs or not self._unclaimed:
+            return False
+        await asyncio.sleep(min(max(secs, _LINGER_SECS), _POLL_SECS))
+        return True
+
+    async def _start_next(self) -> None:
+        items = self._lanes.take()
+        for item in items:
+            if item.earlier_attempts >= MAX_ATTEMPTS:
+                self._finish(item, Retry(leases.CRASHED))
+        if startable := [item for item in items if item.earlier_attempts < MAX_ATTEMPTS]:
+            await self._start(startable)
+
+    async def _start(self, items: list[Item]) -> None:
+        try:
+            ours, subjects = await self._transact(partial(self._begin, items=items))
+        except sa.exc.OperationalError:
+            raise
+        except Exception as error:  # One row that cannot be loaded must not stop the others.
+            if len(items) > 1:
+                for item in items:
+                    await self._start([item])
+            else:
+                await self._transact(partial(leases.start, items=items))
+                self._finish(items[0], self._fault(items[0], error))
+            return
+        for item in items:
+            if item.token not in ours:
+                self._lanes.leave(item)
+            elif item.key not in subjects:
+                self._finish(item, Done("obsolete"))
+            else:
+                task = asyncio.create_task(self._work(item, subjects[item.key]))
+                self._tasks.add(task)
+                task.add_done_callback(self._tasks.discard)
+
+    def _begin(
+        self, conn: sa.Connection, items: list[Item]
+    ) -> tuple[set[UUID], Mapping[int, Subject]]:
+        return leases.start(conn, items), self.handler.load(conn, [item.key for item in items])
+
+    async def _work(self, item: Item, subject: Subject) -> None:
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(self.handler.time_limit_secs):
+                result = await self.handler.handle(item, subject)
+        except Exception as error:
+            result = self._fault(item, error)
+        self._finish(item, result, time.monotonic() - began)
+
+    def _fault(self, item: Item, error: Exception) -> Retry:
+        log.warning("work raised", stage=self.holder.stage.value, key=item.key, exc_info=error)
+        return Retry(f"{type(error).__name__}: {error}")
+
+    def _finish(self, item: Item, result: Result, duration_secs: float | None = None) -> None:
+        self._finished.append(self._conclude(item, result, duration_secs))
+        self._news.set()
+
+    def _conclude(self, item: Item, result: Result, duration_secs: float | None) -> _Finished:
+        if isinstance(result, Wait):
+            reason = result.reason or "its turn"
+            ending = Ending(item, WorkStatus.QUEUED, waiting_for=reason, delay_secs=result.secs)
+            return _Finished(ending, result.store)
+        tried = partial(Ending, item, duration_secs=duration_secs)
+        if isinstance(result, Done):
+            return _Finished(tried(WorkStatus.DONE, result.outcome, result.failed), result.store)
+        error = redact(result.error, self.secrets)[:_LONGEST_ERROR]
+        if item.is_last_attempt:
+            give_up = partial(self.handler.give_up, key=item.key, error=error)
+            return _Finished(tried(WorkStatus.DEAD, failed=True, error=error), give_up)
+        backoff_secs = self.limits.first_backoff_secs * 2**item.earlier_attempts
+        delay_secs = backoff_secs * random.uniform(0.5, 1)
+        return _Finished(tried(WorkStatus.QUEUED, failed=True, error=error, delay_secs=delay_secs))
+
+    async def _commit_finished(self) -> None:
+        group, self._finished = self._finished, []
+        if group:
+            await self._commit(group)
+        for finished in group:
+            self._lanes.leave(finished.ending.item)
+
+    async def _commit(self, group: list[_Finished]) -> None:
+        """Commits the group together or, if that fails, one by one, so that a fault hurts one."""
+        try:
+            ours = await self._transact(partial(self._store, group=group))
+        except Exception as error:
+            ending = group[0].ending
+            if len(group) > 1:
+                for finished in group:
+                    await self._commit([finished])
+            elif group[0].store is None:
+                raise
+            else:
+                fault = self._conclude(ending.item, self._fault(ending.item, error), None)
+                is_give_up = ending.status is WorkStatus.DEAD
+                await self._commit([_Finished(ending) if is_give_up else fault])
+            return
+        self.counts.update(
+            _label(each.ending) if each.ending.item.token in ours else "lease_lost"
+            for each in group
+        )
+
+    def _store(self, conn: sa.Connection, group: list[_Finished]) -> set[UUID]:
+        ours = leases.end(conn, [finished.ending for finished in group])
+        stores = [each.store for each in group if each.store and each.ending.item.token in ours]
+        self.handler.store_all(conn, stores)
+        return ours
+
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception(_is_passing),
+        wait=tenacity.wait_random_exponential(0.1, max=2),
+        stop=tenacity.stop_after_delay(_RECONNECT_SECS),
+        reraise=True,
+    )
+    async def _transact(self, work: Callable[[sa.Connection], _T]) -> _T:
+        return await self.db.atransact(work)
+
+
+def _label(ending: Ending) -> str:
+    if ending.outcome:
+        return str(ending.outcome)
+    if ending.status is WorkStatus.DEAD:
+        return "dead"
+    return "waiting" if ending.waiting_for else "retried"

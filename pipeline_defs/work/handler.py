@@ -1,0 +1,86 @@
+"""What a stage supplies to the drain loop."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+from uuid import UUID
+
+import sqlalchemy as sa
+
+from pipeline_defs.stages import Stage
+
+MAX_ATTEMPTS = 5
+
+Subject = TypeVar("Subject")
+
+# Writes a result, in the transaction that completes its item. If that transaction is rolled back
+# it is called again, so it must do nothing but use the connection.
+Store = Callable[[sa.Connection], object]
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """A piece of work under our lease."""
+
+    id: int
+    key: int
+    lane: str | None
+    token: UUID
+    earlier_attempts: int
+    suspect: bool
+
+    @property
+    def is_last_attempt(self) -> bool:
+        return self.earlier_attempts + 1 >= MAX_ATTEMPTS
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    """The work has a result. A lasting fault is a result too, marked `failed`."""
+
+    outcome: str
+    store: Store | None = None
+    failed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    """The work cannot go on yet, through no fault of its own. It costs no attempt."""
+
+    secs: float
+    reason: str
+    store: Store | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Retry:
+    """A passing fault. The item comes back after a back-off, or is dead if out of attempts."""
+
+    error: str
+
+
+Result = Done | Wait | Retry
+
+
+class Handler(ABC, Generic[Subject]):
+    """One stage's work. An exception from `handle` or from a store counts as a `Retry`."""
+
+    stage: ClassVar[Stage]
+    time_limit_secs: ClassVar[float] = 900
+
+    @abstractmethod
+    def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, Subject]:
+        """What the items about to start need to know. A key left out is done, as `obsolete`."""
+
+    @abstractmethod
+    async def handle(self, item: Item, subject: Subject) -> Result:
+        """The slow part. It runs beside other items, with no transaction open."""
+
+    def give_up(self, conn: sa.Connection, key: int, error: str) -> None:
+        """Records, where the stage's readers will look, that the item is dead."""
+
+    def store_all(self, conn: sa.Connection, stores: Sequence[Store]) -> None:
+        """Writes the results that share a transaction. A busy stage may do so in bulk."""
+        for store in stores:
+            store(conn)

@@ -1,0 +1,184 @@
+"""Takes, keeps and gives back leases on queued work. All times here are Postgres's."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.tables.base import storable
+from pipeline_defs.db.tables.work import WorkStatus
+from pipeline_defs.stages import Stage
+from pipeline_defs.work.handler import Item
+
+CRASHED = "Its process died, or lost its lease, while working on it."
+
+_NO_LEASE = "in_flight = false, lease_token = NULL, lease_holder = NULL, lease_expires_at = NULL"
+
+
+@dataclass(frozen=True)
+class Holder:
+    """One drain."""
+
+    id: UUID
+    stage: Stage
+    run_id: str | None
+    lease_secs: float
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """How a leased item leaves `processing`."""
+
+    item: Item
+    status: WorkStatus
+    outcome: str | None = None
+    failed: bool = False
+    error: str | None = None
+    waiting_for: str | None = None
+    delay_secs: float = 0
+    duration_secs: float | None = None
+
+
+_CLAIM = sa.text("""
+    WITH picked AS MATERIALIZED (
+        SELECT id FROM work_items
+        WHERE stage = :stage AND status = 'queued' AND due_at <= now()
+          AND (lane IS NULL OR lane <> ALL(CAST(:busy_lanes AS text[])))
+        ORDER BY priority, id LIMIT :limit
+        FOR UPDATE SKIP LOCKED
+    ), claimed AS (
+        UPDATE work_items SET
+            status = 'processing', repeat = false, run_id = :run_id,
+            lease_token = gen_random_uuid(), lease_holder = :holder,
+            lease_expires_at = now() + make_interval(secs => :lease_secs)
+        WHERE id = ANY(ARRAY(SELECT id FROM picked))
+        RETURNING id, key, lane, lease_token, attempts, suspect, priority
+    )
+    SELECT id, key, lane, lease_token, attempts, suspect FROM claimed ORDER BY priority, id
+""")
+
+
+def claim(
+    conn: sa.Connection, holder: Holder, limit: int, busy_lanes: Collection[str] = ()
+) -> list[Item]:
+    """Leases up to `limit` due items, passing over the lanes that the drain has enough of."""
+    recover_expired(conn)
+    rows = conn.execute(
+        _CLAIM,
+        {
+            "stage": holder.stage.value,
+            "busy_lanes": list(busy_lanes),
+            "limit": limit,
+            "run_id": holder.run_id,
+            "holder": holder.id,
+            "lease_secs": holder.lease_secs,
+        },
+    )
+    return [Item(*row) for row in rows]
+
+
+_RECOVER = sa.text(f"""
+    UPDATE work_items SET
+        status = 'queued', suspect = suspect OR in_flight, due_at = least(due_at, now()),
+        error = CASE WHEN in_flight THEN :crashed ELSE error END, {_NO_LEASE}
+    WHERE id = ANY(ARRAY(
+        SELECT id FROM work_items
+        WHERE status = 'processing' AND (lease_expires_at <= now() OR run_id = :dead_run_id)
+        FOR UPDATE SKIP LOCKED
+    ))
+""")
+
+
+def recover_expired(conn: sa.Connection, dead_run_id: str | None = None) -> int:
+    """Requeues work whose lease ran out, and at once the work of a run that is known to be dead."""
+    return conn.execute(_RECOVER, {"crashed": CRASHED, "dead_run_id": dead_run_id}).rowcount
+
+
+_START = sa.text("""
+    UPDATE work_items SET attempts = attempts + CAST(NOT in_flight AS int), in_flight = true
+    WHERE id = ANY(:ids) AND lease_token = ANY(:tokens) AND lease_expires_at > now()
+    RETURNING lease_token
+""")
+
+
+def start(conn: sa.Connection, items: Sequence[Item]) -> set[UUID]:
+    """Counts an attempt for each item that is still ours, and returns their tokens."""
+    ours = {"ids": [item.id for item in items], "tokens": [item.token for item in items]}
+    return set(conn.scalars(_START, ours))
+
+
+# A row that is locked is being committed, and waiting for it would let the others expire.
+_RENEW = sa.text("""
+    UPDATE work_items SET lease_expires_at = now() + make_interval(secs => :lease_secs)
+    WHERE id = ANY(ARRAY(
+        SELECT id FROM work_items
+        WHERE status = 'processing' AND lease_holder = :holder AND lease_expires_at > now()
+        FOR UPDATE SKIP LOCKED
+    ))
+""")
+
+
+def renew(conn: sa.Connection, holder: Holder) -> None:
+    conn.execute(_RENEW, {"holder": holder.id, "lease_secs": holder.lease_secs})
+
+
+_END = sa.text(f"""
+    UPDATE work_items AS item SET
+        status = CASE WHEN ending.status = 'done' AND repeat THEN 'queued' ELSE ending.status END,
+        attempts = CASE
+            WHEN ending.status = 'done' THEN 0
+            WHEN ending.waiting_for IS NOT NULL THEN attempts - CAST(in_flight AS int)
+            ELSE attempts END,
+        suspect = suspect AND ending.status <> 'done',
+        repeat = false,
+        due_at = now() + make_interval(secs => ending.delay_secs),
+        outcome = ending.outcome,
+        error = ending.error,
+        waiting_for = ending.waiting_for,
+        failed = CASE WHEN ending.waiting_for IS NULL THEN ending.failed ELSE item.failed END,
+        finished_at = CASE WHEN ending.waiting_for IS NULL THEN now() ELSE finished_at END,
+        duration_secs = coalesce(ending.duration_secs, item.duration_secs),
+        {_NO_LEASE}
+    FROM unnest(
+        CAST(:tokens AS uuid[]), CAST(:statuses AS text[]), CAST(:outcomes AS text[]),
+        CAST(:failed AS boolean[]), CAST(:errors AS text[]), CAST(:waits AS text[]),
+        CAST(:delays AS float8[]), CAST(:durations AS float8[])
+    ) AS ending(token, status, outcome, failed, error, waiting_for, delay_secs, duration_secs)
+    WHERE item.id = ANY(:ids) AND item.lease_token = ending.token AND item.lease_expires_at > now()
+    RETURNING ending.token
+""")
+
+
+def end(conn: sa.Connection, endings: Sequence[Ending]) -> set[UUID]:
+    """Ends the items whose leases are still ours, and returns their tokens.
+
+    Only those may have their results stored, and only in this transaction.
+    """
+    columns = {
+        "ids": [ending.item.id for ending in endings],
+        "tokens": [ending.item.token for ending in endings],
+        "statuses": [ending.status.value for ending in endings],
+        "outcomes": [ending.outcome and str(ending.outcome) for ending in endings],
+        "failed": [ending.failed for ending in endings],
+        "errors": [ending.error and storable(ending.error) for ending in endings],
+        "waits": [ending.waiting_for and storable(ending.waiting_for) for ending in endings],
+        "delays": [float(ending.delay_secs) for ending in endings],
+        "durations": [ending.duration_secs for ending in endings],
+    }
+    return set(conn.scalars(_END, columns))
+
+
+_RELEASE = sa.text(f"""
+    UPDATE work_items SET
+        status = 'queued', attempts = attempts - CAST(in_flight AS int), {_NO_LEASE}
+    WHERE id = ANY(ARRAY(
+        SELECT id FROM work_items WHERE status = 'processing' AND lease_holder = :holder
+        FOR UPDATE SKIP LOCKED
+    ))
+""")
+
+
+def release(conn: sa.Connection, holder: Holder) -> int:
+    """Gives back all that the drain holds, at no cost in attempts."""
+    return conn.execute(_RELEASE, {"holder": holder.id}).rowcount

@@ -1,0 +1,113 @@
+"""What every test gets: a clean environment, the network guard, and a fresh database if it asks."""
+
+import os
+import runpy
+import shutil
+import tempfile
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+from uuid import uuid4
+
+import psycopg
+import pytest
+
+from pipeline_defs.clock import SteppedClock
+from pipeline_defs.db.database import open_database
+from pipeline_defs.db.server import PrivateServer
+from pipeline_defs.settings import Settings, parse_settings
+from pipeline_defs.work.worker import Worker
+
+TESTS = Path(__file__).parent
+REFUSALS = "PRICETRAIL_TEST_REFUSALS"
+CORPUS = Path(os.environ.get("PRICETRAIL_CORPUS", TESTS.parents[1] / "shared" / "corpus")).resolve()
+
+
+def pytest_configure(config):
+    folder = Path(tempfile.mkdtemp(prefix="pricetrail-tests-"))
+    config.add_cleanup(lambda: shutil.rmtree(folder))
+    settings = {field.alias for field in Settings.model_fields.values()}
+    for name in list(os.environ):
+        is_ours = name in settings or "_SCHEDULER_" in name or name == "DAGSTER_HOME"
+        if is_ours or name.lower().endswith("_proxy"):
+            del os.environ[name]
+    os.environ.update(
+        {
+            REFUSALS: str(folder / "refusals"),
+            "PYTHONPATH": os.pathsep.join([str(TESTS / "guard"), str(TESTS.parent)]),
+            "DAGSTER_DISABLE_TELEMETRY": "1",
+            "PRICETRAIL_HOME": str(folder / "home"),
+            "PRICETRAIL_OFFLINE": "true",
+            "PRICETRAIL_ALLOW_HOSTS": "127.0.0.0/8",
+            "PRICETRAIL_HOST_DELAY_SECS": "0",
+        }
+    )
+    config.add_cleanup(PrivateServer(folder / "home").stop)
+    config.guard = runpy.run_path(str(TESTS / "guard" / "sitecustomize.py"))
+
+
+@pytest.fixture(autouse=True)
+def guarded(tmp_path, monkeypatch):
+    """Runs the test away from the developer's `.env`, and fails it if it reached outside."""
+    monkeypatch.chdir(tmp_path)
+    yield
+    log = Path(os.environ[REFUSALS])
+    if log.exists():
+        refusals = log.read_text()
+        log.unlink()
+        pytest.fail(f"The test reached beyond loopback:\n{refusals}")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not CORPUS.is_dir():
+        pytest.skip("The corpus is absent; PRICETRAIL_CORPUS names its folder.")
+    return CORPUS
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A connection to the private server, which holds a migrated template database."""
+    settings = parse_settings(os.environ)
+    open_database(settings).close()
+    url = PrivateServer(settings.home).url("postgres").render_as_string()
+    with psycopg.connect(url, autocommit=True) as conn:
+        conn.execute("ALTER SYSTEM SET fsync = off")
+        conn.execute("SELECT pg_reload_conf()")
+        conn.execute("ALTER DATABASE pricetrail RENAME TO migrated")
+        yield conn
+
+
+@pytest.fixture
+def database_url(postgres, monkeypatch, tmp_path):
+    """A fresh database, set as DATABASE_URL for the test and the processes that it starts."""
+    name = f"test_{uuid4().hex}"
+    postgres.execute(f"CREATE DATABASE {name} TEMPLATE migrated")
+    url = f"postgresql://pricetrail@/{name}?host={postgres.info.host}"
+    monkeypatch.setenv("DATABASE_URL", url)
+    monkeypatch.setenv("PRICETRAIL_HOME", str(tmp_path / "home"))
+    yield url
+    postgres.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def settings(database_url):
+    """Vary them with `settings.model_copy(update=...)`, or set variables and `load_settings()`."""
+    return parse_settings(os.environ)
+
+
+@pytest.fixture
+def clock():
+    return SteppedClock(datetime(2026, 8, 17, 9, 30, tzinfo=UTC))
+
+
+@pytest.fixture
+def db(settings, clock):
+    with closing(open_database(settings, clock)) as database:
+        yield database
+
+
+@pytest.fixture
+def worker(db, settings):
+    """A worker whose back-offs are short enough for one drain to see them all through."""
+    return Worker(db, settings, patience_secs=0.5, first_backoff_secs=0.01)

@@ -1,0 +1,42 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from pipeline_defs.db.database import open_database
+from pipeline_defs.db.migrate import VERSION_TABLE, current_revision, known_revisions
+from pipeline_defs.db.schema import declared_schema
+from pipeline_defs.errors import InputError
+
+OPEN = """
+from pipeline_defs.db.database import open_database
+from pipeline_defs.settings import load_settings
+open_database(load_settings())
+"""
+
+
+def test_the_migrated_schema_is_the_declared_one(db):
+    with db.begin() as conn:
+        context = MigrationContext.configure(conn, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, declared_schema()) == []
+
+
+def test_processes_that_start_together_migrate_once(db):
+    with db.begin() as conn:
+        conn.execute(sa.text("DROP SCHEMA public CASCADE; CREATE SCHEMA public"))
+    with ThreadPoolExecutor() as pool:
+        starts = list(pool.map(subprocess.call, [[sys.executable, "-c", OPEN]] * 3))
+    assert starts == [0, 0, 0]
+    assert db.transact(current_revision) == known_revisions()[-1]
+
+
+def test_a_newer_database_is_refused_and_left_alone(db, settings):
+    with db.begin() as conn:
+        conn.execute(sa.text(f"UPDATE {VERSION_TABLE} SET version_num = '9999'"))
+    with pytest.raises(InputError, match="newer Pricetrail"):
+        open_database(settings)
+    assert db.transact(current_revision) == "9999"
