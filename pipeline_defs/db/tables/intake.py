@@ -30,7 +30,9 @@ linkedin_links = sa.Table(
     sa.Column(
         "url_canonical",
         Text,
-        sa.Computed("CASE WHEN url LIKE 'https://lnkd.in/%' THEN url ELSE lower(url) END"),
+        sa.Computed(
+            "CASE WHEN url LIKE 'https://lnkd.in/%' THEN url ELSE lower(url) END", persisted=True
+        ),
         nullable=False,
         unique=True,
     ),

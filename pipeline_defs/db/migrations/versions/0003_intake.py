@@ -27,6 +27,7 @@ def upgrade() -> None:
             sa.Text(),
             sa.Computed(
                 "CASE WHEN url LIKE 'https://lnkd.in/%' THEN url ELSE lower(url) END",
+                persisted=True,
             ),
             nullable=False,
         ),

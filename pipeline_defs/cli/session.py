@@ -1,0 +1,38 @@
+"""How a command gets its settings and its database."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from pipeline_defs.db.database import Database
+    from pipeline_defs.settings import Settings
+
+DemoOption = Annotated[
+    bool, typer.Option("--demo", help="Use the sample data, and none of your own data or keys.")
+]
+
+
+def configure(demo: bool = False) -> "Settings":
+    """The checked settings, with logging set up."""
+    from pipeline_defs.logs import configure_logging
+    from pipeline_defs.settings import load_settings
+
+    if demo:
+        # In the environment, so that child processes are part of the demo too.
+        os.environ["PRICETRAIL_DEMO"] = "true"
+    settings = load_settings()
+    configure_logging(settings)
+    return settings
+
+
+@contextmanager
+def connect(demo: bool) -> Iterator[tuple["Settings", "Database"]]:
+    from pipeline_defs.db.database import open_database
+
+    settings = configure(demo)
+    with closing(open_database(settings)) as db:
+        yield settings, db
