@@ -70,6 +70,10 @@ class Document:
         return self.tree.tags("script")
 
     @cached_property
+    def first_level_headings(self) -> list[LexborNode]:
+        return self.tree.tags("h1")
+
+    @cached_property
     def title(self) -> str | None:
         node = self.tree.css_first("title")
         text = (node.text() if node else "").strip() or self.meta.get("og:title", "")

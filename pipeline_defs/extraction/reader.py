@@ -1,20 +1,53 @@
 """The one entry point: a parsed page in, its offers out."""
 
+from pipeline_defs.extraction import page_kinds
+from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.markup.json_ld import read_json_ld
-from pipeline_defs.extraction.markup.meta import read_meta
-from pipeline_defs.extraction.markup.microdata import read_microdata
 from pipeline_defs.extraction.offers import PageOutcome, Reading
+from pipeline_defs.extraction.product_page import ProductPage, read_product_page
+
+_NEVER_THE_PRICE = (Role.OTHER_PRODUCT, Role.CHARGE, Role.SAVING)
 
 
 def read_page(document: Document) -> Reading:
     """Read the prices on a page, or say why there are none."""
-    for source in (read_json_ld, read_microdata, read_meta):
-        for product in source(document):
-            if product.offers:
-                return Reading(
-                    outcome=PageOutcome.PRICED, offers=product.offers, title=document.title
-                )
-    return Reading(
-        outcome=PageOutcome.NO_PRICE, title=document.title, reason="The page shows no price."
+    if page_kinds.is_not_found(document):
+        return _nothing(document, PageOutcome.GONE, "The page says that it does not exist.")
+    product = read_product_page(document)
+    if product.offers:
+        return Reading(
+            outcome=PageOutcome.PRICED,
+            offers=product.offers,
+            title=document.title,
+            doubtful=product.doubtful,
+        )
+    return _explain_absence(document, product)
+
+
+def _explain_absence(document: Document, product: ProductPage) -> Reading:
+    opening = page_kinds.opening_text(document)
+    if page_kinds.is_challenge(document, opening):
+        return _nothing(document, PageOutcome.BLOCKED, "The site answered with a bot challenge.")
+    if page_kinds.is_script_shell(document, opening):
+        return _nothing(document, PageOutcome.NEEDS_JS, "The page is drawn by its scripts.")
+    if product.is_listing or page_kinds.is_listing(document):
+        return _nothing(document, PageOutcome.NO_PRICE, "The page lists several products.")
+    if page_kinds.is_article(document):
+        return _nothing(document, PageOutcome.NO_PRICE, "The page is an article.")
+
+    box = product.box
+    sells = (
+        product.has_markup or page_kinds.claims_to_be_a_product(document) or box.has_buy_button()
     )
+    if sells and page_kinds.awaits_price(document):
+        return _nothing(document, PageOutcome.NEEDS_JS, "The price is filled in by a script.")
+    if sells and any(sighting.role not in _NEVER_THE_PRICE for sighting in box.scan.sightings):
+        reason = "The page shows amounts, but none is clearly the product's price."
+        return _nothing(document, PageOutcome.NO_PRICE, reason, doubtful=True)
+    return _nothing(document, PageOutcome.NO_PRICE, "The page shows no price.")
+
+
+def _nothing(
+    document: Document, outcome: PageOutcome, reason: str, doubtful: bool = False
+) -> Reading:
+    return Reading(outcome=outcome, title=document.title, reason=reason, doubtful=doubtful)

@@ -25,11 +25,13 @@ _TOKEN = re.compile(
 _MAX_REPAIR_LENGTH = 500_000
 
 
-def parse_json(text: str) -> object:
+def parse_json(text: str, repair: bool = True) -> object:
     """The value in `text`, or as much of it as can be saved."""
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
+        if not repair:
+            return value_at(text.lstrip(), 0)[0]
         text = text[:_MAX_REPAIR_LENGTH]
     if text.count("&quot;") > text.count('"'):
         text = html.unescape(text)
@@ -41,12 +43,12 @@ def parse_json(text: str) -> object:
         return _salvage(text)
 
 
-def value_at(text: str, position: int) -> object:
-    """The JSON value that starts at `position` of a script, or None."""
+def value_at(text: str, position: int) -> tuple[object, int]:
+    """The JSON value that starts at `position` of a script, or None, and where reading ended."""
     try:
-        return json.JSONDecoder(strict=False).raw_decode(text, position)[0]
+        return json.JSONDecoder(strict=False).raw_decode(text, position)
     except (ValueError, RecursionError):
-        return None
+        return None, position + 1
 
 
 def _salvage(text: str) -> list[object]:
@@ -78,6 +80,6 @@ def _salvage(text: str) -> list[object]:
 def _scalar(double_quoted: str, single_quoted: str, bare: str) -> object:
     if bare:
         return {"true": True, "false": False, "null": None}.get(bare, bare)
-    if "\\" in double_quoted and (decoded := value_at(f'"{double_quoted}"', 0)):
+    if "\\" in double_quoted and (decoded := value_at(f'"{double_quoted}"', 0)[0]):
         return decoded
     return double_quoted or single_quoted

@@ -54,4 +54,6 @@ def read_meta(document: Document) -> list[Product]:
         method=Method.META,
         evidence=f"{key}: {text_of(meta[key])} {currency or ''}".strip(),
     )
-    return [Product(name=offer.name, sku=offer.sku, variants=(Variant(offer=offer),))]
+    return [
+        Product(name=offer.name, sku=offer.sku, variants=(Variant(offer=offer),), whole_page=True)
+    ]

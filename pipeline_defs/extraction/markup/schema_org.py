@@ -12,6 +12,7 @@ from pipeline_defs.extraction.markup.values import (
     Variant,
     amount_of,
     availability_of,
+    full_name,
     text_of,
 )
 from pipeline_defs.extraction.offers import Method, Offer
@@ -153,7 +154,7 @@ class SchemaReader:
                 own_name = text_of(offer.get("name")) or text_of(offered.get("name"))
                 described = replace(
                     variant.offer,
-                    name=_full_name(name, own_name if len(pairs) > 1 or not name else None),
+                    name=full_name(name, own_name if len(pairs) > 1 or not name else None),
                     sku=_sku_of(offer) or _sku_of(offered) or sku,
                 )
                 variants.append(replace(variant, offer=described))
@@ -253,12 +254,4 @@ def _variant_name(variant: Item, group_name: str | None) -> str | None:
     if name in (None, group_name):
         traits = (text_of(variant.get(key)) for key in ("color", "size", "material", "pattern"))
         name = " / ".join(filter(None, traits))
-    return _full_name(group_name, name)
-
-
-def _full_name(product: str | None, variant: str | None) -> str | None:
-    if not variant or variant == "Default Title":
-        return product
-    if not product or product.casefold() in variant.casefold():
-        return variant
-    return f"{product} - {variant}"
+    return full_name(group_name, name)

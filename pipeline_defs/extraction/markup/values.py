@@ -30,6 +30,13 @@ class Variant:
     keys: tuple[str, ...] = ()
     # The top of a price range, where the offer is its bottom.
     high_amount: Decimal | None = None
+    # Its amount is a whole number from a source that does not say in what unit.
+    may_be_cents: bool = False
+
+    @property
+    def amount(self) -> Decimal:
+        assert self.offer.amount is not None, "a variant is only made from a price"
+        return self.offer.amount
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,6 +50,10 @@ class Product:
     variants: tuple[Variant, ...] = ()
     # It is an entry of a list, or is attached to another product.
     listed: bool = False
+    # It is taken for the page's own only because its source has no other.
+    assumed: bool = False
+    # Its source speaks of the page as a whole, so its name is only the page's title.
+    whole_page: bool = False
 
     @property
     def offers(self) -> tuple[Offer, ...]:
@@ -92,6 +103,15 @@ def text_of(value: object) -> str | None:
     if not isinstance(value, str):
         return None
     return tidy(html.unescape(value[: 2 * _MAX_TEXT_LENGTH]))[:_MAX_TEXT_LENGTH] or None
+
+
+def full_name(product: str | None, variant: str | None) -> str | None:
+    """A variant's name, with its product's in front unless it is there already."""
+    if not variant or variant == "Default Title":
+        return product
+    if not product or product.casefold() in variant.casefold():
+        return variant
+    return f"{product} - {variant}"
 
 
 def availability_of(value: object) -> Availability | None:

@@ -1,0 +1,1 @@
+"""What a shopper sees: the price beside the main product's name."""

@@ -1,0 +1,84 @@
+"""Finds the element that names the page's main product. The buy box is whatever surrounds it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+from selectolax.lexbor import LexborNode
+
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.names import ALIKE, best_likeness, without_site_name
+from pipeline_defs.extraction.text import visible_lines
+from pipeline_defs.extraction.visibility import hides, lineage
+
+_LESSER_HEADINGS = (
+    "h2, h3, [itemprop=name], [class*=title i], [class*=name i], [id*=title i], [id*=name i]"
+)
+_PLAIN_TEXT = "h4, h5, b, strong, font, td, p"
+_MAX_CANDIDATES = 250
+_MAX_NAME_LENGTH = 200
+_MAX_HEADINGS = 3
+_SURE = 0.75
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    node: LexborNode
+    text: str
+    # How like the page's title it is, from 0 to 1.
+    likeness: float
+
+
+def page_names(document: Document) -> list[str]:
+    """What the page calls itself, with and without the site's name."""
+    titles = (document.title, document.meta.get("og:title"))
+    names = (*titles, *map(without_site_name, titles))
+    return list(dict.fromkeys(name[:300] for name in names if name))
+
+
+def find_headings(document: Document, product_names: Iterable[str] = ()) -> list[Heading]:
+    """The likeliest first. Many themes repeat the name, once for each screen size."""
+    names = [*page_names(document), *product_names]
+    first_level = _ranked(document.first_level_headings, names, at_least=0)
+    best = first_level[0].likeness if first_level else 0
+    alike = [heading for heading in first_level if heading.likeness >= ALIKE]
+    if best >= _SURE or (alike and len(document.first_level_headings) <= _MAX_HEADINGS):
+        return alike[:_MAX_HEADINGS]
+    for selector in (_LESSER_HEADINGS, _PLAIN_TEXT):
+        leaves = (node for node in document.body.css(selector) if _is_small(node))
+        if lesser := _ranked(leaves, names, at_least=max(0.65, best + 0.1)):
+            return [*lesser[: _MAX_HEADINGS - 1], *first_level[:1]]
+    return (alike or first_level)[:_MAX_HEADINGS]
+
+
+def _ranked(nodes: Iterable[LexborNode], names: list[str], at_least: float) -> list[Heading]:
+    found: dict[int, tuple[float, Heading]] = {}
+    for node in islice(nodes, _MAX_CANDIDATES if at_least else 30):
+        if at_least and best_likeness(node.text(separator=" "), names) < at_least:
+            continue
+        text = " ".join(line.text for line in islice(visible_lines(node), 3))[:_MAX_NAME_LENGTH]
+        if text and (penalty := _penalty(node)) < 1:
+            score = best_likeness(text, names)
+            found[node.mem_id] = (round(score, 1) - penalty, Heading(node, text, score))
+    return [heading for _, heading in sorted(found.values(), key=lambda entry: -entry[0])]
+
+
+def _is_small(node: LexborNode) -> bool:
+    """Taking the text of every wrapper would cost the square of the page."""
+    return sum(1 for _ in islice(node.traverse(), 7)) < 7
+
+
+def _penalty(node: LexborNode) -> float:
+    """How much its place counts against a heading. At 1 it is ruled out."""
+    penalty = 0.0
+    for depth, element in enumerate(islice(lineage(node), 12)):
+        attributes = element.attributes
+        classes = (attributes.get("class") or "").lower()
+        if "breadcrumb" in classes and node.tag != "h1":
+            return 1
+        if depth < 2 and ("logo" in classes or "site-title" in classes):
+            return 1
+        if hides(attributes) or element.tag in ("a", "nav", "footer") or "sticky-" in classes:
+            penalty = 0.3
+    link = node.css_first("a[href='/']")
+    return 1 if link is not None else penalty

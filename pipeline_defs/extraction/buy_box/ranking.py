@@ -1,0 +1,132 @@
+"""Picks, among the amounts around a heading, the one that a shopper takes for the price."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+
+from pipeline_defs.extraction.buy_box import wording
+from pipeline_defs.extraction.buy_box.roles import Role
+from pipeline_defs.extraction.buy_box.scan import Scan, Sighting
+
+# A role that is missing here is never the price. The negative ones are, when nothing else is:
+# cloth is sold by the metre, and a subscription by the month.
+_ROLE_POINTS = {
+    Role.CURRENT: 0.5,
+    Role.PLAIN: 0.0,
+    Role.REGULAR: 0.0,
+    Role.NET: -1.0,
+    Role.UNIT: -3.5,
+    Role.INSTALMENT: -4.5,
+    Role.CHOICE: -3.0,
+    Role.CONDITIONAL: -4.0,
+}
+# In the order of how surely each is what is charged.
+_SELLING = (Role.CURRENT, Role.PLAIN, Role.REGULAR)
+_PERCENT = re.compile(r"(?<![\d.,])(\d{1,2})(?:[.,]\d+)? ?%|% ?(\d{1,2})\b")
+# The amounts of one price block stand within this many lines of each other.
+BLOCK_LINES = 3
+# The least score at which an amount can be reported alone, and at which it overrules markup.
+LIKELY = 1.5
+CERTAIN = 4.0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ShownPrice:
+    sighting: Sighting
+    score: float
+    list_amount: Decimal | None
+    starting_at: bool
+
+
+def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
+    """The best candidate so far. `stated` holds the amounts that markup vouches for."""
+    candidates = [s for s in scan.sightings if s.role in _ROLE_POINTS and not s.ends_range]
+    if not candidates:
+        return None
+    scored, rivals_ahead = [], 0
+    for sighting in candidates:
+        score = _score(sighting, scan) - 0.4 * min(rivals_ahead, 4)
+        scored.append((score + 2.5 * (sighting.amount in stated), score, sighting))
+        rivals_ahead += score >= CERTAIN and sighting.line >= 0
+    _, score, best = max(scored, key=lambda entry: entry[0])
+
+    block = [s for s in scan.sightings if _in_one_block(s, best)]
+    price = _undercutting(best, block, scan, stated) or best
+    higher = [
+        s.amount
+        for s in block
+        if s.amount > price.amount
+        and not s.ends_range
+        and (s.role in (Role.STRUCK, Role.REGULAR) or _is_unmarked_list_price(s, price, scan))
+    ]
+    begins_range = any(
+        s.ends_range and s.line == price.line and s.amount > price.amount for s in block
+    )
+    return ShownPrice(
+        sighting=price,
+        score=score,
+        list_amount=higher[0] if higher else None,
+        starting_at=price.starting_at or begins_range,
+    )
+
+
+def _score(sighting: Sighting, scan: Scan) -> float:
+    score = _ROLE_POINTS[sighting.role] + 1
+    score += 2.5 if sighting.in_price_element else 1.5 * sighting.labelled
+    score += 0.5 * sighting.emphasised - (0 if sighting.sign else 0.5)
+    # A price stands alone; an amount in a sentence is about something else.
+    if sighting.prose <= 12:
+        score += 1.5
+    elif sighting.prose > 45 and not sighting.in_price_element:
+        score -= 2 if sighting.prose < 90 else 4
+    elif sighting.prose > 120:
+        score -= 3
+    if sighting.line < 0:
+        return score - 1 + 0.25 * sighting.line
+    following = scan.lines[sighting.line : sighting.line + 8]
+    score += any(len(ln.text) < 60 and wording.BUY.search(ln.text.lower()) for ln in following)
+    return score - min(sighting.line / 15, 3)
+
+
+def _in_one_block(sighting: Sighting, other: Sighting) -> bool:
+    same_currency = sighting.currency == other.currency or not (sighting.sign and other.sign)
+    return abs(sighting.line - other.line) <= BLOCK_LINES and same_currency
+
+
+def _undercutting(
+    best: Sighting, block: list[Sighting], scan: Scan, stated: Collection[Decimal]
+) -> Sighting | None:
+    """The sale price beside `best`, where only a style sheet strikes `best` out."""
+    if best.role not in _SELLING:
+        return None
+    for other in block:
+        is_lower = best.amount / 10 < other.amount < best.amount
+        if not is_lower or other.role not in _SELLING or other.ends_range or other.starting_at:
+            continue
+        is_marked = _SELLING.index(other.role) < _SELLING.index(best.role)
+        if is_marked or _discount_is_shown(best, other, scan):
+            return other
+        side_by_side = abs(other.line - best.line) <= 1 and other.prose <= 12
+        is_vouched_for = best.amount in stated or best.role is Role.CURRENT
+        if side_by_side and not is_vouched_for and other.amount > best.amount * 3 / 10:
+            return other
+    return None
+
+
+def _is_unmarked_list_price(higher: Sighting, price: Sighting, scan: Scan) -> bool:
+    if higher.role not in _SELLING or price.role not in _SELLING:
+        return False
+    side_by_side = higher.line == price.line and higher.prose <= 12
+    return side_by_side or _discount_is_shown(higher, price, scan)
+
+
+def _discount_is_shown(higher: Sighting, lower: Sighting, scan: Scan) -> bool:
+    """Whether a percentage or a saving nearby is the gap between the two."""
+    gap = higher.amount - lower.amount
+    if any(s.role is Role.SAVING and s.amount == gap for s in scan.sightings):
+        return True
+    first, last = sorted((higher.line, lower.line))
+    nearby = " ".join(line.text[:80] for line in scan.lines[max(0, first - 1) : max(0, last + 2)])
+    percents = (int(a or b) for a, b in _PERCENT.findall(nearby))
+    return any(abs(percent - 100 * gap / higher.amount) <= 1 for percent in percents)

@@ -1,0 +1,136 @@
+"""Reads the buy box: the price, and what stands with it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import islice
+
+from pipeline_defs.extraction.buy_box import wording
+from pipeline_defs.extraction.buy_box.controls import (
+    block_with_money,
+    cart_controls,
+    main_price_elements,
+)
+from pipeline_defs.extraction.buy_box.heading import Heading
+from pipeline_defs.extraction.buy_box.ranking import CERTAIN, LIKELY, ShownPrice, shown_price
+from pipeline_defs.extraction.buy_box.roles import Role
+from pipeline_defs.extraction.buy_box.scan import Scan
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.offers import Availability
+from pipeline_defs.extraction.text import Line
+from pipeline_defs.extraction.visibility import lineage
+
+_FIRST_LINES = 8
+_LINES_AFTER_PRICE = 5
+_MAX_LINES = 100
+# With no heading to start from, the page's menus have to be read through.
+_MAX_LINES_WITHOUT_HEADING = 400
+_DETAIL_LINES = 40
+_BLOCK_LINES = 15
+
+
+@dataclass(frozen=True, slots=True)
+class BuyBox:
+    heading: Heading | None
+    scan: Scan
+    price: ShownPrice | None
+
+    def roles_of(self, amount: Decimal) -> set[Role]:
+        """The roles in which this amount is shown."""
+        return {s.role for s in self.scan.sightings if s.amount == amount}
+
+    def cards_shown(self) -> int:
+        """How many lines hold other products' prices."""
+        self._details()
+        return len({s.line for s in self.scan.sightings if s.role is Role.OTHER_PRODUCT})
+
+    def has_buy_button(self) -> bool:
+        buttons = filter(_offers_to_sell, self._details())
+        return any(not self.scan.is_elsewhere(line.nodes[0]) for line in buttons)
+
+    def has_cart_control(self) -> bool:
+        controls = cart_controls(self.scan.document)
+        return any(not self.scan.is_elsewhere(control) for control in controls)
+
+    def availability(self) -> Availability | None:
+        """What the box says of stock. Themes ship both messages, so a conflict says nothing."""
+        lines = [line for line in self._details() if len(line.text) < 50]
+        texts = [line.text.lower() for line in lines]
+        sold_out = any(map(wording.SOLD_OUT.search, texts))
+        for_sale = any(map(_offers_to_sell, lines)) or any(
+            wording.IN_STOCK.search(text) and not wording.SOLD_OUT.search(text) for text in texts
+        )
+        if sold_out == for_sale:
+            return None
+        return Availability.OUT_OF_STOCK if sold_out else Availability.IN_STOCK
+
+    def sku(self) -> str | None:
+        matches = (wording.SKU.search(line.text[:120]) for line in self._details())
+        return next((match[1] for match in matches if match), None)
+
+    def _details(self) -> list[Line]:
+        count = max(0, self.price.sighting.line if self.price else 0) + _DETAIL_LINES
+        self.scan.read_to(count)
+        return self.scan.own_lines[:count]
+
+
+def read_buy_box(
+    document: Document, headings: list[Heading], stated: Collection[Decimal]
+) -> BuyBox:
+    """The best box among the headings'. Reading stops once it bears out a `stated` amount."""
+    boxes = []
+    starts: list[Heading | None] = [*headings] or [None]
+    for heading in starts:
+        box = _read_around(document, heading, stated)
+        if _is_settled(box.price, stated) or (box.price and box.price.score >= CERTAIN):
+            return box
+        boxes.append(box)
+    return max(boxes, key=lambda box: max(box.price.score, 0) if box.price else 0)
+
+
+def read_around_controls(document: Document, near_heading: BuyBox) -> BuyBox:
+    """For a layout that sets the price far from the name: start from the cart's button instead."""
+    for node in (*cart_controls(document), *main_price_elements(document)):
+        if near_heading.scan.is_elsewhere(node) or not (block := block_with_money(node, document)):
+            continue
+        scan = Scan(document, block)
+        scan.read_to(_BLOCK_LINES)
+        price = shown_price(scan, ())
+        if price and price.score >= CERTAIN and not near_heading.scan.is_elsewhere(block):
+            # It is likely, but without a name beside it never certain.
+            return BuyBox(near_heading.heading, scan, replace(price, score=CERTAIN - 1))
+    return near_heading
+
+
+def _read_around(
+    document: Document, heading: Heading | None, stated: Collection[Decimal]
+) -> BuyBox:
+    scan = Scan(document, heading.node if heading else None)
+    limit = _MAX_LINES if heading else _MAX_LINES_WITHOUT_HEADING
+    judged = 0
+    while len(scan.lines) < limit and scan.read_line():
+        fresh, judged = scan.sightings[judged:], len(scan.sightings)
+        if any(s.amount in stated or (not stated and s.in_price_element) for s in fresh):
+            scan.read_to(len(scan.lines) + _LINES_AFTER_PRICE)
+            judged = len(scan.sightings)
+            if _is_settled(price := shown_price(scan, stated), stated):
+                return BuyBox(heading, scan, price)
+    scan.read_above()
+    return BuyBox(heading, scan, shown_price(scan, stated))
+
+
+def _is_settled(price: ShownPrice | None, stated: Collection[Decimal]) -> bool:
+    if price is None:
+        return False
+    if not stated:
+        return price.score >= CERTAIN and price.sighting.line < _FIRST_LINES
+    return price.score >= LIKELY and (
+        price.sighting.amount in stated or price.list_amount in stated
+    )
+
+
+def _offers_to_sell(line: Line) -> bool:
+    if len(line.text) > 60 or not (match := wording.BUY.search(line.text.lower())):
+        return False
+    holders = islice(lineage(line.node_at(match.start())), 3)
+    return not any("disabled" in holder.attributes for holder in holders)

@@ -1,0 +1,119 @@
+"""Decides what an amount is, from the words and the classes around it."""
+
+import re
+from enum import Enum, auto
+
+from pipeline_defs.extraction.buy_box import wording
+from pipeline_defs.extraction.buy_box.surroundings import Surroundings
+
+
+class Role(Enum):
+    PLAIN = auto()
+    # Marked as what is charged now, beside some other price.
+    CURRENT = auto()
+    # Marked as the regular price. Where nothing undercuts it, it is the price.
+    REGULAR = auto()
+    STRUCK = auto()
+    NET = auto()
+    UNIT = auto()
+    INSTALMENT = auto()
+    CONDITIONAL = auto()
+    CHOICE = auto()
+    SAVING = auto()
+    CHARGE = auto()
+    OTHER_PRODUCT = auto()
+
+
+_ROLES_BY_WORDS_AFTER = (
+    (Role.UNIT, wording.UNIT_AFTER),
+    (Role.INSTALMENT, wording.INSTALMENT_AFTER),
+    (Role.CONDITIONAL, wording.CONDITIONAL_AFTER),
+    (Role.SAVING, wording.SAVING_AFTER),
+    (Role.REGULAR, wording.LIST_AFTER),
+)
+_ROLES_BY_WORDS_BEFORE = (
+    (Role.SAVING, wording.SAVING_BEFORE),
+    (Role.INSTALMENT, wording.INSTALMENT_BEFORE),
+    (Role.CHARGE, wording.SHIPPING_BEFORE),
+    (Role.CHARGE, wording.FEE_BEFORE),
+    (Role.UNIT, wording.UNIT_BEFORE),
+    (Role.OTHER_PRODUCT, wording.OTHER_SELLER_BEFORE),
+    (Role.CONDITIONAL, wording.CONDITIONAL_BEFORE),
+    (Role.REGULAR, wording.LIST_BEFORE),
+    (Role.CURRENT, wording.CURRENT_BEFORE),
+)
+_ROLES_BY_CLASS = (
+    (
+        Role.STRUCK,
+        r"(?<!has )(?<!no )\b(?:old|was|compare|compared|previous|before|former|rrp|msrp|uvp|mrp"
+        r"|pseudo|slashed)\b|oldprice|wasprice|listprice|list price|price list\b|a text price",
+    ),
+    (Role.INSTALMENT, r"instal?lment|financ|monthly|klarna|afterpay|affirm|parcel|cuota|\bemi\b"),
+    (Role.UNIT, r"unit ?price|price (?:per|unit)\b|per unit|grundpreis|\bppu\b"),
+    (Role.CHARGE, r"(?<!and )(?<!free )(?:shipping|delivery)|eco ?(?:tax|part)|deposit"),
+    (Role.SAVING, r"\b(?:you ?)?sav(?:e|ed|ings?)\b|discount (?:amount|badge|label)|cashback"),
+    (Role.CONDITIONAL, r"\b(?:member|loyalty|club|subscription|tier)\b"),
+    (Role.NET, r"exc?l?(?:uding)? (?:tax|vat)|without tax|\bnetto?\b|exvat"),
+    (
+        Role.CURRENT,
+        r"\b(?:sale|special|final|current|now|new|actual|reduced|discounted|promo|offer|sales"
+        r"|selling|ins)\b|saleprice|ourprice",
+    ),
+    (Role.REGULAR, r"\b(?:regular|original|orig|standard|retail|normal|base)\b"),
+)
+_CLASS_PATTERNS = tuple((role, re.compile(words)) for role, words in _ROLES_BY_CLASS)
+_SIGNED = re.compile(r"(?:^|[\s(])([-−–+])$|\((\+) $")
+
+
+def role_of(before: str, after: str, surroundings: Surroundings, struck: bool) -> Role:
+    """`before` and `after` are the lower-case words on each side, up to any other amount."""
+    if surroundings.elsewhere:
+        return Role.OTHER_PRODUCT
+    if struck:
+        return Role.STRUCK
+    by_words = _role_by_words(before, after)
+    if by_words not in (None, Role.CURRENT, Role.REGULAR):
+        return by_words or Role.PLAIN
+    if surroundings.in_choice:
+        return Role.CHOICE
+    by_class = _role_by_class(surroundings.own_names)
+    if by_class in (None, Role.CURRENT, Role.REGULAR):
+        return by_words or by_class or Role.PLAIN
+    return Role.CURRENT if by_words is Role.CURRENT else by_class or Role.PLAIN
+
+
+def _role_by_words(before: str, after: str) -> Role | None:
+    if after:
+        for role, words in _ROLES_BY_WORDS_AFTER:
+            if words.match(after):
+                return role
+        if wording.SHIPPING_AFTER.match(after) and not wording.SHIPPING_NOTE_AFTER.match(after):
+            return Role.CHARGE
+    if signed := _SIGNED.search(before):
+        return Role.CHARGE if "+" in signed[0] else Role.SAVING
+    if _is_net(before, after):
+        return Role.NET
+    # "Free delivery. Was $30, now" ends in the word that counts, so the last match wins.
+    matches = [
+        (match.end(), -rank, role)
+        for rank, (role, words) in enumerate(_ROLES_BY_WORDS_BEFORE if before else ())
+        for match in words.finditer(before)
+    ]
+    return max(matches, key=lambda match: match[:2])[2] if matches else None
+
+
+def _is_net(before: str, after: str) -> bool:
+    # "£10 ex VAT £12 inc VAT" and "ex VAT: £10 inc VAT: £12" both put a label between the two.
+    own_after = "" if after.rstrip().endswith(":") else after[:22]
+    net_after, gross_after = wording.NET.search(own_after), wording.GROSS.search(own_after)
+    if net_after or gross_after:
+        return bool(net_after and not (gross_after and gross_after.start() < net_after.start()))
+    return bool(wording.NET.search(before[-22:]))
+
+
+def _role_by_class(names: tuple[str, ...]) -> Role | None:
+    for name in names:
+        for role, words in _CLASS_PATTERNS:
+            if words.search(name):
+                return role
+    return None

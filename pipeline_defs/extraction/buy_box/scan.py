@@ -1,0 +1,221 @@
+"""Reads the lines around a heading, and notes each amount on them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import islice
+
+from selectolax.lexbor import LexborNode
+
+from pipeline_defs.extraction.buy_box import wording
+from pipeline_defs.extraction.buy_box.fragments import join_fragments
+from pipeline_defs.extraction.buy_box.roles import Role, role_of
+from pipeline_defs.extraction.buy_box.surroundings import (
+    Surveyor,
+    has_at_most,
+    is_price_name,
+    names_of,
+)
+from pipeline_defs.extraction.currencies import SIGNS
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.money import Money, find_money, parse_amount
+from pipeline_defs.extraction.text import Line, excerpt, visible_lines
+from pipeline_defs.extraction.visibility import is_struck, lineage
+
+_DIGIT = re.compile(r"\d")
+_BARE_AMOUNT = re.compile(r"(?:[^\W\d]{3,12}: ?)?(\d[\d.,' ]{0,14}\d)\*?")
+_LOOKS_LIKE_AN_AMOUNT = re.compile(r"[.,]\d\d$|\d[ ,.']?\d{3}$")
+_MAX_LINE_LENGTH = 600
+_MAX_SIGHTINGS = 60
+_LABEL_LENGTH = 32
+_LINES_ABOVE = 8
+_SET_APART = 12
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sighting:
+    """An amount that the page shows."""
+
+    amount: Decimal
+    currency: str | None
+    sign: str
+    role: Role
+    # Lines below the heading; negative above it.
+    line: int
+    in_price_element: bool
+    emphasised: bool
+    labelled: bool
+    # How many characters of its line are not money.
+    prose: int
+    starting_at: bool
+    ends_range: bool
+    evidence: str
+
+    @property
+    def possible_currencies(self) -> tuple[str, ...]:
+        return SIGNS.get(self.sign, ())
+
+
+class Scan:
+    """The lines that follow a heading, read no further than is asked for."""
+
+    def __init__(self, document: Document, heading: LexborNode | None) -> None:
+        self.document = document
+        self._heading = heading
+        self._surveyor = Surveyor(document, heading)
+        self._unread = join_fragments(visible_lines(document.body, heading))
+        self.lines: list[Line] = []
+        self.sightings: list[Sighting] = []
+        # The line from which other products' prices follow.
+        self._others_from: int | None = None
+
+    def read_line(self) -> bool:
+        """Read one more line. False when there is none worth reading."""
+        line = next(self._unread, None) if len(self.sightings) < _MAX_SIGHTINGS else None
+        if line is None:
+            return False
+        number = len(self.lines)
+        if number and self._others_from is None and _announces_other_products(line):
+            self._others_from = number
+        self.sightings += self._sightings_on(line, number, self.lines[-1] if number else None)
+        self.lines.append(line)
+        return True
+
+    def read_to(self, count: int) -> None:
+        while len(self.lines) < count and self.read_line():
+            pass
+
+    def read_above(self) -> None:
+        """Some layouts put the price just above the name."""
+        if self._heading is None or (start := _a_little_before(self._heading)) is None:
+            return
+        inside = {node.mem_id for node in islice(self._heading.traverse(include_text=True), 50)}
+        above: list[Line] = []
+        for line in islice(join_fragments(visible_lines(self.document.body, start)), 120):
+            if any(node.mem_id in inside for node in line.nodes):
+                break
+            above.append(line)
+        else:
+            return
+        above = above[-_LINES_ABOVE:]
+        found: list[Sighting] = []
+        for index, line in enumerate(above):
+            found += self._sightings_on(
+                line, index - len(above), above[index - 1] if index else None
+            )
+        self.sightings[:0] = found
+
+    def is_elsewhere(self, node: LexborNode) -> bool:
+        """Whether the node belongs to another product, or to the site's menus."""
+        return self._surveyor.is_elsewhere(node)
+
+    @property
+    def own_lines(self) -> list[Line]:
+        """The lines read so far that are about the main product."""
+        return self.lines[: self._others_from]
+
+    def _sightings_on(self, line: Line, number: int, previous: Line | None) -> Iterator[Sighting]:
+        text = line.text[:_MAX_LINE_LENGTH]
+        if not _DIGIT.search(text):
+            return
+        label = _as_label(previous)
+        found = find_money(text, self.document.locale) or self._bare_amount(line, label)
+        prose = len(line.text) - sum(money.end - money.start for money in found)
+        for index, money in enumerate(found[:8]):
+            if not money.amount:
+                continue
+            start = found[index - 1].end if index else 0
+            end = found[index + 1].start if index + 1 < len(found) else len(text)
+            before = text[start : money.start][-45:].lower()
+            after = text[money.end : end][:40].lower()
+            ends_range = bool(index and wording.RANGE_JOINER.fullmatch(before))
+            if not index and not before:
+                before = label
+            yield self._sighting(line, number, money, (before, after), prose, ends_range)
+
+    def _sighting(
+        self,
+        line: Line,
+        number: int,
+        money: Money,
+        words: tuple[str, str],
+        prose: int,
+        ends_range: bool,
+    ) -> Sighting:
+        before, after = words
+        digit = _DIGIT.search(line.text, money.start)
+        node = line.node_at(digit.start() if digit else money.start)
+        surroundings = self._surveyor.survey(node)
+        # Styling sets an element of its own apart from the words that follow it.
+        if money.start == 0 and len((node.text_content or "").strip()) <= money.end:
+            prose = min(prose, _SET_APART)
+        role = role_of("" if ends_range else before, after, surroundings, is_struck(node))
+        if self._others_from is not None and number >= self._others_from:
+            role = Role.OTHER_PRODUCT
+        return Sighting(
+            amount=money.amount,
+            currency=money.currency,
+            sign=money.sign,
+            role=role,
+            line=number,
+            in_price_element=surroundings.in_price_element,
+            emphasised=surroundings.emphasised,
+            labelled=bool(before and wording.PRICE_LABEL.search(before[-24:])),
+            prose=prose,
+            starting_at=bool(before and wording.FROM_BEFORE.search(before)),
+            ends_range=ends_range,
+            evidence=excerpt(line.text, money.start, money.end),
+        )
+
+    def _bare_amount(self, line: Line, label: str) -> list[Money]:
+        """A price whose currency is drawn by a style sheet or an icon."""
+        bare = _BARE_AMOUNT.fullmatch(line.text)
+        if bare is None or not _LOOKS_LIKE_AN_AMOUNT.search(bare[1]):
+            return []
+        holders = islice(lineage(line.nodes[-1]), 2)
+        is_labelled = wording.PRICE_LABEL.search(line.text.lower()) or (
+            wording.PRICE_LABEL.search(label)
+        )
+        if not is_labelled and not any(is_price_name(names_of(holder)) for holder in holders):
+            return []
+        amount = parse_amount(bare[1], self.document.locale)
+        return [Money(amount, None, "", *bare.span(1))] if amount else []
+
+
+def _as_label(line: Line | None) -> str:
+    """A short line just above an amount is its label, as in a table of two columns."""
+    if line is None or len(line.text) > _LABEL_LENGTH or _DIGIT.search(line.text):
+        return ""
+    text = line.text.lower()
+    # "Free delivery" above a price is a boast, where "Delivery:" is a label.
+    is_label = (
+        text.endswith((":", "：")) or len(text.split()) == 1 or wording.PRICE_LABEL.search(text)
+    )
+    return (
+        f"{text} "
+        if is_label and not any(e.tag == "h1" for e in islice(lineage(line.nodes[0]), 3))
+        else ""
+    )
+
+
+def _announces_other_products(line: Line) -> bool:
+    if len(line.text) > 70 or not wording.OTHER_PRODUCTS.search(line.text.lower()):
+        return False
+    # A link or a tab only points to them.
+    return not any(e.tag in ("a", "button", "li") for e in islice(lineage(line.nodes[0]), 3))
+
+
+def _a_little_before(heading: LexborNode) -> LexborNode | None:
+    """The start of the few small elements that come before the heading in its own column."""
+    start, taken = None, 0
+    for element in islice(lineage(heading), 4):
+        sibling = element.prev
+        while sibling is not None:
+            if sibling.is_element_node:
+                taken += 1
+                if taken > 8 or sibling.tag in ("header", "nav") or not has_at_most(sibling, 80):
+                    return start
+                start = sibling
+            sibling = sibling.prev
+    return start

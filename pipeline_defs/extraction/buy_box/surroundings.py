@@ -1,0 +1,165 @@
+"""What the elements around an amount say of it: their classes, and whose product they hold."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice, takewhile
+
+from selectolax.lexbor import LexborNode
+
+from pipeline_defs.extraction.document import Document, split_url
+from pipeline_defs.extraction.money import find_money
+from pipeline_defs.extraction.visibility import lineage
+
+_NAMING_ATTRIBUTES = (
+    "class",
+    "id",
+    "itemprop",
+    "data-testid",
+    "data-test",
+    "data-test-id",
+    "data-hook",
+    "data-price-type",
+    "data-qa",
+)
+_WORD_IN_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_PRICE = re.compile(r"price|preis|prix|precio|prezzo|prijs|preco|\bpris|\bcena|fiyat|money|\bprc")
+_ELSEWHERE = re.compile(
+    r"related|up ?sell|cross ?sell|recommend|similar|recently|also (?:like|bought|viewed)"
+    r"|mini ?(?:cart|basket)|cart (?:drawer|total|summary)"
+    r"|(?:drawer|header|side) cart|complementary"
+    r"|bought together|announcement|mega ?menu|alternative|accessories|other sellers?|add ?ons?\b"
+    r"|cookie|newsletter|best ?seller|product (?:card|tile|miniature|teaser)|card product"
+)
+_CHROME_TAGS = frozenset({"nav", "footer"})
+_EMPHASIS_TAGS = frozenset({"h2", "h3", "h4", "strong", "b", "ins", "big"})
+_CHOICE_TAGS = frozenset({"option", "select", "label"})
+_CARD_TITLE_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5"})
+_NEVER_CARDS = frozenset({"span", "bdi", "b", "strong", "sup", "ins", "del", "s", "small"})
+_MAX_CARD_ELEMENTS = 150
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    # The words in the classes and ids of the elements that hold this amount and no other,
+    # innermost element first.
+    own_names: tuple[str, ...]
+    in_price_element: bool
+    emphasised: bool
+    in_choice: bool
+    elsewhere: bool
+
+
+class Surveyor:
+    """Surveys amounts relative to one heading, and remembers what it learned of each element."""
+
+    def __init__(self, document: Document, heading: LexborNode | None) -> None:
+        self._document = document
+        self._around_heading = {e.mem_id for e in lineage(heading)} if heading else set()
+        self._foreign: dict[int, bool] = {}
+
+    def survey(self, node: LexborNode) -> Surroundings:
+        near = self._below_heading(node)[:5]
+        names = [names_of(element) for element in near]
+        own = 0
+        while own < len(near) and self._holds_one_amount(near[own]):
+            own += 1
+        return Surroundings(
+            own_names=tuple(names[:own]),
+            in_price_element=any(map(is_price_name, names)),
+            emphasised=any(element.tag in _EMPHASIS_TAGS for element in near[:3]),
+            in_choice=any(element.tag in _CHOICE_TAGS for element in near),
+            elsewhere=self.is_elsewhere(node),
+        )
+
+    def is_elsewhere(self, node: LexborNode) -> bool:
+        return any(map(self._is_foreign, self._below_heading(node)))
+
+    def _below_heading(self, node: LexborNode) -> list[LexborNode]:
+        """The elements around the node that do not hold the heading too."""
+        elements = islice(lineage(node), 25)
+        return list(takewhile(lambda e: e.mem_id not in self._around_heading, elements))
+
+    def _holds_one_amount(self, element: LexborNode) -> bool:
+        if not has_at_most(element, 10):
+            return False
+        text = " ".join(element.text().split())
+        return len(text) < 70 and len(find_money(text, self._document.locale)) <= 1
+
+    def _is_foreign(self, element: LexborNode) -> bool:
+        """Whether the element is about something other than the main product."""
+        if element.mem_id not in self._foreign:
+            self._foreign[element.mem_id] = (
+                element.tag in _CHROME_TAGS
+                or bool(_ELSEWHERE.search(names_of(element)))
+                or self._is_card(element)
+            )
+        return self._foreign[element.mem_id]
+
+    def _is_card(self, element: LexborNode) -> bool:
+        """A small block that pictures or names a product on another page."""
+        if element.tag in _NEVER_CARDS or not has_at_most(element, _MAX_CARD_ELEMENTS):
+            return False
+        inside = list(element.traverse())
+        tags = {node.tag for node in inside}
+        is_linked = any(self._leads_away(node) for node in inside if node.tag == "a")
+        is_titled = not tags.isdisjoint(_CARD_TITLE_TAGS)
+        if not is_linked:
+            return is_titled and self._twins(element) > 1
+        if element.tag == "a" and (is_titled or "img" in tags):
+            return True
+        is_entry = element.tag in ("li", "article", "tr") or is_titled or "img" in tags
+        return self._twins(element) >= (1 if is_entry else 2)
+
+    def _leads_away(self, link: LexborNode) -> bool:
+        target = split_url(link.attributes.get("href") or "")
+        here = self._document.address
+        if target.scheme not in ("", "http", "https") or not target.path:
+            return False
+        return target.path != here.path or (".php" in here.path and target.query != here.query)
+
+    def _twins(self, element: LexborNode) -> int:
+        """How many neighbours are built alike and show money too, as in a grid of products."""
+        shape = _shape(element)
+        return sum(
+            sibling.mem_id not in self._around_heading
+            and _shape(sibling) == shape
+            and has_at_most(sibling, _MAX_CARD_ELEMENTS)
+            and bool(find_money(" ".join(sibling.text().split())[:600], self._document.locale))
+            for sibling in _neighbours(element)
+        )
+
+
+def _neighbours(element: LexborNode) -> Iterator[LexborNode]:
+    before, after = element.prev, element.next
+    for _ in range(4):
+        yield from (node for node in (before, after) if node is not None and node.is_element_node)
+        before = before.prev if before is not None else None
+        after = after.next if after is not None else None
+
+
+def names_of(element: LexborNode) -> str:
+    """The lower-case words in an element's class, id and test ids, and in a custom tag."""
+    attributes = element.attributes
+    names = [name for key in _NAMING_ATTRIBUTES if (name := attributes.get(key))]
+    return _split_names(f"{element.tag} {' '.join(names)}"[:400])
+
+
+def is_price_name(names: str) -> bool:
+    return _PRICE.search(names) is not None
+
+
+def has_at_most(element: LexborNode, count: int) -> bool:
+    """Whether the element holds few others, found without counting them all."""
+    return next(islice(element.traverse(), count, None), None) is None
+
+
+@lru_cache(maxsize=4096)
+def _split_names(names: str) -> str:
+    return " ".join(_WORD_IN_NAME.findall(names)).lower()
+
+
+def _shape(element: LexborNode) -> tuple[str | None, str | None, list[str]]:
+    first = next((child.tag for child in element.iter()), None)
+    return element.tag, first, (element.attributes.get("class") or "").split()[:1]

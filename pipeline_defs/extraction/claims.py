@@ -1,0 +1,106 @@
+"""What a page's markup claims about its main product, from all sources together."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from pipeline_defs.extraction.document import Document, split_url
+from pipeline_defs.extraction.markup.values import Product, Variant
+from pipeline_defs.extraction.names import ALIKE, best_likeness
+from pipeline_defs.extraction.variants import selected_by
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Claims:
+    # The main product as each source has it, the most trusted first.
+    products: tuple[Product, ...]
+    variants: tuple[Variant, ...]
+    # The variant that the URL asks for.
+    selected: Variant | None
+
+    @property
+    def amounts(self) -> set[Decimal]:
+        every = (*self.variants, *(v for product in self.products for v in product.variants))
+        return {variant.amount for variant in every}
+
+
+def main_product(
+    products: Sequence[Product], names: list[str], document: Document
+) -> Product | None:
+    """The page's own product among those of one source. A listing has none."""
+    scored = [(_fit(product, names, document), product) for product in products]
+    fitting = [(fit, product) for fit, product in scored if fit >= ALIKE]
+    if not fitting:
+        return _only_product(products, names, document)
+    best_fit = max(fit for fit, _ in fitting)
+    # Review widgets add a second copy of the product, with no price.
+    priced = [(fit, p) for fit, p in fitting if p.variants and fit >= best_fit - 0.2]
+    _, best = max(priced or fitting, key=lambda entry: entry[0])
+    rivals = {p.name for fit, p in priced if fit >= best_fit - 0.05}
+    if len(rivals) > 2 and best_fit < 0.8:
+        return None
+    # Some sites give each variant a Product of its own.
+    twins = [p for _, p in priced if p is not best and p.name == best.name and p.sku != best.sku]
+    extra = tuple(variant for twin in twins if twin.sku and best.sku for variant in twin.variants)
+    return replace(best, variants=best.variants + extra)
+
+
+def gather_claims(
+    products: Iterable[Product], platform_variants: Sequence[Variant], document: Document
+) -> Claims:
+    """Take the variants of the first source that has any, unless the platform knows them all."""
+    products = tuple(products)
+    variants = next((product.variants for product in products if product.variants), ())
+    if len(platform_variants) > 1 or not variants:
+        variants = tuple(_completed(own, variants) for own in platform_variants) or variants
+    return Claims(
+        products=products, variants=variants, selected=selected_by(document.address, variants)
+    )
+
+
+def _completed(own: Variant, stated: Sequence[Variant]) -> Variant:
+    """A platform's table lacks the currency, and sometimes the stock, that the markup has."""
+    if not stated:
+        return own
+    availability = own.offer.availability or next(
+        (
+            other.offer.availability
+            for other in stated
+            if (own.offer.sku and other.offer.sku == own.offer.sku)
+            or any(key.endswith(f"={own.keys[0]}") for key in other.keys)
+        ),
+        None,
+    )
+    offer = replace(own.offer, currency=stated[0].offer.currency, availability=availability)
+    return replace(own, offer=offer)
+
+
+def _fit(product: Product, names: list[str], document: Document) -> float:
+    fit = best_likeness(product.name, names)
+    link = _links_here(product, document)
+    if product.listed:
+        return fit - 0.1 if fit >= 0.9 and link is not False else 0
+    return fit + {True: 0.5, None: 0.0, False: -0.15}[link]
+
+
+def _only_product(
+    products: Sequence[Product], names: list[str], document: Document
+) -> Product | None:
+    """A lone product is the page's own even under another name, unless it links elsewhere."""
+    priced = [product for product in products if product.variants]
+    own = [product for product in priced if not product.listed]
+    if len({product.name for product in own}) != 1 or (not own[0].name and len(own) > 2):
+        return None
+    if _links_here(own[0], document) is False and best_likeness(own[0].name, names) < 0.25:
+        return None
+    return replace(own[0], assumed=True)
+
+
+def _links_here(product: Product, document: Document) -> bool | None:
+    """Whether the product's URL is this page's. None where either is not known."""
+    target = split_url(product.url or "").path.rstrip("/").rpartition("/")[2]
+    addresses = (document.address, split_url(document.canonical_url or ""))
+    here = {address.path.rstrip("/").rpartition("/")[2] for address in addresses} - {""}
+    if not target or not here or target.endswith((".php", ".aspx", ".asp")):
+        return None
+    return target in here

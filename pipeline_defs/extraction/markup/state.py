@@ -1,0 +1,207 @@
+"""Products in the state that a page hands to its scripts (Next.js, Nuxt, Redux and the like).
+
+Such state has no standard, so a product is any object with a name and a price under one of the
+usual keys. The caller keeps only one that is named as the page is.
+"""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import islice
+
+from pipeline_defs.extraction.currencies import PageLocale, currency_code, minor_digits
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.markup.lenient_json import parse_json, value_at
+from pipeline_defs.extraction.markup.values import (
+    MAX_OFFERS,
+    Product,
+    Variant,
+    amount_of,
+    full_name,
+    text_of,
+)
+from pipeline_defs.extraction.offers import Availability, Method, Offer
+
+_Object = dict[str, object]
+
+# Keys are compared in lower case, without underscores. Earlier ones are preferred.
+_NAME_KEYS = ("name", "title", "productname", "producttitle", "displayname", "itemname")
+_MAIN_PRICE_KEYS = (
+    *("saleprice", "specialprice", "finalprice", "currentprice", "sellingprice", "offerprice"),
+    *("discountedprice", "primaryprice", "productprice"),
+)
+_PRICE_KEYS = (
+    *_MAIN_PRICE_KEYS,
+    *(
+        "priceincents",
+        "pricecents",
+        "price",
+        "pricev2",
+        "prices",
+        "pricing",
+        "priceinfo",
+        "pricerange",
+    ),
+)
+_INNER_KEYS = (
+    *_PRICE_KEYS,
+    *("current", "sale", "sales", "final", "now", "discounted", "centamount", "cents", "gross"),
+    *("value", "amount", "minvariantprice", "minimumprice", "min", "regularprice", "formatted"),
+)
+_LIST_KEYS = (
+    "compareatprice",
+    "listprice",
+    "regularprice",
+    "originalprice",
+    "oldprice",
+    "wasprice",
+)
+_SCALE_KEYS = ("fractiondigits", "currencyminorunit", "precision")
+_CURRENCY_KEYS = ("currency", "currencycode", "pricecurrency", "currencyiso")
+_STOCK_KEYS = ("available", "availableforsale", "instock", "isinstock", "isavailable")
+_LISTING_KEY = re.compile(r"related|recommend|similar|upsell|cross|accessor|recent|cart|impression")
+_ASSIGNMENT = re.compile(r"""[=(]\s?(?=\{\s*"|\[\s*\{\s*")|JSON\.parse\((?=")""")
+_FLIGHT_CHUNK = re.compile(r'__next_f\.push\(\[1,\s?(?=")')
+_FLIGHT_ROW = re.compile(r"^[0-9a-f]{1,5}:(?=[\[{])", re.MULTILINE)
+_MAX_OBJECTS = 40_000
+_MAX_VALUES_PER_SCRIPT = 40
+_MAX_SCRIPT_LENGTH = 3_000_000
+
+
+def read_state(document: Document) -> list[Product]:
+    """Every object in the page's scripts that looks like a priced product."""
+    products: list[Product] = []
+    for item, listed in islice(_objects(list(_states(document))), _MAX_OBJECTS):
+        if len(products) < 200 and (product := _product(item, listed, document.locale)):
+            products.append(product)
+    return products
+
+
+def _states(document: Document) -> Iterator[object]:
+    flight: list[str] = []
+    for script in document.scripts:
+        kind = (script.attrs.get("type") or "").lower()
+        text = script.text()[:_MAX_SCRIPT_LENGTH]
+        if chunk := _FLIGHT_CHUNK.search(text, 0, 200):
+            flight.append(str(value_at(text, chunk.end())[0] or ""))
+        elif "rice" not in text or "ld+json" in kind:
+            continue
+        elif "json" in kind:
+            yield parse_json(text, repair=False)
+        else:
+            yield from _values_after(_ASSIGNMENT, text, _MAX_VALUES_PER_SCRIPT)
+    # Next.js's app router streams its state as numbered rows, cut anywhere into chunks.
+    yield from _values_after(_FLIGHT_ROW, "".join(flight), 10 * _MAX_VALUES_PER_SCRIPT)
+
+
+def _values_after(opening: re.Pattern[str], text: str, limit: int) -> Iterator[object]:
+    position = 0
+    for _ in range(limit):
+        if not (found := opening.search(text, position)):
+            return
+        value, position = value_at(text, found.end())
+        if text.find("rice", found.end(), position) >= 0:
+            yield parse_json(value, repair=False) if isinstance(value, str) else value
+
+
+def _objects(states: list[object]) -> Iterator[tuple[_Object, bool]]:
+    stack: list[tuple[object, bool]] = [(state, False) for state in reversed(states)]
+    while stack:
+        value, listed = stack.pop()
+        if isinstance(value, list):
+            stack.extend((v, listed) for v in reversed(value) if isinstance(v, dict | list))
+        elif isinstance(value, dict):
+            yield value, listed
+            stack.extend(
+                (child, listed or _LISTING_KEY.search(key.lower()) is not None)
+                for key, child in reversed(value.items())
+                if child and isinstance(child, dict | list) and key != "variants"
+            )
+
+
+def _plain_keys(item: _Object) -> _Object:
+    return {key.lower().replace("_", ""): value for key, value in item.items()}
+
+
+def _first(item: _Object, keys: tuple[str, ...]) -> object:
+    return next((item[key] for key in keys if item.get(key) is not None), None)
+
+
+def _product(raw: _Object, listed: bool, locale: PageLocale) -> Product | None:
+    joined_keys = " ".join(raw)
+    if "rice" not in joined_keys and "ricing" not in joined_keys and "variants" not in raw:
+        return None
+    item = _plain_keys(raw)
+    name = text_of(_first(item, _NAME_KEYS))
+    if not name and item.keys().isdisjoint(_MAIN_PRICE_KEYS):
+        return None
+    parts = (_variant(part, name, locale) for part in _variant_objects(item.get("variants")))
+    variants = tuple(filter(None, parts)) or tuple(filter(None, [_variant(item, name, locale)]))
+    if not variants:
+        return None
+    return Product(name=name, sku=text_of(item.get("sku")), variants=variants, listed=listed)
+
+
+def _variant_objects(value: object) -> list[_Object]:
+    if isinstance(value, dict):
+        value = value.get("nodes") or value.get("edges")
+    entries = value[:MAX_OFFERS] if isinstance(value, list) else []
+    objects = (entry.get("node", entry) for entry in entries if isinstance(entry, dict))
+    return [_plain_keys(entry) for entry in objects if isinstance(entry, dict)]
+
+
+def _variant(item: _Object, product_name: str | None, locale: PageLocale) -> Variant | None:
+    price = _price(item, _PRICE_KEYS, locale, None)
+    if price is None:
+        return None
+    amount, currency, key = price
+    listed = _price(item, (*_LIST_KEYS, "price"), locale, currency)
+    in_stock = _first(item, _STOCK_KEYS)
+    stock = Availability.IN_STOCK if in_stock else Availability.OUT_OF_STOCK
+    offer = Offer(
+        name=full_name(product_name, text_of(_first(item, _NAME_KEYS))),
+        sku=text_of(item.get("sku")),
+        amount=amount,
+        currency=currency,
+        list_amount=listed[0] if listed and listed[0] > amount else None,
+        availability=stock if isinstance(in_stock, bool) else None,
+        method=Method.EMBEDDED_STATE,
+        evidence=f"{key}: {amount:f} {currency or ''}".strip(),
+    )
+    identifier = (text_of(item.get("id")) or "").rpartition("/")[2]
+    return Variant(
+        offer=offer,
+        keys=(identifier,) if identifier else (),
+        may_be_cents=isinstance(item.get(key), int) and "cent" not in key,
+    )
+
+
+def _price(
+    item: _Object, keys: tuple[str, ...], locale: PageLocale, currency: str | None, depth: int = 0
+) -> tuple[Decimal, str | None, str] | None:
+    """The amount, its currency and its key, through any wrappers such as `{"amount": ...}`."""
+    stated = _first(item, _CURRENCY_KEYS)
+    currency = currency_code(stated.get("code") if isinstance(stated, dict) else stated) or currency
+    for key in keys:
+        value = item.get(key)
+        if isinstance(value, list) and value:
+            value = value[0]
+        if isinstance(value, dict):
+            inner = depth < 4 and _price(
+                _plain_keys(value), _INNER_KEYS, locale, currency, depth + 1
+            )
+            if inner:
+                return inner[0], inner[1], key
+        elif amount := amount_of(value, locale, currency):
+            return amount.scaleb(-_scale(item, key, value, currency)), currency, key
+    return None
+
+
+def _scale(item: _Object, key: str, value: object, currency: str | None) -> int:
+    """How many of a whole number's digits are decimals."""
+    if not str(value).isdigit():
+        return 0
+    digits = _first(item, _SCALE_KEYS)
+    if isinstance(digits, int) and 0 <= digits <= 4:
+        return digits
+    return minor_digits(currency) if "cent" in key else 0

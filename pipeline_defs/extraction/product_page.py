@@ -1,0 +1,193 @@
+"""Reads a page as one that sells a single product."""
+
+from dataclasses import dataclass, replace
+
+from pipeline_defs.extraction import page_kinds
+from pipeline_defs.extraction.buy_box.heading import find_headings, page_names
+from pipeline_defs.extraction.buy_box.ranking import CERTAIN, LIKELY
+from pipeline_defs.extraction.buy_box.reader import BuyBox, read_around_controls, read_buy_box
+from pipeline_defs.extraction.buy_box.roles import Role
+from pipeline_defs.extraction.claims import Claims, gather_claims, main_product
+from pipeline_defs.extraction.coupons import coupon_offer
+from pipeline_defs.extraction.currencies import SIGNS
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.markup.json_ld import read_json_ld
+from pipeline_defs.extraction.markup.meta import read_meta
+from pipeline_defs.extraction.markup.microdata import read_microdata
+from pipeline_defs.extraction.markup.platforms import read_platform_variants
+from pipeline_defs.extraction.markup.state import read_state
+from pipeline_defs.extraction.markup.values import Product, Variant
+from pipeline_defs.extraction.names import ALIKE, without_site_name
+from pipeline_defs.extraction.offers import Method, Offer
+from pipeline_defs.extraction.variants import distinct_offers
+from pipeline_defs.extraction.weighing import Verdict, weigh
+
+_CARDS_OF_A_LISTING = 3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProductPage:
+    offers: tuple[Offer, ...] = ()
+    doubtful: bool = False
+    box: BuyBox
+    # Markup describes a main product, with or without a price.
+    has_markup: bool
+    is_listing: bool = False
+
+
+def read_product_page(document: Document) -> ProductPage:
+    """The main product's offers, or none where the page has no main product or no price for it."""
+    in_json_ld = read_json_ld(document)
+    own_names = [p.name for p in in_json_ld if p.name and not p.listed]
+    headings = find_headings(document, own_names if len(set(own_names)) == 1 else ())
+    names = [*page_names(document), *(heading.text for heading in headings[:1])]
+
+    products = _main_products([in_json_ld, read_meta(document)], names, document)
+    name = _name(
+        [*products[:1]] if in_json_ld else [], headings[0].text if headings else None, document
+    )
+    platform_variants = read_platform_variants(document, name)
+    claims = gather_claims(products, platform_variants, document)
+    has_json_ld = any(v.offer.method is Method.JSON_LD for p in products for v in p.variants)
+    box = read_buy_box(document, headings, claims.amounts) if has_json_ld else None
+    # Most pages end here, with JSON-LD that the page bears out, and never pay for other sources.
+    if box is None or not (box.price and box.price.sighting.amount in claims.amounts):
+        sources = [in_json_ld, read_microdata(document), read_meta(document)]
+        products = _main_products(sources, names, document)
+        claims = gather_claims(products, platform_variants, document)
+        box = box or read_buy_box(document, headings, claims.amounts)
+    if not claims.variants and not (box.price and box.price.score >= CERTAIN):
+        if in_state := _product_in_state(document, names, box):
+            claims = gather_claims([*products, in_state], (), document)
+        elif not (box.price and box.price.score >= LIKELY):
+            box = read_around_controls(document, box)
+    return _conclude(document, claims, box, name)
+
+
+def _main_products(
+    sources: list[list[Product]], names: list[str], document: Document
+) -> list[Product]:
+    found = [main for source in sources if (main := main_product(source, names, document))]
+    # A product under another name is an advertisement, if some source knows the page's own.
+    is_known = any(not p.assumed and (p.sku or p.variants) and not p.whole_page for p in found)
+    return [p for p in found if not (p.assumed and p.name and is_known and not p.whole_page)]
+
+
+def _product_in_state(document: Document, names: list[str], box: BuyBox) -> Product | None:
+    products = read_state(document)
+    named = main_product([product for product in products if product.name], names, document)
+    if named and not named.assumed:
+        return named
+    # Normalised stores keep a price apart from its product's name. Then it must be the only one.
+    unnamed = [product for product in products if not product.name and not product.listed]
+    is_unanimous = len({product.variants[0].amount for product in unnamed}) == 1
+    if is_unanimous and box.price is None and page_kinds.claims_to_be_a_product(document):
+        return replace(unnamed[0], assumed=True)
+    return None
+
+
+def _name(products: list[Product], heading: str | None, document: Document) -> str | None:
+    stated = next((p.name for p in products if p.name and not p.whole_page), None)
+    return stated or heading or without_site_name(document.title)
+
+
+def _conclude(document: Document, claims: Claims, box: BuyBox, name: str | None) -> ProductPage:
+    page = ProductPage(box=box, has_markup=any(not p.assumed for p in claims.products))
+    verdict = weigh(claims, box) if claims.variants else _from_text_alone(document, page)
+    if not (verdict and verdict.shown) and _is_a_grid(document, claims, box):
+        return replace(page, is_listing=True)
+    if verdict is None or not _is_for_sale_here(document, verdict, box):
+        return page
+
+    offers = distinct_offers(_filled_in(verdict.variants, claims, box, name, document))
+    if coupon := coupon_offer(offers[0], box, document.locale):
+        offers = (offers[0], coupon, *offers[1:])
+    return replace(page, offers=offers, doubtful=verdict.doubtful)
+
+
+def _from_text_alone(document: Document, page: ProductPage) -> Verdict | None:
+    """With no markup to vouch for it, an amount needs a page that plainly sells something."""
+    box, price = page.box, page.box.price
+    if price is None or price.score < 0:
+        return None
+    is_product = page.has_markup or page_kinds.claims_to_be_a_product(document)
+    has_button = box.has_buy_button() or box.has_cart_control()
+    is_named = box.heading is not None and box.heading.likeness >= ALIKE
+    is_marked = price.sighting.in_price_element or price.sighting.labelled
+    signs = 1.5 * (is_product + has_button) + 0.5 * (is_named + is_marked + bool(price.list_amount))
+    if box.heading is None:
+        signs -= 1
+    if signs < 0.5 or price.score + signs < CERTAIN + (0 if signs >= 1.5 else 1):
+        return None
+    # A category's filter or banner can look like a price, but it has no button of its own.
+    is_grid = box.cards_shown() >= _CARDS_OF_A_LISTING and not has_button
+    if not is_product and (is_grid or page_kinds.is_listing(document)):
+        return None
+    offer = Offer(
+        sku=box.sku(),
+        amount=price.sighting.amount,
+        currency=price.sighting.currency,
+        list_amount=price.list_amount,
+        starting_at=price.starting_at,
+        method=Method.BUY_BOX,
+        evidence=price.sighting.evidence,
+    )
+    return Verdict((Variant(offer=offer),), shown=True, doubtful=price.score < LIKELY + 1)
+
+
+def _is_a_grid(document: Document, claims: Claims, box: BuyBox) -> bool:
+    """Categories borrow Product markup to get a price range into search results."""
+    cards = box.cards_shown()
+    if not claims.variants:
+        return cards >= _CARDS_OF_A_LISTING and not page_kinds.claims_to_be_a_product(document)
+    first = claims.variants[0]
+    if page_kinds.is_listing(document):
+        return cards > 0 or first.high_amount is not None
+    is_borrowed = first.high_amount is not None and not first.offer.sku
+    is_a_card = all(p.assumed for p in claims.products if p.variants) and box.roles_of(
+        first.amount
+    ) == {Role.OTHER_PRODUCT}
+    is_product = page_kinds.claims_to_be_a_product(document)
+    return is_a_card or (is_borrowed and cards >= _CARDS_OF_A_LISTING and not is_product)
+
+
+def _is_for_sale_here(document: Document, verdict: Verdict, box: BuyBox) -> bool:
+    """A review may carry its subject's markup and quote its price, but it has no cart."""
+    is_certain = verdict.shown and box.price is not None and box.price.score >= CERTAIN
+    if is_certain and verdict.variants[0].offer.method is not Method.BUY_BOX:
+        return True
+    if not page_kinds.is_article(document):
+        return True
+    return box.has_cart_control() or (is_certain and box.has_buy_button())
+
+
+def _filled_in(
+    variants: tuple[Variant, ...], claims: Claims, box: BuyBox, name: str | None, document: Document
+) -> list[Variant]:
+    """Give each variant what its own source left out."""
+    first = variants[0].offer
+    stated = (offer.currency for product in claims.products for offer in product.offers)
+    currency = first.currency or next(filter(None, stated), None) or _page_currency(box, document)
+    filled = []
+    for variant in variants:
+        offer = variant.offer
+        own_name = name if offer.method is Method.META or not offer.name else offer.name
+        offer = replace(offer, name=own_name, currency=offer.currency or currency)
+        if len(variants) == 1:
+            stock = (p.availability for p in claims.products)
+            offer = replace(
+                offer,
+                sku=offer.sku or next(filter(None, (p.sku for p in claims.products)), None),
+                availability=offer.availability
+                or next(filter(None, stock), None)
+                or box.availability(),
+            )
+        filled.append(replace(variant, offer=offer))
+    return filled
+
+
+def _page_currency(box: BuyBox, document: Document) -> str | None:
+    """The currency that the page declares, unless the sign beside the price rules it out."""
+    declared = document.locale.currency
+    sign = box.price.sighting.sign if box.price else ""
+    return declared if not sign or declared in SIGNS[sign] else None

@@ -1,0 +1,172 @@
+"""Weighs what markup claims against what the buy box shows."""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from pipeline_defs.extraction.buy_box.ranking import CERTAIN, LIKELY, ShownPrice
+from pipeline_defs.extraction.buy_box.reader import BuyBox
+from pipeline_defs.extraction.buy_box.roles import Role
+from pipeline_defs.extraction.claims import Claims
+from pipeline_defs.extraction.markup.values import Variant
+from pipeline_defs.extraction.offers import Availability, Method
+
+_SELLING = frozenset({Role.PLAIN, Role.CURRENT, Role.REGULAR})
+_NOT_THE_PRICE = frozenset({Role.STRUCK, Role.NET, Role.UNIT, Role.INSTALMENT, Role.OTHER_PRODUCT})
+# The standard and common reduced rates of VAT and GST, in per cent.
+_TAX_RATES = "5 5.5 6 7 7.7 8 8.1 9 10 12 13 14 15 16 17 18 19 20 21 22 23 24 25 25.5 27"
+# Beyond this factor, two amounts are not rival prices for one thing.
+_PLAUSIBLE_FACTOR = 3
+_BESIDE_LINES = 4
+_NEAR_LINES = 15
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """The variants, with the one that a shopper sees first at their head."""
+
+    variants: tuple[Variant, ...]
+    # The page shows the first variant's amount as its price.
+    shown: bool
+    doubtful: bool = False
+
+
+def weigh(claims: Claims, box: BuyBox) -> Verdict:
+    """`claims` must hold at least one variant."""
+    first = claims.selected or _default_variant(claims)
+    price = box.price
+    if price is None:
+        return _unseen(claims, first)
+    amount = price.sighting.amount
+
+    # The page may draw its default variant whatever the URL says, and leave the rest to scripts.
+    if claims.selected and amount != first.amount and _variant_at(claims, amount):
+        return Verdict(_led_by(claims, first, first), shown=True)
+    if match := (first if first.amount == amount else _variant_at(claims, amount)):
+        return Verdict(_led_by(claims, match, _confirmed(match, price)), shown=True)
+    if first.amount == amount * 100 and first.offer.method is not Method.META:
+        in_units = tuple(_scaled_down(variant) for variant in _led_by(claims, first, first))
+        return Verdict((_confirmed(in_units[0], price), *in_units[1:]), shown=True)
+    if _overrules(price, first, claims, box):
+        first = claims.selected or _variant_at(claims, price.list_amount) or first
+        explained = _is_explained(price, first, claims, box) or (
+            price.score >= CERTAIN and _is_beside_name(price) and _is_plausible(price, first)
+        )
+        return Verdict(_overruled(claims, first, price), shown=True, doubtful=not explained)
+    unseen = _unseen(claims, first)
+    is_contested = price.score >= LIKELY and price.sighting.role in _SELLING
+    is_seen = not box.roles_of(first.amount).isdisjoint(_SELLING)
+    return replace(
+        unseen, shown=is_seen, doubtful=not is_seen and (is_contested or unseen.doubtful)
+    )
+
+
+def _default_variant(claims: Claims) -> Variant:
+    """The variant whose price the other sources repeat, and which can be bought if any can."""
+    repeated = {p.variants[0].amount for p in claims.products if len(p.variants) == 1}
+    return min(
+        claims.variants,
+        key=lambda v: (v.offer.availability is Availability.OUT_OF_STOCK, v.amount not in repeated),
+    )
+
+
+def _variant_at(claims: Claims, amount: Decimal | None) -> Variant | None:
+    matches = [variant for variant in claims.variants if variant.amount == amount]
+    in_stock = (v for v in matches if v.offer.availability is not Availability.OUT_OF_STOCK)
+    return next(in_stock, matches[0] if matches else None)
+
+
+def _led_by(claims: Claims, old: Variant, new: Variant) -> tuple[Variant, ...]:
+    return (new, *(variant for variant in claims.variants if variant is not old))
+
+
+def _unseen(claims: Claims, first: Variant) -> Verdict:
+    """With nothing shown to check against, the sources can only be checked against each other."""
+    own = {variant.amount for variant in claims.variants}
+    others = [p.variants[0].amount for p in claims.products if p.variants and not p.assumed]
+    if first.may_be_cents and first.amount / 100 in others:
+        return Verdict(tuple(map(_scaled_down, _led_by(claims, first, first))), shown=False)
+    disagree = first.high_amount is None and any(amount not in own for amount in others)
+    unscaled = first.may_be_cents and first.amount >= 1000
+    return Verdict(_led_by(claims, first, first), shown=False, doubtful=disagree or unscaled)
+
+
+def _confirmed(variant: Variant, price: ShownPrice) -> Variant:
+    offer = variant.offer
+    confirmed = replace(
+        offer,
+        currency=_currency(variant, price),
+        list_amount=price.list_amount or offer.list_amount,
+        starting_at=offer.starting_at,
+        evidence=price.sighting.evidence,
+    )
+    return replace(variant, offer=confirmed)
+
+
+def _currency(variant: Variant, price: ShownPrice) -> str | None:
+    """Themes hard-code USD, so a sign that cannot mean the stated currency overrules it."""
+    stated, meanings = variant.offer.currency, price.sighting.possible_currencies
+    return stated if stated and (stated in meanings or not meanings) else price.sighting.currency
+
+
+def _scaled_down(variant: Variant) -> Variant:
+    listed = variant.offer.list_amount
+    offer = replace(
+        variant.offer, amount=variant.amount.scaleb(-2), list_amount=listed and listed.scaleb(-2)
+    )
+    return replace(variant, offer=offer, may_be_cents=False)
+
+
+def _overrules(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox) -> bool:
+    if price.sighting.role not in _SELLING or price.score < LIKELY:
+        return False
+    if _is_explained(price, first, claims, box):
+        return True
+    if box.roles_of(first.amount) & _SELLING or not price.sighting.sign:
+        return False
+    if _is_beside_name(price):
+        return True
+    is_converted = _currency(first, price) != first.offer.currency
+    is_near = price.score >= CERTAIN and 0 <= price.sighting.line < _NEAR_LINES
+    return is_near and (is_converted or _is_plausible(price, first))
+
+
+def _is_beside_name(price: ShownPrice) -> bool:
+    return price.score >= CERTAIN - 1 and 0 <= price.sighting.line <= _BESIDE_LINES
+
+
+def _is_plausible(price: ShownPrice, first: Variant) -> bool:
+    return 1 / _PLAUSIBLE_FACTOR < price.sighting.amount / first.amount < _PLAUSIBLE_FACTOR
+
+
+def _is_explained(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox) -> bool:
+    """Whether there is a known reason for markup to differ from the price shown."""
+    amount, roles = price.sighting.amount, box.roles_of(first.amount)
+    if price.list_amount in claims.amounts or amount in claims.amounts:
+        return True
+    if roles and roles <= _NOT_THE_PRICE and price.score >= CERTAIN:
+        return True
+    # "1.226" in markup, copied from a page that writes thousands so.
+    if abs(amount - first.amount * 1000) < 10 and amount >= 1000:
+        return True
+    return price.score >= CERTAIN and _tax_factor(first.amount, amount) is not None
+
+
+def _tax_factor(net: Decimal, gross: Decimal) -> Decimal | None:
+    factors = (1 + Decimal(rate) / 100 for rate in _TAX_RATES.split())
+    return next((f for f in factors if abs(net * f - gross) <= Decimal("0.012")), None)
+
+
+def _overruled(claims: Claims, first: Variant, price: ShownPrice) -> tuple[Variant, ...]:
+    """The shown price under the markup's name and SKU, so that the offer keeps its history."""
+    amount = price.sighting.amount
+    listed = price.list_amount or first.offer.list_amount
+    offer = replace(
+        first.offer,
+        amount=amount,
+        currency=_currency(first, price),
+        list_amount=listed if listed and listed > amount else None,
+        starting_at=price.starting_at,
+        method=Method.BUY_BOX,
+        evidence=price.sighting.evidence,
+    )
+    return _led_by(claims, first, replace(first, offer=offer))
