@@ -15,8 +15,9 @@ _CART_CONTROLS = (
     "input[name=quantity i], input[name=qty i], select[name*=qty i], select[name=quantity i], "
     "[name=add-to-cart], [class*=addtocart i], [class*=add-to-cart i], [class*=add_to_cart i], "
     "[id*=addtocart i], [id*=add-to-cart i], [class*=add-to-bag i], [class*=add-to-basket i], "
-    "[onclick*=cart i], [onclick*=basket i], input[value*='to cart' i], input[value*='to basket' i], "
-    "[alt*='to cart' i], [class*=btn-buy i], [class*=buy-button i], button[class*=btn-cart i]"
+    "[onclick*=cart i], [onclick*=basket i], input[value*='to cart' i], "
+    "input[value*='to basket' i], [alt*='to cart' i], [class*=btn-buy i], [class*=buy-button i], "
+    "button[class*=btn-cart i]"
 )
 _MAIN_PRICES = (
     "[id*=price i], [class*=product-price i], [class*=productprice i], [class*=product_price i], "

@@ -104,6 +104,8 @@ def _undercutting(
         is_lower = best.amount / 10 < other.amount < best.amount
         if not is_lower or other.role not in _SELLING or other.ends_range or other.starting_at:
             continue
+        if other.prose > 24 and other.role is not Role.CURRENT:
+            continue
         is_marked = _SELLING.index(other.role) < _SELLING.index(best.role)
         if is_marked or _discount_is_shown(best, other, scan):
             return other

@@ -44,7 +44,8 @@ SAVING_BEFORE = re.compile(
         r"rabat\w*|[ée]conom\w+|remise|réduction|ahorr\w+|descuento|desconto|poup\w+|risparmi\w*",
         r"sconto|bespaar\w*|korting|säästä\w*|oszczędz\w+"
         r"|ušetř\w+|sleva|zľava|megtakarítás|indirim",
-        r"экономия|скидка|выгода|знижка|кешбэк|кэшбэк|спестявате|חיסכון|وفر|hemat|tiết kiệm)",
+        r"экономия|скидка|выгода|знижка|кешбэк|кэшбэк"
+        r"|спестявате|חיסכון|وفر|hemat|tiết kiệm)",
     )
     + r"(?: (?:of|up to|sie|de|di|du|an extra))?[\s:!(]{0,3}$|(?:省|节省|折抵|現折|立减|할인|적립)\W{0,2}$"
 )
@@ -80,7 +81,8 @@ CONDITIONAL_BEFORE = re.compile(
     + "|会員|會員|会员|회원|쿠폰"
 )
 CONDITIONAL_AFTER = re.compile(
-    r"\s?\(?(?:with|after|for|using|mit|avec|con|com) (?:\w+ )?(?:code|coupon|members?|membership"
+    r"\s?(?:\(.{1,10}\) )?\(?(?:with|after|for|using|when you|mit|avec|con|com) (?:\w+ )?"
+    r"(?:auto|subscri|code|coupon|members?|membership"
     r"|rebate|subscription|trade|gutschein|cupón|cupom)|\s?(?:member price|no pix|no boleto)"
 )
 
