@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 
 from multidict import CIMultiDictProxy
-from w3lib.encoding import html_to_unicode
+from w3lib.encoding import html_body_declared_encoding, http_content_type_encoding, read_bom
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,16 @@ class Response:
 
     def text(self) -> str:
         """The body in its declared charset; with none that is real, UTF-8 or else cp1252."""
+        charset = (
+            read_bom(self.body)[0]
+            or http_content_type_encoding(self.content_type)
+            or html_body_declared_encoding(self.body)
+        )
         try:
-            _, text = html_to_unicode(self.content_type, self.body, auto_detect_fun=_guess_charset)
+            text = self.body.decode(charset or _guess_charset(self.body), errors="replace")
         except (LookupError, ValueError):  # A codec that is no charset, such as `hex`.
             text = self.body.decode(_guess_charset(self.body), errors="replace")
-        return text.replace("\0", "")
+        return text.removeprefix("\ufeff").replace("\0", "")
 
     def cookies(self) -> dict[str, str]:
         """Each cookie that the reply sets, as `name=value` under its name."""

@@ -11,7 +11,7 @@ PRODUCT_TOKEN = "Pricetrail"
 
 _MAX_CRAWL_DELAY_SECS = 24 * 3600  # The file is read again by then.
 _CUT_BYTE_ORDER_MARK = re.compile(rb"\A\xef(\xbb\xbf?)?")
-_AGENT_LINE = re.compile(r"(?im)(?<![^\r\n])([ \t]*user-agent[ \t]*:[ \t]*(?:[a-z_-]+|\*(?=\s))).*")
+_AGENT_LINE = re.compile(r"(?im)^[ \t]*user-agent[ \t]*:[ \t]*([\w-]+|\*(?=\s)).*")
 _UNDECODED = re.compile("[\udc80-\udcff]+")
 
 
@@ -30,8 +30,7 @@ class Robots:
     def __init__(self, text: str, status: int = 200, agent: str = PRODUCT_TOKEN) -> None:
         self.status = status
         self._agent = agent
-        # A group's name is its product token alone: `Pricetrail/1.0` means us.
-        self._rules = Protego.parse(_AGENT_LINE.sub(r"\1", text))
+        self._rules = Protego.parse(_AGENT_LINE.sub(self._exact_agent_line, text))
         self.sitemaps = tuple(dict.fromkeys(self._rules.sitemaps))
         delay = self._rules.crawl_delay(agent) or 0
         is_usable = math.isfinite(delay) and delay > 0
@@ -39,3 +38,8 @@ class Robots:
 
     def allows(self, url: str) -> bool:
         return self._rules.can_fetch(url, self._agent)
+
+    def _exact_agent_line(self, line: re.Match[str]) -> str:
+        """`Pricetrail/1.0` means us and `Price` does not; Protego would have it the other way."""
+        applies = line[1].lower() in ("*", self._agent.lower())
+        return f"User-agent: {line[1] if applies else '(another)'}"

@@ -20,6 +20,7 @@ from pipeline_defs.settings import Settings
 from pipeline_defs.sites import is_linkedin
 
 _MAX_URL_LENGTH = 8192
+_MAX_HOST_LENGTH = 254
 _MAX_ERROR_BYTES = 64 * 1024
 _FRAMING_HEADERS = ("Content-Encoding", "Content-Length", "Transfer-Encoding")
 _OUR_HEADERS = frozenset({"user-agent", "accept-encoding", "host", "content-length", "connection"})
@@ -74,6 +75,8 @@ class Transport:
                 raise ValueError("it is not an http or https URL")
             if len(text) > _MAX_URL_LENGTH:
                 raise ValueError("it is too long")
+            if len(host) > _MAX_HOST_LENGTH:
+                raise ValueError("its host name is too long")
             host.encode("idna")  # The resolver raises no OSError for an empty or overlong label.
         except ValueError as error:
             reason = f"{text[:200]!r} cannot be requested: {error}."
@@ -170,7 +173,8 @@ class Transport:
         if isinstance(error, aiohttp.InvalidURL):
             return FetchError(Failure.BAD_URL, f"{url} cannot be requested: its host is not valid.")
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-            return FetchError(Failure.UNREACHABLE, f"{host} takes no connection.", passing=True)
+            passing = not isinstance(cause, ConnectionRefusedError)
+            return FetchError(Failure.UNREACHABLE, f"{host} takes no connection.", passing=passing)
         if isinstance(error, TimeoutError):
             reason = f"{url} did not answer in full within {limits.total_secs:g} s."
             return FetchError(Failure.TIMED_OUT, reason, passing=True)

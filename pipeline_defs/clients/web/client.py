@@ -1,0 +1,169 @@
+"""The one way in which Pricetrail asks a website for anything."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from http import HTTPStatus
+from typing import Self
+
+from aiohttp.abc import AbstractResolver
+from yarl import URL
+
+from pipeline_defs.clients.web.addresses import AddressRules
+from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
+from pipeline_defs.clients.web.limits import MAX_REDIRECTS, PAGE_LIMITS, ROBOTS_LIMITS, Limits
+from pipeline_defs.clients.web.response import Response
+from pipeline_defs.clients.web.robots import Robots
+from pipeline_defs.clients.web.robots_cache import RobotsCache
+from pipeline_defs.clients.web.statuses import REDIRECTS, failure_of, retry_after_secs
+from pipeline_defs.clients.web.transport import Transport
+from pipeline_defs.clients.web.turns import Turns
+from pipeline_defs.db.database import Database
+from pipeline_defs.settings import Settings
+from pipeline_defs.sites import site_of
+from pipeline_defs.work.pace import LocalPace, Pace, SharedPace
+
+PATIENCE_SECS = 5
+# A fetch that gave up at a redirect would start again from its first URL, for ever. So a
+# redirect waits longer for its turn, and for no longer a gap than it can wait.
+_REDIRECT_PATIENCE_SECS = 60
+_MAX_REDIRECT_GAP_SECS = 30
+# A site that only ever says "later" must not keep its work queued for ever.
+_MAX_STRIKES = 3
+
+
+class WebClient:
+    """Obeys robots.txt, the shared pace and the address rules, on every hop.
+
+    Use it as `async with web:`. Once left, it can be entered again on another event loop.
+    Without a database, the pace and robots.txt files are known to this client alone.
+    """
+
+    def __init__(
+        self, settings: Settings, db: Database | None, resolver: AbstractResolver | None = None
+    ) -> None:
+        self.address_rules = AddressRules.allowing(settings.allow_hosts, offline=settings.offline)
+        self._settings = settings
+        self._resolver = resolver
+        self._pace: Pace = SharedPace(db) if db else LocalPace()
+        # With no database there is no queue for work to wait in.
+        self._patience_secs = PATIENCE_SECS if db else _REDIRECT_PATIENCE_SECS
+        self._robots = RobotsCache(db, self._fetch_robots)
+        self._entries = 0
+
+    async def __aenter__(self) -> Self:
+        if not self._entries:
+            self._transport = Transport(self._settings, self.address_rules, self._resolver)
+            self._turns = Turns(self._pace, self._settings.fetch_concurrency)
+            self._robots.begin()
+        self._entries += 1
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._entries -= 1
+        if not self._entries:
+            await self._transport.close()
+
+    async def get(
+        self,
+        url: str,
+        *,
+        etag: str | None = None,
+        last_modified: str | None = None,
+        limits: Limits = PAGE_LIMITS,
+        patience_secs: float | None = None,
+    ) -> Response:
+        """The 2xx reply at the end of the URL's redirects, or a 304 to a conditional request.
+
+        Raises FetchError for anything else, and SiteBusyError if the site asks for a pause or
+        its next turn is over `patience_secs` away. Work that needs several requests and keeps
+        nothing between them should be more patient after its first.
+        """
+        conditions = {"If-None-Match": etag, "If-Modified-Since": last_modified}
+        headers = {name: value for name, value in conditions.items() if value}
+        patience_secs = self._patience_secs if patience_secs is None else patience_secs
+        response = await self._follow(url, headers, limits, patience_secs, self._obey_robots)
+        if response.not_modified and not headers:
+            raise FetchError(Failure.BAD_REPLY, f"{url} answered HTTP 304, unasked.", status=304)
+        if failure := failure_of(response):
+            raise failure
+        await self._turns.note_success(site_of(response.url))
+        return response
+
+    async def robots(self, url: str, *, fresh: bool = False) -> Robots:
+        """The robots.txt that governs the URL. Raises as `get` does if it cannot be had."""
+        origin = str(self._transport.target(url).origin())
+        return await self._robots.get(origin, self._patience_secs, fresh=fresh)
+
+    async def check(self, url: str) -> None:
+        """Raise as `get` would if the URL may not be requested, asking only for robots.txt."""
+        await self._obey_robots(self._transport.target(url), self._patience_secs)
+
+    async def fetch_raw(
+        self,
+        url: str,
+        *,
+        method: str = "GET",
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        limits: Limits = PAGE_LIMITS,
+    ) -> Response:
+        """One exchange on behalf of a browser, whatever its status, and with no redirect followed.
+
+        The address rules and the limits apply. The pace does not, nor robots.txt: see `check`.
+        """
+        target = self._transport.target(url)
+        async with self._turns.in_flight:
+            return await self._transport.exchange(target, limits, headers or {}, method, body)
+
+    async def _obey_robots(self, url: URL, patience_secs: float) -> float:
+        """The Crawl-delay for a URL that may be requested."""
+        robots = await self._robots.get(str(url.origin()), patience_secs)
+        if not robots.allows(str(url)):
+            raise FetchError(Failure.DISALLOWED, f"The site's robots.txt forbids {url}.")
+        return robots.crawl_delay_secs
+
+    async def _fetch_robots(self, url: str, patience_secs: float) -> Response:
+        return await self._follow(url, {}, ROBOTS_LIMITS, patience_secs, None)
+
+    async def _follow(
+        self,
+        start: str,
+        headers: Mapping[str, str],
+        limits: Limits,
+        patience_secs: float,
+        obey_robots: Callable[[URL, float], Awaitable[float]] | None,
+    ) -> Response:
+        url = self._transport.target(start)
+        # Some sites set a cookie and redirect to the same page, until it comes back.
+        cookies: dict[str, dict[str, str]] = {}
+        for hop in range(MAX_REDIRECTS + 1):
+            site = site_of(str(url))
+            delay_secs = await obey_robots(url, patience_secs) if obey_robots else 0
+            gap_secs = max(delay_secs, self._settings.host_delay_secs)
+            if hop:
+                gap_secs = min(gap_secs, _MAX_REDIRECT_GAP_SECS)
+            cookie = {"Cookie": "; ".join(cookies[site].values())} if cookies.get(site) else {}
+            async with self._turns.take(site, gap_secs, patience_secs):
+                response = await self._transport.exchange(url, limits, {**headers, **cookie})
+                await self._heed_pause(site, response)
+            location = response.headers.get("Location")
+            if response.status not in REDIRECTS or not location:
+                return response
+            cookies.setdefault(site, {}).update(response.cookies())
+            url = self._transport.target(location, base=url)
+            patience_secs = max(patience_secs, _REDIRECT_PATIENCE_SECS)
+        reason = f"{start} redirects more than {MAX_REDIRECTS} times."
+        raise FetchError(Failure.TOO_MANY_REDIRECTS, reason)
+
+    async def _heed_pause(self, site: str, response: Response) -> None:
+        status = response.status
+        if status not in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+            return
+        secs = retry_after_secs(response)
+        if secs is None and status == HTTPStatus.SERVICE_UNAVAILABLE:
+            return
+        hold = await self._turns.hold(site, secs)
+        if hold.strikes <= _MAX_STRIKES:
+            raise SiteBusyError(site, hold.wait_secs)
+        kind = Failure.BLOCKED if status == HTTPStatus.TOO_MANY_REQUESTS else Failure.SERVER_ERROR
+        reason = f"{site} still answers HTTP {status} after {_MAX_STRIKES} pauses."
+        raise FetchError(kind, reason, status=status)

@@ -1,0 +1,126 @@
+"""Each robots.txt is fetched once a day, for all runs."""
+
+import asyncio
+import time
+from collections import OrderedDict, defaultdict
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from http import HTTPStatus
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
+from pipeline_defs.clients.web.response import Response
+from pipeline_defs.clients.web.robots import Robots, robots_text
+from pipeline_defs.clients.web.statuses import is_bot_wall
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.tables.web import robots_files
+from pipeline_defs.sites import site_of
+
+# Together under RFC 9309's 24 hours, and so fetched anew for each daily round.
+_KEPT_IN_DATABASE = timedelta(hours=20)
+_KEPT_IN_MEMORY_SECS = 3600
+_MAX_IN_MEMORY = 1000
+# A failure is shared with the site's other work, but a passing one not beyond the first retry.
+_PASSING_FAILURE_SECS = 1
+_LASTING_FAILURE_SECS = 30
+_MIN_PATIENCE_SECS = 1
+# Where the file's redirects lead nowhere that we go, the RFC counts it as unavailable.
+_AS_IF_ABSENT = (Failure.TOO_MANY_REDIRECTS, Failure.BAD_URL, Failure.DISALLOWED)
+
+
+class RobotsCache:
+    def __init__(
+        self, db: Database | None, fetch: Callable[[str, float], Awaitable[Response]]
+    ) -> None:
+        self._db = db
+        self._fetch = fetch
+        self.begin()
+
+    def begin(self) -> None:
+        """Start on a new event loop."""
+        self._known: OrderedDict[str, tuple[float, Robots | FetchError]] = OrderedDict()
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def get(self, origin: str, patience_secs: float, *, fresh: bool = False) -> Robots:
+        if not fresh and (robots := self._recall(origin)):
+            return robots
+        lock = self._locks[origin]
+        try:
+            async with asyncio.timeout(max(patience_secs, _MIN_PATIENCE_SECS)):
+                await lock.acquire()
+        except TimeoutError:
+            raise SiteBusyError(site_of(origin), _MIN_PATIENCE_SECS) from None
+        try:
+            return (not fresh and self._recall(origin)) or await self._learn(
+                origin, patience_secs, fresh
+            )
+        finally:
+            lock.release()
+
+    def _recall(self, origin: str) -> Robots | None:
+        until, known = self._known.get(origin, (0, None))
+        if until <= time.monotonic():
+            return None
+        self._known.move_to_end(origin)
+        if isinstance(known, FetchError):
+            raise FetchError(known.kind, known.reason, passing=known.passing, status=known.status)
+        return known
+
+    def _remember(self, origin: str, known: Robots | FetchError, secs: float) -> None:
+        self._known[origin] = (time.monotonic() + secs, known)
+        if len(self._known) > _MAX_IN_MEMORY:
+            self._known.popitem(last=False)
+
+    async def _learn(self, origin: str, patience_secs: float, fresh: bool) -> Robots:
+        db = self._db
+        file = await db.atransact(_load, origin) if db and not fresh else None
+        if file is None:
+            began = time.monotonic()
+            try:
+                file = await self._download(origin, patience_secs)
+            except FetchError as error:
+                secs = _PASSING_FAILURE_SECS if error.passing else _LASTING_FAILURE_SECS
+                is_slow = (
+                    error.kind in (Failure.TIMED_OUT, Failure.UNREACHABLE) and not error.status
+                )
+                self._remember(origin, error, max(secs, is_slow * (time.monotonic() - began)))
+                raise
+            if db:
+                await db.atransact(_save, origin, *file)
+        robots = Robots(*file)
+        self._remember(origin, robots, _KEPT_IN_MEMORY_SECS)
+        return robots
+
+    async def _download(self, origin: str, patience_secs: float) -> tuple[str, int]:
+        try:
+            response = await self._fetch(f"{origin}/robots.txt", patience_secs)
+        except FetchError as error:
+            if error.kind in _AS_IF_ABSENT:
+                return "", HTTPStatus.NOT_FOUND.value
+            raise
+        status = response.status
+        if status < HTTPStatus.INTERNAL_SERVER_ERROR:
+            return robots_text(response.body) if status < 300 else "", status
+        if is_bot_wall(response):
+            reason = f"The site shows robots a challenge in place of {response.url}."
+            raise FetchError(Failure.BLOCKED, reason, status=status)
+        reason = f"{response.url} answered HTTP {status}, which forbids all until it recovers."
+        raise FetchError(Failure.UNREACHABLE, reason, passing=True, status=status)
+
+
+def _load(conn: sa.Connection, origin: str) -> tuple[str, int] | None:
+    file = robots_files.c
+    row = conn.execute(
+        sa.select(file.body, file.status).where(
+            file.origin == origin, file.fetched_at > sa.func.now() - _KEPT_IN_DATABASE
+        )
+    ).first()
+    return (row.body, row.status) if row else None
+
+
+def _save(conn: sa.Connection, origin: str, body: str, status: int) -> None:
+    values = {"body": body, "status": status, "fetched_at": sa.func.now()}
+    statement = insert(robots_files).values(origin=origin, **values)
+    conn.execute(statement.on_conflict_do_update(index_elements=["origin"], set_=values))
