@@ -1,0 +1,1 @@
+"""Choosing the pages of a site that are worth a daily check."""

@@ -1,0 +1,222 @@
+"""From a survey to the pages to track, and the reason for each one left out. Pure."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from pipeline_defs.catalog.curation.look import Look
+from pipeline_defs.catalog.curation.shapes import Shape, judge_shape
+from pipeline_defs.catalog.curation.survey import Candidate, Group, Reason, Survey
+from pipeline_defs.catalog.curation.urls import Role, identity_of
+
+_SMALL_SITE_PAGES = 30  # So few that each can have a look of its own.
+_MAX_BARREN_SHAPES = 8
+_BROCHURE_PROBES = 3
+_LOOKS_AT_ONCE = 16
+_LEFT_OUT_BY_LOOK = {
+    Look.LISTING: Reason.CATEGORY,
+    Look.ARTICLE: Reason.ARTICLE,
+    Look.NO_OFFER: Reason.NO_OFFER,
+    Look.ALIAS: Reason.ALIAS,
+    Look.GONE: Reason.GONE,
+    Look.DISALLOWED: Reason.DISALLOWED,
+}
+
+
+@dataclass(frozen=True)
+class Policy:
+    limit: int
+    language: str | None = None  # The home page's.
+    repeats_names: bool = False  # Magento and PrestaShop list a product under each category.
+    allows: Callable[[str], bool] = lambda _: True
+
+
+@dataclass(frozen=True)
+class Choice:
+    pricing: list[Candidate]
+    products: list[Candidate]
+    reasons: dict[int, Reason]  # By page id. Any other page not chosen has its group's.
+    group_reasons: list[tuple[Group, Reason]]
+    wanted: list[Candidate]  # A look at these could change the choice.
+
+
+def choose(survey: Survey, looks: Mapping[int, Look], policy: Policy) -> Choice:
+    """Pricing pages first; then pages already tracked, so that the choice holds from day to day."""
+    return _Chooser(survey, looks, policy).choose()
+
+
+def pick_locale(groups: Iterable[Group], language: str | None, *, by_size: bool = True) -> str:
+    """Of the locales with a fair share of the pages: the one tracked, else the site's own."""
+    sizes: Counter[str] = Counter()
+    tracked: set[str] = set()
+    for group in groups:
+        sizes[group.locale] += len(group.page_ids)
+        tracked.update(group.locale for page in group.shortlist[:1] if page.is_tracked)
+    enough = max(sizes.values(), default=0) / 2 if by_size else 0
+    own = (language or "en").lower()
+    favoured = ("", own, own[:2], f"{own[:2]}-{own[:2]}", "en-us", "us-en", "us", "en", "en-gb")
+
+    def preference(locale: str) -> tuple[bool, bool, int, bool, int, str]:
+        place = favoured.index(locale) if locale in favoured else len(favoured)
+        is_foreign = not locale.startswith(own[:2])
+        size = sizes[locale]
+        return locale not in tracked, size < enough, place, is_foreign, -size, locale
+
+    return min(sizes, key=preference, default="")
+
+
+class _Chooser:
+    def __init__(self, survey: Survey, looks: Mapping[int, Look], policy: Policy) -> None:
+        self._survey = survey
+        self._looks = looks
+        self._policy = policy
+        self._choice = Choice([], [], {}, [], [])
+        self._identities: set[str] = set()
+        self._chosen: set[int] = set()
+        self._disallowed: list[Candidate] = []
+        self._root_names = {
+            page.parts.name
+            for group in survey.groups
+            for page in group.shortlist
+            if not page.parts.folders and page.parts.ending == "html"
+        }
+
+    def choose(self) -> Choice:
+        pricing = self._in_one_locale(Role.PRICING)
+        named = self._in_one_locale(Role.PRODUCT)
+        likely = self._in_one_locale(Role.LIKELY_PRODUCT, like=named)
+        unknown = self._in_one_locale(Role.UNKNOWN, like=named or likely)
+        homes = self._in_one_locale(Role.HOME)
+        for page in _pages(pricing):
+            self._take(page, is_pricing=True)
+        for page in _pages([*named, *likely, *unknown, *homes]):
+            if page.is_tracked:
+                self._take(page, is_pricing=self._looks.get(page.id) is Look.PLANS)
+        self._take_all(named)
+        if pricing and not named:
+            likely = [group for group in likely if self._is_more_than_brochure(group)]
+        self._take_all(likely)
+        self._explain(pricing, Reason.OVER_LIMIT)
+        if named:
+            self._explain(unknown, Reason.NOT_IN_PRODUCT_SITEMAP)
+        else:
+            self._take_by_shape(unknown, trusts_unclear=not (pricing or likely))
+        self._explain(homes, Reason.HOME_PAGE)
+        if not (pricing or named or likely):
+            self._take_home_with_offer(homes)
+        # These take only places that nothing else wants, and their checks then tell the user.
+        for page in self._disallowed[: self._room()]:
+            self._add(page, is_pricing=page.role is Role.PRICING)
+        return self._choice
+
+    def _in_one_locale(self, role: Role, like: list[Group] | None = None) -> list[Group]:
+        groups = [group for group in self._survey.groups if group.role is role]
+        by_size = role is not Role.PRICING
+        locale = pick_locale(like or groups, self._policy.language, by_size=by_size)
+        self._explain([group for group in groups if group.locale != locale], Reason.OTHER_LOCALE)
+        return [group for group in groups if group.locale == locale]
+
+    def _is_more_than_brochure(self, group: Group) -> bool:
+        """Software firms describe their products under `/products/`, and price them elsewhere."""
+        probes = group.shortlist[:_BROCHURE_PROBES]
+        for page in probes:
+            look = self._looks.get(page.id)
+            if page.is_tracked or look in (Look.PRODUCT, Look.PLANS, Look.UNCLEAR):
+                return True
+            if look is None:
+                self._want([page])
+                self._explain([group], Reason.NOT_LOOKED_AT)
+                return False
+        self._explain([group], Reason.NO_PRODUCTS_OF_THIS_SHAPE)
+        return False
+
+    def _take_all(self, groups: list[Group]) -> None:
+        self._explain(groups, Reason.OVER_LIMIT)
+        for page in _pages(groups):
+            self._take(page)
+
+    def _take_by_shape(self, groups: list[Group], *, trusts_unclear: bool) -> None:
+        is_small = sum(len(group.page_ids) for group in groups) <= _SMALL_SITE_PAGES
+        barren = 0
+        # Shallow first: a product's own URL is shorter than those under its categories.
+        for group in sorted(groups, key=lambda group: not self._is_root(group)):
+            if self._room() <= 0 or self._choice.wanted or barren >= _MAX_BARREN_SHAPES:
+                self._explain([group], Reason.NOT_LOOKED_AT if self._room() else Reason.OVER_LIMIT)
+                continue
+            judged = judge_shape(group, self._looks, trusts_unclear=trusts_unclear)
+            self._want(judged.wanted)
+            if judged.shape is None:
+                self._explain([group], Reason.NOT_LOOKED_AT)
+            elif judged.shape is Shape.OTHER:
+                barren += not is_small
+                self._explain([group], Reason.NO_PRODUCTS_OF_THIS_SHAPE)
+                self._take_each(group, judged.shape, looks_at_all=is_small)
+            else:
+                self._take_each(group, judged.shape, looks_at_all=judged.shape is Shape.MIXED)
+                self._explain([group], Reason.NOT_LOOKED_AT if self._room() else Reason.OVER_LIMIT)
+
+    def _take_each(self, group: Group, shape: Shape, *, looks_at_all: bool) -> None:
+        for page in group.shortlist:
+            look = self._looks.get(page.id)
+            if page.id in self._chosen:
+                continue
+            if look in _LEFT_OUT_BY_LOOK:
+                self._choice.reasons[page.id] = _LEFT_OUT_BY_LOOK[look]
+            elif self._identity(page) in self._identities:
+                self._choice.reasons[page.id] = Reason.ALIAS
+            elif look is None and looks_at_all:
+                self._want([page])
+            elif look is Look.PLANS or shape is not Shape.OTHER:
+                self._take(page, is_pricing=look is Look.PLANS)
+
+    def _take_home_with_offer(self, homes: list[Group]) -> None:
+        """Small software firms show their plans on the home page, and some shops sell one thing."""
+        for page in _pages(homes)[:1]:
+            look = self._looks.get(page.id)
+            if look is None:
+                self._want([page])
+            elif look is Look.PLANS or (look is Look.PRODUCT and not self._chosen):
+                self._take(page, is_pricing=look is Look.PLANS)
+
+    def _take(self, page: Candidate, *, is_pricing: bool = False) -> None:
+        if page.id in self._chosen or page.id in self._choice.reasons:
+            return
+        identity = self._identity(page)
+        if identity in self._identities:
+            self._choice.reasons[page.id] = Reason.ALIAS
+        elif self._room() <= 0:
+            self._choice.reasons[page.id] = Reason.OVER_LIMIT
+        elif self._policy.allows(page.url):
+            self._identities.add(identity)
+            self._add(page, is_pricing=is_pricing)
+        else:
+            self._choice.reasons[page.id] = Reason.DISALLOWED
+            if page.role is not Role.UNKNOWN:
+                self._disallowed.append(page)
+
+    def _add(self, page: Candidate, *, is_pricing: bool) -> None:
+        self._chosen.add(page.id)
+        self._choice.reasons.pop(page.id, None)
+        (self._choice.pricing if is_pricing else self._choice.products).append(page)
+
+    def _want(self, pages: Iterable[Candidate]) -> None:
+        if self._room() > 0:
+            self._choice.wanted.extend(pages)
+            del self._choice.wanted[_LOOKS_AT_ONCE:]
+
+    def _explain(self, groups: list[Group], reason: Reason) -> None:
+        self._choice.group_reasons.extend((group, reason) for group in groups)
+
+    def _identity(self, page: Candidate) -> str:
+        is_flat = self._policy.repeats_names or page.parts.name in self._root_names
+        return identity_of(page.parts, flat=is_flat and page.role is not Role.PRICING)
+
+    def _is_root(self, group: Group) -> bool:
+        return not group.shortlist[0].parts.folders
+
+    def _room(self) -> int:
+        return max(0, self._policy.limit - len(self._chosen))
+
+
+def _pages(groups: list[Group]) -> list[Candidate]:
+    return sorted((page for group in groups for page in group.shortlist), key=Candidate.order)

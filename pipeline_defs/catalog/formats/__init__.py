@@ -1,0 +1,1 @@
+"""Reading sitemap files. Pure: bytes in, URLs out."""
