@@ -47,7 +47,8 @@ SAVING_BEFORE = re.compile(
         r"экономия|скидка|выгода|знижка|кешбэк|кэшбэк"
         r"|спестявате|חיסכון|وفر|hemat|tiết kiệm)",
     )
-    + r"(?: (?:of|up to|sie|de|di|du|an extra))?[\s:!(]{0,3}$|(?:省|节省|折抵|現折|立减|할인|적립)\W{0,2}$"
+    + r"(?: (?:of|up to|sie|de|di|du|an extra))?[\s:!(]{0,3}$"
+    + r"|(?:省|节省|折抵|現折|立减|할인|적립)\W{0,2}$"
 )
 SAVING_AFTER = re.compile(
     r"\s?(?:(?:off|discount|savings?|saved|coupon|voucher|cashback|gift ?card|credit|value|rabatt"
