@@ -19,7 +19,7 @@ _PERCENT = re.compile(r"(?<![\d.,])(\d{1,2}) ?%")
 
 def coupon_offer(shelf: Offer, box: BuyBox, locale: PageLocale) -> Offer | None:
     """It is a second offer, since the shelf price is what is charged until the box is ticked."""
-    for line in box.scan.own_lines:
+    for line in box.scan.lines[: box.scan.own_line_count]:
         if shelf.amount and len(line.text) < 120 and _COUPON.search(line.text):
             amount = _price_after(line, shelf.amount, locale)
             if amount is not None and 0 < amount < shelf.amount:

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from itertools import islice
 from urllib.parse import SplitResult, urlsplit
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
@@ -49,16 +50,14 @@ class Document:
 
     @cached_property
     def canonical_url(self) -> str | None:
-        for link in self.tree.tags("link"):
-            if link.attrs.get("rel") == "canonical":
-                return link.attrs.get("href")
-        return self.meta.get("og:url")
+        link = self._head.css_first("link[rel=canonical]")
+        return link.attrs.get("href") if link is not None else self.meta.get("og:url")
 
     @cached_property
     def meta(self) -> dict[str, str]:
         """Each meta tag's first content, by its lower-case property or name."""
         found: dict[str, str] = {}
-        for node in self.tree.tags("meta"):
+        for node in self._head.css("meta"):
             attributes = node.attributes
             key = attributes.get("property") or attributes.get("name") or attributes.get("itemprop")
             if key and (content := attributes.get("content")):
@@ -72,6 +71,11 @@ class Document:
     @cached_property
     def first_level_headings(self) -> list[LexborNode]:
         return self.tree.tags("h1")
+
+    @cached_property
+    def first_heading(self) -> LexborNode | None:
+        """The first `<h1>`, which is found without a walk over the whole page."""
+        return self.tree.css_first("h1")
 
     @cached_property
     def title(self) -> str | None:
@@ -102,6 +106,16 @@ class Document:
         return "\n".join(line.text for line in self.lines)
 
     @cached_property
+    def _head(self) -> LexborNode:
+        """Where the meta tags are. A stray element ends `<head>` early, and spills the rest."""
+        head = self.tree.head
+        if head is not None and head.css_first("meta[property]") is not None:
+            first_in_body = islice(self.body.iter(), 12)
+            if not any(node.tag in ("meta", "title", "link") for node in first_in_body):
+                return head
+        return self.tree.root or self.body
+
+    @cached_property
     def _language_tag(self) -> tuple[str | None, str | None]:
         root = self.tree.root.attributes if self.tree.root else {}
         tags = (root.get("lang"), root.get("xml:lang"), self.meta.get("og:locale"))
@@ -127,7 +141,7 @@ class Document:
             if code := currency_code(self.meta.get(key)):
                 return code
         # A currency switcher names many, and so declares none.
-        codes = set(_CURRENCY_IN_SCRIPT.findall(self.html))
+        codes = {match[1] for match in islice(_CURRENCY_IN_SCRIPT.finditer(self.html), 4)}
         return currency_code(codes.pop().decode()) if len(codes) == 1 else None
 
 
@@ -155,7 +169,7 @@ def _as_utf8(body: bytes, content_type: str | None) -> bytes:
     # Text in another charset is almost never valid UTF-8, while a wrong label is common. The
     # exceptions are the charsets that escape (ISO 2022) or pad (UTF-16) plain ASCII.
     is_disguised = declared and (b"\x1b$" in body[:4096] or b"<\x00" in body[:64])
-    if not is_disguised and _is_utf8(body):
+    if declared == "utf-8" or (not is_disguised and _is_utf8(body)):
         return body
     try:
         return body.decode(declared or "cp1252", "replace").encode(errors="replace")

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache
 
 from pipeline_defs.extraction.currencies import (
     LOCAL_SIGNS,
@@ -30,6 +29,10 @@ _CODE_BEFORE = re.compile(r"\b([A-Z]{3}) ?$")
 _MAX_WHOLE_DIGITS = 12
 _MAX_DECIMALS = 20
 _LONGEST_SIGN = 8
+_FIRST_OF_SIGNS = frozenset(sign[0] for sign in SIGNS)
+_LAST_OF_SIGNS = frozenset(sign[-1] for sign in SIGNS)
+# Only the scripts that put spaces between their words.
+_TWO_LETTERS = re.compile("[A-Za-zÀ-žА-яẠ-ỹ]{2}")
 _THREE_DECIMALS = frozenset({"KWD", "BHD", "OMR", "JOD", "TND", "LYD"})
 # Where these are the currency, "1.250" on an English page is a rate such as a unit price.
 _DOT_DECIMAL = frozenset({None, "USD", "GBP", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN", "INR"})
@@ -65,37 +68,23 @@ def parse_amount(text: str, locale: PageLocale, currency: str | None = None) -> 
     return _read_digits(number[0], locale, currency or locale.currency) if number else None
 
 
-@cache
-def _sign_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
-    letter = "[A-Za-zÀ-žА-я]"
-    signs = sorted(SIGNS, key=len, reverse=True)
-    words = "|".join(re.escape(sign) for sign in signs if re.match(letter, sign))
-    marks = "|".join(re.escape(sign) for sign in signs if not re.match(letter, sign))
-    before = re.compile(rf"((?<!{letter})(?:{words})|{marks})\s{{0,2}}$")
-    after = re.compile(rf"\s{{0,2}}((?:{words})(?!{letter})|{marks})")
-    return before, after
-
-
 def _money_at(text: str, number: re.Match[str], taken: int, locale: PageLocale) -> Money | None:
     start, end = number.span()
     digits = number[0]
     if no_cents := _NO_CENTS.match(text, end):
         end = no_cents.end()
-    before_pattern, after_pattern = _sign_patterns()
-    before = before_pattern.search(text, max(taken, start - _LONGEST_SIGN), start)
-    after = after_pattern.match(text, end)
 
-    if before and _is_sign(before[1], locale):
-        sign, start = before[1], before.start()
-    elif after and _is_sign(after[1], locale):
-        sign = after[1]
-        cents = _CENTS_AFTER_SIGN.match(text, after.end()) if after[0] == "€" else None
+    if (before := _sign_before(text, taken, start)) and _is_sign(before[0], locale):
+        sign, start = before
+    elif (after := _sign_after(text, end)) and _is_sign(after[0], locale):
+        sign, sign_end = after
+        cents = _CENTS_AFTER_SIGN.match(text, sign_end) if text[end:sign_end] == "€" else None
         if cents and digits.replace(" ", "").isdigit():
             digits, end = f"{digits},{cents[1]}", cents.end()
-        elif _belongs_to_next_number(text, after):
+        elif _belongs_to_next_number(text, sign, end, sign_end):
             return None
         else:
-            end = after.end()
+            end = sign_end
     elif no_cents and no_cents[0][0] != "/":
         # "1'299.–" and "499:-" are prices with no sign at all.
         sign = ""
@@ -106,6 +95,34 @@ def _money_at(text: str, number: re.Match[str], taken: int, locale: PageLocale) 
     currency = currency_of(sign, locale) if sign else locale.currency
     amount = _read_digits(digits, locale, currency, sign_leads=start < number.start())
     return None if amount is None else Money(amount, currency, sign, start, end)
+
+
+def _sign_before(text: str, earliest: int, position: int) -> tuple[str, int] | None:
+    """The longest sign that ends just before `position`, and where it starts."""
+    earliest = max(earliest, position - _LONGEST_SIGN)
+    lead = text[earliest:position].rstrip()
+    if lead[-1:] in _LAST_OF_SIGNS:
+        for skip in range(len(lead)):
+            start = earliest + skip
+            if lead[skip:] in SIGNS and not _is_within_word(text, start):
+                return lead[skip:], start
+    return None
+
+
+def _sign_after(text: str, position: int) -> tuple[str, int] | None:
+    """The longest sign that starts just after `position`, and where it ends."""
+    window = text[position : position + _LONGEST_SIGN]
+    tail = window.lstrip()
+    if tail[:1] in _FIRST_OF_SIGNS:
+        for length in range(len(tail), 0, -1):
+            end = position + len(window) - len(tail) + length
+            if tail[:length] in SIGNS and not _is_within_word(text, end):
+                return tail[:length], end
+    return None
+
+
+def _is_within_word(text: str, position: int) -> bool:
+    return position > 0 and _TWO_LETTERS.match(text, position - 1) is not None
 
 
 def _narrowed(text: str, sign: str, start: int, end: int, taken: int) -> tuple[str, int, int]:
@@ -124,18 +141,18 @@ def _is_sign(sign: str, locale: PageLocale) -> bool:
     )
 
 
-def _belongs_to_next_number(text: str, sign: re.Match[str]) -> bool:
+def _belongs_to_next_number(text: str, sign: str, number_end: int, sign_end: int) -> bool:
     """In "size 10 $25" the sign is not the 10's; in "10 € 25 €" it is."""
-    spaced = text[sign.end() : sign.end() + 1] == " "
-    following = _NUMBER.match(text, sign.end() + spaced)
+    spaced = text[sign_end : sign_end + 1] == " "
+    following = _NUMBER.match(text, sign_end + spaced)
     if following is None:
         return False
-    next_sign = _sign_patterns()[1].match(text, following.end())
-    if next_sign and next_sign[1] == sign[1] and sign[1] != "$":
+    next_sign = _sign_after(text, following.end())
+    if next_sign and next_sign[0] == sign and sign != "$":
         return False
-    has_cents = _ENDS_IN_CENTS.search(text, max(0, sign.start() - 3), sign.start())
+    has_cents = _ENDS_IN_CENTS.search(text, max(0, number_end - 3), number_end)
     if not spaced:
-        return not (has_cents and sign[1] != "$")
+        return not (has_cents and sign != "$")
     return not has_cents and bool(_ENDS_IN_CENTS.search(following[0]))
 
 

@@ -4,15 +4,18 @@ The HTML standard has the parser search all open elements at most tags, so a pag
 costs n squared: 20,000 open `<div>`s take most of a second. Browsers flatten such pages too.
 """
 
+import math
 import re
-from collections import Counter
 
-_MAX_DEPTH = 200
-_CHUNK_BYTES = 8192
-# Below both of these, no page can be slow enough to repay a pass over its tags.
-_FEW_OPEN_TAGS = 1500
-_FEW_TAGS = 24_000
+_MAX_DEPTH = 128
+_WINDOW_BYTES = 512
+_MIN_WINDOWS = 32
+_MAX_BYTES_PER_WINDOW = 32_768
+# On a larger page, even a depth that sampling can miss would cost seconds.
+_MAX_SAMPLED_BYTES = 4 * 2**20
 
+# Scripts hold HTML too, with their slashes escaped.
+_TAG_START = re.compile(rb"<(\\?/)?([a-zA-Z][a-zA-Z0-9-]*+)[\s>]")
 _TAG = re.compile(rb"<(/?)([a-zA-Z][^\s/<>]*+)[^<>]*+>|<!--")
 _RAW_TEXT_ENDS = {
     name: re.compile(b"</" + name, re.IGNORECASE)
@@ -32,44 +35,64 @@ def limit_nesting(html: bytes) -> bytes:
 
 
 def _may_be_deep(html: bytes) -> bool:
-    tags = still_open = 0
-    for start in range(0, len(html), _CHUNK_BYTES):
-        chunk = html[start : start + _CHUNK_BYTES]
-        # bytes.replace finds a single byte several times faster than bytes.count does.
-        found = len(chunk) - len(chunk.replace(b"<", b""))
-        tags += found
-        if found:
-            still_open = max(0, still_open + found - 2 * chunk.count(b"</"))
-        if still_open > _FEW_OPEN_TAGS or tags > _FEW_TAGS:
+    """Estimate the depth from samples, since a pass over every tag costs more than the parse."""
+    if len(html) > _MAX_SAMPLED_BYTES:
+        return True
+    windows = max(_MIN_WINDOWS, len(html) // _MAX_BYTES_PER_WINDOW)
+    stride = max(_WINDOW_BYTES, len(html) // windows)
+    scale = stride / _WINDOW_BYTES
+    # The second term is several times the error that sampling makes on an ordinary page.
+    limit = 2 * _MAX_DEPTH + 16 * (scale - 1) * math.sqrt(windows)
+    depth = 0
+    for start in range(0, len(html), stride):
+        depth = max(0, depth + _change_in_depth(html, start))
+        if depth * scale > limit:
             return True
     return False
+
+
+def _change_in_depth(html: bytes, start: int) -> int:
+    opened: list[bytes] = []
+    closed_earlier_ones = 0
+    for slash, name in _TAG_START.findall(html, start, start + _WINDOW_BYTES):
+        if name in _NEVER_NESTED or name.lower() in _NEVER_NESTED:
+            continue
+        if not slash:
+            opened.append(name)
+        elif not opened:
+            closed_earlier_ones += 1
+        elif opened[-1] == name:
+            opened.pop()
+    return len(opened) - closed_earlier_ones
 
 
 def _flatten(html: bytes) -> bytes:
     pieces: list[bytes] = []
     stack: list[bytes] = []
-    open_count: Counter[bytes] = Counter()
     copied = position = 0
     while tag := _TAG.search(html, position):
         position = tag.end()
         name = (tag[2] or b"").lower()
+        keep = len(stack)
+        if name in _NEVER_NESTED:
+            continue
         if tag[1]:
-            while open_count[name]:
-                closed = stack.pop()
-                open_count[closed] -= 1
-                if closed == name:
-                    break
+            if stack and stack[-1] == name:
+                stack.pop()
+                continue
+            if name in stack:
+                # The parser may ignore a misplaced end tag, so close what stands in its way.
+                keep -= stack[::-1].index(name)
         elif not name or name in _RAW_TEXT_ENDS:
             end = _RAW_TEXT_ENDS.get(name, _COMMENT_END).search(html, position)
             position = end.end() if end else len(html)
-        elif name not in _NEVER_NESTED:
-            if len(stack) >= _MAX_DEPTH:
-                surplus = stack[_MAX_DEPTH // 2 :]
-                del stack[_MAX_DEPTH // 2 :]
-                open_count.subtract(surplus)
-                pieces.append(html[copied : tag.start()])
-                pieces.extend(b"</%s>" % closed for closed in reversed(surplus))
-                copied = tag.start()
-            stack.append(name)
-            open_count[name] += 1
+            continue
+        elif keep >= _MAX_DEPTH:
+            keep = _MAX_DEPTH // 2
+
+        if keep < len(stack):
+            pieces += [html[copied : tag.start()], b"</%s>" % b"></".join(reversed(stack[keep:]))]
+            copied = tag.start()
+            del stack[keep - bool(tag[1]) :]
+        stack += [] if tag[1] else [name]
     return b"".join([*pieces, html[copied:]])

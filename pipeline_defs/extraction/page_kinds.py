@@ -95,12 +95,10 @@ def is_challenge(document: Document, opening: str) -> bool:
 
 def is_not_found(document: Document) -> bool:
     """An error page that was served as a success."""
-    headings = (
-        line.text
-        for node in document.first_level_headings[:3]
-        for line in islice(visible_lines(node), 2)
-    )
-    return any(_NOT_FOUND.search(text[:120].lower()) for text in (document.title or "", *headings))
+    first = document.first_heading
+    lines = islice(visible_lines(first), 2) if first is not None else iter(())
+    texts = (document.title or "", *(line.text for line in lines))
+    return any(_NOT_FOUND.search(text[:120].lower()) for text in texts)
 
 
 def is_script_shell(document: Document, opening: str) -> bool:

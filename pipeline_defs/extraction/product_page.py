@@ -1,6 +1,7 @@
 """Reads a page as one that sells a single product."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.buy_box.heading import find_headings, page_names
@@ -39,13 +40,13 @@ def read_product_page(document: Document) -> ProductPage:
     """The main product's offers, or none where the page has no main product or no price for it."""
     in_json_ld = read_json_ld(document)
     own_names = [p.name for p in in_json_ld if p.name and not p.listed]
-    headings = find_headings(document, own_names if len(set(own_names)) == 1 else ())
-    names = [*page_names(document), *(heading.text for heading in headings[:1])]
+    other_headings = find_headings(document, own_names if len(set(own_names)) == 1 else ())
+    heading = next(other_headings, None)
+    headings = chain([heading], other_headings)
+    names = [*page_names(document), *([heading.text] if heading else [])]
 
     products = _main_products([in_json_ld, read_meta(document)], names, document)
-    name = _name(
-        [*products[:1]] if in_json_ld else [], headings[0].text if headings else None, document
-    )
+    name = _name([*products[:1]] if in_json_ld else [], heading.text if heading else None, document)
     platform_variants = read_platform_variants(document, name)
     claims = gather_claims(products, platform_variants, document)
     has_json_ld = any(v.offer.method is Method.JSON_LD for p in products for v in p.variants)
@@ -137,18 +138,21 @@ def _from_text_alone(document: Document, page: ProductPage) -> Verdict | None:
 
 def _is_a_grid(document: Document, claims: Claims, box: BuyBox) -> bool:
     """Categories borrow Product markup to get a price range into search results."""
-    cards = box.cards_shown()
     if not claims.variants:
-        return cards >= _CARDS_OF_A_LISTING and not page_kinds.claims_to_be_a_product(document)
+        return box.cards_shown() >= _CARDS_OF_A_LISTING and not page_kinds.claims_to_be_a_product(
+            document
+        )
     first = claims.variants[0]
     if page_kinds.is_listing(document):
-        return cards > 0 or first.high_amount is not None
+        return box.cards_shown() > 0 or first.high_amount is not None
     is_borrowed = first.high_amount is not None and not first.offer.sku
     is_a_card = all(p.assumed for p in claims.products if p.variants) and box.roles_of(
         first.amount
     ) == {Role.OTHER_PRODUCT}
     is_product = page_kinds.claims_to_be_a_product(document)
-    return is_a_card or (is_borrowed and cards >= _CARDS_OF_A_LISTING and not is_product)
+    return is_a_card or (
+        is_borrowed and not is_product and box.cards_shown() >= _CARDS_OF_A_LISTING
+    )
 
 
 def _is_for_sale_here(document: Document, verdict: Verdict, box: BuyBox) -> bool:

@@ -1,6 +1,6 @@
 """Finds the element that names the page's main product. The buy box is whatever surrounds it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -27,6 +27,7 @@ class Heading:
     text: str
     # How like the page's title it is, from 0 to 1.
     likeness: float
+    prominent: bool
 
 
 def page_names(document: Document) -> list[str]:
@@ -36,9 +37,19 @@ def page_names(document: Document) -> list[str]:
     return list(dict.fromkeys(name[:300] for name in names if name))
 
 
-def find_headings(document: Document, product_names: Iterable[str] = ()) -> list[Heading]:
+def find_headings(document: Document, product_names: Iterable[str] = ()) -> Iterator[Heading]:
     """The likeliest first. Many themes repeat the name, once for each screen size."""
     names = [*page_names(document), *product_names]
+    first = document.first_heading
+    obvious = _ranked([first], names, at_least=0) if first is not None else []
+    if obvious and obvious[0].likeness >= _SURE and obvious[0].prominent:
+        yield obvious[0]
+        yield from (h for h in _search(document, names) if h.node.mem_id != obvious[0].node.mem_id)
+    else:
+        yield from _search(document, names)
+
+
+def _search(document: Document, names: list[str]) -> list[Heading]:
     first_level = _ranked(document.first_level_headings, names, at_least=0)
     best = first_level[0].likeness if first_level else 0
     alike = [heading for heading in first_level if heading.likeness >= ALIKE]
@@ -59,7 +70,10 @@ def _ranked(nodes: Iterable[LexborNode], names: list[str], at_least: float) -> l
         text = " ".join(line.text for line in islice(visible_lines(node), 3))[:_MAX_NAME_LENGTH]
         if text and (penalty := _penalty(node)) < 1:
             score = best_likeness(text, names)
-            found[node.mem_id] = (round(score, 1) - penalty, Heading(node, text, score))
+            found[node.mem_id] = (
+                round(score, 1) - penalty,
+                Heading(node, text, score, not penalty),
+            )
     return [heading for _, heading in sorted(found.values(), key=lambda entry: -entry[0])]
 
 

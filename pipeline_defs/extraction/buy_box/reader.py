@@ -1,6 +1,6 @@
 """Reads the buy box: the price, and what stands with it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import islice
@@ -25,7 +25,7 @@ _LINES_AFTER_PRICE = 5
 _MAX_LINES = 100
 # With no heading to start from, the page's menus have to be read through.
 _MAX_LINES_WITHOUT_HEADING = 400
-_DETAIL_LINES = 40
+_DETAIL_LINES = 30
 _BLOCK_LINES = 15
 
 
@@ -41,7 +41,7 @@ class BuyBox:
 
     def cards_shown(self) -> int:
         """How many lines hold other products' prices."""
-        self._details()
+        self.scan.read_to(_DETAIL_LINES)
         return len({s.line for s in self.scan.sightings if s.role is Role.OTHER_PRODUCT})
 
     def has_buy_button(self) -> bool:
@@ -54,33 +54,36 @@ class BuyBox:
 
     def availability(self) -> Availability | None:
         """What the box says of stock. Themes ship both messages, so a conflict says nothing."""
-        lines = [line for line in self._details() if len(line.text) < 50]
-        texts = [line.text.lower() for line in lines]
-        sold_out = any(map(wording.SOLD_OUT.search, texts))
-        for_sale = any(map(_offers_to_sell, lines)) or any(
-            wording.IN_STOCK.search(text) and not wording.SOLD_OUT.search(text) for text in texts
-        )
-        if sold_out == for_sale:
-            return None
-        return Availability.OUT_OF_STOCK if sold_out else Availability.IN_STOCK
+        sold_out = False
+        for line in self._details():
+            if len(line.text) >= 50:
+                continue
+            text = line.text.lower()
+            if wording.SOLD_OUT.search(text):
+                sold_out = True
+            elif wording.IN_STOCK.search(text) or _offers_to_sell(line):
+                return None if sold_out else Availability.IN_STOCK
+        return Availability.OUT_OF_STOCK if sold_out else None
 
     def sku(self) -> str | None:
         matches = (wording.SKU.search(line.text[:120]) for line in self._details())
         return next((match[1] for match in matches if match), None)
 
-    def _details(self) -> list[Line]:
-        count = max(0, self.price.sighting.line if self.price else 0) + _DETAIL_LINES
-        self.scan.read_to(count)
-        return self.scan.own_lines[:count]
+    def _details(self) -> Iterator[Line]:
+        """The lines from the heading to a little way below the price."""
+        for number in range(max(0, self.price.sighting.line if self.price else 0) + _DETAIL_LINES):
+            self.scan.read_to(number + 1)
+            if number >= self.scan.own_line_count:
+                return
+            yield self.scan.lines[number]
 
 
 def read_buy_box(
-    document: Document, headings: list[Heading], stated: Collection[Decimal]
+    document: Document, headings: Iterable[Heading | None], stated: Collection[Decimal]
 ) -> BuyBox:
     """The best box among the headings'. Reading stops once it bears out a `stated` amount."""
     boxes = []
-    starts: list[Heading | None] = [*headings] or [None]
-    for heading in starts:
+    for heading in headings:
         box = _read_around(document, heading, stated)
         if _is_settled(box.price, stated) or (box.price and box.price.score >= CERTAIN):
             return box
@@ -108,7 +111,7 @@ def _read_around(
     scan = Scan(document, heading.node if heading else None)
     limit = _MAX_LINES if heading else _MAX_LINES_WITHOUT_HEADING
     judged = 0
-    while len(scan.lines) < limit and scan.read_line():
+    while len(scan.lines) < limit and not (heading and scan.has_left_product) and scan.read_line():
         fresh, judged = scan.sightings[judged:], len(scan.sightings)
         if any(s.amount in stated or (not stated and s.in_price_element) for s in fresh):
             scan.read_to(len(scan.lines) + _LINES_AFTER_PRICE)

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
 
 from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.surroundings import Surroundings
@@ -112,8 +113,9 @@ def _is_net(before: str, after: str) -> bool:
 
 
 def _role_by_class(names: tuple[str, ...]) -> Role | None:
-    for name in names:
-        for role, words in _CLASS_PATTERNS:
-            if words.search(name):
-                return role
-    return None
+    return next(filter(None, map(_role_of_name, names)), None)
+
+
+@lru_cache(maxsize=4096)
+def _role_of_name(name: str) -> Role | None:
+    return next((role for role, words in _CLASS_PATTERNS if words.search(name)), None)

@@ -30,6 +30,7 @@ _MAX_LINE_LENGTH = 600
 _MAX_SIGHTINGS = 60
 _LABEL_LENGTH = 32
 _LINES_ABOVE = 8
+_GRID_SIGHTINGS = 6
 _SET_APART = 12
 
 
@@ -111,16 +112,21 @@ class Scan:
         return self._surveyor.is_elsewhere(node)
 
     @property
-    def own_lines(self) -> list[Line]:
-        """The lines read so far that are about the main product."""
-        return self.lines[: self._others_from]
+    def own_line_count(self) -> int:
+        """How many of the lines read so far come before any heading of other products."""
+        return self._others_from or len(self.lines)
+
+    @property
+    def has_left_product(self) -> bool:
+        """Whether the amounts have been other products' for so long that the box must be past."""
+        last = self.sightings[-_GRID_SIGHTINGS:]
+        return len(last) == _GRID_SIGHTINGS and all(s.role is Role.OTHER_PRODUCT for s in last)
 
     def _sightings_on(self, line: Line, number: int, previous: Line | None) -> Iterator[Sighting]:
         text = line.text[:_MAX_LINE_LENGTH]
         if not _DIGIT.search(text):
             return
-        label = _as_label(previous)
-        found = find_money(text, self.document.locale) or self._bare_amount(line, label)
+        found = find_money(text, self.document.locale) or self._bare_amount(line, previous)
         prose = len(line.text) - sum(money.end - money.start for money in found)
         for index, money in enumerate(found[:8]):
             if not money.amount:
@@ -131,7 +137,7 @@ class Scan:
             after = text[money.end : end][:40].lower()
             ends_range = bool(index and wording.RANGE_JOINER.fullmatch(before))
             if not index and not before:
-                before = label
+                before = _as_label(previous)
             yield self._sighting(line, number, money, (before, after), prose, ends_range)
 
     def _sighting(
@@ -168,14 +174,14 @@ class Scan:
             evidence=excerpt(line.text, money.start, money.end),
         )
 
-    def _bare_amount(self, line: Line, label: str) -> list[Money]:
+    def _bare_amount(self, line: Line, previous: Line | None) -> list[Money]:
         """A price whose currency is drawn by a style sheet or an icon."""
         bare = _BARE_AMOUNT.fullmatch(line.text)
         if bare is None or not _LOOKS_LIKE_AN_AMOUNT.search(bare[1]):
             return []
         holders = islice(lineage(line.nodes[-1]), 2)
         is_labelled = wording.PRICE_LABEL.search(line.text.lower()) or (
-            wording.PRICE_LABEL.search(label)
+            wording.PRICE_LABEL.search(_as_label(previous))
         )
         if not is_labelled and not any(is_price_name(names_of(holder)) for holder in holders):
             return []
@@ -200,7 +206,7 @@ def _as_label(line: Line | None) -> str:
 
 
 def _announces_other_products(line: Line) -> bool:
-    if len(line.text) > 70 or not wording.OTHER_PRODUCTS.search(line.text.lower()):
+    if not 3 < len(line.text) < 70 or not wording.OTHER_PRODUCTS.search(line.text.lower()):
         return False
     # A link or a tab only points to them.
     return not any(e.tag in ("a", "button", "li") for e in islice(lineage(line.nodes[0]), 3))

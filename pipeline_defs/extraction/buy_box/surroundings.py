@@ -32,6 +32,7 @@ _ELSEWHERE = re.compile(
     r"|bought together|announcement|mega ?menu|alternative|accessories|other sellers?|add ?ons?\b"
     r"|cookie|newsletter|best ?seller|product (?:card|tile|miniature|teaser)|card product"
 )
+_NUMBER = re.compile(r"\d[\d.,]*")
 _CHROME_TAGS = frozenset({"nav", "footer"})
 _EMPHASIS_TAGS = frozenset({"h2", "h3", "h4", "strong", "b", "ins", "big"})
 _CHOICE_TAGS = frozenset({"option", "select", "label"})
@@ -44,11 +45,11 @@ _MAX_CARD_ELEMENTS = 150
 class Surroundings:
     # The words in the classes and ids of the elements that hold this amount and no other,
     # innermost element first.
-    own_names: tuple[str, ...]
-    in_price_element: bool
-    emphasised: bool
-    in_choice: bool
-    elsewhere: bool
+    own_names: tuple[str, ...] = ()
+    in_price_element: bool = False
+    emphasised: bool = False
+    in_choice: bool = False
+    elsewhere: bool = False
 
 
 class Surveyor:
@@ -60,7 +61,10 @@ class Surveyor:
         self._foreign: dict[int, bool] = {}
 
     def survey(self, node: LexborNode) -> Surroundings:
-        near = self._below_heading(node)[:5]
+        elements = self._below_heading(node)
+        if any(map(self._is_foreign, elements)):
+            return Surroundings(elsewhere=True)
+        near = elements[:5]
         names = [names_of(element) for element in near]
         own = 0
         while own < len(near) and self._holds_one_amount(near[own]):
@@ -70,7 +74,6 @@ class Surveyor:
             in_price_element=any(map(is_price_name, names)),
             emphasised=any(element.tag in _EMPHASIS_TAGS for element in near[:3]),
             in_choice=any(element.tag in _CHOICE_TAGS for element in near),
-            elsewhere=self.is_elsewhere(node),
         )
 
     def is_elsewhere(self, node: LexborNode) -> bool:
@@ -85,14 +88,16 @@ class Surveyor:
         if not has_at_most(element, 10):
             return False
         text = " ".join(element.text().split())
-        return len(text) < 70 and len(find_money(text, self._document.locale)) <= 1
+        if len(text) >= 70:
+            return False
+        return len(_NUMBER.findall(text)) <= 1 or len(find_money(text, self._document.locale)) <= 1
 
     def _is_foreign(self, element: LexborNode) -> bool:
         """Whether the element is about something other than the main product."""
         if element.mem_id not in self._foreign:
             self._foreign[element.mem_id] = (
                 element.tag in _CHROME_TAGS
-                or bool(_ELSEWHERE.search(names_of(element)))
+                or _names_another_place(names_of(element))
                 or self._is_card(element)
             )
         return self._foreign[element.mem_id]
@@ -146,6 +151,12 @@ def names_of(element: LexborNode) -> str:
     return _split_names(f"{element.tag} {' '.join(names)}"[:400])
 
 
+@lru_cache(maxsize=4096)
+def _names_another_place(names: str) -> bool:
+    return _ELSEWHERE.search(names) is not None
+
+
+@lru_cache(maxsize=4096)
 def is_price_name(names: str) -> bool:
     return _PRICE.search(names) is not None
 

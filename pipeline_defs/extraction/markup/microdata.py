@@ -21,22 +21,22 @@ _MAX_ELEMENTS = 4000
 
 @dataclass(frozen=True, slots=True)
 class _Syntax:
-    clue: str
+    clues: tuple[bytes, ...]
     property: str
     type: str
     selector: str
 
 
 _SYNTAXES = (
-    _Syntax("[itemprop*=price i]", "itemprop", "itemtype", "[itemprop], [itemtype]"),
-    _Syntax("[typeof] [property*=price i]", "property", "typeof", "[property], [typeof]"),
+    _Syntax((b"itemprop", b"itemProp"), "itemprop", "itemtype", "[itemprop], [itemtype]"),
+    _Syntax((b" typeof=",), "property", "typeof", "[property], [typeof]"),
 )
 
 
 def read_microdata(document: Document) -> list[Product]:
     """The products that the page's elements are annotated with."""
     for syntax in _SYNTAXES:
-        if document.tree.css_first(syntax.clue) is not None:
+        if any(clue in document.html for clue in syntax.clues):
             roots = _read_items(document, syntax)
             return SchemaReader(roots, document.locale, Method.MICRODATA).products()
     return []

@@ -16,6 +16,7 @@ from pipeline_defs.extraction.markup.values import (
 from pipeline_defs.extraction.offers import Availability, Method, Offer
 
 _Object = dict[str, object]
+_HEAD_BYTES = 40_000
 _MAX_TABLES = 8
 _MAX_TABLE_BYTES = 400_000
 
@@ -30,9 +31,11 @@ def read_platform_variants(document: Document, name: str | None) -> list[Variant
         read = _magento
     elif "sqs-" in classes or "collection-type-products" in classes:
         read = _squarespace
-    elif b"hopify" in document.html:
+    elif (
+        document.html.find(b"hopify", 0, _HEAD_BYTES) >= 0 or "/products/" in document.address.path
+    ):
         read = _shopify
-    elif b"data-product_variations" in document.html:
+    elif "single-product" in classes or (not classes and len(document.html) < _HEAD_BYTES):
         read = _woocommerce
     else:
         return []

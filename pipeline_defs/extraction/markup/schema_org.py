@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
+from functools import lru_cache
 from itertools import islice
 
 from pipeline_defs.extraction.currencies import PageLocale, currency_code
@@ -45,6 +46,7 @@ def types_of(item: Item) -> set[str]:
     return {short_name(name) for name in names if isinstance(name, str)}
 
 
+@lru_cache(maxsize=2048)
 def short_name(name: str) -> str:
     """`http://schema.org/Product` and `schema:Product` are both `product`."""
     return name.rstrip("/ ").rpartition("/")[2].rpartition(":")[2].rpartition("#")[2].lower()
