@@ -69,6 +69,12 @@ class Document:
         return self.tree.tags("script")
 
     @cached_property
+    def json_ld(self) -> list[str]:
+        """The text of each JSON-LD script."""
+        kinds = ((script, script.attrs.get("type") or "") for script in self.scripts)
+        return [script.text() for script, kind in kinds if "ld+json" in kind.lower()]
+
+    @cached_property
     def first_level_headings(self) -> list[LexborNode]:
         return self.tree.tags("h1")
 
@@ -141,7 +147,7 @@ class Document:
             if code := currency_code(self.meta.get(key)):
                 return code
         # A currency switcher names many, and so declares none.
-        codes = {match[1] for match in islice(_CURRENCY_IN_SCRIPT.finditer(self.html), 4)}
+        codes = _currencies_in("".join(self.json_ld).encode()) or _currencies_in(self.html)
         return currency_code(codes.pop().decode()) if len(codes) == 1 else None
 
 
@@ -159,6 +165,10 @@ def split_url(url: str) -> SplitResult:
         return urlsplit(url.strip())
     except ValueError:
         return urlsplit("")
+
+
+def _currencies_in(source: bytes) -> set[bytes]:
+    return {match[1] for match in islice(_CURRENCY_IN_SCRIPT.finditer(source), 3)}
 
 
 def _as_utf8(body: bytes, content_type: str | None) -> bytes:

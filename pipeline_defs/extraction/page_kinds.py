@@ -4,7 +4,6 @@ import re
 from itertools import islice
 
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.markup.json_ld import json_ld_blocks
 from pipeline_defs.extraction.text import visible_lines
 
 _CHALLENGE_TITLE = re.compile(
@@ -148,7 +147,7 @@ def is_article(document: Document) -> bool:
         document.meta.get("og:type", "").lower() == "article"
         or _ARTICLE_PATH.search(document.address.path.lower())
         or "single-post" in _body_classes(document).split()
-        or any(map(_ARTICLE_TYPE.search, json_ld_blocks(document)))
+        or any(map(_ARTICLE_TYPE.search, document.json_ld))
     )
 
 

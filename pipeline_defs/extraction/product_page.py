@@ -14,7 +14,7 @@ from pipeline_defs.extraction.currencies import SIGNS
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.markup.json_ld import read_json_ld
 from pipeline_defs.extraction.markup.meta import read_meta
-from pipeline_defs.extraction.markup.microdata import read_microdata
+from pipeline_defs.extraction.markup.microdata import read_microdata, read_rdfa
 from pipeline_defs.extraction.markup.platforms import read_platform_variants
 from pipeline_defs.extraction.markup.state import read_state
 from pipeline_defs.extraction.markup.values import Product, Variant
@@ -39,13 +39,14 @@ class ProductPage:
 def read_product_page(document: Document) -> ProductPage:
     """The main product's offers, or none where the page has no main product or no price for it."""
     in_json_ld = read_json_ld(document)
+    in_meta = read_meta(document)
     own_names = [p.name for p in in_json_ld if p.name and not p.listed]
     other_headings = find_headings(document, own_names if len(set(own_names)) == 1 else ())
     heading = next(other_headings, None)
     headings = chain([heading], other_headings)
     names = [*page_names(document), *([heading.text] if heading else [])]
 
-    products = _main_products([in_json_ld, read_meta(document)], names, document)
+    products = _main_products([in_json_ld, in_meta], names, document)
     name = _name([*products[:1]] if in_json_ld else [], heading.text if heading else None, document)
     platform_variants = read_platform_variants(document, name)
     claims = gather_claims(products, platform_variants, document)
@@ -53,11 +54,13 @@ def read_product_page(document: Document) -> ProductPage:
     box = read_buy_box(document, headings, claims.amounts) if has_json_ld else None
     # Most pages end here, with JSON-LD that the page bears out, and never pay for other sources.
     if box is None or not (box.price and box.price.sighting.amount in claims.amounts):
-        sources = [in_json_ld, read_microdata(document), read_meta(document)]
+        annotated = read_microdata(document) or ([] if in_json_ld else read_rdfa(document))
+        sources = [in_json_ld, annotated, in_meta]
         products = _main_products(sources, names, document)
         claims = gather_claims(products, platform_variants, document)
         box = box or read_buy_box(document, headings, claims.amounts)
-    if not claims.variants and not (box.price and box.price.score >= CERTAIN):
+    is_unpriced = not claims.variants and not (box.price and box.price.score >= CERTAIN)
+    if is_unpriced and not page_kinds.is_article(document):
         if in_state := _product_in_state(document, names, box):
             claims = gather_claims([*products, in_state], (), document)
         elif not (box.price and box.price.score >= LIKELY):

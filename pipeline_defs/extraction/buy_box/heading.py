@@ -1,19 +1,18 @@
 """Finds the element that names the page's main product. The buy box is whatever surrounds it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
+from pipeline_defs.extraction.buy_box.surroundings import has_at_most
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.names import ALIKE, best_likeness, without_site_name
 from pipeline_defs.extraction.text import visible_lines
 from pipeline_defs.extraction.visibility import hides, lineage
 
-_LESSER_HEADINGS = (
-    "h2, h3, [itemprop=name], [class*=title i], [class*=name i], [id*=title i], [id*=name i]"
-)
+_LESSER_HEADINGS = "h2, h3, [itemprop=name], [class*=title i], [class*=name i]"
 _PLAIN_TEXT = "h4, h5, b, strong, font, td, p"
 _MAX_CANDIDATES = 250
 _MAX_NAME_LENGTH = 200
@@ -37,25 +36,28 @@ def page_names(document: Document) -> list[str]:
     return list(dict.fromkeys(name[:300] for name in names if name))
 
 
-def find_headings(document: Document, product_names: Iterable[str] = ()) -> Iterator[Heading]:
+def find_headings(document: Document, product_names: Sequence[str] = ()) -> Iterator[Heading]:
     """The likeliest first. Many themes repeat the name, once for each screen size."""
     names = [*page_names(document), *product_names]
+    thorough = not product_names
     first = document.first_heading
     obvious = _ranked([first], names, at_least=0) if first is not None else []
     if obvious and obvious[0].likeness >= _SURE and obvious[0].prominent:
         yield obvious[0]
-        yield from (h for h in _search(document, names) if h.node.mem_id != obvious[0].node.mem_id)
+        yield from (
+            h for h in _search(document, names, thorough) if h.node.mem_id != obvious[0].node.mem_id
+        )
     else:
-        yield from _search(document, names)
+        yield from _search(document, names, thorough)
 
 
-def _search(document: Document, names: list[str]) -> list[Heading]:
+def _search(document: Document, names: list[str], thorough: bool) -> list[Heading]:
     first_level = _ranked(document.first_level_headings, names, at_least=0)
     best = first_level[0].likeness if first_level else 0
     alike = [heading for heading in first_level if heading.likeness >= ALIKE]
     if best >= _SURE or (alike and len(document.first_level_headings) <= _MAX_HEADINGS):
         return alike[:_MAX_HEADINGS]
-    for selector in (_LESSER_HEADINGS, _PLAIN_TEXT):
+    for selector in (_LESSER_HEADINGS, _PLAIN_TEXT) if thorough else (_LESSER_HEADINGS,):
         leaves = (node for node in document.body.css(selector) if _is_small(node))
         if lesser := _ranked(leaves, names, at_least=max(0.65, best + 0.1)):
             return [*lesser[: _MAX_HEADINGS - 1], *first_level[:1]]
@@ -79,7 +81,7 @@ def _ranked(nodes: Iterable[LexborNode], names: list[str], at_least: float) -> l
 
 def _is_small(node: LexborNode) -> bool:
     """Taking the text of every wrapper would cost the square of the page."""
-    return sum(1 for _ in islice(node.traverse(), 7)) < 7
+    return has_at_most(node, 6)
 
 
 def _penalty(node: LexborNode) -> float:

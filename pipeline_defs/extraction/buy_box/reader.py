@@ -20,9 +20,10 @@ from pipeline_defs.extraction.offers import Availability
 from pipeline_defs.extraction.text import Line
 from pipeline_defs.extraction.visibility import lineage
 
-_FIRST_LINES = 8
-_LINES_AFTER_PRICE = 5
+_FIRST_LINES = 25
+_LINES_AFTER_PRICE = 3
 _MAX_LINES = 100
+_LINES_TO_CONFIRM = 50
 # With no heading to start from, the page's menus have to be read through.
 _MAX_LINES_WITHOUT_HEADING = 400
 _DETAIL_LINES = 30
@@ -88,6 +89,8 @@ def read_buy_box(
         if _is_settled(box.price, stated) or (box.price and box.price.score >= CERTAIN):
             return box
         boxes.append(box)
+        if stated and len(boxes) == 2:
+            break
     return max(boxes, key=lambda box: max(box.price.score, 0) if box.price else 0)
 
 
@@ -109,7 +112,7 @@ def _read_around(
     document: Document, heading: Heading | None, stated: Collection[Decimal]
 ) -> BuyBox:
     scan = Scan(document, heading.node if heading else None)
-    limit = _MAX_LINES if heading else _MAX_LINES_WITHOUT_HEADING
+    limit = _LINES_TO_CONFIRM if stated else _MAX_LINES if heading else _MAX_LINES_WITHOUT_HEADING
     judged = 0
     while len(scan.lines) < limit and not (heading and scan.has_left_product) and scan.read_line():
         fresh, judged = scan.sightings[judged:], len(scan.sightings)

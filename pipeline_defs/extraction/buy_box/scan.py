@@ -26,8 +26,9 @@ from pipeline_defs.extraction.visibility import is_struck, lineage
 _DIGIT = re.compile(r"\d")
 _BARE_AMOUNT = re.compile(r"(?:[^\W\d]{3,12}: ?)?(\d[\d.,' ]{0,14}\d)\*?")
 _LOOKS_LIKE_AN_AMOUNT = re.compile(r"[.,]\d\d$|\d[ ,.']?\d{3}$")
-_MAX_LINE_LENGTH = 600
-_MAX_SIGHTINGS = 60
+# A longer line is a paragraph, and its amounts are not prices.
+_MAX_LINE_LENGTH = 260
+_MAX_SIGHTINGS = 30
 _LABEL_LENGTH = 32
 _LINES_ABOVE = 8
 _GRID_SIGHTINGS = 6
@@ -123,8 +124,8 @@ class Scan:
         return len(last) == _GRID_SIGHTINGS and all(s.role is Role.OTHER_PRODUCT for s in last)
 
     def _sightings_on(self, line: Line, number: int, previous: Line | None) -> Iterator[Sighting]:
-        text = line.text[:_MAX_LINE_LENGTH]
-        if not _DIGIT.search(text):
+        text = line.text
+        if len(text) > _MAX_LINE_LENGTH or not _DIGIT.search(text):
             return
         found = find_money(text, self.document.locale) or self._bare_amount(line, previous)
         prose = len(line.text) - sum(money.end - money.start for money in found)

@@ -37,6 +37,7 @@ _CHROME_TAGS = frozenset({"nav", "footer"})
 _EMPHASIS_TAGS = frozenset({"h2", "h3", "h4", "strong", "b", "ins", "big"})
 _CHOICE_TAGS = frozenset({"option", "select", "label"})
 _CARD_TITLE_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5"})
+_ENTRY_TAGS = frozenset({"li", "article"})
 _NEVER_CARDS = frozenset({"span", "bdi", "b", "strong", "sup", "ins", "del", "s", "small"})
 _MAX_CARD_ELEMENTS = 150
 
@@ -104,18 +105,21 @@ class Surveyor:
 
     def _is_card(self, element: LexborNode) -> bool:
         """A small block that pictures or names a product on another page."""
-        if element.tag in _NEVER_CARDS or not has_at_most(element, _MAX_CARD_ELEMENTS):
+        if element.tag in _NEVER_CARDS:
+            return False
+        lookalikes = self._lookalikes(element)
+        if not (lookalikes or element.tag == "a") or not has_at_most(element, _MAX_CARD_ELEMENTS):
             return False
         inside = list(element.traverse())
         tags = {node.tag for node in inside}
         is_linked = any(self._leads_away(node) for node in inside if node.tag == "a")
         is_titled = not tags.isdisjoint(_CARD_TITLE_TAGS)
-        if not is_linked:
-            return is_titled and self._twins(element) > 1
-        if element.tag == "a" and (is_titled or "img" in tags):
+        is_pictured = is_titled or "img" in tags
+        if element.tag == "a" and is_linked and is_pictured:
             return True
-        is_entry = element.tag in ("li", "article", "tr") or is_titled or "img" in tags
-        return self._twins(element) >= (1 if is_entry else 2)
+        if not is_titled and not (is_linked and (is_pictured or element.tag in _ENTRY_TAGS)):
+            return False
+        return sum(map(self._shows_money, lookalikes)) >= (1 if is_linked else 2)
 
     def _leads_away(self, link: LexborNode) -> bool:
         target = split_url(link.attributes.get("href") or "")
@@ -124,16 +128,21 @@ class Surveyor:
             return False
         return target.path != here.path or (".php" in here.path and target.query != here.query)
 
-    def _twins(self, element: LexborNode) -> int:
-        """How many neighbours are built alike and show money too, as in a grid of products."""
-        shape = _shape(element)
-        return sum(
-            sibling.mem_id not in self._around_heading
-            and _shape(sibling) == shape
-            and has_at_most(sibling, _MAX_CARD_ELEMENTS)
-            and bool(find_money(" ".join(sibling.text().split())[:600], self._document.locale))
+    def _lookalikes(self, element: LexborNode) -> list[LexborNode]:
+        """The neighbours that are built alike, as the cards of a grid are."""
+        tag = element.tag
+        return [
+            sibling
             for sibling in _neighbours(element)
-        )
+            if sibling.tag == tag
+            and sibling.mem_id not in self._around_heading
+            and _shape(sibling) == _shape(element)
+        ]
+
+    def _shows_money(self, element: LexborNode) -> bool:
+        if not has_at_most(element, _MAX_CARD_ELEMENTS):
+            return False
+        return bool(find_money(" ".join(element.text().split())[:600], self._document.locale))
 
 
 def _neighbours(element: LexborNode) -> Iterator[LexborNode]:
@@ -171,6 +180,6 @@ def _split_names(names: str) -> str:
     return " ".join(_WORD_IN_NAME.findall(names)).lower()
 
 
-def _shape(element: LexborNode) -> tuple[str | None, str | None, list[str]]:
+def _shape(element: LexborNode) -> tuple[str | None, list[str]]:
     first = next((child.tag for child in element.iter()), None)
-    return element.tag, first, (element.attributes.get("class") or "").split()[:1]
+    return first, (element.attrs.get("class") or "").split()[:1]

@@ -11,17 +11,8 @@ from pipeline_defs.extraction.offers import Method
 _MENTIONS_A_PRODUCT = re.compile(r"[Pp]roduct|[Oo]ffer|[Pp]rice")
 
 
-def json_ld_blocks(document: Document) -> list[str]:
-    """The text of each JSON-LD script."""
-    return [
-        script.text()
-        for script in document.scripts
-        if "ld+json" in (script.attrs.get("type") or "").lower()
-    ]
-
-
 def read_json_ld(document: Document) -> list[Product]:
     """Each block is parsed alone, so that a broken one costs no other."""
-    blocks = [block for block in json_ld_blocks(document) if _MENTIONS_A_PRODUCT.search(block)]
+    blocks = [block for block in document.json_ld if _MENTIONS_A_PRODUCT.search(block)]
     roots = [parse_json(block) for block in blocks]
     return SchemaReader(roots, document.locale, Method.JSON_LD).products()

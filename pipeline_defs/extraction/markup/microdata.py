@@ -1,6 +1,7 @@
 """Products in microdata, and in RDFa, which differs only in its attributes' names."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable
 
 from selectolax.lexbor import LexborNode
 
@@ -16,64 +17,63 @@ _VALUES = _PRICES | frozenset(
     {"name", "sku", "url", "pricecurrency", "currency", "availability", "itemcondition"}
     | {"pricetype", "productid", "color", "size"}
 )
+# Items of these types are left empty.
+_IRRELEVANT_TYPE = re.compile(
+    r"Review$|Rating|Person|Breadcrumb|Navigation|Image|Organization|Brand"
+)
 _MAX_ELEMENTS = 4000
 
 
-@dataclass(frozen=True, slots=True)
-class _Syntax:
-    clues: tuple[bytes, ...]
-    property: str
-    type: str
-    selector: str
-
-
-_SYNTAXES = (
-    _Syntax((b"itemprop", b"itemProp"), "itemprop", "itemtype", "[itemprop], [itemtype]"),
-    _Syntax((b" typeof=",), "property", "typeof", "[property], [typeof]"),
-)
-
-
 def read_microdata(document: Document) -> list[Product]:
-    """The products that the page's elements are annotated with."""
-    for syntax in _SYNTAXES:
-        if any(clue in document.html for clue in syntax.clues):
-            roots = _read_items(document, syntax)
-            return SchemaReader(roots, document.locale, Method.MICRODATA).products()
-    return []
+    return _read(document, "itemprop", "itemtype", "[itemprop], [itemtype]")
 
 
-def _read_items(document: Document, syntax: _Syntax) -> list[object]:
+def read_rdfa(document: Document) -> list[Product]:
+    if b' typeof="' not in document.html:
+        return []
+    return _read(document, "property", "typeof", "body [property], [typeof]")
+
+
+def _read(document: Document, name_key: str, type_key: str, selector: str) -> list[Product]:
+    nodes = {node.mem_id: node for node in document.tree.css(selector)[:_MAX_ELEMENTS]}
+    roots = _read_items(document, nodes.values(), name_key, type_key)
+    return SchemaReader(roots, document.locale, Method.MICRODATA).products()
+
+
+def _read_items(
+    document: Document, nodes: Iterable[LexborNode], name_key: str, type_key: str
+) -> list[object]:
     # Templates often close the product's element early, and leave its price in no item at all.
     stray: Item = {"@type": "offer"}
     roots: list[object] = []
     scopes: dict[int, Item] = {}
-    seen: set[int] = set()
-    for node in document.tree.css(syntax.selector)[:_MAX_ELEMENTS]:
-        if node.mem_id in seen:
-            continue
-        seen.add(node.mem_id)
+    for node in nodes:
         attributes = node.attributes
-        names = [short_name(name) for name in (attributes.get(syntax.property) or "").split()]
-        if syntax.type in attributes:
-            item: Item = {"@type": (attributes[syntax.type] or "").split()}
+        names = [short_name(name) for name in (attributes.get(name_key) or "").split()]
+        if type_key in attributes:
+            kinds = attributes[type_key] or ""
+            item: Item = {"@type": kinds.split()}
+            scopes[node.mem_id] = {} if _IRRELEVANT_TYPE.search(kinds) else item
+            if not scopes[node.mem_id]:
+                continue
             owner = _scope_around(node, scopes)
-            scopes[node.mem_id] = item
-            if owner is None or not (names or "offer" in str(item["@type"]).lower()):
-                roots.append(item)
-            else:
+            if owner and (names or "offer" in kinds.lower()):
                 _add(owner, names[0] if names else "offers", item)
+            else:
+                roots.append(item)
         for name in _VALUES.intersection(names):
-            if value := _value_of(node, name, document):
-                owner = scopes.get(node.mem_id) or _scope_around(node, scopes) or stray
-                owner.setdefault(name, value)
+            owner = scopes.get(node.mem_id) or _scope_around(node, scopes)
+            owner = stray if owner is None else owner
+            if owner and name not in owner and (value := _value_of(node, name, document)):
+                owner[name] = value
     return [*roots, stray]
 
 
 def _scope_around(node: LexborNode, scopes: dict[int, Item]) -> Item | None:
     parent = node.parent
     while parent is not None:
-        if scope := scopes.get(parent.mem_id):
-            return scope
+        if parent.mem_id in scopes:
+            return scopes[parent.mem_id]
         parent = parent.parent
     return None
 
