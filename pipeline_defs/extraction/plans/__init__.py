@@ -1,0 +1,1 @@
+"""Reads pricing pages: plan cards, plan tables and price lists."""

@@ -1,0 +1,189 @@
+"""Turns the prices of one plan into one offer for each billing term."""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from pipeline_defs.extraction.offers import Billing, Offer, Period
+from pipeline_defs.extraction.plans.cards import Card
+from pipeline_defs.extraction.plans.page import PricePage
+from pipeline_defs.extraction.plans.prices import Price
+from pipeline_defs.extraction.plans.switches import panel_term
+from pipeline_defs.extraction.plans.terms import Terms, read_terms
+from pipeline_defs.extraction.text import excerpt
+
+_MAX_PRICES_IN_PLAN = 12
+# A year's price is between five and thirteen times the monthly one.
+_MONTHS_PAID_IN_A_YEAR = (5, 13)
+# Monthly equivalents are rounded, often to a whole number.
+_ROUNDING = Decimal("0.04")
+
+
+@dataclass(slots=True, eq=False)
+class _Rate:
+    card: Card
+    price: Price
+    amount: Decimal
+    terms: Terms
+
+
+def stated_terms(page: PricePage, price: Price, caption: str = "") -> Terms:
+    """The terms that words state, beside a price or in the headings of its table."""
+    if not caption:
+        return page.terms_of(price)
+    return read_terms(f"{caption} ; {price.before}", page.wording(price)[1])
+
+
+def implied_billing(page: PricePage, price: Price) -> Billing | None:
+    """The billing term of a monthly rate, from the panel it is in or the switch above it."""
+    panel = panel_term(price.box)
+    has_switch = page.switches.over(price.row) is not None
+    shown = None if price.box.hidden else page.switches.shown_term(price.row)
+    # With no switch, a class such as "monthly-price" may mean no more than "per month".
+    if panel is Billing.ANNUALLY or (panel and has_switch and shown is None):
+        return panel
+    return shown
+
+
+def former_amount(page: PricePage, price: Price) -> Decimal | None:
+    """The struck amount that stands next to a price."""
+    index = price.row.index
+    for near in (index, index - 1, index + 1):
+        on_row = page.by_row.get(near, [])[:_MAX_PRICES_IN_PLAN]
+        if near != index and not all(other.is_former for other in on_row):
+            continue
+        for other in on_row:
+            is_close = any(box.holds(other.box) for box in price.box.lineage(4))
+            is_shown = other.box.hidden == price.box.hidden
+            if (
+                other.is_former
+                and is_close
+                and is_shown
+                and (other.amount or 0) > (price.amount or 0)
+            ):
+                return other.amount
+    return None
+
+
+def offers_of(page: PricePage, cards: list[Card]) -> tuple[list[Offer], bool]:
+    """The offers of the cards that share a name, and whether some price was left unexplained."""
+    rates = [
+        _Rate(card, price, price.amount, stated_terms(page, price, card.captions.get(price, "")))
+        for card in cards
+        for price in card.prices
+        if price.is_money and price.amount is not None
+    ][:_MAX_PRICES_IN_PLAN]
+    if not rates:
+        return [_offer(page, cards[0], cards[0].prices[0], Terms())], False
+    rates.sort(key=lambda rate: rate.price.box.hidden)
+    # A script has yet to fill in a zero that stands with real prices.
+    rates = [rate for rate in rates if rate.amount] or rates[:1]
+    main = rates[0]
+    rates = [rate for rate in rates if rate.price.sign == main.price.sign]
+    _share_terms(rates)
+    _settle_billing(page, rates)
+    kept: list[_Rate] = []
+    is_doubtful = False
+    for rate in rates:
+        if any(_restates(rate, other) for other in kept):
+            continue
+        if not kept or _is_another_term(rate, kept):
+            kept.append(rate)
+        elif rate.terms == main.terms and not main.terms.starting_at:
+            is_doubtful = True
+    return [_offer(page, rate.card, rate.price, rate.terms) for rate in kept], is_doubtful
+
+
+def _share_terms(rates: list[_Rate]) -> None:
+    """Give a price the period and seats that only its neighbour spells out."""
+    model = next((rate for rate in rates if rate.terms.period), None)
+    for rate in rates:
+        if model is None or rate.terms.period or rate.terms.unit != model.terms.unit:
+            continue
+        period = model.terms.period
+        if period is Period.MONTH and _is_a_year_of(rate, model):
+            period = Period.YEAR
+        elif period is Period.YEAR and _is_a_year_of(model, rate):
+            period = Period.MONTH
+        elif not model.amount / 2 <= rate.amount <= model.amount * 2:
+            continue
+        billed = Billing.ANNUALLY if period is Period.YEAR else rate.terms.billed
+        rate.terms = replace(rate.terms, period=period, billed=billed)
+    if rates[0].terms.per_seat:
+        for rate in rates:
+            rate.terms = replace(rate.terms, per_seat=True)
+
+
+def _settle_billing(page: PricePage, rates: list[_Rate]) -> None:
+    monthly = [rate for rate in rates if rate.terms.period is Period.MONTH and rate.amount]
+    yearly = [rate for rate in rates if rate.terms.period is Period.YEAR]
+    amounts = sorted({rate.amount for rate in monthly})
+    stated = {rate.amount: rate.terms.billed for rate in monthly if rate.terms.billed}
+    is_pair = len(amounts) == 2 and amounts[1] <= 2 * amounts[0]
+    has_two_terms = bool(stated) or any(
+        page.switches.over(rate.price.row) or panel_term(rate.price.box) for rate in monthly
+    )
+    for rate in monthly:
+        billed = rate.terms.billed or stated.get(rate.amount)
+        if billed is None and is_pair and has_two_terms:
+            # Paying for a year is never the dearer way.
+            billed = Billing.ANNUALLY if rate.amount == amounts[0] else Billing.MONTHLY
+        elif billed is None and any(_is_twelve_times(year, rate) for year in yearly):
+            billed = Billing.ANNUALLY if _shown_together(rate, yearly) else Billing.MONTHLY
+        elif billed is None and any(_is_a_year_of(year, rate) for year in yearly):
+            billed = Billing.MONTHLY
+        rate.terms = replace(rate.terms, billed=billed or implied_billing(page, rate.price))
+
+
+def _shown_together(rate: _Rate, yearly: list[_Rate]) -> bool:
+    """Whether a yearly sum explains a monthly rate, rather than being offered instead of it."""
+    return any(
+        year.price.box.hidden == rate.price.box.hidden
+        and abs(year.price.row.index - rate.price.row.index) <= 3
+        and not rate.card.captions
+        and " or " not in f" {year.price.row.text.lower()}"
+        for year in yearly
+    )
+
+
+def _is_a_year_of(year: _Rate, month: _Rate) -> bool:
+    fewest, most = _MONTHS_PAID_IN_A_YEAR
+    return fewest * month.amount <= year.amount <= most * month.amount
+
+
+def _is_twelve_times(year: _Rate, month: _Rate) -> bool:
+    return abs(year.amount - 12 * month.amount) <= _ROUNDING * year.amount
+
+
+def _restates(rate: _Rate, other: _Rate) -> bool:
+    if rate.amount == other.amount:
+        return rate.terms.billed in (None, other.terms.billed) or other.terms.billed is None
+    return rate.terms.billed is not None and rate.terms.billed is other.terms.billed
+
+
+def _is_another_term(rate: _Rate, kept: list[_Rate]) -> bool:
+    terms = rate.terms
+    return (
+        bool(terms.billed or terms.period)
+        and terms.unit == kept[0].terms.unit
+        and terms.per_seat == kept[0].terms.per_seat
+        and all((terms.period, terms.billed) != (k.terms.period, k.terms.billed) for k in kept)
+    )
+
+
+def _offer(page: PricePage, card: Card, price: Price, terms: Terms) -> Offer:
+    before, after = page.wording(price) if price.is_money else ("", "")
+    stated = f"{before[-40:]}{price.row.text[price.start : price.end]}{after}".replace(" ; ", " ")
+    name = card.name.text
+    return Offer(
+        name=excerpt(name),
+        amount=price.amount,
+        currency=price.currency,
+        list_amount=former_amount(page, price) if price.is_money else None,
+        period=terms.period,
+        billed=terms.billed,
+        per_seat=terms.per_seat,
+        unit=terms.unit,
+        starting_at=terms.starting_at,
+        method=card.method,
+        evidence=excerpt(stated if name in stated else f"{name}: {stated}"),
+    )

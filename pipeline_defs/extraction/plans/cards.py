@@ -1,0 +1,168 @@
+"""Gives each price to the plan whose card, or line of a price list, it stands in."""
+
+import re
+from dataclasses import dataclass, field
+
+from pipeline_defs.extraction.offers import Method
+from pipeline_defs.extraction.plans.names import Name, Names
+from pipeline_defs.extraction.plans.outline import Box, Row
+from pipeline_defs.extraction.plans.page import PricePage
+from pipeline_defs.extraction.plans.prices import Price
+from pipeline_defs.extraction.plans.terms import other_words, term_named
+
+# Some cards list every feature between the name and the price.
+_MAX_ROWS_ABOVE = 30
+_MAX_ROWS_BELOW = 3
+_MAX_ROWS_IN_GAP = 6
+_MAX_WORDS_BEFORE = 1
+_MAX_WORDS_AFTER = 7
+_MAX_ROW_LENGTH = 240
+_ASIDE_TAGS = frozenset({"nav", "select", "blockquote", "output"})
+_ASIDE_MARK = re.compile(r"testimonial|mega-?menu|site-footer|mini-?cart|cookie-")
+
+
+@dataclass(eq=False, slots=True)
+class Card:
+    """A plan: its name, the box that is its own, and its prices, the main one first."""
+
+    name: Name
+    box: Box
+    prices: list[Price]
+    method: Method = Method.PLAN_CARD
+    # Table headings that state a price's terms.
+    captions: dict[Price, str] = field(default_factory=dict)
+
+
+def standing_prices(page: PricePage, names: Names) -> list[Price]:
+    """The amounts that are set as prices, rather than mentioned in a sentence."""
+    return [
+        price
+        for price in page.money
+        if len(price.row.text) <= _MAX_ROW_LENGTH
+        and not price.is_former
+        and not price.is_incidental
+        and len(other_words(price.after)) <= _MAX_WORDS_AFTER
+        and (len(other_words(price.before)) <= _MAX_WORDS_BEFORE or names.beside(price))
+        and not is_aside(price.box)
+    ]
+
+
+def is_aside(box: Box) -> bool:
+    return any(
+        outer.tag in _ASIDE_TAGS or _ASIDE_MARK.search(outer.marks) for outer in box.lineage(12)
+    )
+
+
+def find_cards(page: PricePage, names: Names, prices: list[Price]) -> list[Card]:
+    """One card for each name that has a price. A price with no name is in none."""
+    cards: list[Card] = []
+    for index, price in enumerate(prices):
+        last = cards[-1] if cards else None
+        if last and last.prices[-1].row is price.row:
+            last.prices.append(price)
+            continue
+        following = next((p for p in prices[index + 1 : index + 4] if p.row is not price.row), None)
+        name = (
+            names.beside(price)
+            or _name_below(page, names, price, last, following)
+            or _name_above(page, names, price, last)
+        )
+        is_inside = _is_inside_last(page, price, cards)
+        if last and is_inside and (name is None or _names_a_term(name, last)):
+            last.prices.append(price)
+        elif name and not (last and is_inside and _names_a_feature(name, last)):
+            cards.append(Card(name, name.box.shared_with(price.box), [price]))
+    _widen(page, names, cards)
+    return cards
+
+
+def _name_above(page: PricePage, names: Names, price: Price, last: Card | None) -> Name | None:
+    """The best name in the smallest box around the price that has one."""
+    rows = page.outline.before(price.row, _MAX_ROWS_ABOVE)[::-1]
+    for box in price.box.lineage():
+        if last and box.holds(last.prices[-1].box):
+            break
+        if name := names.best([row for row in rows if box.holds(row.box)]):
+            return name
+    if last is None:
+        return names.best(rows[-_MAX_ROWS_IN_GAP:])
+    # With no box for each plan, a name is one that is set like the name before it.
+    previous = last.prices[-1]
+    theirs = previous.box.widest_without(price.box)
+    gap = [row for row in rows if row.index > previous.row.index and not theirs.holds(row.box)]
+    alike = [row for row in gap if _set_alike(row, last.name.row) and names.on(row)]
+    headings = [row for row in gap[-_MAX_ROWS_IN_GAP:] if row.heading_level]
+    return names.best(alike[::-1] or headings[::-1])
+
+
+def _name_below(
+    page: PricePage, names: Names, price: Price, last: Card | None, following: Price | None
+) -> Name | None:
+    """The name of a card that opens with its price."""
+    neighbours = [other.box for other in (last.prices[-1] if last else None, following) if other]
+    own = price.box.widest_without(*neighbours)
+    above = [row for row in page.outline.before(price.row, _MAX_ROWS_ABOVE) if own.holds(row.box)]
+    if not neighbours or names.best(above):
+        return None
+    below = [row for row in page.outline.after(price.row, _MAX_ROWS_BELOW) if own.holds(row.box)]
+    name = names.best(below)
+    return name if name and name.is_strong else None
+
+
+def _set_alike(row: Row, other: Row) -> bool:
+    return (
+        row.box.tag == other.box.tag
+        and row.box.attributes.get("class") == other.box.attributes.get("class")
+        and any(box.holds(other.box) for box in row.box.lineage(4))
+    )
+
+
+def _is_inside_last(page: PricePage, price: Price, cards: list[Card]) -> bool:
+    """Whether a price may be in the last card's box, rather than in one beside it."""
+    if not cards or price.row.index - cards[-1].prices[0].row.index > _MAX_ROWS_ABOVE:
+        return False
+    last = cards[-1]
+    shared = last.box.shared_with(price.box)
+    if shared is last.box:
+        return True
+    opens_with_it = last.name.row.index - page.outline.span(shared).start <= _MAX_ROWS_BELOW
+    return opens_with_it and not (len(cards) > 1 and shared.holds(cards[-2].prices[0].box))
+
+
+def _names_a_term(name: Name, last: Card) -> bool:
+    is_term = term_named(name.text) and len(other_words(name.text)) <= 1 and not name.is_tier
+    return bool(is_term) and not term_named(last.name.text)
+
+
+def _names_a_feature(name: Name, last: Card) -> bool:
+    return last.name.is_strong and not name.is_strong and not _set_alike(name.row, last.name.row)
+
+
+def _widen(page: PricePage, names: Names, cards: list[Card]) -> None:
+    """Grow each card up to its neighbours, and take a better name if that brings one in."""
+    for index, card in enumerate(cards):
+        neighbours = [
+            c.prices[0].box for c in cards[max(0, index - 1) : index + 2] if c is not card
+        ]
+        first = card.prices[0].row
+        widest = card.box.widest_without(*neighbours)
+        parent = widest.parent
+        has_peer = parent is not None and any(
+            other.widest_without(card.box).tag == widest.tag
+            and abs(_depth_in(parent, other) - _depth_in(parent, card.prices[0].box)) <= 3
+            and len(page.outline.span(widest)) <= 3 * _MAX_ROWS_ABOVE
+            for other in neighbours
+            if parent.holds(other)
+        )
+        rows = page.outline.before(first, _MAX_ROWS_ABOVE)[::-1]
+        for box in card.box.lineage():
+            if not widest.holds(box) or (card.name.is_strong and not has_peer):
+                break
+            better = names.best([row for row in rows if box.holds(row.box)])
+            if better and better.is_strong and better.score > card.name.score:
+                card.name = better
+            card.box = box
+
+
+def _depth_in(outer: Box, inner: Box) -> int:
+    return sum(1 for box in inner.lineage() if outer.holds(box))

@@ -1,0 +1,156 @@
+"""Which text could name a plan, and how surely."""
+
+import re
+from dataclasses import dataclass
+
+from pipeline_defs.extraction.plans import vocabulary
+from pipeline_defs.extraction.plans.outline import Box, Row, Run
+from pipeline_defs.extraction.plans.page import PricePage
+from pipeline_defs.extraction.plans.prices import Price
+from pipeline_defs.extraction.plans.terms import other_words, states_terms, term_named
+
+_MAX_NAME_LENGTH = 80
+_MAX_NAME_WORDS = 10
+_STRONG = 3
+_NAME_MARK = re.compile(r"name|title|heading|tier")
+_SECONDARY_MARK = re.compile(r"sub-?(?:title|head)|desc|tagline|feature(?!d)|tooltip")
+_BADGE_MARK = re.compile(r"badge|ribbon|sr-only|visually-?hidden|screen-reader")
+_BOLD_MARK = re.compile(r"bold|font-(?:medium|black)|\bh[1-6]\b|text-\d?xl|text-lg|uppercase")
+_BOLD_TAGS = frozenset({"b", "strong", "th", "dt"})
+_TRIMMED = " \t:.…·•|*†-–—_(,=✓✔"
+_DISCOUNT = re.compile(r"\d ?%|\b(?:save|months? free|free trial|days? free)\b", re.IGNORECASE)
+_LEAD_IN = re.compile(
+    r"(?:\W+(?:start(?:s|ing)|from|at|only|just|ab|nur|dès|à partir de|desde|vanaf|price))+\W*$",
+    re.IGNORECASE,
+)
+_SENTENCE_WORD = vocabulary.words(
+    "is are was costs? pay get we you it that will can has have or at to than about around ist",
+    "kostet est coûte cuesta costa kost (?:for|of|for_only|für|pour|por)$",
+)
+_SEPARATOR = re.compile(r"\s?[-–—:|]\s")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Name:
+    text: str
+    row: Row
+    box: Box
+    score: int
+
+    @property
+    def is_strong(self) -> bool:
+        """Whether it is set as a title, or is one of the names that plans usually have."""
+        return self.score >= _STRONG
+
+    @property
+    def is_tier(self) -> bool:
+        return is_tier(self.text)
+
+
+def is_tier(text: str) -> bool:
+    return len(text.split()) <= 3 and bool(vocabulary.TIER.search(text))
+
+
+class Names:
+    """The possible plan names on a page's rows."""
+
+    def __init__(self, page: PricePage) -> None:
+        self._page = page
+        self._found: dict[int, Name | None] = {}
+
+    def on(self, row: Row) -> Name | None:
+        """The name that a row without money may be."""
+        if row.index not in self._found:
+            is_short = len(row.text) <= 2 * _MAX_NAME_LENGTH and not self._page.has_money(row)
+            self._found[row.index] = _name_of(row, row.runs) if is_short else None
+        return self._found[row.index]
+
+    def best(self, rows: list[Row]) -> Name | None:
+        """The likeliest name among these rows; of equals, the first."""
+        names = [name for row in rows if (name := self.on(row))]
+        return max(names, key=lambda name: name.score, default=None)
+
+    def beside(self, price: Price) -> Name | None:
+        """The name on a price's own row, as in "Haircut … $30" or "$30 – Haircut"."""
+        row = price.row
+        if len(row.text) > 3 * _MAX_NAME_LENGTH:
+            return None
+        first = self._page.by_row[row.index][0]
+        lead = _LEAD_IN.sub("", row.text[: first.start])
+        if lead.strip() and other_words(lead):
+            runs = [
+                Run(run.start, run.text[: len(lead) - run.start], run.box, run.node)
+                for run in row.runs
+                if run.start < len(lead)
+            ]
+            return None if _SENTENCE_WORD.search(lead.strip()) else _name_of(row, runs, inline=True)
+        if separator := _SEPARATOR.match(price.after):
+            run = row.run_at(price.end + separator.end())
+            tail = Run(run.start, price.after[separator.end() :], run.box, run.node)
+            return _name_of(row, [tail], inline=True)
+        return None
+
+
+def _name_of(row: Row, runs: list[Run], inline: bool = False) -> Name | None:
+    runs = _title_part([run for run in runs if not _is_badge(run)])
+    whole = "".join(run.text for run in runs).strip()
+    text = " ".join(whole.strip(_TRIMMED).split())
+    if not runs or not _could_be_name(text):
+        return None
+    box = runs[0].box.shared_with(runs[-1].box)
+    is_sentence = whole.endswith((".", "!")) and len(text.split()) > 3
+    if not inline and (is_sentence or (whole.endswith(":") and not is_tier(text))):
+        return None
+    # "Monthly" is a name only where nothing else is, as on a gym's price list.
+    if not other_words(text) and not is_tier(text) and not re.fullmatch(r"\w|\d+ \w+", text):
+        return Name(text, row, box, _STRONG) if row.heading_level and term_named(text) else None
+    return Name(text, row, box, _score(text, row, box))
+
+
+def _could_be_name(text: str) -> bool:
+    if len(text) > _MAX_NAME_LENGTH or len(text.split()) > _MAX_NAME_WORDS:
+        return False
+    if not any(map(str.isalpha, text)) or text.endswith("?") or _DISCOUNT.search(text):
+        return False
+    if len(text.split()) == 1:
+        return True
+    is_action = vocabulary.CALL_TO_ACTION.match(text) and not vocabulary.PLAN_NOUN.search(text[-8:])
+    is_terms = states_terms(text) and not term_named(text) and not text.lower().startswith("pro ")
+    return not is_action and not is_terms
+
+
+def _is_badge(run: Run) -> bool:
+    text = run.text.strip()
+    if len(text) < 40 and (vocabulary.BADGE.search(text) or _DISCOUNT.search(text)):
+        return True
+    # Some themes set the plan's own name as a badge.
+    return bool(_BADGE_MARK.search(run.box.marks)) and not is_tier(text)
+
+
+def _title_part(runs: list[Run]) -> list[Run]:
+    """Leave out a description that follows the name on its row, in an element of its own."""
+    for index, run in enumerate(runs[1:], 1):
+        is_description = len(run.text.split()) > 3 or vocabulary.DESCRIPTION.match(run.text.strip())
+        if is_description and run.box is not runs[0].box and len(runs[0].text.strip()) > 2:
+            return runs[:index]
+    return runs
+
+
+def _score(text: str, row: Row, box: Box) -> int:
+    around = list(box.lineage(3))
+    marks = " ".join(outer.marks for outer in around[:2])
+    is_secondary = bool(_SECONDARY_MARK.search(box.marks))
+    is_description = bool(vocabulary.DESCRIPTION.match(text))
+    signs = (
+        (4, row.heading_level is not None),
+        (4, is_tier(text) and not is_description and not text[0].isdigit()),
+        (3, bool(_NAME_MARK.search(marks)) and not is_secondary),
+        (1, bool(_BOLD_MARK.search(marks)) or any(outer.tag in _BOLD_TAGS for outer in around)),
+        (1, bool(vocabulary.PLAN_NOUN.search(text))),
+        (-1, is_secondary or text[0].isdigit()),
+        (-1, box.hidden),
+        (-2, is_description),
+        (-1, len(text.split()) > 4),
+        (-3, text.lower().startswith("unlimited ") and row.heading_level is None),
+    )
+    return sum(weight for weight, applies in signs if applies)

@@ -1,0 +1,219 @@
+"""A page as rows of text inside a tree of boxes, hidden panels included.
+
+Plans are told apart by what encloses what, and the annual half of a billing switch is usually
+hidden, so the visible lines alone are not enough.
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from selectolax.lexbor import LexborNode
+
+from pipeline_defs.extraction.currencies import SIGNS
+from pipeline_defs.extraction.text import Line, visible_lines
+from pipeline_defs.extraction.visibility import UNRENDERED_TAGS, Attributes, hides
+
+HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
+# No walk towards the root goes further, so that a deeply nested page stays cheap.
+_MAX_CLIMB = 40
+_MAX_MARK_LENGTH = 400
+_ICON_FONT = re.compile(r"material-(?:icons|symbols)")
+_BARE_NUMBER = re.compile(r"\d[\d.,' ]{0,14}")
+_SIGN_AND_MORE = re.compile(r"([^\s/\d]{1,4})(?: ?/| [^\d]|$)")
+
+
+@dataclass(eq=False, slots=True)
+class Box:
+    """An element. It and all inside it have the numbers from `start` up to `stop`."""
+
+    tag: str
+    attributes: Attributes
+    parent: "Box | None"
+    start: int
+    stop: int = 0
+    hidden: bool = False
+    # Its place among its parent's children.
+    position: int = 0
+    children: list["Box"] = field(default_factory=list)
+
+    @property
+    def marks(self) -> str:
+        """What the page's author calls the element: its classes, id and design-tool name."""
+        get = self.attributes.get
+        words = f"{get('class') or ''} {get('id') or ''} {get('data-framer-name') or ''}"
+        return words[:_MAX_MARK_LENGTH].lower()
+
+    def holds(self, other: "Box") -> bool:
+        return self.start <= other.start < self.stop
+
+    def lineage(self, limit: int = _MAX_CLIMB) -> Iterator["Box"]:
+        """The box, then its ancestors below `<body>`."""
+        box = self
+        while limit and box.parent is not None:
+            yield box
+            box, limit = box.parent, limit - 1
+
+    def shared_with(self, other: "Box") -> "Box":
+        """The smallest box that holds both."""
+        box = self
+        while box.parent is not None and not box.holds(other):
+            box = box.parent
+        return box
+
+    def widest_without(self, *others: "Box") -> "Box":
+        """The largest box around this one that holds none of the others."""
+        widest = self
+        for box in self.lineage():
+            if any(box.holds(other) for other in others):
+                break
+            widest = box
+        return widest
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """One text node's share of a row."""
+
+    start: int
+    text: str
+    box: Box
+    node: LexborNode
+
+
+@dataclass(eq=False, slots=True)
+class Row:
+    """Text that a browser sets on one line."""
+
+    text: str
+    runs: list[Run]
+    box: Box
+    order: int
+    index: int = 0
+
+    def run_at(self, offset: int) -> Run:
+        return self.runs[max(0, bisect_right(self.runs, offset, key=lambda run: run.start) - 1)]
+
+    @property
+    def heading_level(self) -> int | None:
+        return next((int(box.tag[1]) for box in self.box.lineage(4) if box.tag in HEADINGS), None)
+
+
+class Outline:
+    """All the rows of a page, in the order of its source."""
+
+    def __init__(self, body: LexborNode) -> None:
+        self.boxes, places, hidden_roots = _walk(body)
+        rows = [
+            row
+            for root in (body, *hidden_roots)
+            for line in visible_lines(root)
+            if (row := _row_of(line, places))
+        ]
+        rows.sort(key=lambda row: row.order)
+        self.rows = _join_split_prices(rows)
+        for index, row in enumerate(self.rows):
+            row.index = index
+        self._orders = [row.order for row in self.rows]
+
+    def span(self, box: Box) -> range:
+        """The indexes of the rows that begin inside a box."""
+        return range(bisect_left(self._orders, box.start), bisect_left(self._orders, box.stop))
+
+    def rows_in(self, box: Box, limit: int) -> list[Row]:
+        return [self.rows[index] for index in self.span(box)[:limit]]
+
+    def before(self, row: Row, limit: int) -> list[Row]:
+        """The rows before this one, nearest first."""
+        return self.rows[max(0, row.index - limit) : row.index][::-1]
+
+    def after(self, row: Row, limit: int) -> list[Row]:
+        return self.rows[row.index + 1 : row.index + 1 + limit]
+
+
+def _walk(body: LexborNode) -> tuple[list[Box], dict[int, tuple[int, Box]], list[LexborNode]]:
+    """Every box, each text node's number and box, and the elements that hide themselves."""
+    box = Box("body", {}, None, 0)
+    boxes = [box]
+    places: dict[int, tuple[int, Box]] = {}
+    hidden_roots: list[LexborNode] = []
+    pending: list[LexborNode | None] = []
+    node, count = body.first_child, 1
+    while node is not None or pending:
+        if node is None:
+            box.stop = count
+            box, node = box.parent or box, pending.pop()
+            continue
+        tag = node.tag or ""
+        if tag == "-text":
+            places[node.mem_id] = count, box
+        elif node.is_element_node and tag not in UNRENDERED_TAGS:
+            attributes = node.attributes
+            if hides_itself := hides(attributes):
+                hidden_roots.append(node)
+            child = Box(tag, attributes, box, count, hidden=box.hidden or hides_itself)
+            child.position = len(box.children)
+            box.children.append(child)
+            boxes.append(child)
+            pending.append(node.next)
+            box, node, count = child, node.first_child, count + 1
+            continue
+        node, count = node.next, count + 1
+    box.stop = count
+    return boxes, places, hidden_roots
+
+
+def _row_of(line: Line, places: dict[int, tuple[int, Box]]) -> Row | None:
+    runs: list[Run] = []
+    length = 0
+    for node, start, end in zip(line.nodes, line.starts, (*line.starts[1:], None), strict=True):
+        box, text = places[node.mem_id][1], line.text[start:end]
+        if not text or _ICON_FONT.search(box.attributes.get("class") or ""):
+            continue
+        if runs and _set_apart(runs[-1], text, box):
+            text = f" {text}"
+        runs.append(Run(length, text, box, node))
+        length += len(text)
+    if not runs:
+        return None
+    text = "".join(run.text for run in runs).rstrip()
+    return Row(text, runs, runs[0].box.shared_with(runs[-1].box), places[runs[0].node.mem_id][0])
+
+
+def _set_apart(previous: Run, text: str, box: Box) -> bool:
+    """Whether two touching elements are separate words, which a style sheet spaces out."""
+    left = previous.text
+    if previous.box is box or not (left[-1].isalnum() and text[0].isalnum()):
+        return False
+    # Animated text gives each character an element.
+    return not (left[-1].isdigit() and text[0].isdigit()) and len(left) + len(text.strip()) > 2
+
+
+def _join_split_prices(rows: list[Row]) -> list[Row]:
+    """Join a currency sign and its number where each has a block of its own."""
+    joined: list[Row] = []
+    just_joined = False
+    for row in rows:
+        just_joined = bool(joined) and not just_joined and _are_one_price(joined[-1], row)
+        if not just_joined:
+            joined.append(row)
+            continue
+        first = joined[-1]
+        shift = len(first.text)
+        first.runs += [Run(run.start + shift, run.text, run.box, run.node) for run in row.runs]
+        first.text += row.text
+        first.box = first.box.shared_with(row.box)
+    return joined
+
+
+def _are_one_price(first: Row, second: Row) -> bool:
+    if len(first.text) > 24 or first.box.hidden != second.box.hidden:
+        return False
+    if second.text[:1].isdigit():
+        words = first.text.split()
+        fits = bool(words) and words[-1] in SIGNS and not any(map(str.isdigit, first.text))
+    else:
+        sign = _SIGN_AND_MORE.match(second.text)
+        fits = bool(sign and sign[1] in SIGNS and _BARE_NUMBER.fullmatch(first.text))
+    return fits and any(box.holds(second.box) for box in first.box.lineage(5))
