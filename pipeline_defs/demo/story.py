@@ -1,0 +1,147 @@
+"""What the three invented companies charge on a given day.
+
+Everything is a pure function of the date. The sale, the sell-outs and the short-lived plan come
+round every four weeks, so that any 30 days hold all of them.
+"""
+
+import zlib
+from dataclasses import dataclass
+from datetime import date, timedelta
+from decimal import Decimal
+
+from babel.dates import format_date
+
+_CYCLE_DAYS = 28
+_SALE_DAYS = range(16, 20)
+_SALE_SHARE = Decimal("0.8")
+_SOLO_PLAN_DAYS = range(8, 23)
+# No two neighbours are equal, so a price moves at the end of each of its spells.
+_STEPS = (0, 1, 2, 1, 0, -1)
+_CENT = Decimal("0.01")
+
+
+@dataclass(frozen=True)
+class Variant:
+    sku: str
+    label: str | None
+    amount: Decimal
+    list_amount: Decimal | None
+    in_stock: bool
+
+
+@dataclass(frozen=True)
+class Product:
+    slug: str
+    name: str
+    blurb: str
+    variants: tuple[Variant, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Amounts are per seat and month. A plan with none is sold by quote."""
+
+    name: str
+    blurb: str
+    monthly: int | None = None
+    annually: int | None = None
+
+
+@dataclass(frozen=True)
+class _Article:
+    sku: str
+    slug: str
+    name: str
+    blurb: str
+    usual: str
+    step: str = "0"
+    spell_days: int = _CYCLE_DAYS
+    # Each variant's label and surcharge.
+    sizes: tuple[tuple[str | None, int], ...] = ((None, 0),)
+    sold_out_days: range = range(0)
+
+
+# fmt: off
+_OUTFITTERS = (
+    _Article("FH-PACK", "ridgeline-pack", "Ridgeline Pack", "A roll-top pack in waxed canvas.",
+             "129", "5", 11, sizes=(("28 L", 0), ("38 L", 20), ("50 L", 45))),
+    _Article("FH-TENT", "larch-tent", "Larch Tent", "Three seasons, two doors, one pole.",
+             "349", "10", 17, sizes=(("2 person", 0), ("3 person", 70))),
+    _Article("FH-STOVE", "ember-stove", "Ember Stove", "Boils a litre in under four minutes.",
+             "64.50", "2.50", 9, sold_out_days=range(4, 9)),
+    _Article("FH-QUILT", "down-quilt", "Heron Down Quilt", "Warm to the first frost.", "219"),
+    _Article("FH-LAMP", "headlamp", "Owlet Headlamp", "Forty hours on one charge.",
+             "39.95", "2", 13),
+    _Article("FH-MUG", "enamel-mug", "Enamel Camp Mug", "It chips, and looks better so.", "16"),
+)
+_ROASTERY = (
+    _Article("MR-101", "hausmischung", "Hausmischung 1 kg", "Kakao, Haselnuss, wenig Säure.",
+             "27.90", "1", 8),
+    _Article("MR-102", "espresso-nachtzug", "Espresso Nachtzug 500 g", "Dunkel und dicht.",
+             "16.40", "0.50", 12),
+    _Article("MR-201", "handmuehle", "Handmühle Kiesel", "Kegelmahlwerk aus Stahl.",
+             "89", sold_out_days=range(21, 26)),
+    _Article("MR-301", "siebtraeger", "Siebträger Aurora", "Zwei Kessel, ein Hebel.",
+             "1249", "50", 15),
+)
+# fmt: on
+
+
+def outfitter_products(day: date) -> list[Product]:
+    on_sale = _day_of_cycle(day) in _SALE_DAYS
+    return [_product(article, day, on_sale) for article in _OUTFITTERS]
+
+
+def roastery_products(day: date, months: int = 2) -> list[Product]:
+    """The standing range, and the seasonal roasts of the last few months."""
+    articles = list(_ROASTERY)
+    month = day.replace(day=1)
+    for _ in range(months):
+        name = f"Monatsröstung {format_date(month, 'MMMM y', locale='de')}"
+        slug = f"monatsroestung-{month:%Y-%m}"
+        articles.append(_Article(f"MR-{month:%y%m}", slug, name, "Eine kleine Ernte.", "12.90"))
+        month = (month - timedelta(days=1)).replace(day=1)
+    return [_product(article, day, on_sale=False) for article in articles]
+
+
+def software_plans(day: date) -> list[Plan]:
+    rise = 2 * _steps("team", day, spell_days=19)
+    solo = Plan("Solo", "For one writer with one site.", 6, 5)
+    return [
+        *([solo] if _day_of_cycle(day) in _SOLO_PLAN_DAYS else []),
+        Plan("Starter", "For a first shared handbook.", 12, 10),
+        Plan("Team", "For reviews, roles and versions.", 28 + rise, 23 + rise),
+        Plan("Enterprise", "For single sign-on and audits."),
+    ]
+
+
+def release_days(day: date) -> list[date]:
+    """The days of the software firm's release notes in the past year, one a fortnight."""
+    latest = day - timedelta(days=day.toordinal() % 14)
+    return [latest - timedelta(weeks=2 * back) for back in range(26)]
+
+
+def _product(article: _Article, day: date, on_sale: bool) -> Product:
+    moved = Decimal(article.step) * _steps(article.sku, day, article.spell_days)
+    variants = []
+    for label, surcharge in article.sizes:
+        usual = (Decimal(article.usual) + moved + surcharge).quantize(_CENT)
+        variants.append(
+            Variant(
+                sku=f"{article.sku}-{label.split()[0]}" if label else article.sku,
+                label=label,
+                amount=(usual * _SALE_SHARE).quantize(_CENT) if on_sale else usual,
+                list_amount=usual if on_sale else None,
+                in_stock=_day_of_cycle(day) not in article.sold_out_days,
+            )
+        )
+    return Product(article.slug, article.name, article.blurb, tuple(variants))
+
+
+def _day_of_cycle(day: date) -> int:
+    return day.toordinal() % _CYCLE_DAYS
+
+
+def _steps(name: str, day: date, spell_days: int) -> int:
+    spell = (day.toordinal() + zlib.crc32(name.encode())) // spell_days
+    return _STEPS[spell % len(_STEPS)]
