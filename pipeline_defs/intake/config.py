@@ -1,6 +1,6 @@
 """The sources that the settings name: GOOGLE_SHEETS_URLS, merged with the SHEETS_CONFIG file."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -44,6 +44,13 @@ def configured_sources(settings: Settings) -> list[Source]:
         raise InputError(f"GOOGLE_SHEETS_URLS is wrong: {error}") from error
     described = _sources_in(settings.sheets_config) if settings.sheets_config else []
     return list({source.location: source for source in listed + described}.values())
+
+
+def named_sources(settings: Settings, sheets: Sequence[str]) -> list[Source]:
+    """The sources that a user named, each with its options if it is configured too."""
+    configured = {source.location: source for source in configured_sources(settings)}
+    locations = dict.fromkeys(locate(sheet) for sheet in sheets)
+    return [configured.get(location, Source(location)) for location in locations]
 
 
 def _sources_in(path: Path) -> list[Source]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pipeline_defs.clients.sheets.client import SheetsClient
+from pipeline_defs.clients.sheets.grid import Spreadsheet
 from pipeline_defs.intake.config import Source
 from pipeline_defs.intake.reading import Reading
 from pipeline_defs.intake.tabs import Calendar, TabMonths
@@ -30,8 +30,8 @@ class Inspection:
     notices: Sequence[str]
 
 
-def inspect_source(source: Source, sheets: SheetsClient, calendar: Calendar) -> Inspection:
-    reading = Reading(source, sheets.open(source.location), calendar, TabMonths())
+def inspect_source(source: Source, sheet: Spreadsheet, calendar: Calendar) -> Inspection:
+    reading = Reading(source, sheet, calendar, TabMonths())
     sightings: dict[str, list[tuple[str, InspectedLink]]] = {}
     for tab in reading.tabs(reading.months):
         for row in tab.rows:
@@ -47,6 +47,8 @@ def inspect_source(source: Source, sheets: SheetsClient, calendar: Calendar) -> 
                     row=row.number,
                 )
                 sightings.setdefault(link.identity, []).append((tab.month, seen))
+    if not sightings:
+        reading.notices.append("no LinkedIn link was found")
     return Inspection([_merged(seen) for seen in sightings.values()], reading.notices)
 
 

@@ -37,7 +37,7 @@ class GoogleApi(gspread.HTTPClient):
         self._base_url = base_url or _API
         self._pacing = pacing
 
-    def request(self, method: str, endpoint: str, *args: Any, **kwargs: Any) -> requests.Response:  # noqa: ANN401
+    def request(self, method: str, endpoint: str, *args: Any, **kwargs: Any) -> requests.Response:
         url = self._base_url + endpoint.removeprefix(_API)
         send = partial(super().request, method, url, *args, **kwargs)
         return self._pacing.send(partial(self._try_once, send))

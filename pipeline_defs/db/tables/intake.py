@@ -3,8 +3,12 @@
 from enum import StrEnum
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import JSONB
 
 from pipeline_defs.db.tables.base import Text, Timestamp, id_column, metadata, one_of, reference
+
+# Short links' codes are case-sensitive.
+CANONICAL_URL_SQL = "CASE WHEN url LIKE 'https://lnkd.in/%' THEN url ELSE lower(url) END"
 
 
 class LinkStatus(StrEnum):
@@ -12,14 +16,75 @@ class LinkStatus(StrEnum):
     QUEUED = "queued"
 
 
+def _row_facts() -> list[sa.Column[str]]:
+    return [
+        sa.Column("company", Text),
+        sa.Column("website", Text, comment="An http(s) URL, never a job board's."),
+        sa.Column("company_slug", Text, comment="Of the LinkedIn company page in the row."),
+        sa.Column("title", Text),
+        sa.Column("notes", Text),
+    ]
+
+
 sources = sa.Table(
     "sources",
     metadata,
     id_column(),
     sa.Column("location", Text, nullable=False, unique=True),
+    sa.Column("title", Text),
+    sa.Column(
+        "remembered",
+        sa.Boolean,
+        nullable=False,
+        server_default="false",
+        comment="It was named to a command, and is read although no setting names it.",
+    ),
     sa.Column("write_back", sa.Boolean, nullable=False, server_default="false"),
+    sa.Column(
+        "tab_months",
+        JSONB,
+        nullable=False,
+        server_default="{}",
+        comment="The month given to each tab, kept so that its year does not drift.",
+    ),
+    sa.Column("sole_month", Text, comment="The month of a source that has no month tabs."),
     sa.Column("last_read_at", Timestamp),
     sa.Column("error", Text, comment="Why the last read failed."),
+    sa.Column(
+        "notices",
+        JSONB,
+        nullable=False,
+        server_default="[]",
+        comment="What the last read passed over or doubted.",
+    ),
+    comment="One row per spreadsheet that was ever named.",
+)
+
+sheet_reads = sa.Table(
+    "sheet_reads",
+    metadata,
+    sa.Column("source", Text, primary_key=True),
+    sa.Column("month", Text, primary_key=True),
+    sa.Column("read_at", Timestamp, nullable=False),
+    sa.Column("row_count", sa.Integer, nullable=False),
+    sa.Column("link_count", sa.Integer, nullable=False),
+    sa.Column("is_linked", sa.Boolean, nullable=False, comment="Its links have been stored."),
+    comment="One row per source and month: the latest read of its tabs.",
+)
+
+raw_sheet_rows = sa.Table(
+    "raw_sheet_rows",
+    metadata,
+    sa.Column("source", Text, primary_key=True),
+    sa.Column("month", Text, primary_key=True),
+    sa.Column("tab_position", sa.Integer, primary_key=True),
+    sa.Column("row", sa.Integer, primary_key=True),
+    sa.Column("tab", Text, comment="Null in a CSV file."),
+    sa.Column("cells", JSONB, nullable=False, comment="Their text, without any URL's query."),
+    sa.Column("links", JSONB, nullable=False, comment="Shown or hidden, in canonical form."),
+    *_row_facts(),
+    sa.Column("extracted_at", Timestamp, nullable=False),
+    comment="One row per row of a tab, as last read.",
 )
 
 linkedin_links = sa.Table(
@@ -30,26 +95,62 @@ linkedin_links = sa.Table(
     sa.Column(
         "url_canonical",
         Text,
-        sa.Computed(
-            "CASE WHEN url LIKE 'https://lnkd.in/%' THEN url ELSE lower(url) END", persisted=True
-        ),
+        sa.Computed(CANONICAL_URL_SQL, persisted=True),
         nullable=False,
         unique=True,
     ),
-    sa.Column("identity", Text, nullable=False),
-    sa.Column("classification", Text),
+    sa.Column("identity", Text, nullable=False, comment="A kind and a key, like job:4012345678."),
+    sa.Column("classification", Text, comment="job, post or unknown."),
     sa.Column("status", one_of(LinkStatus), nullable=False, server_default="new"),
-    sa.Column("company_hint", Text),
-    sa.Column("company_slug", Text),
-    sa.Column("company", Text),
-    sa.Column("website", Text),
-    sa.Column("title", Text),
-    sa.Column("source", Text, nullable=False),
+    sa.Column("company_hint", Text, comment="The company that the URL itself names."),
+    *_row_facts(),
+    sa.Column("source", Text, nullable=False, comment="With tab, row, month: its first sighting."),
     sa.Column("tab", Text),
     sa.Column("row", sa.Integer, nullable=False),
     sa.Column("month", Text, nullable=False),
     sa.Column("first_seen_at", Timestamp, nullable=False),
-    sa.Column("extracted_at", Timestamp, nullable=False),
+    sa.Column("extracted_at", Timestamp, nullable=False, comment="When a sheet last showed it."),
     reference("company_id", "companies", nullable=True, index=True),
     sa.Column("no_company_reason", Text),
+    comment="One row per LinkedIn object, however often and in whatever form it was pasted.",
+)
+
+link_sightings = sa.Table(
+    "link_sightings",
+    metadata,
+    id_column(),
+    reference("link_id", "linkedin_links", ondelete="CASCADE"),
+    sa.Column("source", Text, nullable=False),
+    sa.Column("month", Text, nullable=False),
+    sa.Column(
+        "occurrence",
+        sa.Integer,
+        nullable=False,
+        comment="Counts the link's rows in the source's month. Sorting leaves it be.",
+    ),
+    sa.Column("tab", Text),
+    sa.Column("row", sa.Integer, nullable=False),
+    sa.Column("company_hint", Text),
+    *_row_facts(),
+    sa.Column("first_seen_at", Timestamp, nullable=False),
+    sa.Column("removed_at", Timestamp, comment="When a read first missed it."),
+    sa.UniqueConstraint("link_id", "source", "month", "occurrence"),
+    comment="One row per row in which a link stands, or once stood.",
+)
+
+revised_links = sa.Table(
+    "revised_links",
+    metadata,
+    reference("link_id", "linkedin_links", ondelete="CASCADE", primary_key=True),
+    comment="One row per queued link whose company must be looked at again.",
+)
+
+link_events = sa.Table(
+    "link_events",
+    metadata,
+    reference("link_id", "linkedin_links", ondelete="CASCADE", primary_key=True),
+    sa.Column("event", Text, primary_key=True),
+    sa.Column("classification", Text),
+    sa.Column("occurred_at", Timestamp, nullable=False),
+    comment="One row per link that was classified and moved from new to queued.",
 )

@@ -1,0 +1,48 @@
+"""What should hold after intake, as queries that return what does not."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.tables.intake import LinkStatus, linkedin_links, sheet_reads, sources
+from pipeline_defs.intake.sources import all_sources, cannot_read
+from pipeline_defs.settings import Settings
+
+_link = linkedin_links.c
+
+
+def duplicate_links(db: Database) -> list[str]:
+    """Objects stored under two URLs. The unique index alone rules out only one URL twice."""
+    repeated = sa.select(_link.identity).group_by(_link.identity).having(sa.func.count() > 1)
+    with db.begin() as conn:
+        return list(conn.scalars(repeated.order_by(_link.identity)))
+
+
+def links_left_new(db: Database, stored_before: datetime) -> list[str]:
+    """A link stored later belongs to a run that may be about to queue it."""
+    is_left = (_link.status == LinkStatus.NEW) & (_link.first_seen_at < stored_before)
+    with db.begin() as conn:
+        return list(conn.scalars(sa.select(_link.url).where(is_left).order_by(_link.id)))
+
+
+def months_without_links(db: Database) -> list[str]:
+    read = sheet_reads.c
+    linkless = sheet_reads.select().where(read.row_count > 0, read.link_count == 0)
+    with db.begin() as conn:
+        return [
+            f"{row.source}: no row of {row.month} holds a LinkedIn link (rows: {row.row_count})."
+            for row in conn.execute(linkless.order_by(read.source, read.month))
+        ]
+
+
+def unreadable_sources(db: Database, settings: Settings) -> list[str]:
+    """A sentence for each configured or remembered source whose last read failed."""
+    failed = sa.select(sources.c.location, sources.c.error).where(sources.c.error.is_not(None))
+    with db.begin() as conn:
+        errors = {row.location: row.error for row in conn.execute(failed)}
+    return [
+        cannot_read(source, errors[source.location])
+        for source in all_sources(db, settings)
+        if source.location in errors
+    ]

@@ -1,0 +1,51 @@
+"""A CSV copy of the links that were read lately."""
+
+import csv
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.tables.intake import linkedin_links
+from pipeline_defs.errors import PricetrailError
+from pipeline_defs.settings import Settings
+
+_COLUMNS = (
+    *("url", "identity", "classification", "status", "company", "website", "title", "notes"),
+    *("source", "tab", "row", "month", "first_seen_at", "extracted_at"),
+)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def back_up_links(db: Database, settings: Settings, minutes: float) -> Path | None:
+    """Writes the links that a sheet showed in the last minutes. With 0 it writes nothing."""
+    if not minutes:
+        return None
+    now = db.now()
+    touched = (
+        sa.select(*(linkedin_links.c[name] for name in _COLUMNS))
+        .where(linkedin_links.c.extracted_at >= now - timedelta(minutes=minutes))
+        .order_by(linkedin_links.c.id)
+        .execution_options(yield_per=5000)
+    )
+    path = settings.data_folder / "backups" / f"links-{now:%Y%m%dT%H%M%S.%fZ}.csv"
+    unfinished = path.with_suffix(".part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with unfinished.open("w", encoding="utf-8", newline="") as file, db.begin() as conn:
+            writer = csv.writer(file)
+            writer.writerow(_COLUMNS)
+            writer.writerows(map(_cell, link) for link in conn.execute(touched))
+        unfinished.replace(path)
+    except OSError as error:
+        raise PricetrailError(f"The backup {path} cannot be written ({error.strerror}).") from error
+    return path
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value

@@ -1,0 +1,53 @@
+"""The third step of intake: classified links are handed to the stage that finds their companies."""
+
+from collections import Counter
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.tables.base import Timestamp
+from pipeline_defs.db.tables.intake import LinkStatus, link_events, linkedin_links, revised_links
+from pipeline_defs.intake.linking import LINKS_LOCK
+from pipeline_defs.links.linkedin import Classification
+from pipeline_defs.stages import Stage
+from pipeline_defs.work.queue import enqueue_from
+
+_link = linkedin_links.c
+
+
+def queue_links(db: Database) -> Counter[str]:
+    """Moves each `new` link to `queued`, with its one event, and queues revised links again.
+
+    It takes every month's links, so that a run which stopped half-way leaves none behind.
+    """
+    is_new = _link.status == LinkStatus.NEW
+    with db.begin() as conn:
+        lock_until_commit(conn, LINKS_LOCK)
+        # Work items are locked before links, which is the order in which a drain locks them.
+        revised = enqueue_from(conn, Stage.COMPANY, sa.select(revised_links.c.link_id.label("key")))
+        conn.execute(revised_links.delete())
+        enqueue_from(conn, Stage.COMPANY, sa.select(_link.id.label("key")).where(is_new))
+
+        queued = (
+            linkedin_links.update()
+            .where(is_new)
+            .values(status=LinkStatus.QUEUED)
+            .returning(_link.id, _link.classification)
+            .cte("queued")
+        )
+        happened = sa.literal("classified"), sa.literal(db.now(), Timestamp)
+        events = (
+            insert(link_events)
+            .from_select(
+                ["link_id", "classification", "event", "occurred_at"], sa.select(queued, *happened)
+            )
+            .on_conflict_do_nothing()
+            .cte("events")
+        )
+        by_class = sa.select(queued.c.classification, sa.func.count()).add_cte(events)
+        found = dict(conn.execute(by_class.group_by(queued.c.classification)).all())
+    counts = Counter({kind.value: found.get(kind.value, 0) for kind in Classification})
+    counts.update(queued=sum(found.values()), queued_again=revised)
+    return counts

@@ -1,0 +1,184 @@
+"""The second step of intake: from raw rows to links, and the places where each was seen."""
+
+from collections import Counter
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.tables.intake import CANONICAL_URL_SQL
+
+# Runs would otherwise lock thousands of the same links, each in its own order.
+LINKS_LOCK = "linkedin_links"
+
+# The rows are seconds old, so the planner has no statistics and would join them in nested loops.
+_PLAN_FOR_BULK = """
+    SELECT set_config('enable_nestloop', 'off', true), set_config('jit', 'off', true),
+           set_config('work_mem', '64MB', true)
+"""
+
+# A run may have read months besides its partitions, so any read not yet linked is taken too.
+# Its row stays locked, so that a newer read is marked unlinked only after this one is done.
+_TAKE_READS = """
+    CREATE TEMP TABLE reads ON COMMIT DROP AS
+    WITH taken AS (
+        SELECT source, month FROM sheet_reads
+        WHERE month = ANY(:months) OR NOT is_linked
+        ORDER BY source, month FOR UPDATE
+    ), marked AS (
+        UPDATE sheet_reads SET is_linked = true FROM taken
+        WHERE (sheet_reads.source, sheet_reads.month) = (taken.source, taken.month)
+        RETURNING sheet_reads.source, sheet_reads.month, sheet_reads.read_at
+    )
+    SELECT * FROM marked
+"""
+
+_LIST_SEEN = f"""
+    CREATE TEMP TABLE seen ON COMMIT DROP AS
+    SELECT link.url, {CANONICAL_URL_SQL} COLLATE "C" AS url_canonical, link.identity,
+           link.classification, link.company_hint,
+           coalesce(link.company_slug, raw.company_slug) AS company_slug,
+           raw.company, raw.website, raw.title, raw.notes,
+           raw.source, raw.month, raw.tab, raw."row", raw.extracted_at,
+           row_number() OVER (
+               ORDER BY raw.month, sources.id, raw.tab_position, raw."row", link.ordinality
+           ) AS place
+    FROM reads
+    JOIN sources ON sources.location = reads.source
+    JOIN raw_sheet_rows raw ON (raw.source, raw.month) = (reads.source, reads.month),
+    ROWS FROM (jsonb_to_recordset(raw.links) AS (
+        url text, identity text, classification text, company_hint text, company_slug text
+    )) WITH ORDINALITY AS link
+"""
+
+_UPSERT_LINKS = """
+    WITH earliest AS (
+        SELECT DISTINCT ON (url_canonical)
+               *, max(extracted_at) OVER (PARTITION BY url_canonical) AS last_extracted_at
+        FROM seen ORDER BY url_canonical, place
+    ), stored AS (
+        INSERT INTO linkedin_links AS link (
+            url, identity, classification, company_hint, company_slug, company, website, title,
+            notes, source, month, tab, "row", first_seen_at, extracted_at
+        )
+        SELECT url, identity, classification, company_hint, company_slug, company, website, title,
+               notes, source, month, tab, "row", :now, last_extracted_at
+        FROM earliest ORDER BY place
+        ON CONFLICT (url_canonical) DO UPDATE SET
+            extracted_at = greatest(link.extracted_at, excluded.extracted_at),
+            month = least(link.month, excluded.month),
+            source = CASE WHEN excluded.month < link.month
+                     THEN excluded.source ELSE link.source END,
+            tab = CASE WHEN excluded.month < link.month THEN excluded.tab ELSE link.tab END,
+            "row" = CASE WHEN excluded.month < link.month THEN excluded."row" ELSE link."row" END
+        RETURNING id
+    )
+    SELECT count(*) AS links, count(*) FILTER (WHERE id > :last_id) AS new_links FROM stored
+"""
+
+_NUMBER_SEEN = """
+    CREATE TEMP TABLE sighted ON COMMIT DROP AS
+    SELECT link.id AS link_id, seen.source, seen.month, seen.tab, seen."row", seen.place,
+           seen.company_hint, seen.company_slug, seen.company, seen.website, seen.title, seen.notes,
+           row_number() OVER (
+               PARTITION BY link.id, seen.source, seen.month ORDER BY seen.place
+           ) AS occurrence
+    FROM seen JOIN linkedin_links link ON link.url_canonical = seen.url_canonical
+"""
+
+_MARK_REMOVED = """
+    UPDATE link_sightings old SET removed_at = reads.read_at
+    FROM reads
+    WHERE (old.source, old.month) = (reads.source, reads.month) AND old.removed_at IS NULL
+      AND NOT EXISTS (
+          SELECT FROM sighted
+          WHERE (link_id, source, month, occurrence)
+              = (old.link_id, old.source, old.month, old.occurrence)
+      )
+"""
+
+# Only new and changed sightings are written, since most reads find the sheet as it was.
+_UPSERT_SIGHTINGS = """
+    INSERT INTO link_sightings AS old (
+        link_id, source, month, occurrence, tab, "row", company_hint, company_slug, company,
+        website, title, notes, first_seen_at
+    )
+    SELECT link_id, source, month, occurrence, tab, "row", company_hint, company_slug, company,
+           website, title, notes, :now
+    FROM sighted
+    WHERE NOT EXISTS (
+        SELECT FROM link_sightings same
+        WHERE (same.link_id, same.source, same.month, same.occurrence)
+            = (sighted.link_id, sighted.source, sighted.month, sighted.occurrence)
+          AND same.removed_at IS NULL
+          AND (same.tab, same."row", same.company_hint, same.company_slug, same.company,
+               same.website, same.title, same.notes)
+              IS NOT DISTINCT FROM
+              (sighted.tab, sighted."row", coalesce(sighted.company_hint, same.company_hint),
+               sighted.company_slug, sighted.company, sighted.website, sighted.title, sighted.notes)
+    )
+    ORDER BY place
+    ON CONFLICT (link_id, source, month, occurrence) DO UPDATE SET
+        tab = excluded.tab, "row" = excluded."row", removed_at = NULL,
+        company_hint = coalesce(excluded.company_hint, old.company_hint),
+        company_slug = excluded.company_slug, company = excluded.company,
+        website = excluded.website, title = excluded.title, notes = excluded.notes
+"""
+
+# Each fact comes from the earliest row that gives it. A removed row is heard last, so that
+# deleting an old tab loses nothing.
+_REVISE_LINKS = """
+    WITH best AS (
+        SELECT link_id, {best_of_each_fact} FROM link_sightings
+        WHERE link_id IN (SELECT link_id FROM link_sightings JOIN reads USING (source, month))
+        GROUP BY link_id
+    ), changed AS (
+        SELECT best.*, link.status = 'queued'
+               AND (link.company_hint, link.company_slug, link.company, link.website)
+                   IS DISTINCT FROM
+                   (best.company_hint, best.company_slug, best.company, best.website) AS is_revised
+        FROM best JOIN linkedin_links link ON link.id = best.link_id
+        WHERE (link.company_hint, link.company_slug, link.company, link.website, link.title,
+               link.notes)
+              IS DISTINCT FROM
+              (best.company_hint, best.company_slug, best.company, best.website, best.title,
+               best.notes)
+    ), updated AS (
+        UPDATE linkedin_links link SET
+            company_hint = changed.company_hint, company_slug = changed.company_slug,
+            company = changed.company, website = changed.website,
+            title = changed.title, notes = changed.notes
+        FROM changed WHERE link.id = changed.link_id
+    )
+    INSERT INTO revised_links SELECT link_id FROM changed WHERE is_revised ON CONFLICT DO NOTHING
+""".format(
+    best_of_each_fact=", ".join(
+        f"(array_agg({fact} ORDER BY removed_at DESC NULLS FIRST, month, id)"
+        f" FILTER (WHERE {fact} IS NOT NULL))[1] AS {fact}"
+        for fact in ("company_hint", "company_slug", "company", "website", "title", "notes")
+    )
+)
+
+
+def store_links(db: Database, months: Collection[str]) -> Counter[str]:
+    """Upserts the links in these months' rows. Months may come in any order, and again."""
+    with db.begin() as conn:
+        lock_until_commit(conn, LINKS_LOCK)
+        now = {"now": db.now()}
+        last_id = conn.scalar(sa.text("SELECT coalesce(max(id), 0) FROM linkedin_links"))
+        conn.execute(sa.text(_PLAN_FOR_BULK))
+        conn.execute(sa.text(_TAKE_READS), {"months": list(months)})
+        conn.execute(sa.text(_LIST_SEEN))
+        links, new_links = conn.execute(sa.text(_UPSERT_LINKS), now | {"last_id": last_id}).one()
+        sightings = conn.execute(sa.text(_NUMBER_SEEN)).rowcount
+        removed = conn.execute(sa.text(_MARK_REMOVED)).rowcount
+        written = conn.execute(sa.text(_UPSERT_SIGHTINGS), now).rowcount
+        revised = conn.execute(sa.text(_REVISE_LINKS)).rowcount if removed or written else 0
+    return Counter(
+        links=links,
+        new_links=new_links,
+        revised_links=revised,
+        sightings=sightings,
+        removed_sightings=removed,
+    )

@@ -1,0 +1,47 @@
+"""How each source stands, for people to read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.tables.intake import link_sightings, sources
+from pipeline_defs.intake.config import configured_sources
+from pipeline_defs.intake.sources import all_sources, months_with_rows
+from pipeline_defs.settings import Settings
+
+
+@dataclass(frozen=True)
+class SourceState:
+    location: str
+    is_configured: bool
+    months: Sequence[str]
+    links: int
+    last_read_at: datetime | None
+    error: str | None
+    notices: Sequence[str]
+
+
+def source_states(db: Database, settings: Settings) -> list[SourceState]:
+    configured = {source.location for source in configured_sources(settings)}
+    locations = [source.location for source in all_sources(db, settings)]
+    with db.begin() as conn:
+        return [_state(conn, location, location in configured) for location in locations]
+
+
+def _state(conn: sa.Connection, location: str, is_configured: bool) -> SourceState:
+    stored = conn.execute(sources.select().filter_by(location=location)).first()
+    links = sa.select(sa.func.count(link_sightings.c.link_id.distinct())).where(
+        link_sightings.c.source == location, link_sightings.c.removed_at.is_(None)
+    )
+    return SourceState(
+        location=location,
+        is_configured=is_configured,
+        months=sorted(months_with_rows(conn, location)),
+        links=conn.execute(links).scalar_one(),
+        last_read_at=stored.last_read_at if stored else None,
+        error=stored.error if stored else None,
+        notices=stored.notices if stored else (),
+    )

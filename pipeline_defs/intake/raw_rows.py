@@ -1,0 +1,182 @@
+"""The first step of intake: each source's rows for some months, replaced in one transaction."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import orjson
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from pipeline_defs.clients.sheets.client import SheetsClient
+from pipeline_defs.clients.sheets.grid import SheetError
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.tables.base import storable
+from pipeline_defs.db.tables.intake import raw_sheet_rows, sheet_reads, sources
+from pipeline_defs.intake.config import Source, configured_sources, named_sources
+from pipeline_defs.intake.reading import Reading, Tab
+from pipeline_defs.intake.sources import (
+    all_sources,
+    cannot_read,
+    earlier_months,
+    locked_source,
+    months_with_rows,
+    record_configuration,
+)
+from pipeline_defs.intake.table import SheetRow
+from pipeline_defs.intake.tabs import Calendar
+from pipeline_defs.logs import get_logger
+from pipeline_defs.settings import Settings
+
+log = get_logger(__name__)
+
+_COPY = """
+    COPY raw_sheet_rows (source, month, tab_position, tab, extracted_at,
+                         "row", cells, links, company, website, company_slug, title, notes)
+    FROM STDIN
+"""
+
+
+@dataclass
+class ReadReport:
+    """`failures` and `notices` are sentences for the user, each naming its source."""
+
+    counts: Counter[str] = field(default_factory=lambda: Counter(sources=0, tabs=0, rows=0))
+    failures: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def has_only_failures(self) -> bool:
+        return bool(self.failures) and not self.counts["sources"]
+
+
+def read_sheets(
+    db: Database,
+    settings: Settings,
+    sheets: SheetsClient,
+    months: Collection[str],
+    *,
+    urls: Sequence[str] = (),
+    include_undated: bool = False,
+) -> ReadReport:
+    """Reads these months of `urls`, or else of all sources, opening each spreadsheet once.
+
+    With `include_undated`, a source with no month tabs is read whatever its month.
+    """
+    wanted = named_sources(settings, urls) if urls else all_sources(db, settings)
+    record_configuration(db, configured_sources(settings))
+    calendar = Calendar(settings.first_month, db.now().date())
+    report = ReadReport()
+    for source in wanted:
+        try:
+            counts, notices = _read(db, sheets, source, calendar, set(months), include_undated)
+        except sa.exc.OperationalError:
+            raise  # The database is in trouble, and no other source would fare better.
+        except SheetError as error:
+            report.failures.append(_record_failure(db, source, str(error)))
+        except Exception as error:
+            log.exception("reading a source crashed", source=source.location)
+            cause = f"reading it crashed ({type(error).__name__}). The log has the details."
+            report.failures.append(_record_failure(db, source, cause))
+        else:
+            report.counts.update(counts)
+            report.notices += [f"{source.location}: {notice}." for notice in notices]
+    return report
+
+
+def _read(
+    db: Database,
+    sheets: SheetsClient,
+    source: Source,
+    calendar: Calendar,
+    months: set[str],
+    include_undated: bool,
+) -> tuple[Counter[str], list[str]]:
+    read_at = db.now()
+    earlier = db.transact(earlier_months, source.location)
+    reading = Reading(source, sheets.open(source.location), calendar, earlier)
+    if include_undated and reading.assigned.sole_month:
+        months.add(reading.assigned.sole_month)
+    tabs = reading.tabs(months)
+
+    counts = Counter(sources=1)
+    with locked_source(db, source.location) as conn:
+        # A month whose tab is gone is replaced too, by nothing.
+        present = months & (reading.months | months_with_rows(conn, source.location))
+        for month in sorted(present - _read_since(conn, source.location, read_at)):
+            its_tabs = [tab for tab in tabs if tab.month == month]
+            counts.update(_replace_month(conn, source.location, month, its_tabs, read_at))
+        _update_source(
+            conn,
+            source.location,
+            title=reading.title,
+            tab_months=reading.assigned.by_tab,
+            sole_month=reading.assigned.sole_month,
+            last_read_at=read_at,
+            error=None,
+            notices=reading.notices,
+        )
+    return counts, reading.notices
+
+
+def _read_since(conn: sa.Connection, location: str, moment: datetime) -> set[str]:
+    """The months of which a run that started later has already stored a newer copy."""
+    is_newer = (sheet_reads.c.source == location) & (sheet_reads.c.read_at > moment)
+    return set(conn.scalars(sa.select(sheet_reads.c.month).where(is_newer)))
+
+
+def _replace_month(
+    conn: sa.Connection, location: str, month: str, tabs: Sequence[Tab], read_at: datetime
+) -> Counter[str]:
+    conn.execute(raw_sheet_rows.delete().filter_by(source=location, month=month))
+    rows = links = 0
+    driver = conn.connection.driver_connection
+    assert driver is not None
+    with driver.cursor() as cursor, cursor.copy(_COPY) as copy:
+        for tab in tabs:
+            place = (location, month, tab.position, storable(tab.name) or None, read_at.isoformat())
+            for row in tab.rows:
+                copy.write_row(place + _values(row))
+                rows += 1
+                links += len(row.links)
+    read = {"read_at": read_at, "row_count": rows, "link_count": links, "is_linked": False}
+    conn.execute(
+        insert(sheet_reads)
+        .values(source=location, month=month, **read)
+        .on_conflict_do_update(index_elements=["source", "month"], set_=read)
+    )
+    return Counter(tabs=len(tabs), rows=rows)
+
+
+def _values(row: SheetRow) -> tuple[object, ...]:
+    links = [
+        {
+            "url": link.url,
+            "identity": link.identity,
+            "classification": link.classification,
+            "company_hint": link.company_hint,
+            "company_slug": link.company_slug,
+        }
+        for link in row.links
+    ]
+    return (
+        row.number,
+        orjson.dumps(row.cells).decode(),
+        orjson.dumps(links).decode(),
+        row.company,
+        row.website,
+        row.company_slug,
+        row.title,
+        row.notes,
+    )
+
+
+def _record_failure(db: Database, source: Source, cause: str) -> str:
+    db.transact(_update_source, source.location, error=cause)
+    return cannot_read(source, cause)
+
+
+def _update_source(conn: sa.Connection, /, location: str, **values: object) -> None:
+    row = insert(sources).values(location=location, **values)
+    conn.execute(row.on_conflict_do_update(index_elements=["location"], set_=values))
