@@ -1,5 +1,6 @@
 """The three monthly assets: from spreadsheets to links that wait for their companies."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
@@ -50,6 +51,12 @@ class BackupConfig(dg.Config):
 
 
 def intake_assets(partitions: dg.MonthlyPartitionsDefinition) -> list[dg.AssetsDefinition]:
+    # Backfill policies are in beta, which Dagster would otherwise tell users at every start.
+    with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+        return _define_assets(partitions)
+
+
+def _define_assets(partitions: dg.MonthlyPartitionsDefinition) -> list[dg.AssetsDefinition]:
     monthly_asset = partial(
         dg.asset,
         partitions_def=partitions,
