@@ -67,3 +67,12 @@ work_items = sa.Table(
     sa.Index("work_items_dead_idx", "stage", postgresql_where=sa.text("status = 'dead'")),
     comment="One row per piece of work, reused each time that the work comes round.",
 )
+
+scheduler_state = sa.Table(
+    "scheduler_state",
+    metadata,
+    sa.Column("id", sa.Boolean, primary_key=True, server_default="true"),
+    sa.Column("paused_at", Timestamp),
+    sa.Column("beat_at", Timestamp, comment="When Dagster's daemon last ran a sensor."),
+    comment="One row: what the sensors last saw of the scheduler.",
+)

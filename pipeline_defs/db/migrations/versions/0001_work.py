@@ -9,6 +9,19 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "scheduler_state",
+        sa.Column("id", sa.Boolean(), server_default="true", nullable=False),
+        sa.Column("paused_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column(
+            "beat_at",
+            sa.DateTime(timezone=True),
+            nullable=True,
+            comment="When Dagster's daemon last ran a sensor.",
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("scheduler_state_pkey")),
+        comment="One row: what the sensors last saw of the scheduler.",
+    )
+    op.create_table(
         "work_items",
         sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("stage", sa.String(32), nullable=False),

@@ -1,0 +1,32 @@
+"""Pause. Dagster's `daily_extraction` schedule decides it; this copy is for those outside."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.tables.work import scheduler_state
+from pipeline_defs.stages import Stage
+
+PAUSED_STAGES = frozenset({Stage.PRICE_CHECK, Stage.MODEL_READ})
+
+
+def paused_since(conn: sa.Connection) -> datetime | None:
+    return conn.scalar(sa.select(scheduler_state.c.paused_at))
+
+
+def is_paused(conn: sa.Connection) -> bool:
+    return paused_since(conn) is not None
+
+
+def lock_pause(conn: sa.Connection) -> None:
+    """Taken before asking Dagster, so that an older answer never overwrites a newer one."""
+    lock_until_commit(conn, "pause")
+
+
+def record_pause(conn: sa.Connection, paused: bool) -> None:
+    if paused != is_paused(conn):
+        since = {"paused_at": sa.func.clock_timestamp() if paused else None}
+        statement = insert(scheduler_state).values(since)
+        conn.execute(statement.on_conflict_do_update(index_elements=["id"], set_=since))
