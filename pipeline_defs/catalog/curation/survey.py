@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from pipeline_defs.catalog.curation.look import Look
 from pipeline_defs.catalog.curation.urls import (
     PageUrl,
     Role,
@@ -85,7 +84,6 @@ class Known:
     tracked: frozenset[str] = frozenset()
     pricing_links: frozenset[str] = frozenset()  # The home page calls them pricing.
     settled: dict[str, Reason | None] = field(default_factory=dict)  # None: a person's pick.
-    looks: dict[int, Look] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

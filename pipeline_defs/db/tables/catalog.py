@@ -75,6 +75,7 @@ catalog_reads = sa.Table(
     reference("domain_id", "domains", ondelete="CASCADE", primary_key=True),
     sa.Column("page_count", sa.Integer, nullable=False),
     sa.Column("guesses_tried", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("discovered", sa.Boolean, nullable=False, server_default="false"),
     sa.Column("refusal", one_of(CatalogOutcome)),
     sa.Column("problem", Text, comment="The first reason why this read is not complete."),
     sa.Column("walk", JSONB(none_as_null=True), comment="The walk of the home page's links."),
@@ -116,7 +117,7 @@ pages = sa.Table(
     metadata,
     id_column(),
     reference("domain_id", "domains", ondelete="CASCADE"),
-    sa.Column("url", Text, nullable=False),
+    sa.Column("url", sa.Text(collation="C"), nullable=False),  # Byte order indexes fastest.
     # No foreign key: its check would run once for each of a million rows.
     sa.Column("sitemap_id", sa.BigInteger, comment="Null if only the home page leads to it."),
     sa.Column("first_seen_at", Timestamp, nullable=False),

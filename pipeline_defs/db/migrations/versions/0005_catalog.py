@@ -14,6 +14,7 @@ def upgrade() -> None:
         sa.Column("domain_id", sa.BigInteger(), nullable=False),
         sa.Column("page_count", sa.Integer(), nullable=False),
         sa.Column("guesses_tried", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("discovered", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("refusal", sa.String(32), nullable=True),
         sa.Column(
             "problem",
@@ -37,7 +38,7 @@ def upgrade() -> None:
         "pages",
         sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("domain_id", sa.BigInteger(), nullable=False),
-        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("url", sa.Text(collation="C"), nullable=False),
         sa.Column(
             "sitemap_id",
             sa.BigInteger(),

@@ -1,0 +1,68 @@
+"""A website, as the catalog's stages see it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.tables.companies import domains
+from pipeline_defs.sites import MAX_URL_LENGTH, site_of
+
+
+@dataclass(frozen=True)
+class Site:
+    id: int
+    name: str  # Host and port, which is also its work's lane.
+    url: str
+    language: str | None = None
+    platform: str | None = None
+    pricing_links: tuple[str, ...] = ()
+
+    def own_urls(self, urls: Iterable[str]) -> list[str]:
+        """The distinct URLs that are this site's, without their fragments."""
+        names = {self.name, site_of(self.url)}
+        # Nearly all start like this, and splitting a million URLs would take seconds.
+        starts = tuple(
+            f"{scheme}://{www}{name}/"
+            for name in names
+            for www in ("", "www.")
+            for scheme in ("https", "http")
+        )
+        kept = (
+            url.partition("#")[0] if "#" in url else url
+            for url in urls
+            if (url.startswith(starts) or _site_or_none(url) in names)
+            and (url.isascii() or fits_index(url))
+        )
+        return list(dict.fromkeys(kept))
+
+    def own_pricing_links(self) -> list[str]:
+        """Those that the home page names. They may be on a subdomain."""
+        under = f".{self.name}"
+        own = self.own_urls(self.pricing_links)
+        own += [url for url in self.pricing_links if (_site_or_none(url) or "").endswith(under)]
+        return [url for url in dict.fromkeys(own) if fits_index(url) and url.isprintable()]
+
+
+def fits_index(url: str) -> bool:
+    return len(url.encode(errors="replace")) <= MAX_URL_LENGTH
+
+
+def load_sites(conn: sa.Connection, ids: Sequence[int]) -> dict[int, Site]:
+    return {
+        row.id: Site(row.id, row.site, row.url, row.language, row.platform, (*row.pricing_links,))
+        for row in conn.execute(domains.select().where(domains.c.id.in_(ids)))
+    }
+
+
+def lock_site(conn: sa.Connection, domain_id: int) -> None:
+    """The stages, and people's choices, write one site's rows in turn."""
+    lock_until_commit(conn, f"catalog:{domain_id}")
+
+
+def _site_or_none(url: str) -> str | None:
+    try:
+        return None if "@" in url.split("/", 3)[2] else site_of(url)
+    except (ValueError, IndexError):
+        return None
