@@ -142,6 +142,7 @@ class Settings(BaseModel):
     notify_urls: SecretStr | None = Field(default=None, alias="PRICETRAIL_NOTIFY_URLS")
     token: SecretStr | None = Field(default=None, alias="PRICETRAIL_TOKEN")
     dagster_url: _Url = Field(default="http://127.0.0.1:3000", alias="PRICETRAIL_DAGSTER_URL")
+    dagster_public_url: _Url | None = Field(default=None, alias="PRICETRAIL_DAGSTER_PUBLIC_URL")
     celery_broker_url: SecretStr | None = None
     celery_result_backend: SecretStr | None = None
 
@@ -214,6 +215,11 @@ class Settings(BaseModel):
     def data_folder(self) -> Path:
         """Where logs and backups go. The demo shares the private server, and nothing else."""
         return self.home / "demo" if self.demo else self.home
+
+    @property
+    def database_key(self) -> tuple[object, ...]:
+        """Equal for settings that name the same database."""
+        return (self.database_url,) if self.database_url else (self.home, self.demo)
 
     def secrets(self) -> list[str]:
         """The values that must never be shown."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
@@ -90,6 +90,7 @@ def open_database(settings: Settings, clock: Clock = system_clock) -> Database:
         hide_parameters=True,
     )
     sa.event.listen(engine, "connect", _use_utc)
+    revive_server_for(engine, settings)
     try:
         migrate(engine)
     except sa.exc.DBAPIError as error:
@@ -104,6 +105,20 @@ def open_database(settings: Settings, clock: Clock = system_clock) -> Database:
         engine.dispose()
         raise
     return Database(engine, clock)
+
+
+def revive_server_for(engine: sa.Engine, settings: Settings) -> None:
+    """Nothing else supervises the private server, so whoever finds it gone starts it again."""
+
+    def connect(dialect: sa.Dialect, _: object, args: list[Any], options: dict[str, Any]) -> object:
+        try:
+            return dialect.connect(*args, **options)
+        except dialect.loaded_dbapi.OperationalError:
+            database_url(settings)
+            return dialect.connect(*args, **options)
+
+    if settings.database_url is None:
+        sa.event.listen(engine, "do_connect", connect)
 
 
 def _use_utc(connection: sa.engine.interfaces.DBAPIConnection, _: object) -> None:

@@ -1,8 +1,20 @@
 """Postgres advisory locks, by name."""
 
 import hashlib
+import threading
 
 import sqlalchemy as sa
+
+from pipeline_defs.errors import PricetrailError
+
+_KEEP_SECS = 2
+_IS_HELD = sa.text("""
+    SELECT EXISTS (
+        SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = pg_locks.database
+        WHERE locktype = 'advisory' AND granted AND datname = current_database()
+          AND (CAST(classid AS bigint) << 32) | CAST(objid AS bigint) = :key
+    )
+""")
 
 
 def lock_key(name: str) -> int:
@@ -13,3 +25,59 @@ def lock_key(name: str) -> int:
 def lock_until_commit(conn: sa.Connection, name: str) -> None:
     """Waits for the named lock, and holds it to the end of the transaction."""
     conn.execute(sa.select(sa.func.pg_advisory_xact_lock(lock_key(name))))
+
+
+def is_held(conn: sa.Connection, name: str) -> bool:
+    """Whether anyone holds the named lock. It takes none, so askers do not disturb each other."""
+    return conn.execute(_IS_HELD, {"key": lock_key(name)}).scalar_one() is True
+
+
+class ProcessLock:
+    """A named lock that is held for as long as this process lives, or until it is released.
+
+    It has a connection to itself. If Postgres restarts, a thread takes the lock again.
+    """
+
+    def __init__(self, engine: sa.Engine, name: str) -> None:
+        self._engine = engine
+        self._key = lock_key(name)
+        self._conn: sa.Connection | None = None
+        self._released = threading.Event()
+        self._keeper = threading.Thread(target=self._keep, name="lock-keeper", daemon=True)
+
+    def acquire(self) -> bool:
+        """False if another process holds it."""
+        if not self._take():
+            return False
+        self._keeper.start()
+        return True
+
+    def release(self) -> None:
+        self._released.set()
+        if self._keeper.is_alive():
+            self._keeper.join()
+        self._disconnect()
+
+    def _take(self) -> bool:
+        self._conn = self._engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        # So that the server notices within a minute when our whole machine vanishes.
+        self._conn.execute(sa.text("SET tcp_keepalives_idle = 20; SET tcp_keepalives_interval = 4"))
+        if not self._conn.scalar(sa.select(sa.func.pg_try_advisory_lock(self._key))):
+            self._disconnect()
+        return self._conn is not None
+
+    def _keep(self) -> None:
+        while not self._released.wait(_KEEP_SECS):
+            try:
+                if self._conn is None:
+                    self._take()
+                else:
+                    self._conn.execute(sa.select(1))
+            except (sa.exc.DBAPIError, PricetrailError):
+                self._disconnect()
+
+    def _disconnect(self) -> None:
+        if self._conn is not None:
+            self._conn.invalidate()  # Back in the pool, it would keep the lock.
+            self._conn.close()
+            self._conn = None

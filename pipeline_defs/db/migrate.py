@@ -38,14 +38,14 @@ def migrate(engine: sa.Engine) -> None:
                 f"The database was written by a newer Pricetrail (its schema is {revision}, and "
                 f"this version knows up to {known[-1]}). Upgrade Pricetrail to open it."
             )
-        _upgrade(conn)
+        upgrade(conn)
 
 
-def _upgrade(conn: sa.Connection) -> None:
+def upgrade(conn: sa.Connection, revision: str = "head") -> None:
     # Alembic takes a quarter of a second to import, and most starts have nothing to migrate.
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": conn})
     config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)

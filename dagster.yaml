@@ -1,0 +1,53 @@
+# Bare `dagster dev` reads this file from the checkout. `pricetrail run` and `pricetrail up` copy it
+# into PRICETRAIL_HOME, so all three share one history.
+
+# The product's own Postgres: DATABASE_URL, or else the private server.
+storage:
+  custom:
+    module: pipeline_defs.orchestration.storage
+    class: PricetrailStorage
+    config: {}
+
+concurrency:
+  pools:
+    # The `extraction` pool, of the steps that can call Gemini. MAX_CONCURRENT_EXTRACTIONS resizes it.
+    default_limit: 10
+    granularity: op
+  runs:
+    # No overall cap, which stage runs could fill: each sensor keeps to its stage's own limit.
+    max_concurrent_runs: -1
+    tag_concurrency_limits:
+      - key: pricetrail/one_at_a_time
+        value:
+          applyLimitPerUniqueValue: true
+        limit: 1
+      - key: dagster/backfill
+        limit: 2
+
+run_queue:
+  dequeue_interval_seconds: 1
+
+run_monitoring:
+  enabled: true
+  poll_interval_seconds: 15
+  start_timeout_seconds: 90
+  cancel_timeout_seconds: 60
+  free_slots_after_run_end_seconds: 15
+
+freshness:
+  enabled: true
+
+retention:
+  schedule:
+    purge_after_days: 30
+  sensor:
+    purge_after_days:
+      skipped: 1
+      failure: 7
+      success: 7
+
+telemetry:
+  enabled: false
+
+nux:
+  enabled: false

@@ -1,0 +1,96 @@
+"""Steers Dagster from outside, through its webserver's GraphQL API."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import requests
+
+from pipeline_defs.errors import PricetrailError
+
+_REPOSITORY = {"repositoryLocationName": "pricetrail", "repositoryName": "__repository__"}
+
+_SCHEDULE = """
+query ($schedule: ScheduleSelector!, $job: String!) {
+  result: scheduleOrError(scheduleSelector: $schedule) {
+    ... on Schedule { scheduleState { id status } }
+    ... on Error { message }
+  }
+  runs: runsOrError(
+    filter: {pipelineName: $job, statuses: [QUEUED, NOT_STARTED, STARTING, STARTED]}, limit: 1
+  ) {
+    ... on Runs { results { runId } }
+  }
+}"""
+_START = """
+mutation ($schedule: ScheduleSelector!) {
+  result: startSchedule(scheduleSelector: $schedule) { ... on Error { message } }
+}"""
+_STOP = """
+mutation ($id: String!) {
+  result: stopRunningSchedule(id: $id) { ... on Error { message } }
+}"""
+_LAUNCH = """
+mutation ($params: ExecutionParams!) {
+  result: launchRun(executionParams: $params) {
+    ... on LaunchRunSuccess { run { runId } }
+    ... on Error { message }
+  }
+}"""
+
+
+class DagsterUnavailableError(PricetrailError):
+    pass
+
+
+@dataclass(frozen=True)
+class ScheduleState:
+    id: str
+    is_running: bool
+    # Of the job that has the schedule's name.
+    has_unfinished_run: bool
+
+
+@dataclass(frozen=True)
+class DagsterApi:
+    url: str
+    timeout_secs: float = 20
+
+    def schedule(self, name: str) -> ScheduleState:
+        data = self._ask(_SCHEDULE, schedule=_REPOSITORY | {"scheduleName": name}, job=name)
+        state = data["result"]["scheduleState"]
+        has_run = bool(data["runs"].get("results"))
+        return ScheduleState(state["id"], state["status"] == "RUNNING", has_run)
+
+    def start_schedule(self, name: str) -> None:
+        self._ask(_START, schedule=_REPOSITORY | {"scheduleName": name})
+
+    def stop_schedule(self, name: str) -> None:
+        self._ask(_STOP, id=self.schedule(name).id)
+
+    def launch(self, job: str, run_config: dict[str, Any]) -> str:
+        params = {"selector": _REPOSITORY | {"jobName": job}, "runConfigData": run_config}
+        launched = self._ask(_LAUNCH, params=params)["result"]
+        if "run" not in launched:
+            raise DagsterUnavailableError(f"Dagster at {self.url} would not launch {job}.")
+        return str(launched["run"]["runId"])
+
+    def _ask(self, query: str, **variables: object) -> dict[str, Any]:
+        try:
+            with requests.Session() as session:
+                session.trust_env = False  # Dagster is next door, never behind the user's proxy.
+                reply = session.post(
+                    f"{self.url}/graphql",
+                    json={"query": query, "variables": variables},
+                    timeout=self.timeout_secs,
+                )
+            reply.raise_for_status()
+            data: dict[str, Any] = reply.json()["data"]
+            refusal = data["result"].get("message")
+        except (requests.RequestException, KeyError, TypeError) as error:
+            raise DagsterUnavailableError(
+                f"Dagster does not answer at {self.url}. If `pricetrail up` has only just started, "
+                "try again in a few seconds."
+            ) from error
+        if refusal:
+            raise DagsterUnavailableError(f"Dagster at {self.url} refused: {refusal}")
+        return data

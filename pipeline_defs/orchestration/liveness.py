@@ -1,0 +1,93 @@
+"""Tells a run that is working from one whose process died, and clears up after the second.
+
+Dagster leaves a killed run STARTED, with its pool slots. So each run holds an advisory lock, which
+Postgres frees the moment that its process goes.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+import dagster as dg
+import sqlalchemy as sa
+
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.locks import ProcessLock, is_held, lock_until_commit
+from pipeline_defs.logs import get_logger
+from pipeline_defs.orchestration import tags
+from pipeline_defs.work.leases import recover_expired
+
+log = get_logger(__name__)
+
+Status = dg.DagsterRunStatus
+UNFINISHED = [Status.QUEUED, Status.NOT_STARTED, Status.STARTING, Status.STARTED, Status.CANCELING]
+
+# A run takes its lock just after it has STARTED, and lets go just before it ends.
+_UNLOCKED_SECS = 60
+# After a restart of Postgres, the living need a moment to take their locks again.
+_RELOCK_TIME = timedelta(seconds=10)
+
+
+@contextmanager
+def run_lock(db: Database, instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    lock = ProcessLock(db.engine, _lock_name(run_id))
+    try:
+        if lock.acquire():
+            instance.add_run_tags(run_id, {tags.LOCKED: run_id})
+        yield
+    finally:
+        try:
+            instance.add_run_tags(run_id, {tags.LOCKED: ""})
+        finally:
+            lock.release()
+
+
+def reap_dead_runs(db: Database, instance: dg.DagsterInstance) -> int:
+    """Fails each run whose lock is free, and frees its slots and its leases."""
+    # A queued run has no process yet, and Dagster's run monitoring times out a STARTING one.
+    with_process = dg.RunsFilter(statuses=[Status.NOT_STARTED, Status.STARTED, Status.CANCELING])
+    run_ids = instance.get_run_ids(with_process)
+    reaped = sum(db.transact(_reap_if_dead, instance, run_id) for run_id in run_ids)
+    for run_id in instance.event_log_storage.get_concurrency_run_ids():
+        run = instance.get_run_by_id(run_id)
+        if run is None or run.is_finished:
+            instance.event_log_storage.free_concurrency_slots_for_run(run_id)
+    return reaped
+
+
+def end_run(conn: sa.Connection, instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    """Records that the run's process is gone, and hands back what it held."""
+    message = "This run's process died. Its unfinished work is back in the queue."
+    items = recover_expired(conn, run.run_id)
+    if run.status is Status.CANCELING:
+        instance.report_run_canceled(run, message)
+    else:
+        instance.report_run_failed(run, message)
+    instance.event_log_storage.free_concurrency_slots_for_run(run.run_id)
+    log.warning("dead run cleared", run_id=run.run_id, job=run.job_name, items=items)
+
+
+def _reap_if_dead(conn: sa.Connection, instance: dg.DagsterInstance, run_id: str) -> bool:
+    before = instance.get_run_by_id(run_id)
+    if before is None or is_held(conn, _lock_name(run_id)) or _has_just_restarted(conn):
+        return False
+    lock_until_commit(conn, "reaping")
+    record = instance.get_run_record_by_id(run_id)
+    if record is None or record.dagster_run.is_finished:
+        return False
+    # Marked both before and after the look, so it was not just taking or leaving its lock.
+    lost_lock = before.tags.get(tags.LOCKED) == record.dagster_run.tags.get(tags.LOCKED) == run_id
+    if not lost_lock and time.time() - record.update_timestamp.timestamp() < _UNLOCKED_SECS:
+        return False
+    end_run(conn, instance, record.dagster_run)
+    return True
+
+
+def _has_just_restarted(conn: sa.Connection) -> bool:
+    uptime = sa.func.now() - sa.func.pg_postmaster_start_time()
+    return bool(conn.scalar(sa.select(uptime < _RELOCK_TIME)))
+
+
+def _lock_name(run_id: str) -> str:
+    return f"run:{run_id}"

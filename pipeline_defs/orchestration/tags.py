@@ -1,0 +1,15 @@
+"""The run tags that Pricetrail reads."""
+
+# Runs with the same value wait for each other. dagster.yaml holds the limit.
+ONE_AT_A_TIME = "pricetrail/one_at_a_time"
+# The run is part of a `pricetrail run`, an explicit order that Pause does not hold.
+COMMAND = "pricetrail/command"
+# With nothing due, a step stays for work that falls due within this many seconds.
+PATIENCE_SECS = "pricetrail/patience_secs"
+# The run's own id while it holds its advisory lock. Dagster's UI hides tags with this prefix.
+LOCKED = ".dagster/pricetrail_locked"
+
+SCHEDULE = "dagster/schedule_name"
+SENSOR = "dagster/sensor_name"
+FIRST_PARTITION = "dagster/asset_partition_range_start"
+LAST_PARTITION = "dagster/asset_partition_range_end"

@@ -1,0 +1,135 @@
+"""The daily price check as its users see it: its state, and the three buttons."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from pipeline_defs.clients.dagster_api import DagsterApi, DagsterUnavailableError, ScheduleState
+from pipeline_defs.daily import next_tick
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.tables.catalog import ItemState, tracked_items
+from pipeline_defs.db.tables.tracking import RunStatus, scheduler_runs
+from pipeline_defs.settings import Settings
+from pipeline_defs.upkeep.heartbeat import is_beating
+from pipeline_defs.work.holds import is_paused, lock_pause, record_pause
+
+DAILY_EXTRACTION = "daily_extraction"
+
+_CHECK_ALL = {"ops": {"price_snapshots": {"config": {"check_all": True}}}}
+_GLANCE_SECS = 2
+_DAEMON_DOWN = "Dagster's daemon is not running, so nothing is checked. Start `pricetrail up`."
+
+
+class SchedulerState(StrEnum):
+    RUNNING = "running"
+    PAUSED = "paused"
+    DISABLED = "disabled"
+    DOWN = "down"
+
+
+@dataclass(frozen=True)
+class SchedulerRun:
+    """A row of `scheduler_runs`."""
+
+    id: int
+    started_at: datetime
+    completed_at: datetime | None
+    status: RunStatus
+    items_total: int
+    items_success: int
+    items_failed: int
+    error_message: str | None
+    dagster_run_id: str | None
+
+
+@dataclass(frozen=True)
+class SchedulerStatus:
+    state: SchedulerState
+    # Null unless the state is `running`.
+    next_run_at: datetime | None
+    last_run: SchedulerRun | None
+    active_items: int
+    # A `daily_extraction` run is queued or under way.
+    run_pending: bool
+    problems: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Scheduler:
+    settings: Settings
+    db: Database
+
+    def status(self, *, ask_dagster: bool = True) -> SchedulerStatus:
+        """Without asking Dagster, the state is as the watchdog saw it a few seconds ago."""
+        with self.db.begin() as conn:
+            is_up, paused = is_beating(conn), is_paused(conn)
+            last_run, active_items = _last_run(conn), _active_items(conn)
+        problems = [] if is_up else [_DAEMON_DOWN]
+        schedule: ScheduleState | None = None
+        if is_up and ask_dagster:
+            try:
+                schedule = self._api(_GLANCE_SECS).schedule(DAILY_EXTRACTION)
+                paused = not schedule.is_running
+            except DagsterUnavailableError as error:
+                problems.append(str(error))
+        state = self._state(is_up, paused)
+        is_running = state is SchedulerState.RUNNING
+        return SchedulerStatus(
+            state=state,
+            next_run_at=next_tick(self.settings, self.db.now()) if is_running else None,
+            last_run=last_run,
+            active_items=active_items,
+            run_pending=bool(schedule and schedule.has_unfinished_run),
+            problems=tuple(problems),
+        )
+
+    def run_now(self) -> SchedulerStatus:
+        """Checks every active item, unless such a run is already under way."""
+        with self.db.begin() as conn:
+            if not is_beating(conn):
+                raise DagsterUnavailableError(_DAEMON_DOWN)
+            lock_until_commit(conn, "run-now")
+            if not self._api().schedule(DAILY_EXTRACTION).has_unfinished_run:
+                self._api().launch(DAILY_EXTRACTION, _CHECK_ALL)
+        return self.status()
+
+    def pause(self) -> SchedulerStatus:
+        return self._set_paused(True)
+
+    def resume(self) -> SchedulerStatus:
+        return self._set_paused(False)
+
+    def run_url(self, run_id: str) -> str:
+        return f"{self.settings.dagster_public_url or self.settings.dagster_url}/runs/{run_id}"
+
+    def _set_paused(self, paused: bool) -> SchedulerStatus:
+        api = self._api()
+        with self.db.begin() as conn:
+            lock_pause(conn)
+            (api.stop_schedule if paused else api.start_schedule)(DAILY_EXTRACTION)
+            record_pause(conn, paused)
+        return self.status()
+
+    def _state(self, is_up: bool, paused: bool) -> SchedulerState:
+        if not self.settings.scheduler_enabled:
+            return SchedulerState.DISABLED
+        if not is_up:
+            return SchedulerState.DOWN
+        return SchedulerState.PAUSED if paused else SchedulerState.RUNNING
+
+    def _api(self, timeout_secs: float = DagsterApi.timeout_secs) -> DagsterApi:
+        return DagsterApi(self.settings.dagster_url, timeout_secs)
+
+
+def _last_run(conn: sa.Connection) -> SchedulerRun | None:
+    columns = [scheduler_runs.c[field.name] for field in fields(SchedulerRun)]
+    row = conn.execute(sa.select(*columns).order_by(scheduler_runs.c.id.desc()).limit(1)).first()
+    return SchedulerRun(*row) if row else None
+
+
+def _active_items(conn: sa.Connection) -> int:
+    active = sa.select(sa.func.count()).where(tracked_items.c.state == ItemState.ACTIVE)
+    return conn.execute(active).scalar_one()
