@@ -14,6 +14,8 @@ class DomainStatus(StrEnum):
     UNREACHABLE = "unreachable"
     BLOCKED = "blocked"
     DISALLOWED = "disallowed"
+    REDIRECTED = "redirected"  # Another name for the site in `redirects_to_id`.
+    RETIRED = "retired"  # It is no company's website any more.
 
 
 class WebsiteStatus(StrEnum):
@@ -28,14 +30,37 @@ class WebsiteStatus(StrEnum):
     NOT_FOUND = "not_found"
 
 
+class LeadSource(StrEnum):
+    NAMESAKE = "namesake"  # The website of a known company of the same name.
+    GUESS = "guess"
+    PLACES = "places"
+    MODEL = "model"
+    PERSON = "person"
+
+
+class LeadMatch(StrEnum):
+    """What a lead's own pages say about whose it is, strongest first."""
+
+    LINKEDIN = "linkedin"  # It links to the LinkedIn company that the rows name.
+    NAME = "name"  # It links to a LinkedIn company of that name.
+    WEAK = "weak"
+
+
+class Decision(StrEnum):
+    CHOSEN = "chosen"
+    REJECTED = "rejected"
+
+
 domains = sa.Table(
     "domains",
     metadata,
     id_column(),
     sa.Column("site", Text, nullable=False, unique=True, comment="Host and port, without www."),
     sa.Column("url", Text, nullable=False, comment="The home page, after its redirects."),
+    sa.Column("given_url", Text, comment="The address as it was given, if that had a path."),
     sa.Column("status", one_of(DomainStatus), nullable=False, server_default="pending"),
     sa.Column("reason", Text),
+    reference("redirects_to_id", "domains", nullable=True),
     sa.Column("name", Text),
     sa.Column("description", Text),
     sa.Column("language", Text),
@@ -44,6 +69,7 @@ domains = sa.Table(
     sa.Column("pricing_links", JSONB, nullable=False, server_default="[]"),
     sa.Column("created_at", Timestamp, nullable=False),
     sa.Column("scanned_at", Timestamp),
+    comment="One row per website, with what its home page says of it.",
 )
 
 companies = sa.Table(
@@ -51,11 +77,31 @@ companies = sa.Table(
     metadata,
     id_column(),
     sa.Column("name", Text, nullable=False),
-    sa.Column("name_key", Text, nullable=False, index=True),
+    sa.Column(
+        "name_key",
+        Text,
+        nullable=False,
+        index=True,
+        comment="The name without case, accents, punctuation or legal form.",
+    ),
     sa.Column("linkedin_slug", Text),
     reference("domain_id", "domains", nullable=True, unique=True),
     sa.Column("website_status", one_of(WebsiteStatus), nullable=False),
     sa.Column("created_at", Timestamp, nullable=False),
+    comment="One row per company behind one or more links, or behind a site tracked directly.",
+)
+
+company_mentions = sa.Table(
+    "company_mentions",
+    metadata,
+    sa.Column("link_id", sa.BigInteger, primary_key=True, autoincrement=False),
+    reference("company_id", "companies", index=True),
+    sa.Column("name", Text, nullable=False),
+    sa.Column("name_rank", sa.Integer, nullable=False, comment="The lowest names the company."),
+    sa.Column("name_key", Text, index=True),
+    sa.Column("linkedin_slug", Text, index=True),
+    sa.Column("site", Text, index=True),
+    comment="One row per link that names a company, with what it says in comparable form.",
 )
 
 deep_scans = sa.Table(
@@ -64,5 +110,32 @@ deep_scans = sa.Table(
     id_column(),
     reference("company_id", "companies", ondelete="CASCADE", unique=True),
     sa.Column("reason", Text),
+    sa.Column("sources", Text, nullable=False, comment="The sources of leads that were set up."),
+    sa.Column(
+        "awaits_model",
+        sa.Boolean,
+        nullable=False,
+        comment="Only the model is still to be asked.",
+    ),
     sa.Column("scanned_at", Timestamp, nullable=False),
+    sa.Column("next_scan_at", Timestamp, nullable=False, comment="If it still has no website."),
+    comment="One row per search for the website of a company whose rows name none.",
+)
+
+website_leads = sa.Table(
+    "website_leads",
+    metadata,
+    id_column(),
+    reference("company_id", "companies", ondelete="CASCADE"),
+    sa.Column("site", Text, nullable=False),
+    sa.Column("url", Text, nullable=False),
+    sa.Column("title", Text),
+    sa.Column("source", one_of(LeadSource), nullable=False),
+    sa.Column("place_id", Text),
+    sa.Column("match", one_of(LeadMatch), nullable=False),
+    sa.Column("evidence", Text, nullable=False),
+    sa.Column("decision", one_of(Decision), comment="A person's, which no scan overrides."),
+    sa.Column("checked_at", Timestamp, nullable=False),
+    sa.UniqueConstraint("company_id", "site"),
+    comment="One row per site that may be a company's, with what the site itself showed.",
 )
