@@ -78,7 +78,7 @@ def offers_of(page: PricePage, cards: list[Card]) -> tuple[list[Offer], bool]:
     # A script has yet to fill in a zero that stands with real prices.
     rates = [rate for rate in rates if rate.amount] or rates[:1]
     main = rates[0]
-    rates = [rate for rate in rates if rate.price.sign == main.price.sign]
+    rates = [rate for rate in rates if rate.price.sign in (main.price.sign, "")]
     _share_terms(rates)
     _settle_billing(page, rates)
     kept: list[_Rate] = []
@@ -90,7 +90,8 @@ def offers_of(page: PricePage, cards: list[Card]) -> tuple[list[Offer], bool]:
             kept.append(rate)
         elif rate.terms == main.terms and not main.terms.starting_at:
             is_doubtful = True
-    return [_offer(page, rate.card, rate.price, rate.terms) for rate in kept], is_doubtful
+    offers = [_offer(page, rate.card, rate.price, rate.terms) for rate in kept]
+    return [replace(offer, currency=main.price.currency) for offer in offers], is_doubtful
 
 
 def _share_terms(rates: list[_Rate]) -> None:

@@ -41,6 +41,7 @@ def standing_prices(page: PricePage, names: Names) -> list[Price]:
         if len(price.row.text) <= _MAX_ROW_LENGTH
         and not price.is_former
         and not price.is_incidental
+        and (price.sign or price.box.hidden or page.terms_of(price).period)
         and len(other_words(price.after)) <= _MAX_WORDS_AFTER
         and (len(other_words(price.before)) <= _MAX_WORDS_BEFORE or names.beside(price))
         and not is_aside(price.box)

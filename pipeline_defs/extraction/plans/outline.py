@@ -20,6 +20,7 @@ HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _MAX_CLIMB = 40
 _MAX_MARK_LENGTH = 400
 _ICON_FONT = re.compile(r"material-(?:icons|symbols)")
+_DIGIT = re.compile(r"\d")
 _BARE_NUMBER = re.compile(r"\d[\d.,' ]{0,14}")
 _SIGN_AND_MORE = re.compile(r"([^\s/\d]{1,4})(?: ?/| [^\d]|$)")
 
@@ -150,7 +151,9 @@ def _walk(body: LexborNode) -> tuple[list[Box], dict[int, tuple[int, Box]], list
             places[node.mem_id] = count, box
         elif node.is_element_node and tag not in UNRENDERED_TAGS:
             attributes = node.attributes
-            if hides_itself := hides(attributes):
+            hides_itself = bool(attributes) and hides(attributes)
+            # A hidden part with no figure, such as a menu, holds no price.
+            if hides_itself and _DIGIT.search(node.text()):
                 hidden_roots.append(node)
             child = Box(tag, attributes, box, count, hidden=box.hidden or hides_itself)
             child.position = len(box.children)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from pipeline_defs.extraction.currencies import PageLocale
-from pipeline_defs.extraction.money import Money, find_money
+from pipeline_defs.extraction.money import Money, find_money, parse_amount
 from pipeline_defs.extraction.plans import vocabulary
 from pipeline_defs.extraction.plans.outline import Box, Row
 from pipeline_defs.extraction.visibility import is_struck
@@ -13,6 +13,8 @@ from pipeline_defs.extraction.visibility import is_struck
 _REACH = 120
 _MAX_WORDED_PRICE_LENGTH = 48
 _DIGIT = re.compile(r"\d")
+_LEADING_NUMBER = re.compile(r"\d(?:[\d.,' ]{0,12}\d)?(?=$| ?/| per )")
+_PRICE_MARK = re.compile(r"(?<![a-z])price(?:[-_]{0,2}(?:value|amount|number))?(?![\w-])")
 _FORMER_MARK = re.compile(
     r"(?<![a-z])(?:old|was|original|previous|before|compare(?:.at)?)[-_]{0,2}price"
     r"|price[-_]{0,2}(?:old|was|original|previous|before)"
@@ -58,6 +60,8 @@ def prices_on(row: Row, locale: PageLocale) -> list[Price]:
     if _DIGIT.search(text) and (found := find_money(text, locale)):
         return _amounts(row, found)
     if len(text) <= _MAX_WORDED_PRICE_LENGTH:
+        if unsigned := _unsigned(row, locale):
+            return _amounts(row, [unsigned])
         if vocabulary.FREE.fullmatch(text):
             return [Price(row=row, box=row.box, start=0, end=len(text), amount=Decimal(0))]
         if vocabulary.QUOTE.search(text):
@@ -73,6 +77,15 @@ def split_between_prices(text: str) -> tuple[str, str]:
     worded = [cut for cut in cuts if cut[0].isalpha()]
     cut = (worded or cuts)[-1]
     return text[: cut.start()], text[cut.end() :]
+
+
+def _unsigned(row: Row, locale: PageLocale) -> Money | None:
+    """A number in an element that is marked as a price. A style sheet draws its sign."""
+    number = _LEADING_NUMBER.match(row.text)
+    if number is None or not any(_PRICE_MARK.search(b.marks) for b in row.runs[0].box.lineage(2)):
+        return None
+    amount = parse_amount(number[0], locale)
+    return Money(amount, locale.currency, "", 0, number.end()) if amount else None
 
 
 def _amounts(row: Row, found: list[Money]) -> list[Price]:

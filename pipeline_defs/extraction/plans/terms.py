@@ -55,6 +55,12 @@ _PERIODS = {
 }
 MONTHLY = words(_MONTHLY)
 YEARLY = words(_YEARLY)
+_ANY_YEAR = words(_YEARLY, "years? jahr\\w* année año anno jaar (?:12|twelve)_months")
+# Most rows fail this, which is far cheaper than the patterns that it guards.
+_MONTH_OR_YEAR = re.compile(
+    r"mon[at]|mois|m[eê]n?s|mtl|maand|mån|mies|/ ?[my]|year|ann?[uoé]|año|j[aä]hr|jaar|år|ro[ck]"
+    r"|еж|engagement"
+)
 _ADVERBS = {Billing.MONTHLY: MONTHLY, Billing.ANNUALLY: YEARLY}
 _PERIOD_OF = {Billing.MONTHLY: Period.MONTH, Billing.ANNUALLY: Period.YEAR}
 
@@ -148,13 +154,22 @@ def read_terms(before: str, after: str) -> Terms:
 
 def billing_in(text: str) -> Billing | None:
     """The billing term that a text spells out first, as "billed annually" does."""
+    if not _MONTH_OR_YEAR.search(text.lower()):
+        return None
     text = _EITHER_TERM.sub(" ", _ADVERTISEMENT.sub(" ", text))
     stated = [(found.start(), term) for term, p in _BILLINGS.items() if (found := p.search(text))]
     return min(stated)[1] if stated else None
 
 
+def mentions_a_year(text: str) -> bool:
+    """Whether a text speaks of a year at all, other than to advertise annual billing."""
+    return bool(_ANY_YEAR.search(_EITHER_TERM.sub(" ", _ADVERTISEMENT.sub(" ", text))))
+
+
 def term_named(text: str) -> Billing | None:
     """The one billing term that a short label, such as a tab's or a column's, names."""
+    if not _MONTH_OR_YEAR.search(text.lower()):
+        return None
     named = [term for term, pattern in _ADVERBS.items() if pattern.search(text)]
     return named[0] if len(named) == 1 else None
 
