@@ -1,0 +1,43 @@
+import pytest
+
+from pipeline_defs.extraction.currencies import PageLocale
+from pipeline_defs.extraction.document import parse_page
+
+
+@pytest.mark.parametrize(
+    ("body", "content_type", "text"),
+    [
+        ("<p>£5 ü".encode(), None, "£5 ü"),
+        ("<p>£5 €".encode("cp1252"), None, "£5 €"),
+        ("<p>цена".encode("cp1251"), "text/html; charset=windows-1251", "цена"),
+        ("<meta charset=shift_jis><p>価格".encode("shift_jis"), None, "価格"),
+        ("<p>£5".encode("utf-16"), "text/html; charset=utf-8", "£5"),
+        ("<p>£5".encode(), "text/html; charset=iso-8859-1", "£5"),
+        ("<p>£5".encode(), "text/html; charset=no-such", "£5"),
+        ("<p>£5".encode("cp1252"), "text/html; charset=hex", "£5"),
+    ],
+)
+def test_bytes_are_decoded_whatever_the_label_says(body, content_type, text):
+    assert parse_page(body, content_type=content_type).text == text
+
+
+def test_visible_text_leaves_out_what_is_not_shown():
+    document = parse_page(
+        """<p>a <b>b</b></p><p hidden>1</p><p style="display: none">2</p><p class="d-none">3</p>
+        <script>4</script><template>5</template><p class="hidden md:block">c</p>"""
+    )
+    assert document.text == "a b\nc"
+
+
+@pytest.mark.parametrize(
+    ("html", "url", "locale"),
+    [
+        ("<html lang=en-US>", "https://shop.com.au/", PageLocale("en", "AU")),
+        ("<html lang=en>", "https://shop.io/", PageLocale("en")),
+        ("<html lang=fr>", "https://shop.com/fr-ca/a", PageLocale("fr", "CA")),
+        ("<script>x={currency:'NZD'}</script>", None, PageLocale(currency="NZD")),
+        ("<script>[{currency:'NZD'},{currency:'USD'}]</script>", "http://[bad", PageLocale()),
+    ],
+)
+def test_the_locale_comes_from_the_address_and_the_page(html, url, locale):
+    assert parse_page(html, url).locale == locale
