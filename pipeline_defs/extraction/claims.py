@@ -28,6 +28,8 @@ def main_product(
     products: Sequence[Product], names: list[str], document: Document
 ) -> Product | None:
     """The page's own product among those of one source. A listing has none."""
+    if products and products[0].whole_page:
+        return products[0]
     scored = [(_fit(product, names, document), product) for product in products]
     fitting = [(fit, product) for fit, product in scored if fit >= ALIKE]
     if not fitting:

@@ -99,6 +99,7 @@ _SIGN_ROWS = (
 SIGNS: dict[str, tuple[str, ...]] = {code: (code,) for code in TEXT_CODES.split()} | {
     sign: tuple(codes.split()) for codes, signs in _SIGN_ROWS for sign in signs.split()
 }
+SIGNS |= {f"{code[:2]} $": (code,) for code in ("USD", "AUD", "CAD", "NZD", "HKD", "SGD")}
 # Elsewhere these are model numbers, distances or initials.
 LOCAL_SIGNS = frozenset(
     {"R", "KM", "kn", "Fr", "SR", "QR", "BD", "JD", "DT", "DH", "Dh", "dh", "din", "din.", "Đ"}

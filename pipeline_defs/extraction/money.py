@@ -19,7 +19,7 @@ _PLAIN_FORMS = str.maketrans(
     "，．٫٬’‘`´\xa0\u202f\u2009\u2007\u200e\u200f\u200b\u2060", ",..,''''        "
 )
 _NUMBER = re.compile(
-    r"\d{1,3}(?:[ ']\d{3}(?!\d)){1,4}(?:[.,]\d{1,2}(?!\d))?|\d++(?:[.,]\d++)*+|(?<=[$£])\.\d\d++"
+    r"\d{1,3}(?:[ ']\d{3}(?!\d)){1,4}(?:[.,]\d{1,3}(?!\d))?|\d++(?:[.,]\d++)*+|(?<=[$£])\.\d\d++"
 )
 _NO_CENTS = re.compile(r"[.,:] ?[-–—]{1,2}|/-")
 _CENTS_AFTER_SIGN = re.compile(r"(\d\d)(?![\d%]|[.,]\d| ?€)")
@@ -92,7 +92,7 @@ def _money_at(text: str, number: re.Match[str], taken: int, locale: PageLocale) 
         return None
 
     sign, start, end = _narrowed(text, sign, start, end, taken)
-    currency = currency_of(sign, locale) if sign else locale.currency
+    currency = currency_of(sign, locale) if sign else locale.currency or local_currency(locale)
     amount = _read_digits(digits, locale, currency, sign_leads=start < number.start())
     return None if amount is None else Money(amount, currency, sign, start, end)
 

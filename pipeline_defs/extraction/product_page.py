@@ -74,7 +74,7 @@ def _main_products(
     found = [main for source in sources if (main := main_product(source, names, document))]
     # A product under another name is an advertisement, if some source knows the page's own.
     is_known = any(not p.assumed and (p.sku or p.variants) and not p.whole_page for p in found)
-    return [p for p in found if not (p.assumed and p.name and is_known and not p.whole_page)]
+    return [p for p in found if not (p.assumed and p.name and is_known)]
 
 
 def _product_in_state(document: Document, names: list[str], box: BuyBox) -> Product | None:

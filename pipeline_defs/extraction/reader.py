@@ -4,6 +4,8 @@ from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import PageOutcome, Reading
+from pipeline_defs.extraction.plans.gate import is_named_for_pricing
+from pipeline_defs.extraction.plans.reader import read_plans
 from pipeline_defs.extraction.product_page import ProductPage, read_product_page
 
 _NEVER_THE_PRICE = (Role.OTHER_PRODUCT, Role.CHARGE, Role.SAVING)
@@ -11,17 +13,31 @@ _NEVER_THE_PRICE = (Role.OTHER_PRODUCT, Role.CHARGE, Role.SAVING)
 
 def read_page(document: Document) -> Reading:
     """Read the prices on a page, or say why there are none."""
-    if page_kinds.is_not_found(document):
-        return _nothing(document, PageOutcome.GONE, "The page says that it does not exist.")
     product = read_product_page(document)
-    if product.offers:
-        return Reading(
-            outcome=PageOutcome.PRICED,
-            offers=product.offers,
-            title=document.title,
-            doubtful=product.doubtful,
-        )
-    return _explain_absence(document, product)
+    # An error page may recommend products, but has no markup for one that is named as it is.
+    if not (product.offers and product.has_markup) and page_kinds.is_not_found(document):
+        return _nothing(document, PageOutcome.GONE, "The page says that it does not exist.")
+    plans = None if _is_plainly_a_product(document, product) else read_plans(document)
+    if plans and (len(plans.offers) > 1 or not product.offers):
+        return plans
+    if plans and not product.has_markup and (plans.offers or is_named_for_pricing(document)):
+        return plans
+    if not product.offers:
+        return _explain_absence(document, product)
+    return Reading(
+        outcome=PageOutcome.PRICED,
+        offers=product.offers,
+        title=document.title,
+        doubtful=product.doubtful,
+    )
+
+
+def _is_plainly_a_product(document: Document, product: ProductPage) -> bool:
+    """Software firms mark their pricing pages up as products too, but list no stock numbers."""
+    if not product.offers or is_named_for_pricing(document):
+        return False
+    is_stocked = product.offers[0].sku or "product" in document.meta.get("og:type", "")
+    return bool(product.has_markup and is_stocked) or product.box.has_cart_control()
 
 
 def _explain_absence(document: Document, product: ProductPage) -> Reading:

@@ -10,7 +10,22 @@ from pipeline_defs.extraction.visibility import lineage
 from pipeline_defs_tests.extraction.pages import BUTTON, first, json_ld, page, product, read
 
 BOX = f'<p class="price">$45.00</p>{BUTTON}'
-ODD_VALUES = [None, True, -1, 0, 10**40, 1e308, 1e-300, "", "NaN", "1e999", "\x00", "\ud800", [], {}]
+ODD_VALUES = [
+    None,
+    True,
+    -1,
+    0,
+    10**40,
+    1e308,
+    1e-300,
+    "",
+    "NaN",
+    "1e999",
+    "\x00",
+    "\ud800",
+    [],
+    {},
+]
 
 
 @pytest.mark.parametrize(
@@ -51,8 +66,7 @@ def test_references_that_form_a_loop_end():
 
 def test_any_value_in_any_field_yields_only_storable_offers():
     seeded = random.Random(3)
-    fields = """@type @id name sku url offers price lowPrice highPrice priceCurrency currency id
-        availability priceSpecification hasVariant itemOffered variants amount precision""".split()
+    fields = ["@type", "@id", "name", "sku", "url", "offers", "price", "lowPrice", "highPrice", "priceCurrency", "currency", "id", "availability", "priceSpecification", "hasVariant", "itemOffered", "variants", "amount", "precision"]
 
     def value(depth):
         if depth == 0 or seeded.random() < 0.4:
@@ -76,4 +90,7 @@ def test_any_value_in_any_field_yields_only_storable_offers():
 
 def test_a_page_cut_or_corrupted_anywhere_gives_its_price_or_none():
     html = page(BOX, head=product("45.00")).encode()
-    assert {first(html[:end] + b"\xff\x00") for end in range(0, len(html), 7)} >= {None, "45.00 USD"}
+    assert {first(html[:end] + b"\xff\x00") for end in range(0, len(html), 7)} >= {
+        None,
+        "45.00 USD",
+    }

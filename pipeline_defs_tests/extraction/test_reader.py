@@ -6,9 +6,7 @@ from pipeline_defs.extraction.offers import PageOutcome
 from pipeline_defs_tests.extraction.pages import BUTTON, cards, first, json_ld, page, product, read
 
 PROSE = "<p>We took it up three mountains and boiled a great deal of water in it.</p>" * 25
-LISTED = [
-    {"@type": "Product", "name": f"Mug {n}", "offers": {"price": 10 + n}} for n in range(3)
-]
+LISTED = [{"@type": "Product", "name": f"Mug {n}", "offers": {"price": 10 + n}} for n in range(3)]
 
 
 def titled(title, body, head=""):
@@ -59,7 +57,10 @@ def test_listings_and_articles_give_no_price_and_no_doubt(html):
         (titled("Shop", '<div id="root"></div><script src="/app.js"></script>'), "needs_js"),
         (titled("Shop", "<noscript>Turn scripts on</noscript><script>go()</script>"), "needs_js"),
         (page(f'<p id="price"></p>{BUTTON}<script src="/p.js"></script>'), "needs_js"),
-        (page(f'<p class="price">{{{{ item.price }}}}</p>{PROSE}<script>go()</script>'), "needs_js"),
+        (
+            page(f'<p class="price">{{{{ item.price }}}}</p>{PROSE}<script>go()</script>'),
+            "needs_js",
+        ),
         (page("<p>Call us for a price.</p>"), "no_price"),
         (page(BUTTON, head=product(0)), "no_price"),
         ("", "no_price"),

@@ -40,7 +40,10 @@ def test_variants_with_only_a_url_keep_their_names_when_reordered():
 def test_an_offer_keeps_its_identity_when_a_sale_begins():
     before = rows(page(f"<p class=price>$45</p>{BUTTON}", head=product(45, sku="TK")))
     during = rows(page(f"<p class=price><s>$45</s> $36</p>{BUTTON}", head=product(45, sku="TK")))
-    assert (before, during) == ([("Trail Kettle", "TK", 45, None)], [("Trail Kettle", "TK", 36, 45)])
+    assert (before, during) == (
+        [("Trail Kettle", "TK", 45, None)],
+        [("Trail Kettle", "TK", 36, 45)],
+    )
 
 
 def test_shopify_variants_come_from_its_state_in_cents():
@@ -92,5 +95,7 @@ def test_squarespace_variants_use_the_sale_price_only_during_a_sale():
     prices = {"price": {"decimalValue": "40.00"}, "salePrice": {"decimalValue": "30.00"}}
     variants = [{"sku": "A", "onSale": True} | prices, {"sku": "B", "onSale": False} | prices]
     context = json.dumps({"product": {"variants": variants}})
-    html = page(head=f"<script>Static.SQUARESPACE_CONTEXT = {context};</script>", body_class="sqs-a")
+    html = page(
+        head=f"<script>Static.SQUARESPACE_CONTEXT = {context};</script>", body_class="sqs-a"
+    )
     assert [row[1:] for row in rows(html)] == [("A", 30, 40), ("B", 40, None)]

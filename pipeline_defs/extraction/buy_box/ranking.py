@@ -47,8 +47,11 @@ def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
     scored, rivals_ahead = [], 0
     for sighting in candidates:
         score = _score(sighting, scan) - 0.4 * min(rivals_ahead, 4)
-        scored.append((score + 2.5 * (sighting.amount in stated), score, sighting))
-        rivals_ahead += score >= CERTAIN and sighting.line >= 0
+        # Markup that leaves out the VAT agrees with the small print under the real price.
+        is_small_print = sighting.role is Role.NET and rivals_ahead
+        is_vouched_for = sighting.amount in stated and not is_small_print
+        scored.append((score + 2.5 * is_vouched_for, score, sighting))
+        rivals_ahead += score >= CERTAIN - 1 and sighting.line >= 0
     _, score, best = max(scored, key=lambda entry: entry[0])
 
     block = [s for s in scan.sightings if _in_one_block(s, best)]

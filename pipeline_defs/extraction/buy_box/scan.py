@@ -48,7 +48,7 @@ class Sighting:
     in_price_element: bool
     emphasised: bool
     labelled: bool
-    # How many characters of its line are not money.
+    # Its share of its line's characters that are not money.
     prose: int
     starting_at: bool
     ends_range: bool
@@ -128,7 +128,7 @@ class Scan:
         if len(text) > _MAX_LINE_LENGTH or not _DIGIT.search(text):
             return
         found = find_money(text, self.document.locale) or self._bare_amount(line, previous)
-        prose = len(line.text) - sum(money.end - money.start for money in found)
+        prose = (len(text) - sum(money.end - money.start for money in found)) // (len(found) or 1)
         for index, money in enumerate(found[:8]):
             if not money.amount:
                 continue
@@ -178,12 +178,13 @@ class Scan:
     def _bare_amount(self, line: Line, previous: Line | None) -> list[Money]:
         """A price whose currency is drawn by a style sheet or an icon."""
         bare = _BARE_AMOUNT.fullmatch(line.text)
-        if bare is None or not _LOOKS_LIKE_AN_AMOUNT.search(bare[1]):
+        if bare is None:
             return []
-        holders = islice(lineage(line.nodes[-1]), 2)
-        is_labelled = wording.PRICE_LABEL.search(line.text.lower()) or (
-            wording.PRICE_LABEL.search(_as_label(previous))
-        )
+        # A short whole number could be a count, so only its own element can vouch for it.
+        is_amount = _LOOKS_LIKE_AN_AMOUNT.search(bare[1])
+        holders = islice(lineage(line.nodes[-1]), 2 if is_amount else 1)
+        label = f"{_as_label(previous)}{line.text.lower()}" if is_amount else ""
+        is_labelled = wording.PRICE_LABEL.search(label)
         if not is_labelled and not any(is_price_name(names_of(holder)) for holder in holders):
             return []
         amount = parse_amount(bare[1], self.document.locale)

@@ -16,7 +16,7 @@ _TOKEN = re.compile(
     r"""
     ([{}\[\]])
     | ["']?(?<![\w@$])([\w@$]{1,60}+)["']?\s*+:(?!//)
-    | "((?:[^"\\]|\\.|"(?!\s*+[,}\]:]|\s*\n))*+)"?
+    | "((?:[^"\\]|\\.|"(?!\s*+[,}\]:]|[ \t\r]*+\n|\s++"[\w@]++"\s*+:))*+)"?
     | '([^'\n]*+)'?
     | ([\w.+-]++)
     """,
@@ -40,7 +40,7 @@ def parse_json(text: str, repair: bool = True) -> object:
     try:
         return json.loads(mended, strict=False)
     except (ValueError, RecursionError):
-        return _salvage(text)
+        return salvage(text)
 
 
 def value_at(text: str, position: int) -> tuple[object, int]:
@@ -51,7 +51,7 @@ def value_at(text: str, position: int) -> tuple[object, int]:
         return None, position + 1
 
 
-def _salvage(text: str) -> list[object]:
+def salvage(text: str) -> list[object]:
     """Rebuild the structure from brackets and keys alone, whatever the commas and quotes do."""
     top: list[object] = []
     stack: list[list[object] | dict[str, object]] = [top]
@@ -79,7 +79,8 @@ def _salvage(text: str) -> list[object]:
 
 def _scalar(double_quoted: str, single_quoted: str, bare: str) -> object:
     if bare:
-        return {"true": True, "false": False, "null": None}.get(bare, bare)
+        # Any other word is a variable, whose value is not known.
+        return bare if bare[0].isdigit() else {"true": True, "false": False}.get(bare)
     if "\\" in double_quoted and (decoded := value_at(f'"{double_quoted}"', 0)[0]):
         return decoded
     return double_quoted or single_quoted

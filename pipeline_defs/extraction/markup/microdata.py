@@ -66,7 +66,7 @@ def _read_items(
             owner = stray if owner is None else owner
             if owner and name not in owner and (value := _value_of(node, name, document)):
                 owner[name] = value
-    return [*roots, stray]
+    return [*roots, stray] if "price" in stray else roots
 
 
 def _scope_around(node: LexborNode, scopes: dict[int, Item]) -> Item | None:

@@ -11,7 +11,7 @@ from itertools import islice
 
 from pipeline_defs.extraction.currencies import PageLocale, currency_code, minor_digits
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.markup.lenient_json import parse_json, value_at
+from pipeline_defs.extraction.markup.lenient_json import parse_json, salvage, value_at
 from pipeline_defs.extraction.markup.values import (
     MAX_OFFERS,
     Product,
@@ -63,6 +63,8 @@ _LISTING_KEY = re.compile(r"related|recommend|similar|upsell|cross|accessor|rece
 _ASSIGNMENT = re.compile(r"""[=(]\s?(?=\{\s*"|\[\s*\{\s*")|JSON\.parse\((?=")""")
 _FLIGHT_CHUNK = re.compile(r'__next_f\.push\(\[1,\s?(?=")')
 _FLIGHT_ROW = re.compile(r"^[0-9a-f]{1,5}:(?=[\[{])", re.MULTILINE)
+_PRICE_FIELD = re.compile(r"""[pP]rice['"]?\s*:\s*['"]?\d""")
+_MAX_LITERAL_LENGTH = 20_000
 _MAX_OBJECTS = 40_000
 _MAX_VALUES_PER_SCRIPT = 40
 _MAX_SCRIPT_LENGTH = 3_000_000
@@ -87,11 +89,41 @@ def _states(document: Document) -> Iterator[object]:
         elif "rice" not in text or "ld+json" in kind:
             continue
         elif "json" in kind:
-            yield parse_json(text, repair=False)
+            value = parse_json(text, repair=False)
+            yield _unflattened(value) if script.id == "__NUXT_DATA__" else value
         else:
-            yield from _values_after(_ASSIGNMENT, text, _MAX_VALUES_PER_SCRIPT)
+            values = list(_values_after(_ASSIGNMENT, text, _MAX_VALUES_PER_SCRIPT))
+            # Analytics tags are written as JavaScript rather than JSON.
+            is_literal = (
+                not values and len(text) < _MAX_LITERAL_LENGTH and _PRICE_FIELD.search(text)
+            )
+            yield salvage(text) if is_literal else values
     # Next.js's app router streams its state as numbered rows, cut anywhere into chunks.
     yield from _values_after(_FLIGHT_ROW, "".join(flight), 10 * _MAX_VALUES_PER_SCRIPT)
+
+
+def _unflattened(table: object) -> object:
+    """Nuxt writes its state as one list, in which every member is the index of its value."""
+    if not isinstance(table, list):
+        return None
+
+    def resolve(item: _Object, depth: int) -> _Object:
+        members = (
+            (key, index) for key, index in islice(item.items(), 60) if isinstance(index, int)
+        )
+        values = ((key, table[index]) for key, index in members if 0 <= index < len(table))
+        return {
+            key: resolve(value, depth - 1) if isinstance(value, dict) else value
+            for key, value in values
+            if not isinstance(value, list)
+            and (
+                not isinstance(value, dict)
+                or (depth and key.lower().replace("_", "") in _INNER_KEYS)
+            )
+        }
+
+    priced = (item for item in table if isinstance(item, dict) and "rice" in " ".join(item))
+    return [resolve(item, 2) for item in islice(priced, 200)]
 
 
 def _values_after(opening: re.Pattern[str], text: str, limit: int) -> Iterator[object]:

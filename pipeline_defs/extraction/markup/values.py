@@ -14,6 +14,7 @@ from pipeline_defs.extraction.text import tidy
 MAX_OFFERS = 250
 _MAX_TEXT_LENGTH = 200
 _MACHINE_NUMBER = re.compile(r"[0-9]{1,12}(?:\.([0-9]{1,30}))?")
+_LEADING_NUMBER = re.compile(r"(?:\W{0,2}|\w{1,4}\.? )\d[\d.,'\s]*+(?![-_%])")
 _AVAILABILITY_WORDS = (
     (Availability.PREORDER, re.compile(r"preorder|presale|backorder")),
     (Availability.OUT_OF_STOCK, re.compile(r"outofstock|soldout|discontinued|unavailable|^oos$")),
@@ -80,7 +81,9 @@ def amount_of(value: object, locale: PageLocale, currency: str | None) -> Decima
         return None
     text = html.unescape(text)
     found = find_money(text, locale)
-    return (found[0].amount if found else parse_amount(text, locale, currency)) or None
+    if found:
+        return found[0].amount or None
+    return (parse_amount(text, locale, currency) or None) if _LEADING_NUMBER.match(text) else None
 
 
 def _without_noise(amount: Decimal, decimals: int, currency: str | None) -> Decimal:

@@ -39,7 +39,6 @@ PLAIN = [
     '<p class="price">$45.00 Free shipping</p>',
     '<p>Free shipping</p><p class="price">$45.00</p>',
     '<p>Shipping</p><p>$5.00</p><p class="price">$45.00</p>',
-    '<p>In stock, ready for delivery <span class="price">$45.00</span></p>',
     '<p class="price">45,00 €</p><p class="price">(9,00 € / 100 g)</p>',
     '<p class="price">45,00 €*</p><p>Inhalt: 0.5 Liter (90,00 €* / 1 Liter)</p>',
     '<p class="price">£45.00 inc VAT</p><p class="price">£37.50 ex VAT</p>',

@@ -93,8 +93,9 @@ def flight(value):
         next_data({"title": "Trail Kettle", "price_cents": 4500, "currency": "EUR"}),
         next_data(IN_STATE | {"price": {"value": 4500, "precision": 2, "currency": "EUR"}}),
         next_data({"title": "Trail Kettle", "variants": {"edges": [{"node": IN_STATE}]}}),
-        next_data([{"product": 1}, {"name": 2, "price": 3, "currency": 4}, "Trail Kettle", 45, "EUR"])
-        .replace("NEXT", "NUXT"),
+        next_data(
+            [{"product": 1}, {"name": 2, "price": 3, "currency": 4}, "Trail Kettle", 45, "EUR"]
+        ).replace("NEXT", "NUXT"),
         f"<script>window.__INITIAL_STATE__ = {json.dumps({'product': IN_STATE})};</script>",
         f"<script>window.state = JSON.parse({json.dumps(json.dumps(IN_STATE))})</script>",
         "<script>track('view', {name: 'Trail Kettle', price: 45.00, currency: 'EUR'});</script>",
