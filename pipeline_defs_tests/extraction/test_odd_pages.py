@@ -9,6 +9,8 @@ from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.visibility import lineage
 from pipeline_defs_tests.extraction.pages import BUTTON, first, json_ld, page, product, read
 
+FIELDS = """@type @id name sku url offers price lowPrice highPrice priceCurrency currency id
+    availability priceSpecification hasVariant itemOffered variants amount precision"""
 BOX = f'<p class="price">$45.00</p>{BUTTON}'
 ODD_VALUES = [
     None,
@@ -66,19 +68,18 @@ def test_references_that_form_a_loop_end():
 
 def test_any_value_in_any_field_yields_only_storable_offers():
     seeded = random.Random(3)
-    fields = ["@type", "@id", "name", "sku", "url", "offers", "price", "lowPrice", "highPrice", "priceCurrency", "currency", "id", "availability", "priceSpecification", "hasVariant", "itemOffered", "variants", "amount", "precision"]
 
     def value(depth):
         if depth == 0 or seeded.random() < 0.4:
             return seeded.choice([*ODD_VALUES, 45, "45.00", "Product", "http://[", "Trail Kettle"])
         if seeded.random() < 0.3:
             return [value(depth - 1) for _ in range(2)]
-        return {field: value(depth - 1) for field in seeded.sample(fields, 6)}
+        return {field: value(depth - 1) for field in seeded.sample(FIELDS.split(), 6)}
 
     offers = []
     for _ in range(300):
         data = {"@type": "Product", "name": "Trail\x00 Kettle", "offers": value(2)} | {
-            field: value(2) for field in seeded.sample(fields, 4)
+            field: value(2) for field in seeded.sample(FIELDS.split(), 4)
         }
         state = f"<script>Shopify; var meta = {json.dumps({'product': data})}</script>"
         offers += read(page(head=json_ld(data) + state)).offers
@@ -88,7 +89,7 @@ def test_any_value_in_any_field_yields_only_storable_offers():
         assert b"\x00" not in f"{offer.name}{offer.sku}{offer.evidence}".encode()
 
 
-def test_a_page_cut_or_corrupted_anywhere_gives_its_price_or_none():
+def test_a_page_cut_or_corrupted_anywhere_is_still_read():
     html = page(BOX, head=product("45.00")).encode()
     assert {first(html[:end] + b"\xff\x00") for end in range(0, len(html), 7)} >= {
         None,

@@ -32,7 +32,7 @@ def kettles(body, head=""):
         titled("A kettle on test", f"<h1>A kettle on test</h1><p>It costs $45.</p>{PROSE}"),
         titled(
             "Trail Kettle review",
-            f'<h1>Trail Kettle review</h1>{PROSE}<p>$45</p><a href="https://b.example/">Buy now</a>',
+            f'<h1>Trail Kettle review</h1>{PROSE}<p>$45</p><a href="//b.example">Buy now</a>',
             json_ld({"@type": "NewsArticle"}) + product(45),
         ),
         titled("About us", f"<h1>About us</h1><p>Free shipping over $50</p>{PROSE}"),
