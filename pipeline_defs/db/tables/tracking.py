@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import JSONB
 
 from pipeline_defs.db.tables.base import Text, Timestamp, id_column, metadata, one_of, reference
 
@@ -28,14 +29,24 @@ scheduler_runs = sa.Table(
     "scheduler_runs",
     metadata,
     id_column(),
-    sa.Column("started_at", Timestamp, nullable=False),
+    sa.Column("started_at", Timestamp, nullable=False, index=True),
     sa.Column("completed_at", Timestamp),
     sa.Column("status", one_of(RunStatus), nullable=False),
     sa.Column("items_total", sa.Integer, nullable=False, server_default="0"),
     sa.Column("items_success", sa.Integer, nullable=False, server_default="0"),
     sa.Column("items_failed", sa.Integer, nullable=False, server_default="0"),
     sa.Column("error_message", Text),
-    sa.Column("dagster_run_id", Text),
+    sa.Column("dagster_run_id", Text, comment="The first run that opened it or worked on it."),
+    sa.Index("scheduler_runs_running_idx", "id", postgresql_where=sa.text("status = 'running'")),
+    comment="One row per round of price checks, however many runs share its work.",
+)
+
+awaited_checks = sa.Table(
+    "awaited_checks",
+    metadata,
+    reference("item_id", "tracked_items", ondelete="CASCADE", primary_key=True),
+    reference("run_id", "scheduler_runs", ondelete="CASCADE", primary_key=True, index=True),
+    comment="One row per item that a running round has yet to count.",
 )
 
 offers = sa.Table(
@@ -43,7 +54,7 @@ offers = sa.Table(
     metadata,
     id_column(),
     reference("item_id", "tracked_items"),
-    sa.Column("identity", Text, nullable=False),
+    sa.Column("identity", Text, nullable=False, comment="What it was last recognised by."),
     sa.Column("position", sa.Integer, nullable=False, comment="0 is what a shopper sees first."),
     sa.Column("name", Text),
     sa.Column("sku", Text),
@@ -53,9 +64,17 @@ offers = sa.Table(
     sa.Column("per_seat", sa.Boolean, nullable=False),
     sa.Column("unit", Text),
     sa.Column("latest_snapshot_id", sa.BigInteger, comment="The newest that is not marked wrong."),
+    sa.Column("latest_amount", sa.Numeric, comment="That snapshot's amount, for sorting."),
     sa.Column("first_seen_at", Timestamp, nullable=False),
     sa.Column("withdrawn_at", Timestamp),
+    sa.Column("sold_out", sa.Boolean, comment="As of the last check that told."),
+    sa.Column(
+        "rejected_amount",
+        sa.Numeric,
+        comment="Marked wrong, and not stored again until the page has shown another.",
+    ),
     sa.UniqueConstraint("item_id", "identity"),
+    comment="One row per product variant, or per plan and billing term, of a tracked page.",
 )
 
 price_snapshots = sa.Table(
@@ -73,6 +92,7 @@ price_snapshots = sa.Table(
     sa.Column("evidence", Text, nullable=False),
     sa.Column("marked_wrong_at", Timestamp),
     sa.Index(None, "offer_id", "checked_at"),
+    comment="One row per offer per check.",
 )
 
 price_changes = sa.Table(
@@ -80,11 +100,36 @@ price_changes = sa.Table(
     metadata,
     id_column(),
     reference("offer_id", "offers", index=True),
-    reference("snapshot_id", "price_snapshots", nullable=True),
+    reference("snapshot_id", "price_snapshots", nullable=True, comment="Null for a withdrawal."),
+    reference("old_snapshot_id", "price_snapshots", nullable=True),
     sa.Column("kind", one_of(ChangeKind), nullable=False),
     sa.Column("old_amount", sa.Numeric),
     sa.Column("new_amount", sa.Numeric),
     sa.Column("currency", Text),
+    sa.Column("old_currency", Text, comment="Set only where the currency changed."),
     sa.Column("changed_at", Timestamp, nullable=False, index=True),
     sa.Column("retracted_at", Timestamp, comment="Set when either price was marked wrong."),
+    comment="One row per confirmed change to an offer.",
+)
+
+check_states = sa.Table(
+    "check_states",
+    metadata,
+    reference("item_id", "tracked_items", ondelete="CASCADE", primary_key=True),
+    sa.Column(
+        "revision",
+        sa.BigInteger,
+        nullable=False,
+        comment="Counts the writes. A check that began before the latest one is not stored.",
+    ),
+    sa.Column("read_url", Text, comment="Where its offers were last read, after redirects."),
+    sa.Column("read_at", Timestamp, comment="When its offers were last read from a whole page."),
+    sa.Column("etag", Text),
+    sa.Column("last_modified", Text),
+    sa.Column("unconfirmed", JSONB, comment="The changes that await a second check."),
+    sa.Column("is_rechecking", sa.Boolean, nullable=False, server_default="false"),
+    sa.Column("gone_since", Timestamp),
+    sa.Column("missed_at", Timestamp, comment="The last check that added a day without a price."),
+    sa.Column("answer", JSONB, comment="What the model last said of it, and of which text."),
+    comment="One row per checked item: what one check hands to the next.",
 )

@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy.dialects import postgresql
 
 revision = "0006"
 down_revision = "0005"
@@ -18,14 +19,102 @@ def upgrade() -> None:
         sa.Column("items_success", sa.Integer(), server_default="0", nullable=False),
         sa.Column("items_failed", sa.Integer(), server_default="0", nullable=False),
         sa.Column("error_message", sa.Text(), nullable=True),
-        sa.Column("dagster_run_id", sa.Text(), nullable=True),
+        sa.Column(
+            "dagster_run_id",
+            sa.Text(),
+            nullable=True,
+            comment="The first run that opened it or worked on it.",
+        ),
         sa.PrimaryKeyConstraint("id", name=op.f("scheduler_runs_pkey")),
+        comment="One row per round of price checks, however many runs share its work.",
+    )
+    op.create_index(
+        "scheduler_runs_running_idx",
+        "scheduler_runs",
+        ["id"],
+        unique=False,
+        postgresql_where=sa.text("status = 'running'"),
+    )
+    op.create_index(
+        op.f("scheduler_runs_started_at_idx"), "scheduler_runs", ["started_at"], unique=False
+    )
+    op.create_table(
+        "awaited_checks",
+        sa.Column("item_id", sa.BigInteger(), nullable=False),
+        sa.Column("run_id", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["item_id"],
+            ["tracked_items.id"],
+            name=op.f("awaited_checks_item_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["run_id"],
+            ["scheduler_runs.id"],
+            name=op.f("awaited_checks_run_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("item_id", "run_id", name=op.f("awaited_checks_pkey")),
+        comment="One row per item that a running round has yet to count.",
+    )
+    op.create_index(op.f("awaited_checks_run_id_idx"), "awaited_checks", ["run_id"], unique=False)
+    op.create_table(
+        "check_states",
+        sa.Column("item_id", sa.BigInteger(), nullable=False),
+        sa.Column(
+            "revision",
+            sa.BigInteger(),
+            nullable=False,
+            comment="Counts the writes. A check that began before the latest one is not stored.",
+        ),
+        sa.Column(
+            "read_url",
+            sa.Text(),
+            nullable=True,
+            comment="Where its offers were last read, after redirects.",
+        ),
+        sa.Column(
+            "read_at",
+            sa.DateTime(timezone=True),
+            nullable=True,
+            comment="When its offers were last read from a whole page.",
+        ),
+        sa.Column("etag", sa.Text(), nullable=True),
+        sa.Column("last_modified", sa.Text(), nullable=True),
+        sa.Column(
+            "unconfirmed",
+            postgresql.JSONB(),
+            nullable=True,
+            comment="The changes that await a second check.",
+        ),
+        sa.Column("is_rechecking", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("gone_since", sa.DateTime(timezone=True), nullable=True),
+        sa.Column(
+            "missed_at",
+            sa.DateTime(timezone=True),
+            nullable=True,
+            comment="The last check that added a day without a price.",
+        ),
+        sa.Column(
+            "answer",
+            postgresql.JSONB(),
+            nullable=True,
+            comment="What the model last said of it, and of which text.",
+        ),
+        sa.ForeignKeyConstraint(
+            ["item_id"],
+            ["tracked_items.id"],
+            name=op.f("check_states_item_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("item_id", name=op.f("check_states_pkey")),
+        comment="One row per checked item: what one check hands to the next.",
     )
     op.create_table(
         "offers",
         sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("item_id", sa.BigInteger(), nullable=False),
-        sa.Column("identity", sa.Text(), nullable=False),
+        sa.Column("identity", sa.Text(), nullable=False, comment="What it was last recognised by."),
         sa.Column(
             "position", sa.Integer(), nullable=False, comment="0 is what a shopper sees first."
         ),
@@ -42,13 +131,29 @@ def upgrade() -> None:
             nullable=True,
             comment="The newest that is not marked wrong.",
         ),
+        sa.Column(
+            "latest_amount",
+            sa.Numeric(),
+            nullable=True,
+            comment="That snapshot's amount, for sorting.",
+        ),
         sa.Column("first_seen_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("withdrawn_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column(
+            "sold_out", sa.Boolean(), nullable=True, comment="As of the last check that told."
+        ),
+        sa.Column(
+            "rejected_amount",
+            sa.Numeric(),
+            nullable=True,
+            comment="Marked wrong, and not stored again until the page has shown another.",
+        ),
         sa.ForeignKeyConstraint(
             ["item_id"], ["tracked_items.id"], name=op.f("offers_item_id_fkey")
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("offers_pkey")),
         sa.UniqueConstraint("item_id", "identity", name=op.f("offers_item_id_identity_key")),
+        comment="One row per product variant, or per plan and billing term, of a tracked page.",
     )
     op.create_table(
         "price_snapshots",
@@ -67,6 +172,7 @@ def upgrade() -> None:
             ["offer_id"], ["offers.id"], name=op.f("price_snapshots_offer_id_fkey")
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("price_snapshots_pkey")),
+        comment="One row per offer per check.",
     )
     op.create_index(
         op.f("price_snapshots_offer_id_checked_at_idx"),
@@ -78,11 +184,15 @@ def upgrade() -> None:
         "price_changes",
         sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("offer_id", sa.BigInteger(), nullable=False),
-        sa.Column("snapshot_id", sa.BigInteger(), nullable=True),
+        sa.Column("snapshot_id", sa.BigInteger(), nullable=True, comment="Null for a withdrawal."),
+        sa.Column("old_snapshot_id", sa.BigInteger(), nullable=True),
         sa.Column("kind", sa.String(32), nullable=False),
         sa.Column("old_amount", sa.Numeric(), nullable=True),
         sa.Column("new_amount", sa.Numeric(), nullable=True),
         sa.Column("currency", sa.Text(), nullable=True),
+        sa.Column(
+            "old_currency", sa.Text(), nullable=True, comment="Set only where the currency changed."
+        ),
         sa.Column("changed_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column(
             "retracted_at",
@@ -94,9 +204,15 @@ def upgrade() -> None:
             ["offer_id"], ["offers.id"], name=op.f("price_changes_offer_id_fkey")
         ),
         sa.ForeignKeyConstraint(
+            ["old_snapshot_id"],
+            ["price_snapshots.id"],
+            name=op.f("price_changes_old_snapshot_id_fkey"),
+        ),
+        sa.ForeignKeyConstraint(
             ["snapshot_id"], ["price_snapshots.id"], name=op.f("price_changes_snapshot_id_fkey")
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("price_changes_pkey")),
+        comment="One row per confirmed change to an offer.",
     )
     op.create_index(
         op.f("price_changes_changed_at_idx"), "price_changes", ["changed_at"], unique=False

@@ -1,0 +1,27 @@
+"""The asset that keeps the price history."""
+
+from collections import Counter
+
+import dagster as dg
+from pydantic import Field
+
+from pipeline_defs.db.tables import tracking
+from pipeline_defs.orchestration.resources.postgres import PostgresResource
+from pipeline_defs.orchestration.resources.web import WebResource
+from pipeline_defs.orchestration.summaries import Summary, summarize
+from pipeline_defs.tracking.price_check import check_prices
+
+
+class CheckConfig(dg.Config):
+    check_all: bool = Field(default=False, description="Also check the items that are not due.")
+    price_check: bool = Field(default=True, description="Fetch and read the pages that are due.")
+    model_read: bool = Field(default=True, description="Take up pages that wait for the model.")
+
+
+@dg.asset(deps=["tracked_items"], group_name="tracking", kinds={"postgres"}, pool="extraction")
+def price_snapshots(config: CheckConfig, postgres: PostgresResource, web: WebResource) -> Summary:
+    """One row per offer per check: its price, how it was read, and the text that shows it."""
+    counts: Counter[str] = Counter()
+    if config.price_check:
+        counts += check_prices(postgres.worker(), web.client(), check_all=config.check_all)
+    return summarize(postgres.database(), tracking.price_snapshots, counts)

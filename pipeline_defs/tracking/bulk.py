@@ -1,0 +1,74 @@
+"""Writes many rows in one statement, whose text is the same however many they are."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
+from functools import cache
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import JSONB
+
+Row = Mapping[str, object]
+
+
+def next_ids(conn: sa.Connection, table: sa.Table, count: int) -> list[int]:
+    """Ids taken ahead of time, so that new rows can refer to each other."""
+    if not count:
+        return []
+    sql = f"SELECT nextval('{table.name}_id_seq') FROM generate_series(1, :count)"
+    return list(conn.scalars(sa.text(sql), {"count": count}))
+
+
+def insert_rows(conn: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
+    if rows:
+        conn.execute(_statement(_insert(table, rows[0])), {"rows": _plain(rows)})
+
+
+def update_rows(conn: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
+    """Sets the given columns of the rows with the given ids."""
+    if not rows:
+        return
+    settings = ", ".join(f"{name} = given.{name}" for name in rows[0] if name != "id")
+    # Without the list of ids, the planner would read the whole table for each few rows.
+    sql = f"""
+        UPDATE {table.name} AS target SET {settings} FROM {_given(table)}
+        WHERE target.id = given.id AND target.id = ANY(CAST(:ids AS bigint[]))
+    """
+    conn.execute(_statement(sql), {"rows": _plain(rows), "ids": [row["id"] for row in rows]})
+
+
+def revise_rows(conn: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> set[int]:
+    """Writes each item's row if it is the next revision, and returns the items written."""
+    settings = ", ".join(f"{name} = excluded.{name}" for name in rows[0] if name != "item_id")
+    sql = f"""
+        {_insert(table, rows[0])} ORDER BY item_id
+        ON CONFLICT (item_id) DO UPDATE SET {settings}
+        WHERE {table.name}.revision + 1 = excluded.revision
+        RETURNING item_id
+    """
+    return set(conn.scalars(_statement(sql), {"rows": _plain(rows)}))
+
+
+def _insert(table: sa.Table, row: Row) -> str:
+    names = ", ".join(row)
+    return f"INSERT INTO {table.name} ({names}) SELECT {names} FROM {_given(table)}"
+
+
+def _given(table: sa.Table) -> str:
+    return f"jsonb_populate_recordset(CAST(NULL AS {table.name}), :rows) AS given"
+
+
+@cache
+def _statement(sql: str) -> sa.TextClause:
+    return sa.text(sql).bindparams(sa.bindparam("rows", type_=JSONB))
+
+
+def _plain(rows: Sequence[Row]) -> list[Row]:
+    """Amounts travel as text, so that no float comes near them."""
+    return [
+        {
+            name: str(value) if isinstance(value, Decimal | datetime) else value
+            for name, value in row.items()
+        }
+        for row in rows
+    ]

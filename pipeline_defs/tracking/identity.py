@@ -1,0 +1,158 @@
+"""Tells which stored offer each of a page's offers is. Position and amount never decide."""
+
+import hashlib
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from pipeline_defs.extraction.offers import Billing, Offer, Period
+from pipeline_defs.tracking.pages import KnownOffer
+
+# "Pro+" is not "Pro", nor "1.5 l" "15 l".
+_WORD = re.compile(r"[^\s,;:/|()\[\]\"'“”‘’™®©*·•–—-]+")
+_LONGEST_IDENTITY = 300
+# Terms that a page may leave unsaid, since the period implies them.
+_IMPLIED_BILLING = {(Period.MONTH, Billing.MONTHLY), (Period.YEAR, Billing.ANNUALLY)}
+
+
+def identity_of(offer: Offer) -> str:
+    """Its SKU or else its name, its billing terms and its currency."""
+    label = f"sku:{offer.sku.casefold()}" if offer.sku else f"name:{name_key(offer)}"
+    terms = (offer.period, offer.billed, offer.per_seat and "seat", offer.unit, offer.currency)
+    identity = "|".join([label, *(str(term or "").casefold() for term in terms)])
+    if len(identity) > _LONGEST_IDENTITY or not identity.isprintable():
+        return hashlib.sha256(identity.encode(errors="replace")).hexdigest()
+    return identity
+
+
+def name_key(offer: Offer) -> str:
+    """The name, whatever its case, spacing and punctuation."""
+    words = _WORD.findall((offer.name or "").replace("™", ""))
+    return unicodedata.normalize("NFKC", " ".join(words)).casefold()
+
+
+@dataclass(frozen=True, slots=True)
+class _Labels:
+    """What an offer could be recognised by, among the offers that stand beside it."""
+
+    offer: Offer
+    sku: str | None
+    name: str
+    # Its name, unless an offer with another SKU bears it too.
+    own_name: str | None
+    # What sets it apart from its siblings: "blue" of "Mug, blue". It outlives a renaming.
+    variant: frozenset[str]
+
+
+def _labelled(offers: Sequence[Offer]) -> list[_Labels]:
+    names = [name_key(offer) for offer in offers]
+    skus = [offer.sku.casefold() if offer.sku else None for offer in offers]
+    bearers = Counter(name for name, _ in set(zip(names, skus, strict=True)))
+    words = [frozenset(name.split()) for name in names]
+    common = frozenset.intersection(*words) if words else frozenset()
+    return [
+        _Labels(offer, sku, name, name if bearers[name] == 1 else None, own_words - common)
+        for offer, sku, name, own_words in zip(offers, skus, names, words, strict=True)
+    ]
+
+
+def _terms(offer: Offer) -> Hashable:
+    billed = None if (offer.period, offer.billed) in _IMPLIED_BILLING else offer.billed
+    return offer.period, billed, offer.per_seat, (offer.unit or "").casefold()
+
+
+def _by_sku(labels: _Labels) -> Hashable:
+    return labels.sku
+
+
+def _by_name(labels: _Labels) -> Hashable:
+    return labels.own_name
+
+
+def _by_variant(labels: _Labels) -> Hashable:
+    # A plan under a new name may be a new plan, while a product's page stays that product's.
+    is_product = labels.offer.period is None and labels.offer.amount is not None
+    return labels.variant if is_product else None
+
+
+def _same_terms(old: Offer, new: Offer) -> bool:
+    return _terms(old) == _terms(new) and old.currency == new.currency
+
+
+def _one_currency_unknown(old: Offer, new: Offer) -> bool:
+    return _terms(old) == _terms(new) and None in (old.currency, new.currency)
+
+
+def _one_is_a_quote(old: Offer, new: Offer) -> bool:
+    """An offer that says "contact sales" states no terms."""
+    return new.amount is None or (old.amount is None and not (old.period or old.currency))
+
+
+def _other_currency(old: Offer, new: Offer) -> bool:
+    return _terms(old) == _terms(new) and old.currency != new.currency
+
+
+_Fits = Callable[[Offer, Offer], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    offer: Offer
+    identity: str
+    known: KnownOffer | None = None
+    # The offer in another currency that this one takes the place of.
+    replaces: KnownOffer | None = None
+
+
+def match_offers(known: Sequence[KnownOffer], seen: Iterable[Offer]) -> list[Match]:
+    """The page's distinct offers, in its order, each with the stored offer that it is."""
+    distinct: dict[str, Offer] = {}
+    for offer in seen:
+        distinct.setdefault(identity_of(offer), offer)
+    by_identity = {each.identity: each for each in known}
+    same = {n: by_identity[key] for n, key in enumerate(distinct) if key in by_identity}
+    replaced: dict[int, KnownOffer] = {}
+    is_settled = len(same) == len(distinct) and not any(k.is_withdrawn for k in same.values())
+    if known and not is_settled:
+        labels = _labelled(list(distinct.values()))
+        current = [each for each in known if not each.is_withdrawn]
+        for fits in (_same_terms, _one_currency_unknown, _one_is_a_quote):
+            same |= _pair(current, labels, same, fits)
+        withdrawn = [each for each in known if each.is_withdrawn]
+        same |= _pair(withdrawn, labels, same, _same_terms, keys=(_by_sku, _by_name))
+        staying = {n: each for n, each in same.items() if not each.is_withdrawn}
+        replaced = _pair(current, labels, staying, _other_currency)
+    return [
+        Match(offer, identity, same.get(n), replaced.get(n))
+        for n, (identity, offer) in enumerate(distinct.items())
+    ]
+
+
+def _pair(
+    known: Sequence[KnownOffer],
+    seen: Sequence[_Labels],
+    paired: dict[int, KnownOffer],
+    fits: _Fits,
+    keys: Sequence[Callable[[_Labels], Hashable]] = (_by_sku, _by_name, _by_variant),
+) -> dict[int, KnownOffer]:
+    """More pairs, among the offers that have none, by the surest label first."""
+    taken = {each.id for each in paired.values()}
+    stored = list(zip(known, _labelled([each.offer for each in known]), strict=True))
+    pairs: dict[int, KnownOffer] = {}
+    for key in keys:
+        candidates = defaultdict(list)
+        for each, labels in stored:
+            if each.id not in taken and key(labels) is not None:
+                candidates[key(labels)].append((each, labels))
+        for n, new in enumerate(seen):
+            if n in paired or n in pairs:
+                continue
+            for each, old in candidates.get(key(new), ()):
+                is_another = old.sku and new.sku and old.sku != new.sku and key is not _by_name
+                if each.id not in taken and not is_another and fits(old.offer, new.offer):
+                    pairs[n] = each
+                    taken.add(each.id)
+                    break
+    return pairs

@@ -1,0 +1,128 @@
+"""What is known of a tracked page when its check begins."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
+from pipeline_defs.db.tables.tracking import check_states, offers, price_snapshots
+from pipeline_defs.extraction.offers import Availability, Billing, Method, Offer, Period
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CheckState:
+    """What one check hands to the next: a row of `check_states`."""
+
+    revision: int = 0
+    read_url: str | None = None
+    read_at: datetime | None = None
+    etag: str | None = None
+    last_modified: str | None = None
+    unconfirmed: Mapping[str, str] | None = None
+    is_rechecking: bool = False
+    gone_since: datetime | None = None
+    missed_at: datetime | None = None
+    answer: Mapping[str, Any] | None = None
+
+
+STATE_COLUMNS = tuple(field.name for field in fields(CheckState))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class KnownOffer:
+    """A stored offer, at its latest good snapshot."""
+
+    id: int
+    identity: str
+    position: int
+    offer: Offer
+    # None when every snapshot was marked wrong. Then `offer` has a name and terms, but no price.
+    snapshot_id: int | None
+    is_withdrawn: bool = False
+    sold_out: bool | None = None
+    rejected_amount: Decimal | None = None
+
+    @property
+    def stands(self) -> bool:
+        """Whether users see it as one of the page's current prices."""
+        return self.snapshot_id is not None and not self.is_withdrawn
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TrackedPage:
+    id: int
+    domain_id: int
+    url: str
+    kind: ItemKind
+    title: str | None
+    last_checked_at: datetime | None
+    last_priced_at: datetime | None
+    days_without_price: int
+    state: CheckState
+    offers: Sequence[KnownOffer]
+
+
+_KEYS = sa.any_(sa.bindparam("keys", type_=ARRAY(sa.BigInteger)))
+_ITEM_COLUMNS = [f.name for f in fields(TrackedPage) if f.name not in ("state", "offers")]
+_PAGES = (
+    sa.select(*tracked_items.c[*_ITEM_COLUMNS], *check_states.c[*STATE_COLUMNS])
+    .outerjoin_from(tracked_items, check_states)
+    .where(tracked_items.c.id == _KEYS, tracked_items.c.state == ItemState.ACTIVE)
+)
+_PRICE_COLUMNS = ("amount", "list_amount", "starting_at", "availability", "method", "evidence")
+_OFFERS = (
+    sa.select(offers, *price_snapshots.c[*_PRICE_COLUMNS])
+    .outerjoin_from(offers, price_snapshots, price_snapshots.c.id == offers.c.latest_snapshot_id)
+    .where(offers.c.item_id == _KEYS)
+    .order_by(offers.c.position, offers.c.id)
+)
+
+
+def load_pages(conn: sa.Connection, keys: Sequence[int]) -> dict[int, TrackedPage]:
+    """The active items among these."""
+    # The revision is read first, so that it is never newer than the offers that go with it.
+    rows = conn.execute(_PAGES, {"keys": list(keys)}).mappings().all()
+    known = defaultdict(list)
+    for offer in conn.execute(_OFFERS, {"keys": list(keys)}):
+        known[offer.item_id].append(_known_offer(offer))
+    return {
+        row["id"]: TrackedPage(
+            **{name: row[name] for name in _ITEM_COLUMNS},
+            state=CheckState(**{name: row[name] for name in STATE_COLUMNS if row["revision"]}),
+            offers=known[row["id"]],
+        )
+        for row in rows
+    }
+
+
+def _known_offer(row: sa.Row[*tuple[Any, ...]]) -> KnownOffer:
+    return KnownOffer(
+        id=row.id,
+        identity=row.identity,
+        position=row.position,
+        snapshot_id=row.latest_snapshot_id,
+        is_withdrawn=row.withdrawn_at is not None,
+        sold_out=row.sold_out,
+        rejected_amount=row.rejected_amount,
+        offer=Offer(
+            name=row.name,
+            sku=row.sku,
+            amount=row.amount,
+            currency=row.currency,
+            list_amount=row.list_amount,
+            period=row.period and Period(row.period),
+            billed=row.billed and Billing(row.billed),
+            per_seat=row.per_seat,
+            unit=row.unit,
+            starting_at=bool(row.starting_at),
+            availability=row.availability and Availability(row.availability),
+            method=Method(row.method or Method.BUY_BOX),
+            evidence=row.evidence or "",
+        ),
+    )

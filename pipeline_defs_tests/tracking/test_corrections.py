@@ -1,0 +1,78 @@
+from pipeline_defs.tracking.corrections import accept_again, check_now, mark_wrong
+from pipeline_defs_tests.stand_ins.sites import Reply, product_page
+
+
+def play(shop, *amounts):
+    for amount in amounts:
+        shop.sell(amount, etag=f'"{amount}"')
+        shop.next_day()
+
+
+def mark(shop, place, **options):
+    snapshot_id = shop.column("SELECT id FROM price_snapshots ORDER BY id")[place]
+    return shop.db.transact(mark_wrong, snapshot_id, shop.db.now(), **options)
+
+
+def test_check_now_checks_an_item_that_is_not_due_outside_any_round(kettle):
+    assert kettle.db.transact(check_now, kettle.item.id)
+    kettle.check()
+    assert (len(kettle.amounts), len(kettle.rounds)) == (2, 1)
+    kettle.sql("UPDATE tracked_items SET state = 'paused'")
+    assert not kettle.db.transact(check_now, kettle.item.id)
+
+
+def test_the_previous_price_stands_again_and_the_page_is_read_afresh(kettle):
+    play(kettle, "25.00")
+    assert mark(kettle, -1) == mark(kettle, -1) == kettle.item.id
+    assert (kettle.standing, kettle.changes) == ([("Kettle", "20.00", "USD")], [])
+    kettle.sell("21.00", etag='"25.00"')
+    kettle.check()
+    assert kettle.changes == [("price_up", "20.00", "21.00")]
+
+
+def test_the_same_wrong_amount_is_not_stored_again_until_the_user_accepts_it(kettle):
+    play(kettle, "25.00")
+    mark(kettle, -1)
+    kettle.next_day()
+    assert (kettle.amounts, kettle.item.outcome) == (["20.00"], "no_price")
+    assert "marked wrong" in kettle.item.reason
+    kettle.db.transact(accept_again, kettle.column("SELECT id FROM offers")[0])
+    kettle.check()
+    assert kettle.changes == [("price_up", "20.00", "25.00")]
+
+
+def test_a_wrong_price_in_the_middle_gives_way_to_the_real_move(kettle):
+    play(kettle, "25.00", "25.00", "22.00")
+    mark(kettle, 2, with_repeats=True)
+    assert kettle.amounts == ["20.00", "22.00"]
+    assert kettle.changes == [("price_up", "20.00", "22.00")]
+    assert kettle.standing == [("Kettle", "22.00", "USD")]
+
+
+def test_after_a_wrong_first_price_the_next_is_a_baseline(kettle):
+    mark(kettle, 0)
+    assert kettle.standing == []
+    play(kettle, "200.00")
+    assert (kettle.amounts, kettle.changes) == (["200.00"], [])
+
+
+def test_a_wrong_change_of_currency_is_undone(kettle):
+    kettle.sell("18.00", "EUR")
+    kettle.next_day()
+    mark(kettle, -1)
+    kettle.check()
+    assert (kettle.standing, kettle.changes) == ([("Kettle", "20.00", "USD")], [])
+
+
+def test_a_check_under_way_is_not_compared_with_the_wrong_price(kettle):
+    play(kettle, "25.00")
+    page = Reply(body=product_page("Kettle", "21.00"))
+    kettle.site.serve("/p/kettle", lambda _: mark(kettle, -1) and page, page)
+    kettle.next_day()
+    assert kettle.amounts == ["20.00", "21.00"]
+    assert kettle.changes == [("price_up", "20.00", "21.00")]
+    assert kettle.rounds[-1] == ("completed", 1, 1, 0)
+
+
+def test_an_unknown_snapshot_is_none(db):
+    assert db.transact(mark_wrong, 404, db.now()) is None
