@@ -46,6 +46,13 @@ class _Handler(logging.Handler):
 
 
 def configure_logging(settings: Settings) -> None:
+    logger = logging.getLogger(_ROOT)
+    logger.handlers = [log_handler(settings)]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def log_handler(settings: Settings) -> logging.Handler:
     # Both renderers quote values, so that a site's text cannot forge a log line.
     renderer: structlog.typing.Processor = (
         structlog.processors.JSONRenderer()
@@ -70,7 +77,4 @@ def configure_logging(settings: Settings) -> None:
             ]
         )
     )
-    logger = logging.getLogger(_ROOT)
-    logger.handlers = [handler]
-    logger.setLevel(logging.INFO)
-    logger.propagate = False
+    return handler
