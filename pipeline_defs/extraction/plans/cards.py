@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from pipeline_defs.extraction.offers import Method
 from pipeline_defs.extraction.plans.names import Name, Names
@@ -42,10 +43,18 @@ def standing_prices(page: PricePage, names: Names) -> list[Price]:
         and not price.is_former
         and not price.is_incidental
         and (price.sign or price.box.hidden or page.terms_of(price).period)
-        and len(other_words(price.after)) <= _MAX_WORDS_AFTER
-        and (len(other_words(price.before)) <= _MAX_WORDS_BEFORE or names.beside(price))
+        and _is_set_apart(names, price)
         and not is_aside(price.box)
     ]
+
+
+def _is_set_apart(names: Names, price: Price) -> bool:
+    is_brief = len(other_words(price.after)) <= _MAX_WORDS_AFTER
+    if is_brief and len(other_words(price.before)) <= _MAX_WORDS_BEFORE:
+        return True
+    # A long note may follow "Name: price".
+    is_labelled = price.before.rstrip().endswith((":", "-", "–", "—"))
+    return (is_brief or is_labelled) and names.beside(price) is not None
 
 
 def is_aside(box: Box) -> bool:
@@ -73,8 +82,21 @@ def find_cards(page: PricePage, names: Names, prices: list[Price]) -> list[Card]
             last.prices.append(price)
         elif name and not (last and is_inside and _names_a_feature(name, last)):
             cards.append(Card(name, name.box.shared_with(price.box), [price]))
+    for card, following_card in pairwise(cards):
+        _align(page, names, card, following_card)
     _widen(page, names, cards)
     return cards
+
+
+def _align(page: PricePage, names: Names, card: Card, following: Card) -> None:
+    """Where plans have no boxes, the first may have taken a heading from further up."""
+    price, model = card.prices[0], following.name.row
+    if not model.heading_level or not card.box.holds(model.box):
+        return
+    for row in page.outline.before(price.row, price.row.index - card.name.row.index - 1):
+        if _set_alike(row, model) and (name := names.on(row)):
+            card.name = name
+            return
 
 
 def _name_above(page: PricePage, names: Names, price: Price, last: Card | None) -> Name | None:
@@ -132,7 +154,7 @@ def _is_inside_last(page: PricePage, price: Price, cards: list[Card]) -> bool:
 
 def _names_a_term(name: Name, last: Card) -> bool:
     is_term = term_named(name.text) and len(other_words(name.text)) <= 1 and not name.is_tier
-    return bool(is_term) and not term_named(last.name.text)
+    return bool(is_term and not term_named(last.name.text)) and not _set_alike(name.row, last.name.row)
 
 
 def _names_a_feature(name: Name, last: Card) -> bool:

@@ -78,7 +78,7 @@ def page_kind(document: Document) -> PageKind:
         return PageKind.OTHER
     if _ARTICLE_TITLE.search(document.title or "") or _has_product_price(document):
         return PageKind.OTHER
-    markup = _json_ld(document)
+    markup = "".join(document.json_ld)
     if path.strip("/") and _ARTICLE_TYPE.search(markup):
         return PageKind.OTHER
     if is_named_for_pricing(document):
@@ -90,11 +90,6 @@ def page_kind(document: Document) -> PageKind:
 
 def _has_product_price(document: Document) -> bool:
     return "product:price:amount" in document.meta or "og:price:amount" in document.meta
-
-
-def _json_ld(document: Document) -> str:
-    blocks = (s for s in document.scripts if s.attrs.get("type") == "application/ld+json")
-    return "".join(block.text() for block in blocks)
 
 
 def _sells_goods(document: Document, markup: str) -> bool:

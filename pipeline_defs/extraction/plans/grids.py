@@ -19,8 +19,8 @@ _PRICE_LABEL = vocabulary.words(
     "prezzo prijs pris cena",
 )
 _OTHER_CHARGE = vocabulary.words(
-    "additional extra add.?ons? overage set_?up transaction\\w* renew\\w* sav\\w+ regular was",
-    "total einrichtung\\w* zusätzlich\\w* supplémentaires? adicional\\w*",
+    "additional extra add.?ons? overage set_?up transaction\\w* renew\\w* sav\\w+ was",
+    "regular(?:$|_price) total einrichtung\\w* zusätzlich\\w* supplémentaires? adicional\\w*",
 )
 
 
@@ -66,11 +66,13 @@ class Grids:
         texts = (self.text_of(cell.line.children[0]), self.text_of(cell.head))
         return " ; ".join(t for t in texts if states_terms(t) or _labels_a_price(t))
 
-    def cards(self, prices: list[Price]) -> tuple[list[Card], list[Price]]:
-        """The plans that headings name, and the prices that are in no such grid."""
-        cells = {
-            p: cell for p in prices if (cell := self.cell_of(p)) and not self._is_card(p, cell)
-        }
+    def cells(self, prices: list[Price]) -> dict[Price, Cell]:
+        """The prices that stand in a grid, other than in a cell that is a whole card."""
+        found = ((price, self.cell_of(price)) for price in prices)
+        return {price: cell for price, cell in found if cell and not self._is_card(price, cell)}
+
+    def cards(self, cells: dict[Price, Cell], known_plans: set[str]) -> list[Card]:
+        """The plans that headings name. `known_plans` have cards, and are in lower case."""
         cards: dict[Box, Card] = {}
         for line, group in groupby(cells, key=lambda price: cells[price].line):
             in_line = list(group)
@@ -79,13 +81,13 @@ class Grids:
             }
             for price in in_line:
                 cell = cells[price]
-                if owner := self._owner(cell, len(named_columns), cards):
+                if owner := self._owner(cell, len(named_columns), cards, known_plans):
                     box, name = owner
                     card = cards.setdefault(box, Card(name, box, [], Method.PLAN_TABLE))
                     card.prices.append(price)
                     card.captions[price] = self.caption_of(cell)
             self._add_unpriced_columns(line, cells[in_line[0]], cards)
-        return list(cards.values()), [price for price in prices if price not in cells]
+        return list(cards.values())
 
     def _is_card(self, price: Price, cell: Cell) -> bool:
         rows = self._page.outline.rows_in(cell.box, _MAX_ROWS_IN_CELL)
@@ -100,7 +102,7 @@ class Grids:
         return name if name and (name.is_tier or not is_caption) else None
 
     def _owner(
-        self, cell: Cell, named_columns: int, cards: dict[Box, Card]
+        self, cell: Cell, named_columns: int, cards: dict[Box, Card], known_plans: set[str]
     ) -> tuple[Box, Name] | None:
         """The box and name of the plan that a cell prices: its column's, its line's, or both."""
         first = cell.line.children[0]
@@ -112,7 +114,8 @@ class Grids:
                 return cell.head, column
             is_priced = any(map(self._page.has_money, self._page.outline.rows_in(cell.head, 6)))
             # In a comparison of plans, any other line prices a feature.
-            if cell.head in cards or is_priced or _OTHER_CHARGE.search(label):
+            is_plan = cell.head in cards or column.text.lower() in known_plans
+            if is_plan or is_priced or _OTHER_CHARGE.search(label):
                 return None
         names = (self.name_in(box) for box in cell.line.children[: cell.box.position])
         name = next(filter(None, names), None)

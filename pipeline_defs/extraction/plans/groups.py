@@ -44,11 +44,12 @@ class Group:
 
 def gather(page: PricePage, cards: list[Card]) -> list[Group]:
     groups: list[Group] = []
+    names = {card.name.row for card in cards}
     for card in sorted(cards, key=lambda card: card.box.start):
         if groups and _stand_together(page, groups[-1].cards[-1], card):
             groups[-1].cards.append(card)
         else:
-            groups.append(Group([card], _headings_above(page, card)))
+            groups.append(Group([card], _headings_above(page, card, names)))
     return groups
 
 
@@ -139,7 +140,7 @@ def _stand_together(page: PricePage, card: Card, following: Card) -> bool:
     return abs(depths[0] - depths[1]) <= 3 and card.box.hidden == following.box.hidden
 
 
-def _headings_above(page: PricePage, card: Card) -> list[Row]:
+def _headings_above(page: PricePage, card: Card, names: set[Row]) -> list[Row]:
     """The nearest heading, any short label beside it, and the headings that it comes under."""
     first = min(card.name.row, card.prices[0].row, key=lambda row: row.index)
     headings: list[Row] = []
@@ -147,7 +148,7 @@ def _headings_above(page: PricePage, card: Card) -> list[Row]:
     for distance, row in enumerate(page.outline.before(first, 10 * _MAX_ROWS_TO_HEADING)):
         own_level = row.heading_level
         is_near = distance < _MAX_ROWS_TO_HEADING
-        if page.has_money(row):
+        if page.has_money(row) or row in names:
             continue
         if own_level and (own_level < level or (is_near and not headings)):
             if is_near or own_level > 1:

@@ -27,6 +27,7 @@ _SENTENCE_WORD = vocabulary.words(
     "is are was costs? pay get we you it that will can has have or at to than about around ist",
     "kostet est coûte cuesta costa kost (?:for|of|for_only|für|pour|por)$",
 )
+_URGING = vocabulary.words("get start try choose select sign contact talk jetzt")
 _SEPARATOR = re.compile(r"\s?[-–—:|]\s")
 
 
@@ -84,7 +85,8 @@ class Names:
                 if run.start < len(lead)
             ]
             return None if _SENTENCE_WORD.search(lead.strip()) else _name_of(row, runs, inline=True)
-        if separator := _SEPARATOR.match(price.after):
+        separator = _SEPARATOR.search(price.after)
+        if separator and not other_words(price.after[: separator.start()]):
             run = row.run_at(price.end + separator.end())
             tail = Run(run.start, price.after[separator.end() :], run.box, run.node)
             return _name_of(row, [tail], inline=True)
@@ -95,7 +97,7 @@ def _name_of(row: Row, runs: list[Run], inline: bool = False) -> Name | None:
     runs = _title_part([run for run in runs if not _is_badge(run)])
     whole = "".join(run.text for run in runs).strip()
     text = " ".join(whole.strip(_TRIMMED).split())
-    if not runs or not _could_be_name(text):
+    if not runs or not _could_be_name(text, row):
         return None
     box = runs[0].box.shared_with(runs[-1].box)
     is_sentence = whole.endswith((".", "!")) and len(text.split()) > 3
@@ -107,7 +109,7 @@ def _name_of(row: Row, runs: list[Run], inline: bool = False) -> Name | None:
     return Name(text, row, box, _score(text, row, box))
 
 
-def _could_be_name(text: str) -> bool:
+def _could_be_name(text: str, row: Row) -> bool:
     if len(text) > _MAX_NAME_LENGTH or len(text.split()) > _MAX_NAME_WORDS:
         return False
     if not any(map(str.isalpha, text)) or text.endswith("?") or _DISCOUNT.search(text):
@@ -115,6 +117,8 @@ def _could_be_name(text: str) -> bool:
     if len(text.split()) == 1:
         return True
     is_action = vocabulary.CALL_TO_ACTION.match(text) and not vocabulary.PLAN_NOUN.search(text[-8:])
+    if row.heading_level and not _URGING.match(text):
+        is_action = False
     is_terms = states_terms(text) and not term_named(text) and not text.lower().startswith("pro ")
     return not is_action and not is_terms
 
@@ -148,7 +152,7 @@ def _score(text: str, row: Row, box: Box) -> int:
         (1, bool(_BOLD_MARK.search(marks)) or any(outer.tag in _BOLD_TAGS for outer in around)),
         (1, bool(vocabulary.PLAN_NOUN.search(text))),
         (-1, is_secondary or text[0].isdigit()),
-        (-1, box.hidden),
+        (-1, box.hidden or row.heading_level == 1),
         (-2, is_description),
         (-1, len(text.split()) > 4),
         (-3, text.lower().startswith("unlimited ") and row.heading_level is None),

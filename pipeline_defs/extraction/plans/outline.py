@@ -8,6 +8,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from selectolax.lexbor import LexborNode
 
@@ -21,6 +22,9 @@ _MAX_CLIMB = 40
 _MAX_MARK_LENGTH = 400
 _ICON_FONT = re.compile(r"material-(?:icons|symbols)")
 _DIGIT = re.compile(r"\d")
+_TERM_MARK = re.compile(r"month|annual|year")
+_COLUMN_COUNT = re.compile(r"(?:grid-cols-|columns: ?repeat\()([2-9])\b")
+_MAX_NODES_IN_CELL = 8
 _BARE_NUMBER = re.compile(r"\d[\d.,' ]{0,14}")
 _SIGN_AND_MORE = re.compile(r"([^\s/\d]{1,4})(?: ?/| [^\d]|$)")
 
@@ -110,7 +114,8 @@ class Outline:
             row
             for root in (body, *hidden_roots)
             for line in visible_lines(root)
-            if (row := _row_of(line, places))
+            if (whole := _row_of(line, places))
+            for row in _split_inline_cards(whole, places)
         ]
         rows.sort(key=lambda row: row.order)
         self.rows = _join_split_prices(rows)
@@ -144,6 +149,7 @@ def _walk(body: LexborNode) -> tuple[list[Box], dict[int, tuple[int, Box]], list
     while node is not None or pending:
         if node is None:
             box.stop = count
+            _add_grid_lines(box)
             box, node = box.parent or box, pending.pop()
             continue
         tag = node.tag or ""
@@ -167,6 +173,25 @@ def _walk(body: LexborNode) -> tuple[list[Box], dict[int, tuple[int, Box]], list
     return boxes, places, hidden_roots
 
 
+def _add_grid_lines(grid: Box) -> None:
+    """Give a CSS grid of small cells the lines that a table would have."""
+    cells = grid.children
+    if len(cells) < 4 or grid.stop - grid.start > _MAX_NODES_IN_CELL * len(cells):
+        return
+    counts = _COLUMN_COUNT.findall(f"{grid.marks} {(grid.attributes.get('style') or '')[:200]}")
+    columns = max(map(int, counts), default=0)
+    if columns < 2 or len(cells) % columns or len(cells) == columns:
+        return
+    grid.children = []
+    for first in range(0, len(cells), columns):
+        inside = cells[first : first + columns]
+        line = Box("div", {}, grid, inside[0].start, inside[-1].stop, grid.hidden)
+        line.position, line.children = len(grid.children), inside
+        grid.children.append(line)
+        for position, cell in enumerate(inside):
+            cell.parent, cell.position = line, position
+
+
 def _row_of(line: Line, places: dict[int, tuple[int, Box]]) -> Row | None:
     runs: list[Run] = []
     length = 0
@@ -174,14 +199,44 @@ def _row_of(line: Line, places: dict[int, tuple[int, Box]]) -> Row | None:
         box, text = places[node.mem_id][1], line.text[start:end]
         if not text or _ICON_FONT.search(box.attributes.get("class") or ""):
             continue
-        if runs and _set_apart(runs[-1], text, box):
+        if runs and _are_two_rates(runs[-1], text, box):
+            text = f" · {text}"
+        elif runs and _set_apart(runs[-1], text, box):
             text = f" {text}"
         runs.append(Run(length, text, box, node))
         length += len(text)
-    if not runs:
-        return None
+    return _row(runs, places) if runs else None
+
+
+def _row(runs: list[Run], places: dict[int, tuple[int, Box]]) -> Row:
+    if shift := runs[0].start:
+        runs = [Run(run.start - shift, run.text, run.box, run.node) for run in runs]
     text = "".join(run.text for run in runs).rstrip()
     return Row(text, runs, runs[0].box.shared_with(runs[-1].box), places[runs[0].node.mem_id][0])
+
+
+def _split_inline_cards(row: Row, places: dict[int, tuple[int, Box]]) -> list[Row]:
+    """Part links or labels that each hold a name and a price: a style sheet makes them blocks."""
+    if len(row.runs) < 4 or not _DIGIT.search(row.text):
+        return [row]
+    parts = [[row.runs[0]]]
+    for previous, run in pairwise(row.runs):
+        sides = previous.box.widest_without(run.box), run.box.widest_without(previous.box)
+        is_edge = sides[0] is not sides[1] and all(
+            side.tag in ("a", "label") and len(side.children) > 1 for side in sides
+        )
+        if is_edge and run.text.strip():
+            text = run.text.lstrip()
+            parts.append([Run(run.start + len(run.text) - len(text), text, run.box, run.node)])
+        else:
+            parts[-1].append(run)
+    return [_row(runs, places) for runs in parts]
+
+
+def _are_two_rates(previous: Run, text: str, box: Box) -> bool:
+    """Whether touching digits are a monthly and an annual rate, of which one is shown."""
+    is_touching = previous.text[-1].isdigit() and text[0].isdigit() and previous.box is not box
+    return is_touching and previous.box.marks != box.marks and bool(_TERM_MARK.search(box.marks))
 
 
 def _set_apart(previous: Run, text: str, box: Box) -> bool:

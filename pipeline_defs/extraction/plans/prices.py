@@ -15,6 +15,7 @@ _MAX_WORDED_PRICE_LENGTH = 48
 _DIGIT = re.compile(r"\d")
 _LEADING_NUMBER = re.compile(r"\d(?:[\d.,' ]{0,12}\d)?(?=$| ?/| per )")
 _PRICE_MARK = re.compile(r"(?<![a-z])price(?:[-_]{0,2}(?:value|amount|number))?(?![\w-])")
+_TERM_MARK = re.compile(r"monthly|annual|yearly")
 _FORMER_MARK = re.compile(
     r"(?<![a-z])(?:old|was|original|previous|before|compare(?:.at)?)[-_]{0,2}price"
     r"|price[-_]{0,2}(?:old|was|original|previous|before)"
@@ -82,7 +83,10 @@ def split_between_prices(text: str) -> tuple[str, str]:
 def _unsigned(row: Row, locale: PageLocale) -> Money | None:
     """A number in an element that is marked as a price. A style sheet draws its sign."""
     number = _LEADING_NUMBER.match(row.text)
-    if number is None or not any(_PRICE_MARK.search(b.marks) for b in row.runs[0].box.lineage(2)):
+    if number is None:
+        return None
+    marks = " ".join(box.marks for box in row.runs[0].box.lineage(2))
+    if not (_PRICE_MARK.search(marks) or (row.box.hidden and _TERM_MARK.search(marks))):
         return None
     amount = parse_amount(number[0], locale)
     return Money(amount, locale.currency, "", 0, number.end()) if amount else None

@@ -13,9 +13,12 @@ from pipeline_defs.extraction.plans.names import Names
 from pipeline_defs.extraction.plans.page import PricePage, price_page
 from pipeline_defs.extraction.plans.terms import term_named
 from pipeline_defs.extraction.plans.unpriced import unpriced_beside, unpriced_tiers
+from pipeline_defs.extraction.plans.vocabulary import words
 
 # A page with more amounts than this is a catalogue or a data table.
 _MAX_AMOUNTS = 2000
+_MAX_BOXES_BESIDE = 20
+_FEATURES = words("compare comparison features vergleich funktionen comparer fonctionnalités")
 
 
 def read_plans(document: Document) -> Reading | None:
@@ -28,26 +31,29 @@ def read_plans(document: Document) -> Reading | None:
     if len(page.money) > _MAX_AMOUNTS:
         return _unread(document) if is_pricing_page else None
     names = Names(page)
+    grids = Grids(page, names)
     standing = standing_prices(page, names)
-    in_grids, loose = Grids(page, names).cards(standing)
-    found = gather(page, in_grids + find_cards(page, names, loose))
-    groups = _plan_groups(document, page, names, found, is_pricing_page)
-    if not groups and is_pricing_page:
-        if any(not p.is_incidental and not is_aside(p.box) and p.amount for p in page.money):
-            return _unread(document)
-        cards = unpriced_tiers(page, names)
-        groups = [Group(cards, [])] if any(c.prices[0].amount is None for c in cards) else []
+    cells = grids.cells(standing)
+    loose = [price for price in standing if price not in cells]
+    cards = find_cards(page, names, loose)
+    cards += grids.cards(cells, {card.name.text.lower() for card in cards})
+    groups = _plan_groups(document, page, names, gather(page, cards), is_pricing_page)
     if not groups:
-        return None
+        return _without_cards(document, page, names) if is_pricing_page else None
 
     offers, is_doubtful = _offers(page, groups)
-    named = {price for group in found for card in group.cards for price in card.prices}
-    amounts = {price.amount for price in named}
-    nameless = [p for p in loose if p.amount not in amounts and not p.box.hidden]
-    is_doubtful |= any(
-        group.box.holds(p.box) for p in nameless[:20] for group in groups if len(group.cards) == 1
-    )
-    is_doubtful |= is_pricing_page and len(nameless) > len(offers)
+    amounts = [offer.amount for offer in offers if offer.amount is not None]
+    if len(amounts) > 1 and not any(amounts):
+        reason = "Every plan shows zero, so a script fills the prices in."
+        return Reading(outcome=PageOutcome.NEEDS_JS, title=document.title, reason=reason)
+    placed = {price.amount for card in cards for price in card.prices}
+    nameless = [price for price in loose if price.amount not in placed and not price.box.hidden]
+    is_doubtful |= is_pricing_page and len(nameless) >= len(amounts) > 0
+    is_doubtful |= any(_skips_a_plan(page, group) for group in groups)
+    return _reading(document, offers, is_doubtful)
+
+
+def _reading(document: Document, offers: list[Offer], is_doubtful: bool) -> Reading:
     is_priced = any(offer.amount is not None for offer in offers)
     return Reading(
         outcome=PageOutcome.PRICED if is_priced else PageOutcome.QUOTE_ONLY,
@@ -57,6 +63,16 @@ def read_plans(document: Document) -> Reading | None:
     )
 
 
+def _without_cards(document: Document, page: PricePage, names: Names) -> Reading | None:
+    """A pricing page on which no plan with an amount was found."""
+    if any(p.amount and not p.is_incidental and not is_aside(p.box) for p in page.money):
+        return _unread(document)
+    cards = unpriced_tiers(page, names)
+    if not any(card.prices[0].amount is None for card in cards):
+        return None
+    return _reading(document, *_offers(page, [Group(cards, [])]))
+
+
 def _unread(document: Document) -> Reading:
     return Reading(
         outcome=PageOutcome.NO_PRICE,
@@ -64,6 +80,25 @@ def _unread(document: Document) -> Reading:
         reason="This pricing page shows amounts, but no rule could tell whose they are.",
         doubtful=True,
     )
+
+
+def _skips_a_plan(page: PricePage, group: Group) -> bool:
+    """Whether a box beside the cards is headed like them and shows money, yet gave no offer."""
+    first = group.cards[0]
+    level, parent = first.name.row.heading_level, first.box.parent
+    if level is None or parent is None or len(group.cards) == 1 or group.box is first.box:
+        return False
+    taken = {card.box for card in group.cards}
+    for box in parent.children[:_MAX_BOXES_BESIDE]:
+        if box in taken or box.hidden or box.tag != first.box.tag:
+            continue
+        rows = page.outline.rows_in(box, _MAX_BOXES_BESIDE)
+        prices = (price for row in rows for price in page.by_row.get(row.index, ()))
+        is_headed = any(row.heading_level == level for row in rows[:3])
+        is_read = any(box.holds(card.name.box) for card in group.cards)
+        if is_headed and not is_read and any(p.amount and not p.is_incidental for p in prices):
+            return True
+    return False
 
 
 def _plan_groups(
@@ -84,7 +119,15 @@ def _plan_groups(
     # A lone card with the amount of a plan elsewhere on the page is a teaser for that plan.
     listed = {p.amount for g in groups if len(g.cards) > 1 for c in g.cards for p in c.prices}
     groups = [g for g in groups if len(g.cards) > 1 or g.cards[0].prices[0].amount not in listed]
+    if any(not _lists_features(group) for group in groups):
+        groups = [group for group in groups if not _lists_features(group)]
     return groups or comparisons
+
+
+def _lists_features(group: Group) -> bool:
+    """Whether these are the lines of a comparison of plans, rather than its plans."""
+    is_compared = any(_FEATURES.search(row.text[:80]) for row in group.headings[:2])
+    return is_compared and not any(card.name.is_strong for card in group.cards)
 
 
 def _offers(page: PricePage, groups: list[Group]) -> tuple[list[Offer], bool]:
@@ -95,7 +138,8 @@ def _offers(page: PricePage, groups: list[Group]) -> tuple[list[Offer], bool]:
         section = group.headings[0].text[:60] if group.headings else ""
         for card in group.cards:
             key = card.name.text.casefold().removesuffix(" plan")
-            if sections.setdefault(key, section) != section and _is_new(card, plans[key], section):
+            is_elsewhere = sections.setdefault(key, section) != section and not card.box.hidden
+            if is_elsewhere and _is_new(card, plans[key], section):
                 card.name = replace(card.name, text=f"{card.name.text} ({section})")
                 key = card.name.text.casefold()
             plans.setdefault(key, []).append(card)

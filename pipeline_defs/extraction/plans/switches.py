@@ -98,7 +98,23 @@ def _find_switches(outline: Outline) -> list[Switch]:
             continue
         side = _chosen_side(control, box.widest_without(next_box), next_box.widest_without(box))
         switches.append(Switch(next_row, None if side is None else (term, next_term)[side]))
-    return switches
+    paired = {switch.row.index + step for switch in switches for step in (-2, -1, 0)}
+    switches += [
+        switch
+        for row, box, term in labels
+        if term is Billing.ANNUALLY and row.index not in paired
+        if (switch := _lone_slider(outline, row, box))
+    ]
+    return sorted(switches, key=lambda switch: switch.row.index)
+
+
+def _lone_slider(outline: Outline, row: Row, label: Box) -> Switch | None:
+    """A switch whose only label is "Billed annually"."""
+    around = [box for box in label.lineage(3) if len(outline.span(box)) <= 2]
+    sliders = [part for box in around[-1:] for part in _parts(box) if _is_slider(part)]
+    if not sliders:
+        return None
+    return Switch(row, Billing.ANNUALLY if any(map(_is_chosen, sliders)) else Billing.MONTHLY)
 
 
 def _chosen_side(control: Box, first: Box, second: Box) -> int | None:

@@ -98,6 +98,7 @@ _UNIT = re.compile(
     r"(?:(?:sq\.?|square|input|output|active|linear)\s)?[^\W\d][\w²³-]*|\d+\s\w+)",
     re.IGNORECASE,
 )
+_UNIT_LEAD = re.compile(r"^[\s,(*+]*(?:price\s)?", re.IGNORECASE)
 _STARTING = re.compile(
     r"(?<!\w)"
     + any_of(
@@ -199,5 +200,6 @@ def states_terms(text: str) -> bool:
 def _unit_in(text: str) -> str | None:
     for pattern in (_PER_SEAT, *_PERIODS.values()):
         text = pattern.sub(";", text)
-    unit = _UNIT.search(text)
-    return unit[1][:40] if unit and not CAPTION.fullmatch(unit[1]) else None
+    # Further on in a clause, "per" belongs to an allowance: "includes 3 calls per client".
+    units = (_UNIT.match(_UNIT_LEAD.sub("", clause)) for clause in text.split(";"))
+    return next((unit[1][:40] for unit in units if unit and not CAPTION.fullmatch(unit[1])), None)

@@ -26,7 +26,7 @@ def unpriced_beside(page: PricePage, names: Names, group: list[Card]) -> list[Ca
         if (name := names.on(row) if _shape(row.box) in shapes else None)
         and _stands_with(name, group)
     ]
-    peers = _without_prices(peers)
+    peers = _first_in_each_box(peers, group)
     cards = []
     for index, name in enumerate(peers):
         if name.row.index in taken:
@@ -76,20 +76,19 @@ def _card(page: PricePage, name: Name, box: Box, rows: list[Row]) -> Card | None
     return None
 
 
-def _without_prices(peers: list[Name]) -> list[Name]:
-    """Leave out a "Free" or "Custom" that follows a name, and so is that plan's price."""
+def _first_in_each_box(peers: list[Name], group: list[Card]) -> list[Name]:
+    """Leave out the description, "Free" or "Custom" that follows a name and is set like it."""
+    priced = {card.name.row: card.name.box for card in group}
     kept: list[Name] = []
     for name in peers:
-        is_worded = vocabulary.FREE.fullmatch(name.text) or vocabulary.QUOTE.fullmatch(name.text)
-        if not (is_worded and kept and _is_boxed_with(name, kept[-1], peers)):
-            kept.append(name)
+        if kept and name.row not in priced:
+            shared = name.box.shared_with(kept[-1].box)
+            held = [row for row, box in priced.items() if shared.holds(box)]
+            is_own_card = kept[-1].row in priced and len(group) > 1 and len(held) == 1
+            if not held or is_own_card:
+                continue
+        kept.append(name)
     return kept
-
-
-def _is_boxed_with(name: Name, previous: Name, peers: list[Name]) -> bool:
-    shared = name.box.shared_with(previous.box)
-    is_close = name.row.index - previous.row.index <= _MAX_ROWS_TO_FREE
-    return is_close and not (shared.holds(peers[0].box) and shared.holds(peers[-1].box))
 
 
 def _shape(box: Box) -> tuple[str, ...]:
@@ -101,5 +100,5 @@ def _stands_with(name: Name, group: list[Card]) -> bool:
     first, last = group[0], group[-1]
     shared = first.box.shared_with(last.box)
     if len(group) > 1 and shared.holds(name.box):
-        return name.is_strong or name.is_tier or name.box.marks == first.name.box.marks
+        return name.is_strong or name.box.marks == first.name.box.marks
     return name.is_tier and any(outer.holds(name.box) for outer in shared.lineage(5))

@@ -63,6 +63,7 @@ CAPTION = words(
     "just starting starts? at as low per and our your the a simple transparent choose compare",
     "what.?s included includes key each was regular sale billing options? details preise? ab nur",
     "tarifs? prix à partir de dès precios? desde preços? prezzo prezzi da vanaf prijs od cena",
+    "billed paid charged investment equivalent equals that.s approx\\w*",
     "vat tax(?:es)? excl? incl? mwst zzgl inkl ht ttc iva btw usd eur gbp cad aud yes no",
 )
 FREE = re.compile(
