@@ -2,36 +2,40 @@
 
 import json
 from dataclasses import asdict
-from typing import Annotated
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import unquote, urlsplit
 
 import typer
 
+from pipeline_defs.cli.fetching import read_source
 from pipeline_defs.cli.session import configure
+from pipeline_defs.clock import system_clock
 from pipeline_defs.errors import InputError
+
+if TYPE_CHECKING:
+    from pipeline_defs.clients.sheets.grid import Spreadsheet
+    from pipeline_defs.intake.config import Source
+    from pipeline_defs.settings import Settings
 
 
 def inspect_sheet(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="An .xlsx, .csv or .tsv file, or a Google Sheet."),
+        typer.Argument(metavar="FILE...", help="An .xlsx, .csv or .tsv file, or a sheet's URL."),
     ],
 ) -> None:
     """Print each distinct LinkedIn link of a spreadsheet as a line of JSON. Nothing is stored."""
-    from pipeline_defs.clients.sheets.client import SheetsClient
     from pipeline_defs.clients.sheets.grid import SheetError
-    from pipeline_defs.clock import system_clock
-    from pipeline_defs.intake.config import named_sources
     from pipeline_defs.intake.inspection import inspect_source
     from pipeline_defs.intake.tabs import Calendar
 
     settings = configure()
-    sheets = SheetsClient(settings)
     calendar = Calendar(settings.first_month, system_clock().date())
     failures = []
     for name in files:
-        [source] = named_sources(settings, [name])
         try:
-            inspection = inspect_source(source, sheets.open(source.location), calendar)
+            inspection = inspect_source(*_open(name, settings), calendar)
         except SheetError as error:
             failures.append(f"Cannot read {name}: {error}")
             continue
@@ -41,3 +45,17 @@ def inspect_sheet(
             typer.echo(f"{name}: {notice}.", err=True)
     if failures:
         raise InputError("\n".join(failures))
+
+
+def _open(name: str, settings: "Settings") -> tuple["Source", "Spreadsheet"]:
+    from pipeline_defs.clients.sheets.client import SheetsClient
+    from pipeline_defs.clients.sheets.files import open_content
+    from pipeline_defs.clients.sheets.grid import MAX_FILE_BYTES
+    from pipeline_defs.clients.sheets.locations import is_other_url
+    from pipeline_defs.intake.config import Source, named_sources
+
+    if is_other_url(name):
+        content, _, _ = read_source(name, MAX_FILE_BYTES)
+        return Source(name), open_content(PurePosixPath(unquote(urlsplit(name).path)), content)
+    [source] = named_sources(settings, [name])
+    return source, SheetsClient(settings).open(source.location)

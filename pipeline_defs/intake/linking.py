@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -79,7 +80,7 @@ _UPSERT_LINKS = """
 
 _NUMBER_SEEN = """
     CREATE TEMP TABLE sighted ON COMMIT DROP AS
-    SELECT link.id AS link_id, seen.source, seen.month, seen.tab, seen."row", seen.place,
+    SELECT link.id AS link_id, seen.source, seen.month, seen.tab, seen."row",
            seen.company_hint, seen.company_slug, seen.company, seen.website, seen.title, seen.notes,
            row_number() OVER (
                PARTITION BY link.id, seen.source, seen.month ORDER BY seen.place
@@ -98,40 +99,48 @@ _MARK_REMOVED = """
       )
 """
 
-# Only new and changed sightings are written, since most reads find the sheet as it was.
-_UPSERT_SIGHTINGS = """
-    INSERT INTO link_sightings AS old (
+# Only changed sightings are written, since most reads find the sheet as it was.
+_UPDATE_SIGHTINGS = """
+    UPDATE link_sightings old SET
+        tab = new.tab, "row" = new."row", removed_at = NULL,
+        company_hint = coalesce(new.company_hint, old.company_hint),
+        company_slug = new.company_slug, company = new.company, website = new.website,
+        title = new.title, notes = new.notes
+    FROM sighted new
+    WHERE (old.link_id, old.source, old.month, old.occurrence)
+        = (new.link_id, new.source, new.month, new.occurrence)
+      AND (old.tab, old."row", old.removed_at, old.company_hint,
+           old.company_slug, old.company, old.website, old.title, old.notes)
+          IS DISTINCT FROM
+          (new.tab, new."row", NULL, coalesce(new.company_hint, old.company_hint),
+           new.company_slug, new.company, new.website, new.title, new.notes)
+"""
+
+_ADD_SIGHTINGS = """
+    INSERT INTO link_sightings (
         link_id, source, month, occurrence, tab, "row", company_hint, company_slug, company,
         website, title, notes, first_seen_at
     )
     SELECT link_id, source, month, occurrence, tab, "row", company_hint, company_slug, company,
            website, title, notes, :now
-    FROM sighted
+    FROM sighted new
     WHERE NOT EXISTS (
-        SELECT FROM link_sightings same
-        WHERE (same.link_id, same.source, same.month, same.occurrence)
-            = (sighted.link_id, sighted.source, sighted.month, sighted.occurrence)
-          AND same.removed_at IS NULL
-          AND (same.tab, same."row", same.company_hint, same.company_slug, same.company,
-               same.website, same.title, same.notes)
-              IS NOT DISTINCT FROM
-              (sighted.tab, sighted."row", coalesce(sighted.company_hint, same.company_hint),
-               sighted.company_slug, sighted.company, sighted.website, sighted.title, sighted.notes)
+        SELECT FROM link_sightings old
+        WHERE (old.link_id, old.source, old.month, old.occurrence)
+            = (new.link_id, new.source, new.month, new.occurrence)
     )
-    ORDER BY place
-    ON CONFLICT (link_id, source, month, occurrence) DO UPDATE SET
-        tab = excluded.tab, "row" = excluded."row", removed_at = NULL,
-        company_hint = coalesce(excluded.company_hint, old.company_hint),
-        company_slug = excluded.company_slug, company = excluded.company,
-        website = excluded.website, title = excluded.title, notes = excluded.notes
 """
 
 # Each fact comes from the earliest row that gives it. A removed row is heard last, so that
-# deleting an old tab loses nothing.
+# deleting an old tab loses nothing. A new link with one sighting is right as it was inserted.
+_MOST_TRUSTED_FIRST = "removed_at DESC NULLS FIRST, month, source, occurrence"
 _REVISE_LINKS = """
     WITH best AS (
         SELECT link_id, {best_of_each_fact} FROM link_sightings
-        WHERE link_id IN (SELECT link_id FROM link_sightings JOIN reads USING (source, month))
+        WHERE link_id IN (
+            SELECT link_id FROM link_sightings JOIN reads USING (source, month)
+            GROUP BY link_id HAVING link_id <= :last_id OR count(*) > 1
+        )
         GROUP BY link_id
     ), changed AS (
         SELECT best.*, link.status = 'queued'
@@ -154,7 +163,7 @@ _REVISE_LINKS = """
     INSERT INTO revised_links SELECT link_id FROM changed WHERE is_revised ON CONFLICT DO NOTHING
 """.format(
     best_of_each_fact=", ".join(
-        f"(array_agg({fact} ORDER BY removed_at DESC NULLS FIRST, month, id)"
+        f"(array_agg({fact} ORDER BY {_MOST_TRUSTED_FIRST})"
         f" FILTER (WHERE {fact} IS NOT NULL))[1] AS {fact}"
         for fact in ("company_hint", "company_slug", "company", "website", "title", "notes")
     )
@@ -165,16 +174,20 @@ def store_links(db: Database, months: Collection[str]) -> Counter[str]:
     """Upserts the links in these months' rows. Months may come in any order, and again."""
     with db.begin() as conn:
         lock_until_commit(conn, LINKS_LOCK)
-        now = {"now": db.now()}
         last_id = conn.scalar(sa.text("SELECT coalesce(max(id), 0) FROM linkedin_links"))
-        conn.execute(sa.text(_PLAN_FOR_BULK))
-        conn.execute(sa.text(_TAKE_READS), {"months": list(months)})
-        conn.execute(sa.text(_LIST_SEEN))
-        links, new_links = conn.execute(sa.text(_UPSERT_LINKS), now | {"last_id": last_id}).one()
-        sightings = conn.execute(sa.text(_NUMBER_SEEN)).rowcount
-        removed = conn.execute(sa.text(_MARK_REMOVED)).rowcount
-        written = conn.execute(sa.text(_UPSERT_SIGHTINGS), now).rowcount
-        revised = conn.execute(sa.text(_REVISE_LINKS)).rowcount if removed or written else 0
+        values = {"months": list(months), "now": db.now(), "last_id": last_id}
+
+        def run(statement: str) -> sa.CursorResult[*tuple[Any, ...]]:
+            return conn.execute(sa.text(statement), values)
+
+        run(_PLAN_FOR_BULK)
+        run(_TAKE_READS)
+        run(_LIST_SEEN)
+        links, new_links = run(_UPSERT_LINKS).one()
+        sightings = run(_NUMBER_SEEN).rowcount
+        removed = run(_MARK_REMOVED).rowcount
+        written = run(_UPDATE_SIGHTINGS).rowcount + run(_ADD_SIGHTINGS).rowcount
+        revised = run(_REVISE_LINKS).rowcount if removed or written else 0
     return Counter(
         links=links,
         new_links=new_links,

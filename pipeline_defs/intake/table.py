@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 from pipeline_defs.clients.sheets.grid import Row
 from pipeline_defs.intake.columns import Header, Role, lettered_column, read_header
@@ -17,8 +18,7 @@ _PLACEHOLDER = re.compile(
 _URL = re.compile(r"(?:https?://|www\.)\S+", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class SheetRow:
+class SheetRow(NamedTuple):
     """A row with nothing secret left in it, and what it says of the company behind its links."""
 
     number: int
@@ -31,8 +31,7 @@ class SheetRow:
     notes: str | None
 
 
-@dataclass(frozen=True, slots=True)
-class _CleanRow:
+class _CleanRow(NamedTuple):
     number: int
     cells: list[str]
     links: dict[int, list[Link]]
@@ -96,7 +95,7 @@ def _clean(row: Row) -> _CleanRow:
     cells = []
     links: dict[int, list[Link]] = {}
     for column, cell in enumerate(row.cells):
-        text, found = scrub(cell) if cell else ("", ())
+        text, found = scrub(cell)
         cells.append(text.strip())
         if found:
             links[column] = list(found)
@@ -122,48 +121,47 @@ def _is_cut_short(shown: Link, target: Link) -> bool:
 
 def _describe(row: _CleanRow, header: Header, columns: Mapping[Role, Sequence[int]]) -> SheetRow:
     links = [link for column in sorted(row.links) for link in row.links[column]]
-    company = _words(row, columns[Role.COMPANY])
+    company = _first(row, columns[Role.COMPANY], _name_in)
     return SheetRow(
         number=row.number,
         cells=row.cells,
-        links=distinct(links),
+        links=distinct(links) if len(links) > 1 else links,
         company=company,
         website=_website(row, header, columns, company),
         company_slug=_company_slug(row, links, columns[Role.COMPANY]),
-        title=_words(row, columns[Role.TITLE]),
-        notes=next(filter(None, _texts(row, columns[Role.NOTES])), None),
+        title=_first(row, columns[Role.TITLE], _name_in),
+        notes=_first(row, columns[Role.NOTES], str),
     )
 
 
-def _texts(row: _CleanRow, columns: Iterable[int]) -> list[str]:
-    return [row.cells[column] for column in columns if column < len(row.cells)]
-
-
-def _targets(row: _CleanRow, columns: Iterable[int]) -> list[str]:
-    return [url for column in columns for url in row.targets.get(column, ())]
-
-
-def _words(row: _CleanRow, columns: Sequence[int]) -> str | None:
-    """The first of these cells that says something besides URLs, on one line."""
-    for text in _texts(row, columns):
-        words = " ".join(text.split())
-        if _URL.search(words):
-            words = " ".join(_URL.sub("", words).split()).strip(" -–|,:(<")
-        if not _PLACEHOLDER.fullmatch(words):
-            return words
+def _first(row: _CleanRow, columns: Iterable[int], read: Callable[[str], str | None]) -> str | None:
+    """The value of the first of these cells that has one."""
+    for column in columns:
+        if column < len(row.cells) and (value := read(row.cells[column])):
+            return value
     return None
+
+
+@lru_cache(maxsize=1024)
+def _name_in(text: str) -> str | None:
+    """What a cell says besides URLs, on one line."""
+    if _URL.search(text):
+        text = _URL.sub("", text).strip(" \n-–|,:(<")
+    name = " ".join(text.split())
+    return None if _PLACEHOLDER.fullmatch(name) else name
 
 
 def _website(
     row: _CleanRow, header: Header, columns: Mapping[Role, Sequence[int]], company: str | None
 ) -> str | None:
-    for text in _texts(row, columns[Role.WEBSITE]) + _targets(row, columns[Role.WEBSITE]):
-        if website := company_website(text, company):
-            return website
-    # People link a company's name to its site, or write the address in its place.
-    written = [url for text in _texts(row, columns[Role.COMPANY]) for url in _URL.findall(text)]
-    for text in written + _targets(row, columns[Role.COMPANY]):
-        if website := company_website(text, company):
+    if website := _first(row, columns[Role.WEBSITE], lambda text: company_website(text, company)):
+        return website
+    # People link a label or the company's name to its site, or write the address in its place.
+    named = (*columns[Role.WEBSITE], *columns[Role.COMPANY])
+    urls = [url for column in named for url in row.targets.get(column, ())]
+    urls += [url for text in _texts(row, columns[Role.COMPANY]) for url in _URL.findall(text)]
+    for url in urls:
+        if website := company_website(url, company):
             return website
     if columns[Role.WEBSITE]:
         return None
@@ -173,11 +171,14 @@ def _website(
     return homes.pop() if len(homes) == 1 else None
 
 
+def _texts(row: _CleanRow, columns: Iterable[int]) -> list[str]:
+    return [row.cells[column] for column in columns if column < len(row.cells)]
+
+
 def _company_slug(row: _CleanRow, links: list[Link], company_columns: Sequence[int]) -> str | None:
     """The row's company link. Of several, only the one in the company column can be trusted."""
-    in_company_column = [link for column in company_columns for link in row.links.get(column, ())]
-    for candidates in (in_company_column, links):
-        slugs = {link.company_slug for link in candidates} - {None}
-        if len(slugs) == 1:
-            return slugs.pop()
-    return None
+    slugs = {link.company_slug for link in links if link.company_slug}
+    if len(slugs) > 1:
+        beside_name = (link for column in company_columns for link in row.links.get(column, ()))
+        slugs = {link.company_slug for link in beside_name if link.company_slug}
+    return slugs.pop() if len(slugs) == 1 else None

@@ -3,7 +3,6 @@
 import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from pipeline_defs.links.hosts import is_linkedin_host
 from pipeline_defs.sites import website_url
@@ -38,13 +37,15 @@ _OTHER_PEOPLES_SITES = {
 }
 _ENTRIES = " ".join(_OTHER_PEOPLES_SITES.values()).split()
 _OTHER_PEOPLES_HOST = re.compile(
-    r"(?:^|\.)(?:{})$".format(
+    r"\.(?:{})$".format(
         "|".join(
             re.escape(entry) if "." in entry else rf"{entry}\.(?:(?:com?\.)?[a-z]{{2}}|com|net|org)"
             for entry in _ENTRIES
         )
     )
 )
+# Most cells are this, and need none of the costlier parsing.
+_PLAIN_HOME_PAGE = re.compile(r"(?:https?://)?(?:[a-z0-9][a-z0-9-]{0,62}\.){1,5}[a-z]{2,24}")
 _BETWEEN_ADDRESSES = re.compile(r"[\s,;|()<>\"]+")
 _TEST_ENDINGS = (".example", ".test")
 
@@ -52,6 +53,9 @@ _TEST_ENDINGS = (".example", ".test")
 @lru_cache(maxsize=4096)
 def company_website(text: str, company: str | None) -> str | None:
     """The first address in a website cell that can be the company's own, as an http(s) URL."""
+    if _PLAIN_HOME_PAGE.fullmatch(text):
+        home = text if "://" in text else f"https://{text}"
+        return None if _is_someone_elses(home, company) else home
     words = [word.rstrip(".") for word in _BETWEEN_ADDRESSES.split(text) if word]
     for word in words:
         url = website_url(word)
@@ -71,15 +75,19 @@ def home_page(text: str, company: str | None) -> str | None:
     return url if url and _is_home(url) and _is_surely_an_address(text, url) else None
 
 
+def _host(url: str) -> str:
+    return url.split("/")[2].partition(":")[0]
+
+
 def _is_home(url: str) -> bool:
-    return not urlsplit(url).path.strip("/")
+    return url.rstrip("/").count("/") == 2
 
 
 def _is_someone_elses(url: str, company: str | None) -> bool:
-    host = urlsplit(url).hostname or ""
+    host = _host(url)
     if is_linkedin_host(host):
         return True
-    match = _OTHER_PEOPLES_HOST.search(host)
+    match = _OTHER_PEOPLES_HOST.search(f".{host}")
     if match is None:
         return False
     # Job boards hire too: in GitHub's own row, github.com is the website.
@@ -93,7 +101,7 @@ def _is_someone_elses(url: str, company: str | None) -> bool:
 def _is_surely_an_address(word: str, url: str) -> bool:
     if word.lower().startswith(("http://", "https://", "www.")):
         return True
-    host = urlsplit(url).hostname or ""
+    host = _host(url)
     # ASP.NET and Booking.com are written as names.
     return word.islower() and (host.endswith(_TEST_ENDINGS) or bool(_suffixes()(host).suffix))
 

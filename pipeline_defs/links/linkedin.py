@@ -28,8 +28,8 @@ class Link:
     @property
     def company_slug(self) -> str | None:
         """The slug, or the number, of a link to a company, school or showcase page."""
-        kind, _, key = self.identity.partition(":")
-        return key if kind == "company" else None
+        is_company = self.identity.startswith("company:")
+        return self.identity.removeprefix("company:") if is_company else None
 
 
 _SITE = "https://www.linkedin.com"
@@ -46,11 +46,13 @@ _JOB_PATH = re.compile(
     # After a title, a short number is part of the title: a level, or a year.
     r"(?:(?P<slug>[^/]*)-(?=[0-9]{6}))?(?P<id>[0-9]{1,20})(?![a-z0-9-])"
 )
+_JOB_ID = re.compile(r"[0-9]{1,20}(?![A-Za-z0-9])")
 _POST_PATH = re.compile(r"posts/(?:[^/]*[-_])?(activity|share|ugcpost)-([0-9]{6,20})(?![0-9])")
 _POST_URN = re.compile(r"(?:urn:li:)?(activity|share|ugcpost):([0-9]{1,20})(?![0-9])")
 _SHORT_CODE = re.compile(r"/(p/)?[A-Za-z0-9_-]{1,64}")
 # Parameters that lost their "?" on the way, and the tail that Proofpoint adds.
 _STRAY_TAIL = re.compile(r"[?&;][\w.-]+=.*|__(?:;.*)?$", re.DOTALL)
+_PLAIN_PATH = re.compile(r"(?:/(?:[A-Za-z0-9:-]++_?)++)++/?")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -92,9 +94,11 @@ def link_at(address: Address) -> Link | None:
 
 
 def _segments(path: str) -> list[str]:
-    decoded = tidy(_UNPRINTABLE.sub("", unquote(path))).lower()
-    segments = [part.strip() for part in _STRAY_TAIL.sub("", decoded).split("/")]
-    segments = [part for part in segments if part.strip(".")]
+    if _PLAIN_PATH.fullmatch(path):
+        segments = path.strip("/").lower().split("/")
+    else:
+        path = _STRAY_TAIL.sub("", tidy(_UNPRINTABLE.sub("", unquote(path))).lower())
+        segments = [name for part in path.split("/") if (name := part.strip()).strip(".")]
     while len(segments) > 1 and segments[0] in _VIEW_PREFIXES:
         del segments[0]
     return segments
@@ -121,7 +125,7 @@ def _job(path: str, address: Address) -> Link | None:
     chosen = address.parameter("currentjobid")
     if not chosen and path.startswith(("job", "viewjob")):
         chosen = address.parameter("jobid")
-    number = re.match(r"[0-9]{1,20}(?![A-Za-z0-9])", chosen)
+    number = _JOB_ID.match(chosen)
     return _job_link(number.group(), None) if number else None
 
 

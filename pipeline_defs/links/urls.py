@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from urllib.parse import unquote, urlsplit
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from pipeline_defs.links.hosts import SITE_DOMAINS, is_under
 
@@ -17,14 +17,21 @@ _SCHEME = r"https?(?:://|%3A%2F%2F)"
 _BARE_HOST = r"(?<![a-z0-9.@%-])(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,24}(?::\d+)?(?=/|\?\w+=)"
 # People paste one URL straight after another.
 _NOT_NEXT_URL = r"(?!https?://|[,;|](?:[a-z]{1,3}\.)?(?:linkedin\.com|lnkd\.in)/)"
+# Matching runs of the commonest characters at once is several times as fast. No "h": see above.
+_PLAIN_RUN = r"(?-i:[a-gi-zA-GI-Z0-9/._%=+-]++)"
 # A comma ends a path, except as in the slug "acme,-inc". Queries hold commas and bars.
-_IN_PATH = rf"(?:{_NOT_NEXT_URL}[^{_NEVER_IN_URL}()?#|\[\]{{}},;]|,(?=-))"
-_IN_QUERY = rf"(?:[?&][\w.-]{{1,40}}=https?://|{_NOT_NEXT_URL}[^{_NEVER_IN_URL})])"
+_IN_PATH = rf"(?:{_PLAIN_RUN}|{_NOT_NEXT_URL}[^{_NEVER_IN_URL}()?#|\[\]{{}},;]|,(?=-))"
+_IN_QUERY = rf"(?:{_PLAIN_RUN}|[?&][\w.-]{{1,40}}=https?://|{_NOT_NEXT_URL}[^{_NEVER_IN_URL})])"
 _CANDIDATE = re.compile(
     rf"(?:{_SCHEME}(?:\[[0-9a-f:]+\])?|{_BARE_HOST})"
     # A closing bracket belongs to the URL only if the URL opened it, or goes on with a parameter.
     rf"(?:{_IN_PATH}|\({_IN_PATH}*+\))*+"
     rf"(?:(?=[?#])(?:\({_IN_QUERY}{{0,200}}+\)|{_IN_QUERY}|\)(?=[&%+]))*+)?",
+    re.IGNORECASE,
+)
+_PARTS = re.compile(
+    r"(?:(https?)://)?+(?:[^/?#]*@)?+(\[[0-9a-f:]+\]|[^/?#:\[\]]+)(?::([0-9]{0,5}))?(?![^/?#])"
+    r"([^?#]*)\??([^#]*)",
     re.IGNORECASE,
 )
 _SENTENCE_PUNCTUATION = ".,;:!?'‘’*~([]{}|"
@@ -44,10 +51,13 @@ _REDIRECTORS = tuple(
         (r"slack-redir\.net", r"", ("url",)),
     )
 )
+_MAY_WRAP = re.compile(
+    "(?:^|&)(?:{})=".format("|".join(name for *_, names in _REDIRECTORS for name in names)),
+    re.IGNORECASE,
+)
 
 
-@dataclass(frozen=True, slots=True)
-class Address:
+class Address(NamedTuple):
     """The parts of an http(s) URL that say where it leads: no user, password or fragment."""
 
     scheme: str
@@ -58,6 +68,8 @@ class Address:
 
     def parameter(self, name: str) -> str:
         """The first value of a parameter, whose name is given in lower case; else ""."""
+        if name not in self.query.lower():
+            return ""
         for pair in self.query.split("&"):
             key, _, value = pair.partition("=")
             if value and key.lower() == name:
@@ -72,8 +84,11 @@ class Address:
 
 def tidy(text: str) -> str:
     """The text without what copying from pages, mail and JSON leaves inside URLs."""
-    text = _LONE_SURROGATE.sub("\ufffd", _INVISIBLE.sub("", text))
-    return _ESCAPED_AMPERSAND.sub("&", text).replace("\\/", "/")
+    if not text.isprintable():
+        text = _LONE_SURROGATE.sub("\ufffd", _INVISIBLE.sub("", text))
+    if ";" in text:
+        text = _ESCAPED_AMPERSAND.sub("&", text)
+    return text.replace("\\/", "/")
 
 
 def url_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -94,23 +109,20 @@ def destination(url: str) -> Address | None:
 
 
 def _parse(url: str) -> Address | None:
+    """urlsplit does the same at several times the cost, which shows in a large sheet."""
     url = url[:_LONGEST_URL]
-    if re.match(r"https?%3A", url, re.IGNORECASE):
+    if url[:8].lower().startswith(("http%3a", "https%3a")):
         url = unquote(url)
-    if not re.match(r"https?://", url, re.IGNORECASE):
-        url = f"https://{url}"
-    try:
-        parts = urlsplit(url)
-        host, port = parts.hostname, parts.port
-    except ValueError:
+    match = _PARTS.match(url)
+    if match is None:
         return None
-    if not host:
-        return None
-    return Address(parts.scheme, host.rstrip("."), port, parts.path, parts.query)
+    scheme, host, port, path, query = match.groups("")
+    host = host.lower().strip("[]").rstrip(".")
+    return Address(scheme.lower() or "https", host, int(port) if port else None, path, query)
 
 
 def _wrapped_address(address: Address) -> Address | None:
-    if not address.query:
+    if not _MAY_WRAP.search(address.query):
         return None
     for host, path, parameters in _REDIRECTORS:
         if not (host.fullmatch(address.host) and path.match(address.path)):

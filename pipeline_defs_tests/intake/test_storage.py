@@ -82,7 +82,11 @@ def test_reading_again_or_sorted_adds_nothing_and_advances_extracted_at(intake, 
         assert intake.query(
             'SELECT "row", first_seen_at, extracted_at FROM linkedin_links ORDER BY id'
         ) == [(2, first_time, clock.now), (3, first_time, clock.now)]
-    assert intake.query('SELECT "row" FROM link_sightings ORDER BY id') == [3, 2, 4]
+    assert intake.query('SELECT "row" FROM link_sightings ORDER BY link_id, occurrence') == [
+        3,
+        4,
+        2,
+    ]
     assert finish_work(intake) == []
 
 

@@ -1,7 +1,7 @@
 """Opens a spreadsheet file by what it holds, since exports are often misnamed."""
 
 import stat
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from pipeline_defs.clients.sheets.delimited import DelimitedFile
 from pipeline_defs.clients.sheets.grid import MAX_FILE_BYTES, SheetError, Spreadsheet, too_large
@@ -12,7 +12,10 @@ _TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", "")
 
 
 def open_file(path: Path) -> Spreadsheet:
-    content = _content(path)
+    return open_content(path, _content(path))
+
+
+def open_content(path: PurePath, content: bytes) -> Spreadsheet:
     if content.startswith(_OLD_OFFICE_SIGNATURE):
         raise SheetError(
             "it is an old .xls workbook, or has a password. Save it as .xlsx, with no password."

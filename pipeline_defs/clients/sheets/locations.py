@@ -38,5 +38,10 @@ def locate(sheet: str, folder: Path | None = None) -> str:
     return os.path.normpath((folder or Path.cwd()) / path)
 
 
+def is_other_url(sheet: str) -> bool:
+    """Whether this is a web address that is not Google's."""
+    return bool(re.match(r"https?://(?!(?:docs|drive)\.google\.com/)", sheet, re.IGNORECASE))
+
+
 def google_id(location: str) -> str | None:
     return location.removeprefix(_GOOGLE) if location.startswith(_GOOGLE) else None

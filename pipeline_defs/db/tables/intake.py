@@ -16,6 +16,11 @@ class LinkStatus(StrEnum):
     QUEUED = "queued"
 
 
+def _link_id() -> sa.Column[int]:
+    """No foreign key: links are never deleted, and its check doubles the cost of a bulk insert."""
+    return sa.Column("link_id", sa.BigInteger, primary_key=True, autoincrement=False)
+
+
 def _row_facts() -> list[sa.Column[str]]:
     return [
         sa.Column("company", Text),
@@ -94,7 +99,7 @@ linkedin_links = sa.Table(
     sa.Column("url", Text, nullable=False),
     sa.Column(
         "url_canonical",
-        Text,
+        sa.Text(collation="C"),
         sa.Computed(CANONICAL_URL_SQL, persisted=True),
         nullable=False,
         unique=True,
@@ -113,19 +118,20 @@ linkedin_links = sa.Table(
     reference("company_id", "companies", nullable=True, index=True),
     sa.Column("no_company_reason", Text),
     comment="One row per LinkedIn object, however often and in whatever form it was pasted.",
+    # Every read updates every link. With room on its page, an update touches no index.
+    postgresql_with={"fillfactor": 45},
 )
 
 link_sightings = sa.Table(
     "link_sightings",
     metadata,
-    id_column(),
-    reference("link_id", "linkedin_links", ondelete="CASCADE"),
-    sa.Column("source", Text, nullable=False),
-    sa.Column("month", Text, nullable=False),
+    _link_id(),
+    sa.Column("source", Text, primary_key=True),
+    sa.Column("month", Text, primary_key=True),
     sa.Column(
         "occurrence",
         sa.Integer,
-        nullable=False,
+        primary_key=True,
         comment="Counts the link's rows in the source's month. Sorting leaves it be.",
     ),
     sa.Column("tab", Text),
@@ -134,21 +140,20 @@ link_sightings = sa.Table(
     *_row_facts(),
     sa.Column("first_seen_at", Timestamp, nullable=False),
     sa.Column("removed_at", Timestamp, comment="When a read first missed it."),
-    sa.UniqueConstraint("link_id", "source", "month", "occurrence"),
     comment="One row per row in which a link stands, or once stood.",
 )
 
 revised_links = sa.Table(
     "revised_links",
     metadata,
-    reference("link_id", "linkedin_links", ondelete="CASCADE", primary_key=True),
+    _link_id(),
     comment="One row per queued link whose company must be looked at again.",
 )
 
 link_events = sa.Table(
     "link_events",
     metadata,
-    reference("link_id", "linkedin_links", ondelete="CASCADE", primary_key=True),
+    _link_id(),
     sa.Column("event", Text, primary_key=True),
     sa.Column("classification", Text),
     sa.Column("occurred_at", Timestamp, nullable=False),

@@ -10,6 +10,53 @@ down_revision = "0002"
 
 def upgrade() -> None:
     op.create_table(
+        "link_events",
+        sa.Column("link_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("classification", sa.Text(), nullable=True),
+        sa.Column("occurred_at", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("link_id", "event", name=op.f("link_events_pkey")),
+        comment="One row per link that was classified and moved from new to queued.",
+    )
+    op.create_table(
+        "link_sightings",
+        sa.Column("link_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("month", sa.Text(), nullable=False),
+        sa.Column(
+            "occurrence",
+            sa.Integer(),
+            nullable=False,
+            comment="Counts the link's rows in the source's month. Sorting leaves it be.",
+        ),
+        sa.Column("tab", sa.Text(), nullable=True),
+        sa.Column("row", sa.Integer(), nullable=False),
+        sa.Column("company_hint", sa.Text(), nullable=True),
+        sa.Column("company", sa.Text(), nullable=True),
+        sa.Column(
+            "website", sa.Text(), nullable=True, comment="An http(s) URL, never a job board's."
+        ),
+        sa.Column(
+            "company_slug",
+            sa.Text(),
+            nullable=True,
+            comment="Of the LinkedIn company page in the row.",
+        ),
+        sa.Column("title", sa.Text(), nullable=True),
+        sa.Column("notes", sa.Text(), nullable=True),
+        sa.Column("first_seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column(
+            "removed_at",
+            sa.DateTime(timezone=True),
+            nullable=True,
+            comment="When a read first missed it.",
+        ),
+        sa.PrimaryKeyConstraint(
+            "link_id", "source", "month", "occurrence", name=op.f("link_sightings_pkey")
+        ),
+        comment="One row per row in which a link stands, or once stood.",
+    )
+    op.create_table(
         "raw_sheet_rows",
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("month", sa.Text(), nullable=False),
@@ -45,6 +92,12 @@ def upgrade() -> None:
             "source", "month", "tab_position", "row", name=op.f("raw_sheet_rows_pkey")
         ),
         comment="One row per row of a tab, as last read.",
+    )
+    op.create_table(
+        "revised_links",
+        sa.Column("link_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("link_id", name=op.f("revised_links_pkey")),
+        comment="One row per queued link whose company must be looked at again.",
     )
     op.create_table(
         "sheet_reads",
@@ -102,7 +155,7 @@ def upgrade() -> None:
         sa.Column("url", sa.Text(), nullable=False),
         sa.Column(
             "url_canonical",
-            sa.Text(),
+            sa.Text(collation="C"),
             sa.Computed(
                 "CASE WHEN url LIKE 'https://lnkd.in/%' THEN url ELSE lower(url) END",
                 persisted=True,
@@ -153,84 +206,8 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("linkedin_links_pkey")),
         sa.UniqueConstraint("url_canonical", name=op.f("linkedin_links_url_canonical_key")),
         comment="One row per LinkedIn object, however often and in whatever form it was pasted.",
+        postgresql_with={"fillfactor": 45},
     )
     op.create_index(
         op.f("linkedin_links_company_id_idx"), "linkedin_links", ["company_id"], unique=False
-    )
-    op.create_table(
-        "link_events",
-        sa.Column("link_id", sa.BigInteger(), nullable=False),
-        sa.Column("event", sa.Text(), nullable=False),
-        sa.Column("classification", sa.Text(), nullable=True),
-        sa.Column("occurred_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["link_id"],
-            ["linkedin_links.id"],
-            name=op.f("link_events_link_id_fkey"),
-            ondelete="CASCADE",
-        ),
-        sa.PrimaryKeyConstraint("link_id", "event", name=op.f("link_events_pkey")),
-        comment="One row per link that was classified and moved from new to queued.",
-    )
-    op.create_table(
-        "link_sightings",
-        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
-        sa.Column("link_id", sa.BigInteger(), nullable=False),
-        sa.Column("source", sa.Text(), nullable=False),
-        sa.Column("month", sa.Text(), nullable=False),
-        sa.Column(
-            "occurrence",
-            sa.Integer(),
-            nullable=False,
-            comment="Counts the link's rows in the source's month. Sorting leaves it be.",
-        ),
-        sa.Column("tab", sa.Text(), nullable=True),
-        sa.Column("row", sa.Integer(), nullable=False),
-        sa.Column("company_hint", sa.Text(), nullable=True),
-        sa.Column("company", sa.Text(), nullable=True),
-        sa.Column(
-            "website", sa.Text(), nullable=True, comment="An http(s) URL, never a job board's."
-        ),
-        sa.Column(
-            "company_slug",
-            sa.Text(),
-            nullable=True,
-            comment="Of the LinkedIn company page in the row.",
-        ),
-        sa.Column("title", sa.Text(), nullable=True),
-        sa.Column("notes", sa.Text(), nullable=True),
-        sa.Column("first_seen_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column(
-            "removed_at",
-            sa.DateTime(timezone=True),
-            nullable=True,
-            comment="When a read first missed it.",
-        ),
-        sa.ForeignKeyConstraint(
-            ["link_id"],
-            ["linkedin_links.id"],
-            name=op.f("link_sightings_link_id_fkey"),
-            ondelete="CASCADE",
-        ),
-        sa.PrimaryKeyConstraint("id", name=op.f("link_sightings_pkey")),
-        sa.UniqueConstraint(
-            "link_id",
-            "source",
-            "month",
-            "occurrence",
-            name=op.f("link_sightings_link_id_source_month_occurrence_key"),
-        ),
-        comment="One row per row in which a link stands, or once stood.",
-    )
-    op.create_table(
-        "revised_links",
-        sa.Column("link_id", sa.BigInteger(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["link_id"],
-            ["linkedin_links.id"],
-            name=op.f("revised_links_link_id_fkey"),
-            ondelete="CASCADE",
-        ),
-        sa.PrimaryKeyConstraint("link_id", name=op.f("revised_links_pkey")),
-        comment="One row per queued link whose company must be looked at again.",
     )
