@@ -1,8 +1,9 @@
 """Puts work into the queue, and tells what is in it."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
@@ -40,7 +41,7 @@ def enqueue(
 
 
 def enqueue_from(
-    conn: sa.Connection, stage: Stage, wanted: sa.Select[Any], *, only_if_idle: bool = False
+    conn: sa.Connection, stage: Stage, wanted: sa.Select[*tuple[Any, ...]], *, only_if_idle: bool = False
 ) -> int:
     """`enqueue` for each row of a query, and the number of items affected.
 
@@ -134,6 +135,12 @@ def backlogs(conn: sa.Connection) -> dict[Stage, Backlog]:
     )
     found = {row.stage: Backlog(*row[1:]) for row in rows}
     return {stage: found.get(stage, Backlog()) for stage in Stage}
+
+
+def finished_since(conn: sa.Connection, moment: datetime) -> Counter[Stage]:
+    is_over = _item.status.in_([WorkStatus.DONE, WorkStatus.DEAD]) & (_item.finished_at >= moment)
+    rows = conn.execute(sa.select(_item.stage, sa.func.count()).where(is_over).group_by(_item.stage))
+    return Counter({stage: count for stage, count in rows.all()})
 
 
 def secs_until_due(conn: sa.Connection, stage: Stage) -> float | None:
