@@ -11,6 +11,7 @@ from itertools import chain
 import sqlalchemy as sa
 
 from pipeline_defs.catalog import reads
+from pipeline_defs.catalog.curation.items import follow_moved_pages
 from pipeline_defs.catalog.faults import deserves_retry, refusal_of
 from pipeline_defs.catalog.files import SITES_AT_ONCE, FileFetcher
 from pipeline_defs.catalog.formats.listing import MAX_URLS
@@ -151,6 +152,7 @@ def _finish(conn: sa.Connection, site: Site, read: Read, walk: Walk, now: dateti
         ).first()
         if last and last.fingerprint != fingerprint:
             mark_gone(conn, site.id, chain(linked, listed_urls(conn, site.id)), now)
+    follow_moved_pages(conn, site.id)
     reads.end_read(conn, site.id, now, *_outcome(read, walk), fingerprint)
     enqueue(conn, Stage.PAGE_CURATION, site.id, lane=site.name)
 

@@ -1,18 +1,19 @@
 """From a survey to the pages to track, and the reason for each one left out. Pure."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from pipeline_defs.catalog.curation.look import Look
 from pipeline_defs.catalog.curation.shapes import Shape, judge_shape
 from pipeline_defs.catalog.curation.survey import Candidate, Group, Reason, Survey
-from pipeline_defs.catalog.curation.urls import Role, identity_of
+from pipeline_defs.catalog.curation.urls import PageUrl, Role, identity_of, role_of, split_url
 
 _SMALL_SITE_PAGES = 30  # So few that each can have a look of its own.
 _MAX_BARREN_SHAPES = 8
 _BROCHURE_PROBES = 3
 _LOOKS_AT_ONCE = 16
+_PLATFORMS_THAT_REPEAT_NAMES = ("magento", "prestashop")  # Under each of a product's categories.
 _LEFT_OUT_BY_LOOK = {
     Look.LISTING: Reason.CATEGORY,
     Look.ARTICLE: Reason.ARTICLE,
@@ -27,7 +28,8 @@ _LEFT_OUT_BY_LOOK = {
 class Policy:
     limit: int
     language: str | None = None  # The home page's.
-    repeats_names: bool = False  # Magento and PrestaShop list a product under each category.
+    platform: str | None = None
+    settled: Collection[str] = ()  # URLs decided on elsewhere, whose aliases are not chosen either.
     allows: Callable[[str], bool] = lambda _: True
 
 
@@ -71,7 +73,6 @@ class _Chooser:
         self._looks = looks
         self._policy = policy
         self._choice = Choice([], [], {}, [], [])
-        self._identities: set[str] = set()
         self._chosen: set[int] = set()
         self._disallowed: list[Candidate] = []
         self._root_names = {
@@ -80,6 +81,7 @@ class _Chooser:
             for page in group.shortlist
             if not page.parts.folders and page.parts.ending == "html"
         }
+        self._identities = {self._identity(split_url(url)) for url in policy.settled}
 
     def choose(self) -> Choice:
         pricing = self._in_one_locale(Role.PRICING)
@@ -162,7 +164,7 @@ class _Chooser:
                 continue
             if look in _LEFT_OUT_BY_LOOK:
                 self._choice.reasons[page.id] = _LEFT_OUT_BY_LOOK[look]
-            elif self._identity(page) in self._identities:
+            elif self._identity(page.parts) in self._identities:
                 self._choice.reasons[page.id] = Reason.ALIAS
             elif look is None and looks_at_all:
                 self._want([page])
@@ -181,7 +183,7 @@ class _Chooser:
     def _take(self, page: Candidate, *, is_pricing: bool = False) -> None:
         if page.id in self._chosen or page.id in self._choice.reasons:
             return
-        identity = self._identity(page)
+        identity = self._identity(page.parts)
         if identity in self._identities:
             self._choice.reasons[page.id] = Reason.ALIAS
         elif self._room() <= 0:
@@ -207,9 +209,11 @@ class _Chooser:
     def _explain(self, groups: list[Group], reason: Reason) -> None:
         self._choice.group_reasons.extend((group, reason) for group in groups)
 
-    def _identity(self, page: Candidate) -> str:
-        is_flat = self._policy.repeats_names or page.parts.name in self._root_names
-        return identity_of(page.parts, flat=is_flat and page.role is not Role.PRICING)
+    def _identity(self, parts: PageUrl) -> str:
+        platform = (self._policy.platform or "").lower()
+        repeats = platform in _PLATFORMS_THAT_REPEAT_NAMES or parts.name in self._root_names
+        is_flat = repeats and role_of(parts) is not Role.PRICING
+        return identity_of(parts, flat=is_flat, numbered=platform == "prestashop")
 
     def _is_root(self, group: Group) -> bool:
         return not group.shortlist[0].parts.folders

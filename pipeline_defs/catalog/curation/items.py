@@ -11,6 +11,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.catalog.curation.choice import Choice
 from pipeline_defs.catalog.curation.survey import Reason, Survey
+from pipeline_defs.catalog.curation.urls import spellings_of
 from pipeline_defs.catalog.pages import in_batches, is_one_of
 from pipeline_defs.catalog.site import Site
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, pages, tracked_items
@@ -76,6 +77,23 @@ def _reason_to_leave_out(item: sa.Row[Any], now: datetime) -> Reason | None:
     return None
 
 
+def follow_moved_pages(conn: sa.Connection, domain_id: int) -> None:
+    """When a site moves to https or `www.`, its items move along and keep their history."""
+    is_listed = (pages.c.domain_id == domain_id) & pages.c.gone_at.is_(None)
+    unlisted = sa.select(_item.id, _item.url).where(
+        _item.domain_id == domain_id,
+        _item.state != ItemState.RETIRED,
+        ~sa.exists().where(is_listed, pages.c.url == _item.url),
+    )
+    for item in conn.execute(unlisted).all():
+        is_free = ~sa.exists().where(_item.url == pages.c.url)
+        is_same = pages.c.url.in_(spellings_of(item.url))
+        if url := conn.scalar(
+            sa.select(sa.func.min(pages.c.url)).where(is_listed, is_same, is_free)
+        ):
+            conn.execute(tracked_items.update().where(_item.id == item.id).values(url=url))
+
+
 def save_choice(
     conn: sa.Connection, site: Site, places: Places, survey: Survey, choice: Choice, now: datetime
 ) -> None:
@@ -107,7 +125,9 @@ def _retire(
     conn: sa.Connection, site: Site, places: Places, dropped: list[str], now: datetime
 ) -> None:
     its_page = (pages.c.domain_id == site.id) & (pages.c.url == _item.url)
-    its_reason = sa.select(pages.c.left_out).where(its_page).scalar_subquery()
+    its_reason = sa.func.coalesce(
+        sa.select(pages.c.left_out).where(its_page).scalar_subquery(), Reason.NO_LONGER_LISTED.value
+    )
     retire = (
         tracked_items.update()
         .where(_item.domain_id == site.id, _item.state == ItemState.ACTIVE, ~_item.pinned)

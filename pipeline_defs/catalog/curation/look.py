@@ -76,7 +76,7 @@ def _by_markup(tree: LexborHTMLParser) -> Look | None:
     if any(types[name] for name in _LISTING_TYPES) and products != 2:
         return Look.LISTING
     is_article = any(types[name] for name in _ARTICLE_TYPES) and not products
-    return Look.ARTICLE if is_article and not _has_pricing_title(tree) else None
+    return Look.ARTICLE if is_article and not _speaks_of_pricing(tree, "title, h1") else None
 
 
 def _by_content(page: Document) -> Look:
@@ -84,9 +84,12 @@ def _by_content(page: Document) -> Look:
     reading = read_page(page)
     if sum(offer.period is not None for offer in reading.offers) >= 2:
         return Look.PLANS
-    if len(prices) >= 2 and len(_PERIOD.findall(page.text)) >= 2 and _has_pricing_title(page.tree):
+    has_rates = len(prices) >= 2 and len(_PERIOD.findall(page.text)) >= 2
+    if has_rates and _speaks_of_pricing(page.tree, "title, h1, h2, h3"):
         return Look.PLANS
-    if len(prices) >= _MIN_LISTED and _is_in_card(prices[0], page):
+    # With no heading to go by, the first prices may be a sidebar's.
+    is_sure = page.tree.css_first("h1") or reading.outcome is not PageOutcome.PRICED
+    if is_sure and len(prices) >= _MIN_LISTED and _is_in_card(prices[0], page):
         return Look.LISTING
     can_buy = _BUY.search(page.text) is not None
     if reading.outcome is PageOutcome.PRICED or (prices and can_buy):
@@ -131,8 +134,8 @@ def _has_money(text: str | None, page: Document) -> bool:
     return bool(text and find_money(text[:_MAX_CARD_CHARS], page.locale))
 
 
-def _has_pricing_title(tree: LexborHTMLParser) -> bool:
-    return any(_PRICING_TITLE.search(node.text()) for node in tree.css("title, h1"))
+def _speaks_of_pricing(tree: LexborHTMLParser, headings: str) -> bool:
+    return any(_PRICING_TITLE.search(node.text()) for node in tree.css(headings))
 
 
 def _declared_types(tree: LexborHTMLParser) -> Iterator[str]:

@@ -6,6 +6,7 @@ from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -22,12 +23,12 @@ from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CatalogOutcome, site_catalogs, sitemaps
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Wait
+from pipeline_defs.work.queue import enqueue
 from pipeline_defs.work.worker import Worker
 
 # After this long the choice so far is stored, so that its checks can start.
 _TURN_SECS = 60
 _SPARE_LOOKS = 60
-_PLATFORMS_THAT_REPEAT_NAMES = ("magento", "prestashop")
 
 
 def curate_pages(worker: Worker, web: WebClient) -> Counter[str]:
@@ -40,6 +41,7 @@ class _Draft:
     """A site's choice, while looks at its pages refine it."""
 
     site: Site
+    made_at: datetime
     places: Places
     survey: Survey
     old_looks: dict[int, Look]
@@ -87,12 +89,14 @@ class _Curation(Handler[Site]):
         return Done("chosen" if choice.pricing or choice.products else "none_chosen", store)
 
     def _draft(self, site: Site) -> _Draft:
+        now = self._db.now()
         with self._db.begin() as conn:
-            places = load_places(conn, site.id, self._db.now())
-            looks, looks_today = load_looks(conn, site.id, self._db.now())
+            places = load_places(conn, site.id, now)
+            looks, looks_today = load_looks(conn, site.id, now)
         known = Known(places.tracked, frozenset(site.own_pricing_links()), places.settled)
         survey = survey_pages(self._pages(site), known, self._limit)
-        return _Draft(site, places, survey, looks, 2 * self._limit + _SPARE_LOOKS - looks_today)
+        looks_left = 2 * self._limit + _SPARE_LOOKS - looks_today
+        return _Draft(site, now, places, survey, looks, looks_left)
 
     def _pages(self, site: Site) -> Iterator[tuple[int, str, str | None]]:
         files = sa.select(sitemaps.c.id, sitemaps.c.url).where(sitemaps.c.domain_id == site.id)
@@ -107,12 +111,13 @@ class _Curation(Handler[Site]):
     async def _policy(self, draft: _Draft) -> Policy:
         site = draft.site
         limit = max(0, self._limit - draft.places.taken)
-        repeats_names = (site.platform or "").lower() in _PLATFORMS_THAT_REPEAT_NAMES
+        gone = (Reason.GONE, Reason.NO_LONGER_LISTED)
+        settled = [url for url, reason in draft.places.settled.items() if reason not in gone]
         # An outage must not change the choice. Each check obeys robots.txt in any case.
         with suppress(FetchError):
             robots = await self._web.robots(site.url)
-            return Policy(limit, site.language, repeats_names, robots.allows)
-        return Policy(limit, site.language, repeats_names)
+            return Policy(limit, site.language, site.platform, settled, robots.allows)
+        return Policy(limit, site.language, site.platform, settled)
 
     async def _look_around(self, item: Item, draft: _Draft, policy: Policy) -> bool:
         """Look at pages until the choice wants no more. False if this turn ends first."""
@@ -130,6 +135,10 @@ class _Curation(Handler[Site]):
         site, now = draft.site, self._db.now()
         lock_site(conn, site.id)
         save_looks(conn, draft.new_looks, now)
+        if load_places(conn, site.id, draft.made_at) != draft.places:
+            # A person decided something meanwhile, and this choice does not know of it.
+            enqueue(conn, Stage.PAGE_CURATION, site.id, lane=site.name)
+            return
         save_choice(conn, site, draft.places, draft.survey, choice, now)
         if not is_final:
             return

@@ -101,20 +101,38 @@ def shape_of(page: PageUrl) -> str:
     return f"{min(len(page.folders), 4)}:{start}{end}?{'&'.join(parameters[:2])}"
 
 
-def identity_of(page: PageUrl, *, flat: bool = False) -> str:
-    """What a page's aliases share. `flat` is for shops that repeat a name under each category."""
+def identity_of(page: PageUrl, *, flat: bool = False, numbered: bool = False) -> str:
+    """What a page's aliases share.
+
+    `flat` is for shops that repeat a name under each category, and `numbered` for PrestaShop,
+    where the number that starts the name is the product.
+    """
     folders = page.folders
     if folders[-1:] == ("products",) and folders[0] == "collections":
         folders = ("products",)
     elif page.ending == "html" and flat:
-        numbered = _PRESTASHOP_PRODUCT.fullmatch(page.name)
-        return f"{numbered[1] if numbered else page.name}?{page.query}"
-    return f"{'/'.join((*folders, page.name))}?{page.query}"
+        match = _PRESTASHOP_PRODUCT.fullmatch(page.name) if numbered else None
+        return f"{page.locale}:{match[1] if match else page.name}?{page.query}"
+    return f"{page.locale}:{'/'.join((*folders, page.name))}?{page.query}"
+
+
+def spellings_of(url: str) -> list[str]:
+    """The URL, and then as it is with the other scheme, `www.`, last slash or escapes."""
+    address, mark, query = url.partition("://")[2].removeprefix("www.").partition("?")
+    addresses = (address, address.rstrip("/"), f"{address.rstrip('/')}/", unquote(address))
+    others = (
+        f"{scheme}://{www}{each}{mark}{query}"
+        for each in addresses
+        for scheme in ("https", "http")
+        for www in ("", "www.")
+        if each.isprintable()
+    )
+    return list(dict.fromkeys([url, *others]))
 
 
 def _role_among_products(page: PageUrl) -> Role:
     """WooCommerce lists its shop's front page with the products, and software firms their plans."""
-    if not page.folders and page.name in ("shop", "store", "boutique", "tienda", "products"):
+    if not page.folders and page.name in words.LIST_NAMES:
         return Role.CATEGORY
     return Role.PRICING if page.name == "pricing" else Role.PRODUCT
 
@@ -133,13 +151,9 @@ def _role_by_path(page: PageUrl) -> Role:
         return Role.LIKELY_PRODUCT
     if page.folders and page.folders[-1] in words.CATEGORY_FOLDERS:
         return Role.CATEGORY
-    if not (page.folders or page.query) and len(top) > 4 and _names_a_list(top):
+    if not (page.folders or page.query) and top in words.LIST_NAMES:
         return Role.CATEGORY
     return Role.UNKNOWN
-
-
-def _names_a_list(name: str) -> bool:
-    return name in ("products", "collections", "categories", "brands")
 
 
 def _is_article(page: PageUrl) -> bool:
@@ -153,12 +167,12 @@ def _is_article(page: PageUrl) -> bool:
 def _is_pricing(page: PageUrl, *, exactly: bool) -> bool:
     """`exactly` is for places where a name that ends in "pricing" is an article or a product."""
     folder = page.folders[-1] if page.folders else ""
-    if folder in words.CATEGORY_FOLDERS and folder != "page":
+    if folder in words.CATEGORY_FOLDERS:
         return False
     if _is_pricing_name(page.name):
         return folder not in words.PRODUCT_FOLDERS or page.name in words.PRICING
     is_manual = bool(page.folders) and page.folders[0] in words.MANUAL_FOLDERS
-    if exactly or is_manual or folder in words.PRODUCT_FOLDERS:
+    if exactly or is_manual or folder == "articles" or folder in words.PRODUCT_FOLDERS:
         return False
     found = _WORD.findall(page.name)
     if folder in words.PRICING:

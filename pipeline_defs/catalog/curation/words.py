@@ -29,13 +29,14 @@ PRODUCT_FOLDERS = _words("""
     tovar
 """)
 CATEGORY_FOLDERS = _words("""
-    collections collection category categories c product-category product-tag product_cat
+    collections collection category categories product-category product-tag product_cat
     product-brand produkt-kategorie produktkategorie kategorie kategorien categorie categoria
     categorias categorie-produit categoria-producto categoria-prodotto product-categorie kategori
-    kategoria tag tags brand brands marken marques marcas manufacturer supplier navigation page
+    kategoria tag tags brand brands marken marques marcas manufacturer supplier navigation
 """)
+LIST_NAMES = _words("shop store boutique tienda products collections categories brands")
 ARTICLE_FOLDERS = _words("""
-    blog blogs news post posts articles magazine magazin journal stories press newsroom events
+    blog blogs news post posts magazine magazin journal stories press newsroom events
     webinars podcast author authors recipes glossary case-studies customers changelog insights
     resources learn guides ratgeber aktuelles actualites noticias notizie nieuws forum community
 """)

@@ -1,0 +1,152 @@
+"""What people decide about tracking. Each choice outlasts every later curation."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+from yarl import URL
+
+from pipeline_defs.catalog.curation.survey import Reason
+from pipeline_defs.catalog.curation.urls import Role, role_of, spellings_of, split_url
+from pipeline_defs.catalog.site import fits_index, lock_site
+from pipeline_defs.db.tables.catalog import ItemKind, ItemState, pages, site_catalogs, tracked_items
+from pipeline_defs.db.tables.companies import WebsiteStatus, companies, domains
+from pipeline_defs.errors import InputError
+from pipeline_defs.sites import home_of, is_linkedin, site_of, website_url
+from pipeline_defs.stages import Stage
+from pipeline_defs.work.queue import enqueue
+
+_item = tracked_items.c
+_ACTIVE: dict[str, object] = {
+    "state": ItemState.ACTIVE,
+    "retired_at": None,
+    "retired_reason": None,
+    "days_without_price": 0,
+}
+
+
+@dataclass(frozen=True)
+class Tracked:
+    url: str
+    domain_id: int
+    item_id: int | None  # None for a whole site.
+
+
+def track_url(conn: sa.Connection, text: str, now: datetime, *, as_page: bool = False) -> Tracked:
+    """Track a whole site, given its home page; or else pin one page, and no other of its site."""
+    url = website_url(text)
+    if url is None or not fits_index(url):
+        raise InputError(
+            f"{text[:200]!r} is not a web address. "
+            "Give a site like acme.example, or a page like https://acme.example/pricing."
+        )
+    if is_linkedin(URL(url).raw_host or ""):
+        raise InputError(
+            "LinkedIn is never requested. Put the link in a sheet, or give the company's own site."
+        )
+    domain_id = _ensure_site(conn, url, now)
+    if not as_page and role_of(split_url(url)) is Role.HOME:
+        enqueue(conn, Stage.DOMAIN, domain_id, lane=site_of(url))
+        return Tracked(home_of(url), domain_id, None)
+    lock_site(conn, domain_id)
+    url = _known_spelling(conn, domain_id, url)
+    item_id = _ensure_item(conn, domain_id, url, now)
+    pin(conn, item_id)
+    return Tracked(url, domain_id, item_id)
+
+
+def item_for_page(conn: sa.Connection, page_id: int, now: datetime) -> int:
+    """The id by which to pin or exclude a page that may never have been chosen."""
+    page = conn.execute(pages.select().where(pages.c.id == page_id)).first()
+    if page is None:
+        raise InputError(f"There is no page {page_id}.")
+    lock_site(conn, page.domain_id)
+    return _ensure_item(conn, page.domain_id, page.url, now)
+
+
+def pin(conn: sa.Connection, item_id: int) -> None:
+    """Check the page daily whatever it shows, over and above the site's limit."""
+    _change(conn, item_id, {**_ACTIVE, "pinned": True})
+
+
+def unpin(conn: sa.Connection, item_id: int) -> None:
+    """Leave it to curation again."""
+    _change(conn, item_id, {"pinned": False})
+
+
+def exclude(conn: sa.Connection, item_id: int) -> None:
+    """Never choose the page, and give its place to another. Its history is kept."""
+    _change(conn, item_id, {"state": ItemState.EXCLUDED, "pinned": False})
+
+
+def pause(conn: sa.Connection, item_id: int) -> None:
+    """Stop its checks, and keep its place."""
+    _change(conn, item_id, {"state": ItemState.PAUSED})
+
+
+def resume(conn: sa.Connection, item_id: int) -> None:
+    """Check a paused, excluded or retired page again, for as long as it has a place."""
+    _change(conn, item_id, _ACTIVE)
+
+
+def _change(conn: sa.Connection, item_id: int, values: dict[str, object]) -> None:
+    before = conn.execute(
+        sa.select(tracked_items, domains.c.site).join(domains).where(_item.id == item_id)
+    ).first()
+    if before is None:
+        raise InputError(f"There is no tracked item {item_id}.")
+    lock_site(conn, before.domain_id)
+    conn.execute(tracked_items.update().where(_item.id == item_id).values(values))
+    state = values.get("state")
+    if state is not None:
+        conn.execute(
+            pages.update()
+            .where(pages.c.domain_id == before.domain_id, pages.c.url == before.url)
+            .values(left_out=Reason.EXCLUDED if state is ItemState.EXCLUDED else None)
+        )
+    if state is ItemState.ACTIVE and before.state is not ItemState.ACTIVE:
+        enqueue(conn, Stage.PRICE_CHECK, item_id, lane=before.site)
+    # Where no read has ended there is nothing to choose from yet, and its end brings a curation.
+    if conn.scalar(sa.select(sa.exists().where(site_catalogs.c.domain_id == before.domain_id))):
+        enqueue(conn, Stage.PAGE_CURATION, before.domain_id, lane=before.site)
+
+
+def _ensure_site(conn: sa.Connection, url: str, now: datetime) -> int:
+    """The site's domain, with a company named after it unless it has one."""
+    site = site_of(url)
+    domain = insert(domains).values(site=site, url=home_of(url), created_at=now)
+    conn.execute(domain.on_conflict_do_nothing(index_elements=["site"]))
+    domain_id: int = conn.execute(
+        sa.select(domains.c.id).where(domains.c.site == site)
+    ).scalar_one()
+    company = insert(companies).values(
+        name=site,
+        name_key=site,
+        domain_id=domain_id,
+        website_status=WebsiteStatus.GIVEN,
+        created_at=now,
+    )
+    conn.execute(company.on_conflict_do_nothing())
+    return domain_id
+
+
+def _known_spelling(conn: sa.Connection, domain_id: int, url: str) -> str:
+    """The URL as the site lists it, so that one page never has two histories."""
+    spellings = spellings_of(url)
+    for table in (tracked_items, pages):
+        is_it = (table.c.domain_id == domain_id) & table.c.url.in_(spellings)
+        if known := conn.scalars(sa.select(table.c.url).where(is_it)).all():
+            return str(min(known, key=spellings.index))
+    return url
+
+
+def _ensure_item(conn: sa.Connection, domain_id: int, url: str, now: datetime) -> int:
+    """A new item starts out retired, for the caller to decide on."""
+    kind = ItemKind.PRICING if role_of(split_url(url)) is Role.PRICING else ItemKind.PRODUCT
+    item = insert(tracked_items).values(
+        domain_id=domain_id, url=url, kind=kind, state=ItemState.RETIRED, created_at=now
+    )
+    conn.execute(item.on_conflict_do_nothing(index_elements=["url"]))
+    item_id: int = conn.execute(sa.select(_item.id).where(_item.url == url)).scalar_one()
+    return item_id

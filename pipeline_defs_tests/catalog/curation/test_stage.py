@@ -1,0 +1,174 @@
+import gzip
+import json
+
+from pipeline_defs.catalog.curation.stage import curate_pages
+from pipeline_defs_tests.stand_ins.sites import Reply, html_page, product_page
+
+PRODUCTS = [f"/products/thing-{n}" for n in range(30)]
+PROSE = "<p>Words and more words.</p>" * 40
+
+
+def serve_products(site, paths):
+    for path in paths:
+        site.page(path, product_page("Thing", "5.00"))
+    return paths
+
+
+def test_a_small_site_with_arbitrary_urls_and_no_home_page_has_every_product_tracked(catalog):
+    site = catalog.site()
+    paths = serve_products(site, ["/x-0580.html", "/p/1", "/a-name", "/b/c/d", "/view?id=3"])
+    site.sitemap(*paths, site.page("/story", html_page("Story", PROSE)), "/missing", "/")
+    catalog.run()
+    assert catalog.tracked() == set(paths)
+    assert catalog.reasons() == {"/story": "no_offer", "/missing": "gone", "/": "home_page"}
+    checks = "SELECT lane FROM work_items WHERE stage = 'price_check'"
+    assert catalog.rows(checks) == [("shop.example",)] * 5
+
+
+def test_every_priced_page_of_the_corpus_is_tracked(catalog, corpus):
+    site, priced = catalog.site(), set()
+    folder = corpus / "products-recent"
+    labels = [json.loads(line) for line in (folder / "labels.jsonl").read_text().splitlines()]
+    for label in labels:
+        path = f"/{label['id']}.html"
+        site.page(path, gzip.decompress((folder / f"{label['id']}.html.gz").read_bytes()))
+        priced |= {path} if label["prices"] else set()
+    site.sitemap(*(f"/{label['id']}.html" for label in labels))
+    catalog.run()
+    assert len(priced) == 40
+    assert priced <= catalog.tracked()
+
+
+def test_a_shape_of_products_alone_is_known_from_a_sample(catalog):
+    site = catalog.site()
+    site.sitemap(*serve_products(site, [f"/thing-{n}.html" for n in range(60)]))
+    catalog.run()
+    assert len(catalog.tracked()) == 60
+    assert sum(path.endswith(".html") for path in site.paths) <= 10
+
+
+def test_a_software_firm_has_its_pricing_pages_tracked_and_not_its_brochures(catalog):
+    links = ["http://shop.example/editions-overview-2", "http://cloud.shop.example/buy"]
+    site = catalog.site(pricing_links=[*links, "http://other.example/pricing"], language="en")
+    site.fallback = Reply(200, html_page("Features", PROSE))
+    landing = [f"/solutions/for-{n}" for n in range(200)]
+    site.sitemap("/pricing", "/de/preise", "/products/crm", "/products/crm/pricing", *landing)
+    catalog.run()
+    assert catalog.tracked() == {
+        "/pricing",
+        "/products/crm/pricing",
+        "/editions-overview-2",
+        "/buy",
+    }
+    assert catalog.reasons()["/de/preise"] == "other_locale"
+    assert catalog.reasons()["/products/crm"] == "no_products_of_this_shape"
+    assert len(site.requests) <= 8
+
+
+def test_plans_on_the_home_page_of_a_site_with_no_sitemap_are_tracked(catalog):
+    body = "<h2>Pricing</h2><p>Solo $5/month</p><p>Team $9/month</p>"
+    catalog.site().page("/", html_page("Acme", body))
+    catalog.run()
+    assert catalog.rows("SELECT url, kind FROM tracked_items") == [
+        ("http://shop.example/", "pricing")
+    ]
+
+
+def test_a_page_whose_canonical_link_names_a_listed_page_is_an_alias(catalog):
+    site = catalog.site()
+    site.page("/copy", product_page("Thing", "5.00", head='<link rel="canonical" href="/thing">'))
+    site.sitemap("/copy", *serve_products(site, ["/thing"]))
+    catalog.run()
+    assert (catalog.tracked(), catalog.reasons()) == ({"/thing"}, {"/copy": "alias"})
+
+
+def test_the_choice_holds_as_the_shop_grows_but_a_pricing_page_comes_first(catalog):
+    site = catalog.site()
+    catalog.configure(max_items_per_site=5)
+    site.sitemap(*PRODUCTS[:8])
+    catalog.run()
+    first = catalog.tracked()
+    site.sitemap(*reversed(PRODUCTS))
+    catalog.pass_days()
+    catalog.run()
+    assert catalog.tracked() == first
+    assert set(catalog.reasons().values()) == {"over_limit"}
+    site.sitemap(*PRODUCTS, "/pricing")
+    catalog.pass_days()
+    catalog.run()
+    assert (catalog.tracked() - first, len(catalog.tracked())) == ({"/pricing"}, 5)
+
+
+def test_a_page_that_keeps_showing_no_price_gives_up_its_place_for_a_while(catalog):
+    site = catalog.site()
+    catalog.configure(max_items_per_site=1)
+    site.sitemap(*PRODUCTS[:2])
+    catalog.run()
+    [first] = catalog.tracked()
+    for days, keeps_it in ((2, True), (3, False)):
+        catalog.execute("UPDATE tracked_items SET days_without_price = :days", days=days)
+        catalog.pass_days()
+        catalog.run()
+        assert (catalog.tracked() == {first}) is keeps_it
+    assert (len(catalog.tracked()), catalog.reasons()) == (1, {first: "kept_showing_no_price"})
+    catalog.configure(max_items_per_site=2)
+    for days, count in ((1, 1), (30, 2)):
+        catalog.pass_days(days)
+        catalog.run()
+        assert len(catalog.tracked()) == count
+
+
+def test_a_page_that_leaves_the_sitemap_is_checked_for_three_more_days(catalog):
+    site = catalog.site()
+    site.sitemap(*PRODUCTS[:2])
+    catalog.run()
+    site.sitemap(PRODUCTS[0])
+    for days, count in ((1, 2), (3, 1)):
+        catalog.pass_days(days)
+        catalog.run()
+        assert catalog.tracked() == set(PRODUCTS[:count])
+
+
+def test_items_keep_their_history_when_the_site_moves_to_www(catalog):
+    site = catalog.site()
+    site.sitemap("/products/a")
+    catalog.run()
+    site.sitemap("http://www.shop.example/products/a/")
+    catalog.pass_days()
+    catalog.run()
+    assert catalog.rows("SELECT id, url, state FROM tracked_items") == [
+        (1, "http://www.shop.example/products/a/", "active")
+    ]
+
+
+def test_disallowed_pages_take_no_place_from_allowed_ones_and_are_never_asked_for(catalog):
+    site = catalog.site()
+    catalog.configure(max_items_per_site=2)
+    site.robots("User-agent: *\nDisallow: /products/thing\nDisallow: /secret")
+    site.sitemap(*PRODUCTS, "/products/a", "/products/b", "/secret")
+    catalog.run()
+    assert catalog.tracked() == {"/products/a", "/products/b"}
+    assert site.paths == ["/robots.txt", "/sitemap.xml"]
+
+
+def test_a_site_whose_only_pages_are_disallowed_says_so(catalog):
+    site = catalog.site()
+    site.robots("User-agent: *\nDisallow: /secret")
+    site.sitemap("/secret-1", "/secret-2")
+    catalog.run()
+    assert (catalog.tracked(), catalog.ending().outcome) == (set(), "disallowed")
+
+
+def test_a_pause_while_looking_loses_no_look_and_delays_no_pricing_page(catalog):
+    site = catalog.site()
+    paths = serve_products(site, ["/a", "/b", "/long-name"])
+    pause = Reply(429, headers={"Retry-After": "600"})
+    site.serve("/a", pause, Reply(200, product_page("A", "1.00")))
+    site.sitemap("/pricing", *paths)
+    catalog.run()
+    assert "/pricing" in catalog.tracked()
+    catalog.execute("UPDATE work_items SET due_at = now()")
+    catalog.execute("UPDATE site_paces SET held_until = NULL")
+    catalog.run(curate_pages)
+    assert catalog.tracked() == {"/pricing", *paths}
+    assert site.hits("/long-name") == 1
