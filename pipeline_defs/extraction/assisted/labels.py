@@ -131,4 +131,6 @@ def _is_rival(scene: Scene, row: Row, label: Label, rivals: set[str]) -> bool:
     is_styled = row.heading_level or row.box.attributes.get("class") or name.is_tier
     if not is_styled or scene.path_of(row.box) != scene.path_of(label.row.box):
         return False
-    return bool(name.is_strong) or row.box.parent is not label.row.box.parent
+    # A description may be set like it too, but no price then stands between the two.
+    between = range(min(row.index, label.row.index), max(row.index, label.row.index))
+    return name.is_strong or any(index in scene.page.by_row for index in between[:_REACH])

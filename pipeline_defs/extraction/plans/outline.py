@@ -158,12 +158,15 @@ def _walk(body: LexborNode) -> tuple[list[Box], dict[int, tuple[int, Box]], list
         elif node.is_element_node and tag not in UNRENDERED_TAGS:
             attributes = node.attributes
             hides_itself = bool(attributes) and hides(attributes)
-            # A hidden part with no figure, such as a menu, holds no price.
-            if hides_itself and _DIGIT.search(node.text()):
+            if hides_itself and not box.hidden and not _DIGIT.search(node.text()):
+                # With no figure it holds no price, but as an empty box it still fills a column.
+                _add_box(Box(tag, attributes, box, count, count + 1, hidden=True), box)
+                node, count = node.next, count + 1
+                continue
+            if hides_itself:
                 hidden_roots.append(node)
             child = Box(tag, attributes, box, count, hidden=box.hidden or hides_itself)
-            child.position = len(box.children)
-            box.children.append(child)
+            _add_box(child, box)
             boxes.append(child)
             pending.append(node.next)
             box, node, count = child, node.first_child, count + 1
@@ -171,6 +174,11 @@ def _walk(body: LexborNode) -> tuple[list[Box], dict[int, tuple[int, Box]], list
         node, count = node.next, count + 1
     box.stop = count
     return boxes, places, hidden_roots
+
+
+def _add_box(box: Box, parent: Box) -> None:
+    box.position = len(parent.children)
+    parent.children.append(box)
 
 
 def _add_grid_lines(grid: Box) -> None:
@@ -186,10 +194,10 @@ def _add_grid_lines(grid: Box) -> None:
     for first in range(0, len(cells), columns):
         inside = cells[first : first + columns]
         line = Box("div", {}, grid, inside[0].start, inside[-1].stop, grid.hidden)
-        line.position, line.children = len(grid.children), inside
-        grid.children.append(line)
-        for position, cell in enumerate(inside):
-            cell.parent, cell.position = line, position
+        _add_box(line, grid)
+        for cell in inside:
+            cell.parent = line
+            _add_box(cell, line)
 
 
 def _row_of(line: Line, places: dict[int, tuple[int, Box]]) -> Row | None:
