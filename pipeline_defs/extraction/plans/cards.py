@@ -154,7 +154,9 @@ def _is_inside_last(page: PricePage, price: Price, cards: list[Card]) -> bool:
 
 def _names_a_term(name: Name, last: Card) -> bool:
     is_term = term_named(name.text) and len(other_words(name.text)) <= 1 and not name.is_tier
-    return bool(is_term and not term_named(last.name.text)) and not _set_alike(name.row, last.name.row)
+    return bool(is_term and not term_named(last.name.text)) and not _set_alike(
+        name.row, last.name.row
+    )
 
 
 def _names_a_feature(name: Name, last: Card) -> bool:
@@ -182,9 +184,16 @@ def _widen(page: PricePage, names: Names, cards: list[Card]) -> None:
             if not widest.holds(box) or (card.name.is_strong and not has_peer):
                 break
             better = names.best([row for row in rows if box.holds(row.box)])
-            if better and better.is_strong and better.score > card.name.score:
+            if better and _is_better(better, card, has_peer):
                 card.name = better
             card.box = box
+
+
+def _is_better(name: Name, card: Card, has_peer: bool) -> bool:
+    if name.is_strong:
+        return name.score > card.name.score
+    # With nothing set as a title, a card's name is what it opens with.
+    return has_peer and card.name.row is not card.prices[0].row and name.score >= card.name.score
 
 
 def _depth_in(outer: Box, inner: Box) -> int:

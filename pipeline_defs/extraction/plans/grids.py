@@ -76,6 +76,10 @@ class Grids:
         cards: dict[Box, Card] = {}
         for line, group in groupby(cells, key=lambda price: cells[price].line):
             in_line = list(group)
+            heads = [cells[price].head for price in in_line]
+            # Firms, not plans, head their columns with nothing but a logo.
+            if any(_has_logo(head) and not self.text_of(head) for head in heads):
+                continue
             named_columns = {
                 cells[price].head for price in in_line if self._column_name(cells[price])
             }
@@ -108,7 +112,7 @@ class Grids:
         first = cell.line.children[0]
         label = "" if first is cell.box else self.text_of(first)
         column = self._column_name(cell)
-        is_price_line = not other_words(label) or _labels_a_price(label)
+        is_price_line = not other_words(label) or _labels_a_price(label, spare_words=2)
         if column and cell.head:
             if is_price_line or self._page.has_money(self._page.outline.rows_in(first, 1)[0]):
                 return cell.head, column
@@ -117,8 +121,11 @@ class Grids:
             is_plan = cell.head in cards or column.text.lower() in known_plans
             if is_plan or is_priced or _OTHER_CHARGE.search(label):
                 return None
-        names = (self.name_in(box) for box in cell.line.children[: cell.box.position])
-        name = next(filter(None, names), None)
+        if named_columns and is_price_line:
+            return None
+        # A cell that spans several lines names their category.
+        boxes = sorted(cell.line.children[: cell.box.position], key=_spans_lines)
+        name = next(filter(None, map(self.name_in, boxes)), None)
         if name is None or (not column and _OTHER_CHARGE.search(self.text_of(cell.head))):
             return None
         if column and named_columns > 1:
@@ -163,10 +170,11 @@ class Grids:
             return None
         openings = [self._page.outline.rows_in(child, 1) for child in box.children[-_MAX_COLUMNS:]]
         texts = [rows[0] for rows in openings if rows]
-        is_headings = len(texts) >= len(box.children) - 1 and not any(
+        logos = sum(map(_has_logo, box.children[-_MAX_COLUMNS:]))
+        is_headings = len(texts) + logos >= len(box.children) - 1 and not any(
             map(self._page.has_money, texts)
         )
-        return box if texts and is_headings else None
+        return box if (texts or logos) and is_headings else None
 
     def _is_line_of_bare_prices(self, line: Box) -> bool:
         bare = 0
@@ -182,14 +190,25 @@ class Grids:
         return bare >= 2
 
 
-def _labels_a_price(text: str) -> bool:
-    is_plain = len(other_words(text)) <= 1 and not _OTHER_CHARGE.search(text)
+def _labels_a_price(text: str, spare_words: int = 1) -> bool:
+    is_plain = len(other_words(text)) <= spare_words and not _OTHER_CHARGE.search(text)
     return is_plain and bool(_PRICE_LABEL.search(text))
 
 
 def _span(cell: Box) -> int:
     span = cell.attributes.get("colspan") or ""
     return int(span) if span.isdecimal() and len(span) < 3 else 1
+
+
+def _spans_lines(cell: Box) -> bool:
+    return cell.attributes.get("rowspan") not in (None, "", "1")
+
+
+def _has_logo(head: Box | None) -> bool:
+    boxes = [head] if head else []
+    for box in boxes:
+        boxes += box.children[: _MAX_ROWS_IN_CELL - len(boxes)]
+    return any(box.tag == "img" for box in boxes)
 
 
 def _width(line: Box) -> int:

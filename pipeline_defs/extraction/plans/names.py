@@ -28,6 +28,9 @@ _SENTENCE_WORD = vocabulary.words(
     "kostet est coûte cuesta costa kost (?:for|of|for_only|für|pour|por)$",
 )
 _URGING = vocabulary.words("get start try choose select sign contact talk jetzt")
+_NUMBERING = re.compile(r"^\d\d?[.)] ?(?=[^\W\d])")
+# "Storage: 5 GB" and "500 emails/mo" tell what a plan includes.
+_ALLOWANCE = re.compile(r": ?\d|\d.{0,30}(?:/ ?[^\W\d]| per )")
 _SEPARATOR = re.compile(r"\s?[-–—:|]\s")
 
 
@@ -96,7 +99,7 @@ class Names:
 def _name_of(row: Row, runs: list[Run], inline: bool = False) -> Name | None:
     runs = _title_part([run for run in runs if not _is_badge(run)])
     whole = "".join(run.text for run in runs).strip()
-    text = " ".join(whole.strip(_TRIMMED).split())
+    text = " ".join(_NUMBERING.sub("", whole).strip(_TRIMMED).split())
     if not runs or not _could_be_name(text, row):
         return None
     box = runs[0].box.shared_with(runs[-1].box)
@@ -119,7 +122,12 @@ def _could_be_name(text: str, row: Row) -> bool:
     is_action = vocabulary.CALL_TO_ACTION.match(text) and not vocabulary.PLAN_NOUN.search(text[-8:])
     if row.heading_level and not _URGING.match(text):
         is_action = False
-    is_terms = states_terms(text) and not term_named(text) and not text.lower().startswith("pro ")
+    is_terms = (
+        not text[0].isdigit()
+        and states_terms(text)
+        and not term_named(text)
+        and not text.lower().startswith("pro ")
+    )
     return not is_action and not is_terms
 
 
@@ -154,6 +162,7 @@ def _score(text: str, row: Row, box: Box) -> int:
         (-1, is_secondary or text[0].isdigit()),
         (-1, box.hidden or row.heading_level == 1),
         (-2, is_description),
+        (-3, bool(_ALLOWANCE.search(text))),
         (-1, len(text.split()) > 4),
         (-3, text.lower().startswith("unlimited ") and row.heading_level is None),
     )

@@ -204,7 +204,8 @@ def _row_of(line: Line, places: dict[int, tuple[int, Box]]) -> Row | None:
     runs: list[Run] = []
     length = 0
     for node, start, end in zip(line.nodes, line.starts, (*line.starts[1:], None), strict=True):
-        box, text = places[node.mem_id][1], line.text[start:end]
+        # "Â " is what becomes of a no-break space that was encoded twice.
+        box, text = places[node.mem_id][1], line.text[start:end].replace("Â ", " ")
         if not text or _ICON_FONT.search(box.attributes.get("class") or ""):
             continue
         if runs and _are_two_rates(runs[-1], text, box):

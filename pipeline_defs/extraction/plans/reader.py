@@ -1,10 +1,11 @@
 """The entry point for pricing pages."""
 
 from dataclasses import replace
+from decimal import Decimal
 
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.offers import Method, Offer, PageOutcome, Reading
-from pipeline_defs.extraction.plans.billing import offers_of
+from pipeline_defs.extraction.offers import Offer, PageOutcome, Reading
+from pipeline_defs.extraction.plans.billing import former_amount, offers_of
 from pipeline_defs.extraction.plans.cards import Card, find_cards, is_aside, standing_prices
 from pipeline_defs.extraction.plans.gate import PageKind, page_kind
 from pipeline_defs.extraction.plans.grids import Grids
@@ -108,7 +109,7 @@ def _plan_groups(
     for group in found:
         own = own_plans(document, group)
         is_comparison = len(own) < len(group.cards)
-        if not is_comparison and group.cards[0].method is Method.PLAN_CARD:
+        if not is_comparison and group.cards[0].box.holds(group.cards[0].prices[0].box):
             group.cards += unpriced_beside(page, names, group.cards)
             group.cards.sort(key=lambda card: card.name.row.index)
         if own and offers_plans(page, group, is_pricing_page):
@@ -116,12 +117,18 @@ def _plan_groups(
                 comparisons.append(Group(own, group.headings))
             else:
                 groups.append(group)
-    # A lone card with the amount of a plan elsewhere on the page is a teaser for that plan.
-    listed = {p.amount for g in groups if len(g.cards) > 1 for c in g.cards for p in c.prices}
-    groups = [g for g in groups if len(g.cards) > 1 or g.cards[0].prices[0].amount not in listed]
+    prices = [p for g in groups if len(g.cards) > 1 for card in g.cards for p in card.prices]
+    listed = {price.amount for price in prices} | {former_amount(page, p) for p in prices}
+    groups = [g for g in groups if len(g.cards) > 1 or not _is_teaser(g.cards[0], listed)]
     if any(not _lists_features(group) for group in groups):
         groups = [group for group in groups if not _lists_features(group)]
     return groups or comparisons
+
+
+def _is_teaser(card: Card, listed: set[Decimal | None]) -> bool:
+    """Whether a lone price only advertises the plans that the page lists elsewhere."""
+    is_slogan = card.name.row.heading_level == 1 or len(card.name.text.split()) > 5
+    return bool(listed) and (is_slogan or card.prices[0].amount in listed)
 
 
 def _lists_features(group: Group) -> bool:

@@ -93,11 +93,12 @@ _EITHER_TERM = re.compile(
 )
 _PER_SEAT = re.compile(rf"{_PER}(?:\w+\s)?{_SEAT}(?!\w)|^\s?{_SEAT}\s?/", re.IGNORECASE)
 _UNIT = re.compile(
-    r"(?:/\s?|\b(?:per|pro|par|por|je)\s)"
+    r"(?:(?<!\d)/\s?|\b(?:per|pro|par|por|je)\s)"
     r"((?:\d[\d,.]*\s?[km]?\s|million\s|thousand\s)?"
     r"(?:(?:sq\.?|square|input|output|active|linear)\s)?[^\W\d][\w²³-]*|\d+\s\w+)",
     re.IGNORECASE,
 )
+_ALLOWANCE = re.compile(r"\d|unlimited|\b(?:one|two|once|twice)\b", re.IGNORECASE)
 _UNIT_LEAD = re.compile(r"^[\s,(*+]*(?:price\s)?", re.IGNORECASE)
 _STARTING = re.compile(
     r"(?<!\w)"
@@ -193,8 +194,19 @@ def states_terms(text: str) -> bool:
         return True
     if any(pattern.search(text) for pattern in _BILLINGS.values()):
         return not re.search(r"add.?ons?|overage", text, re.IGNORECASE)
+    if _opens_with_a_period(text):
+        return True
     is_worded = _STARTING.search(text) or any(pattern.search(text) for pattern in _PHRASES)
     return bool(is_worded) and not other_words(text)
+
+
+def _opens_with_a_period(text: str) -> bool:
+    """As "flat per month, cancel any time" does. "Unlimited calls per month" does not."""
+    for period in (Period.MONTH, Period.YEAR):
+        if found := _PERIODS[period].search(text):
+            lead = text[: found.start()]
+            return not _ALLOWANCE.search(lead) and len(other_words(lead)) <= 1
+    return False
 
 
 def _unit_in(text: str) -> str | None:

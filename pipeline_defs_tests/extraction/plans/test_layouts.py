@@ -95,7 +95,9 @@ def test_reads_free_and_quoted_plans_beside_priced_ones(layout):
     def worded(name, words):
         card = cards(layout, [(name, 0)]).replace("$0", words).replace(">$<", "><")
         card = card.replace(">0<", f">{words}<").replace("per month", "")
-        return card.replace(f"{words}/month", words).replace(">/month<", "><").replace(">/mo<", "><")
+        return (
+            card.replace(f"{words}/month", words).replace(">/month<", "><").replace(">/mo<", "><")
+        )
 
     reading = read(page(worded("Seed", "Free") + cards(layout) + worded("Forest", "Let's talk")))
     assert [(offer.name, offer.amount) for offer in reading.offers] == [
@@ -186,7 +188,8 @@ def test_plans_may_be_named_for_their_terms():
 
 
 @pytest.mark.parametrize(
-    "name", ["Pro Plan", "Start", "Join Us Plan", "Pay as you go", "Book Club", "A La Carte", "10 GB"]
+    "name",
+    ["Pro Plan", "Start", "Join Us Plan", "Pay as you go", "Book Club", "A La Carte", "10 GB"],
 )
 def test_a_name_may_look_like_something_else(name):
     reading = read(page(cards("plain", [(name, 9), ("Orchard", 29)])))

@@ -40,7 +40,9 @@ NOT_PLANS = {
     "salaries": "<h2>Open jobs</h2>"
     + boxes("<div><h3>{}</h3>{}<a>Apply</a></div>", ("Cook", "$20/hour"), ("Chef", "$30/hour")),
     "results": "<h2>How we lowered costs</h2>"
-    + boxes("<div><h3>{1}</h3><p>{0}</p></div>", ("Cost per lead", "$12"), ("New sales", "$90,000")),
+    + boxes(
+        "<div><h3>{1}</h3><p>{0}</p></div>", ("Cost per lead", "$12"), ("New sales", "$90,000")
+    ),
 }
 
 
