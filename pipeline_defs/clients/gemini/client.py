@@ -1,0 +1,174 @@
+"""Asks the model within the shared limits, and records every call."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from pipeline_defs.clients.gemini.errors import ModelAnswerError, ModelFaultError, ModelWaitError
+from pipeline_defs.clients.gemini.replies import Answer, Reply
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.tables.model import CallResult, HoldKind, Purpose
+from pipeline_defs.db.tables.upkeep import incidents
+from pipeline_defs.logs import get_logger
+from pipeline_defs.settings import Settings
+from pipeline_defs.work import quota
+from pipeline_defs.work.quota import Obstacle, Refusal
+
+if TYPE_CHECKING:
+    from pipeline_defs.clients.gemini.service import Service
+
+log = get_logger(__name__)
+
+INCIDENT_KIND = "model_stopped"
+
+_STOP_SECS = 6 * 3600
+_SLOT_POLL_SECS = 0.1
+_KEY_CHECK_SECS = 10
+_HOLDS = {
+    CallResult.MINUTE_QUOTA: HoldKind.MINUTE,
+    CallResult.DAY_QUOTA: HoldKind.DAY,
+    CallResult.BAD_KEY: HoldKind.SETUP,
+    CallResult.NO_SUCH_MODEL: HoldKind.SETUP,
+}
+
+
+@dataclass(frozen=True)
+class Timing:
+    timeout_secs: float = 60
+    # How long after its time-out a request may still be running at the service.
+    grace_secs: float = 15
+    # The span that GEMINI_RPM counts over.
+    window_secs: float = 60
+    # An asker waits this long for its turn, and then leaves the waiting to the queue.
+    patience_secs: float = 10
+
+
+class GeminiClient:
+    """Use it as `async with gemini:`. Once left, it can be entered again on another event loop."""
+
+    def __init__(self, settings: Settings, db: Database, timing: Timing | None = None) -> None:
+        self._settings = settings
+        self._db = db
+        self._timing = timing or Timing()
+        self._service: Service | None = None
+
+    @property
+    def is_available(self) -> bool:
+        return self._settings.gemini_api_key is not None and self._settings.model_use != "never"
+
+    async def __aenter__(self) -> Self:
+        self._front = asyncio.Lock()
+        self._slot_freed = asyncio.Event()
+        if self.is_available:
+            await self._db.atransact(quota.wake_parked, self._settings)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        service, self._service = self._service, None
+        if service:
+            await service.close()
+
+    async def ask(
+        self, purpose: Purpose, instructions: str, text: str, schema: type[Answer]
+    ) -> Answer:
+        """The model's answer about `text`, which is sent apart from the instructions.
+
+        Makes one request at most. Raises ModelWaitError, ModelFaultError or ModelAnswerError.
+        """
+        if not self.is_available:
+            reason = "The model is off: GEMINI_API_KEY is unset, or PRICETRAIL_MODEL_USE is never."
+            raise ModelAnswerError(CallResult.REFUSED, reason)
+        loop = asyncio.get_running_loop()
+        service, call_id, began = await self._take_turn(purpose)
+        reply = await service.generate(
+            instructions, text, schema, began + self._timing.timeout_secs
+        )
+        refusal = await self._db.atransact(self._settle, call_id, reply, loop.time() - began)
+        self._slot_freed.set()
+        if reply.answer is not None:
+            return reply.answer
+        if refusal:
+            raise ModelWaitError(refusal)
+        if reply.result in (CallResult.UNAVAILABLE, CallResult.TIMED_OUT):
+            raise ModelFaultError(reply.reason)
+        raise ModelAnswerError(reply.result, reply.reason)
+
+    async def _take_turn(self, purpose: Purpose) -> tuple["Service", int, float]:
+        """Only the first in line asks Postgres, so any number of askers share one connection."""
+        timing, loop = self._timing, asyncio.get_running_loop()
+        give_up_at = loop.time() + timing.patience_secs
+        slot_secs = timing.timeout_secs + timing.grace_secs
+        async with self._front:
+            if self._service is None:
+                self._service = await asyncio.to_thread(_open, self._settings, timing.timeout_secs)
+            while True:
+                self._slot_freed.clear()
+                # Read before the slot is taken, so that the request cannot outlive the slot.
+                began = loop.time()
+                turn = await self._db.atransact(
+                    quota.reserve, self._settings, purpose, slot_secs, timing.window_secs
+                )
+                if not isinstance(turn, Refusal):
+                    return self._service, turn, began
+                secs = _SLOT_POLL_SECS if turn.obstacle is Obstacle.SLOT else turn.wait_secs
+                if loop.time() + secs > give_up_at:
+                    raise ModelWaitError(turn)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._slot_freed.wait(), secs)
+
+    def _settle(
+        self, conn: sa.Connection, call_id: int, reply: Reply[Any], duration_secs: float
+    ) -> Refusal | None:
+        """In one transaction, so that nobody takes the freed slot before a hold stands."""
+        kind, refusal = _HOLDS.get(reply.result), None
+        if kind:
+            secs = _STOP_SECS if kind is HoldKind.SETUP else reply.pause_secs
+            refusal = quota.hold(conn, self._settings, kind, reply.reason, secs)
+        quota.record(
+            conn,
+            call_id,
+            reply.result,
+            duration_secs,
+            frees_slot=not reply.may_be_running,
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+        )
+        if kind is HoldKind.SETUP:
+            self._open_incident(conn, reply.reason)
+        elif reply.result is CallResult.ANSWERED:
+            is_open = (incidents.c.kind == INCIDENT_KIND) & incidents.c.closed_at.is_(None)
+            conn.execute(incidents.update().where(is_open).values(closed_at=self._db.now()))
+        return refusal
+
+    def _open_incident(self, conn: sa.Connection, reason: str) -> None:
+        incident = insert(incidents).values(
+            kind=INCIDENT_KIND, subject="gemini", message=reason, opened_at=self._db.now()
+        )
+        if conn.scalar(incident.on_conflict_do_nothing().returning(incidents.c.id)):
+            log.error("the model is stopped", reason=reason)
+
+
+def check_key(settings: Settings) -> str | None:
+    """Why the key and model cannot be used, or None if they can. It spends no quota."""
+    if settings.gemini_api_key is None:
+        return "GEMINI_API_KEY is not set."
+
+    async def look() -> str | None:
+        service = _open(settings, _KEY_CHECK_SECS)
+        try:
+            fault = await service.look_up_model()
+        finally:
+            await service.close()
+        return fault.reason if fault else None
+
+    return asyncio.run(look())
+
+
+def _open(settings: Settings, timeout_secs: float) -> "Service":
+    from pipeline_defs.clients.gemini.service import Service  # Few runs ask the model.
+
+    return Service(settings, timeout_secs)

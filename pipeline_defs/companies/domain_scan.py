@@ -1,0 +1,208 @@
+"""The DOMAIN stage: what each website's home page says, and where it redirects."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+from urllib.parse import urlsplit
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
+from pipeline_defs.clock import Clock
+from pipeline_defs.companies import registry
+from pipeline_defs.companies.home_page import HomePage, is_pricing_url
+from pipeline_defs.companies.marks import is_shared_site
+from pipeline_defs.companies.namesakes import reconsider_namesakes_of
+from pipeline_defs.companies.visits import visit
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.tables.catalog import tracked_items
+from pipeline_defs.db.tables.companies import DomainStatus, WebsiteStatus, companies, domains
+from pipeline_defs.settings import Settings
+from pipeline_defs.sites import home_of, site_of
+from pipeline_defs.stages import Stage
+from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Store, Wait
+from pipeline_defs.work.queue import enqueue, enqueue_from
+from pipeline_defs.work.worker import Worker
+
+# Under a day, so that a run at the same hour each day finds it due.
+_RETRY_AFTER = timedelta(hours=23)
+_REFRESH_AFTER = timedelta(days=7)
+_NOT_IN_USE = (DomainStatus.REDIRECTED, DomainStatus.RETIRED)
+_STATUS_OF = {
+    Failure.BLOCKED: DomainStatus.BLOCKED,
+    Failure.DISALLOWED: DomainStatus.DISALLOWED,
+    # The site is there, although its home page cannot be read.
+    Failure.GONE: DomainStatus.OK,
+    Failure.TOO_LARGE: DomainStatus.OK,
+}
+_HOST_FAULTS = (Failure.NO_SUCH_HOST, Failure.UNREACHABLE, Failure.REFUSED_ADDRESS, Failure.BAD_URL)
+
+
+@dataclass(frozen=True)
+class _Domain:
+    id: int
+    site: str
+    url: str
+    given_url: str | None
+
+
+@dataclass(frozen=True)
+class _Finding:
+    status: DomainStatus
+    reason: str | None = None
+    page: HomePage | None = None
+    may_have_pages: bool = True
+
+
+def scan_domains(worker: Worker, web: WebClient) -> Counter[str]:
+    """Reads each queued site's home page, and queues the search for its sitemaps."""
+    enqueue_due(worker.db, worker.settings)
+    return worker.drain(_DomainHandler(web, worker.db.clock), clients=[web])
+
+
+def enqueue_due(db: Database, settings: Settings) -> int:
+    """Queues the sites that failed a day ago, and those that were read a week ago."""
+    domain, now = domains.c, db.now()
+    is_due = sa.or_(
+        domain.status == DomainStatus.PENDING,
+        (domain.status != DomainStatus.OK) & (domain.scanned_at <= now - _RETRY_AFTER),
+        domain.scanned_at <= now - _REFRESH_AFTER,
+    )
+    wanted = sa.select(domain.id.label("key"), domain.site.label("lane")).where(
+        is_due, domain.status.not_in(_NOT_IN_USE)
+    )
+    return db.transact(enqueue_from, Stage.DOMAIN, wanted, only_if_idle=True)
+
+
+@dataclass(frozen=True)
+class _DomainHandler(Handler[_Domain]):
+    stage = Stage.DOMAIN
+    web: WebClient
+    clock: Clock
+
+    def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, _Domain]:
+        wanted = domains.select().where(
+            domains.c.id.in_(keys), domains.c.status.not_in(_NOT_IN_USE)
+        )
+        return {
+            row.id: _Domain(row.id, row.site, row.url, row.given_url)
+            for row in conn.execute(wanted)
+        }
+
+    async def handle(self, item: Item, subject: _Domain) -> Result:
+        try:
+            finding = _judge(subject, await self._visit(subject))
+        except SiteBusyError as busy:
+            return Wait(busy.wait_secs, str(busy))
+        except FetchError as error:
+            if error.passing and not item.is_last_attempt:
+                return Retry(error.reason)
+            status = _STATUS_OF.get(error.kind, DomainStatus.UNREACHABLE)
+            finding = _Finding(status, error.reason, may_have_pages=error.kind not in _HOST_FAULTS)
+        store = partial(_store, domain=subject, finding=finding, now=self.clock())
+        return Done(finding.status.value, store, failed=finding.status is not DomainStatus.OK)
+
+    async def _visit(self, domain: _Domain) -> HomePage:
+        try:
+            return await visit(self.web, home_of(domain.url))
+        except FetchError as error:
+            # Some sites live in a folder of their host.
+            if error.status not in (403, 404, 410) or not domain.given_url:
+                raise
+            return await visit(self.web, domain.given_url)
+
+    def give_up(self, conn: sa.Connection, key: int, error: str) -> None:
+        conn.execute(
+            domains.update()
+            .where(domains.c.id == key, domains.c.status.not_in(_NOT_IN_USE))
+            .values(status=DomainStatus.UNREACHABLE, reason=error, scanned_at=self.clock())
+        )
+
+    def store_all(self, conn: sa.Connection, stores: Sequence[Store]) -> None:
+        registry.lock(conn)
+        super().store_all(conn, stores)
+
+
+def _judge(domain: _Domain, page: HomePage) -> _Finding:
+    target = site_of(page.url)
+    if page.is_parked:
+        reason = f"{domain.site} is a parked domain. Correct the company's website."
+    elif target != domain.site and is_shared_site(urlsplit(page.url).hostname or ""):
+        reason = f"{domain.site} only redirects to a page on {target}, which is not its own site."
+    else:
+        return _Finding(DomainStatus.OK, page=page)
+    return _Finding(DomainStatus.UNREACHABLE, reason, may_have_pages=False)
+
+
+def _store(conn: sa.Connection, domain: _Domain, finding: _Finding, now: datetime) -> None:
+    if conn.scalar(sa.select(domains.c.status).where(domains.c.id == domain.id)) in _NOT_IN_USE:
+        return
+    page, reason = finding.page, finding.reason
+    domain_id, site = domain.id, domain.site
+    if page and site_of(page.url) != site:
+        if target_id := _follow_redirect(conn, domain, page.url, now):
+            domain_id, site = target_id, site_of(page.url)
+        else:
+            reason = f"Its home page now redirects to {page.url}."
+            page = None
+    facts = _facts(page, domain.given_url if site == domain.site else None) if page else {}
+    registry.update_domain(
+        conn, domain_id, status=finding.status, reason=reason, scanned_at=now, **facts
+    )
+    if owner := registry.owner_of(conn, domain_id):
+        if page:
+            registry.refresh(conn, owner)
+    else:  # Someone asked for this site directly.
+        company_id = registry.create_company(conn, (page and page.name) or site, now)
+        registry.set_website(conn, company_id, domain_id, WebsiteStatus.CHOSEN)
+    if finding.may_have_pages:
+        enqueue(conn, Stage.DOMAIN_SITEMAP, domain_id, lane=site)
+
+
+def _facts(page: HomePage, given_url: str | None) -> dict[str, object]:
+    given = []
+    if given_url and is_pricing_url(given_url):  # Under the scheme and host that answered.
+        given.append(home_of(page.url) + urlsplit(given_url).path.lstrip("/"))
+    return {
+        "url": page.url.partition("?")[0],
+        "name": page.name,
+        "description": page.description,
+        "language": page.language,
+        "platform": page.platform,
+        "social_links": list(page.social_links),
+        "pricing_links": list(dict.fromkeys([*page.pricing_links, *given])),
+    }
+
+
+def _follow_redirect(conn: sa.Connection, domain: _Domain, url: str, now: datetime) -> int | None:
+    """Makes the domain another name for the URL's site, and returns that site's id.
+
+    A site that has tracked pages stays: a day's redirect must not part it from its history.
+    """
+    if conn.scalar(sa.select(sa.exists().where(tracked_items.c.domain_id == domain.id))):
+        return None
+    new = insert(domains).values(site=site_of(url), url=url, created_at=now)
+    target_id: int = conn.execute(
+        new.on_conflict_do_update(
+            index_elements=[domains.c.site], set_={"redirects_to_id": None}
+        ).returning(domains.c.id)
+    ).scalar_one()
+    conn.execute(
+        domains.update()
+        .where((domains.c.id == domain.id) | (domains.c.redirects_to_id == domain.id))
+        .values(
+            status=DomainStatus.REDIRECTED,
+            reason=f"It redirects to {site_of(url)}.",
+            redirects_to_id=target_id,
+            scanned_at=now,
+        )
+    )
+    if owner := conn.execute(companies.select().where(companies.c.domain_id == domain.id)).first():
+        company_id = registry.set_website(conn, owner.id, target_id, owner.website_status)
+        if company_id != owner.id:
+            reconsider_namesakes_of(conn, company_id, now)
+    return target_id

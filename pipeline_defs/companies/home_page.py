@@ -1,0 +1,164 @@
+"""What a home page says of its site. Pure."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from yarl import URL
+
+from pipeline_defs.companies import marks
+from pipeline_defs.companies.names import MAX_NAME_LENGTH, name_key
+from pipeline_defs.extraction.document import Document, parse_page
+from pipeline_defs.extraction.markup.lenient_json import parse_json
+from pipeline_defs.links.hosts import is_under
+from pipeline_defs.links.linkedin import parse_link
+from pipeline_defs.sites import MAX_URL_LENGTH, site_of
+
+_MAX_DESCRIPTION_LENGTH = 500
+_MAX_LINKS_READ = 5000
+_MAX_LINKS_KEPT = 20
+_TITLE_DIVIDER = re.compile(r"\s+[-–—·•]\s+|\s*[|｜]\s*|:\s+")
+_NO_NAME = re.compile(r"home ?(page)?|welcome|start(seite)?|accueil|inicio|index", re.IGNORECASE)
+_OWNER_TYPE = re.compile(r"Organization|Corporation|Business|Store|WebSite")
+_PRICING = re.compile(
+    r"((our|see|view|compare) )?(pricing|prices|plans|price list|preise|tarife|tarifs|precios"
+    r"|planes|tarifas|prezzi|piani|pre[çc]os|planos|prijzen|tarieven|priser|hinnat|hinnasto|cennik"
+    r"|cen[íi]k|fiyatlar|цены|тарифы|料金|料金プラン|価格|价格|定价|요금제?)"
+    r"(( (and|&|und|et|y))? (pricing|prices|plans|preise|tarife|tarifs|precios))?",
+    re.IGNORECASE,
+)
+_ABOUT = re.compile(
+    r"about( us)?|company|contact( us)?|impressum|imprint|kontakt|(ü|ue?)ber uns|[àa] propos"
+    r"|contacto|contatti|chi siamo|over ons",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class HomePage:
+    url: str
+    title: str | None
+    name: str | None
+    description: str | None
+    language: str | None
+    platform: str | None
+    social_links: tuple[str, ...]
+    linkedin_slugs: tuple[str, ...]
+    pricing_links: tuple[str, ...]
+    about_links: tuple[str, ...]
+    is_parked: bool
+
+
+@dataclass(frozen=True)
+class _Anchor:
+    url: str
+    text: str
+
+
+def read_home_page(body: bytes, url: str, content_type: str | None = None) -> HomePage:
+    document = parse_page(body, url, content_type)
+    owners = list(_owners(document))
+    anchors = list(_anchors(document, url))
+    own = [anchor for anchor in anchors if _is_on_site(anchor.url, url)]
+    profiles = [anchor.url for anchor in anchors] + [
+        link
+        for owner in owners
+        for text in _list(owner.get("sameAs"))
+        if (link := _join(url, text))
+    ]
+    social = [link for link in profiles if _is_profile(link) and not _is_on_site(link, url)]
+    slugs = (page.company_slug for text in social if (page := parse_link(text)))
+    description = document.meta.get("description") or document.meta.get("og:description")
+    return HomePage(
+        url=url,
+        title=document.title,
+        name=_site_name(document, owners, url),
+        description=_one_line(description, _MAX_DESCRIPTION_LENGTH),
+        language=document.language,
+        platform=marks.platform_of(document.html),
+        social_links=_distinct(social),
+        linkedin_slugs=_distinct(slug for slug in slugs if slug),
+        pricing_links=_distinct(anchor.url for anchor in own if _is_named(anchor, _PRICING)),
+        about_links=_distinct(anchor.url for anchor in own if _is_named(anchor, _ABOUT)),
+        is_parked=marks.looks_parked(document.html, document.title or "", document.text),
+    )
+
+
+def is_pricing_url(url: str) -> bool:
+    return _is_named(_Anchor(url, ""), _PRICING)
+
+
+def title_parts(title: str | None) -> list[str]:
+    parts = (part.strip() for part in _TITLE_DIVIDER.split(title or ""))
+    return [part for part in parts if part and not _NO_NAME.fullmatch(part)]
+
+
+def _site_name(document: Document, owners: list[dict[str, Any]], url: str) -> str | None:
+    declared = [document.meta.get("og:site_name"), *(owner.get("name") for owner in owners)]
+    # A title holds a name and a slogan, in either order.
+    host = name_key(urlsplit(url).hostname or "")
+    parts = sorted(title_parts(document.title), key=lambda part: name_key(part) not in host)
+    names = (_one_line(name, MAX_NAME_LENGTH) for name in [*declared, *parts])
+    return next((name for name in names if name and name_key(name)), None)
+
+
+def _owners(document: Document) -> Iterator[dict[str, Any]]:
+    """The JSON-LD nodes about the site or its firm. Nested ones may be a brand or a customer."""
+    for script in document.tree.css('script[type*="ld+json" i]'):
+        for root in _list(parse_json(script.text())):
+            for node in [root, *_list(root.get("@graph"))] if isinstance(root, dict) else []:
+                if isinstance(node, dict) and _OWNER_TYPE.search(str(node.get("@type"))):
+                    yield node
+
+
+def _anchors(document: Document, url: str) -> Iterator[_Anchor]:
+    declared = document.tree.css_first("base[href]")
+    base = (_join(url, declared.attrs.get("href")) if declared else None) or url
+    nodes = document.tree.tags("a")
+    if len(nodes) > _MAX_LINKS_READ:  # The menu and the footer are what matters.
+        nodes = nodes[: _MAX_LINKS_READ // 2] + nodes[-_MAX_LINKS_READ // 2 :]
+    for node in nodes:
+        if link := _join(base, node.attrs.get("href")):
+            yield _Anchor(link, " ".join(node.text(separator=" ")[:200].split()))
+
+
+def _join(base: str, href: object) -> str | None:
+    """The absolute http(s) URL that a link leads to, without its fragment."""
+    if not isinstance(href, str) or href.strip() in ("", "#") or len(href) > MAX_URL_LENGTH:
+        return None
+    try:
+        url = URL(base).join(URL(href.strip())).with_fragment(None)
+        is_web = url.scheme in ("http", "https") and bool(site_of(str(url)))
+    except ValueError:
+        return None
+    return str(url) if is_web else None
+
+
+def _is_on_site(link: str, home: str) -> bool:
+    return site_of(link) == site_of(home)
+
+
+def _is_profile(link: str) -> bool:
+    parts = urlsplit(link)
+    is_social = is_under(parts.hostname or "", *marks.SOCIAL_NETWORKS)
+    return is_social and bool(parts.path.strip("/")) and not marks.SHARE_BUTTON.search(parts.path)
+
+
+def _is_named(anchor: _Anchor, names: re.Pattern[str]) -> bool:
+    last = unquote(urlsplit(anchor.url).path).rstrip("/").rpartition("/")[2]
+    page_name = re.sub(r"[-_]+", " ", last.partition(".")[0])
+    return bool(names.fullmatch(anchor.text) or names.fullmatch(page_name))
+
+
+def _one_line(text: object, limit: int) -> str | None:
+    return (" ".join(text.split())[:limit] or None) if isinstance(text, str) else None
+
+
+def _list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(texts))[:_MAX_LINKS_KEPT]

@@ -1,0 +1,64 @@
+"""When two spellings name one company."""
+
+import re
+import unicodedata
+
+MAX_NAME_LENGTH = 200
+
+# Only legal forms. `Group`, `Labs` and the like tell real companies apart.
+_LEGAL_FORMS = """
+    inc incorporated corp corporation co company llc llp lp pllc pbc ltd limited plc pty pte pvt
+    gmbh mbh ggmbh ag kg kgaa ohg ug haftungsbeschrankt se ev sa sas sasu sarl sl slu srl spa sau
+    bv nv ab as asa aps oy oyj kk ltda lda sro spzoo kft sdnbhd sadecv privatelimited ооо
+"""
+_LEGAL = frozenset(_LEGAL_FORMS.split())
+# As plain words these end ordinary names (`Blue Spa`), so they count only when dotted.
+_ALSO_WORDS = frozenset({"spa"})
+_LONGEST_FORM = 5  # Words, as in `S.A. de C.V.`
+_PLACEHOLDERS = """
+    na none null nil tbd tba tbc unknown unbekannt confidential confidentialcompany undisclosed
+    stealth stealthstartup stealthmode stealthmodestartup various ref value error
+"""
+_NO_NAMES = frozenset(_PLACEHOLDERS.split())
+_UNACCENTED = str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "ı": "i"})
+_LATIN_ACCENTS = re.compile(r"(?<=[a-z])[\u0300-\u036f]+")
+_LEFT_OUT = re.compile(r"['’`´™®©]")
+# A slug has no `&`, so neither the sign nor the word may tell two names apart.
+_JOINERS = frozenset({"and", "und"})
+
+
+def name_words(name: str) -> list[str]:
+    """The words that identify the company, in lower case and without accents."""
+    text = unicodedata.normalize("NFKD", _LEFT_OUT.sub("", name[:MAX_NAME_LENGTH])).casefold()
+    text = unicodedata.normalize("NFC", _LATIN_ACCENTS.sub("", text)).translate(_UNACCENTED)
+    spaced = "".join(char if unicodedata.category(char)[0] in "LNM" else " " for char in text)
+    words = [word for word in spaced.split() if word not in _JOINERS] or spaced.split()
+    while length := _legal_form_length(words):
+        del words[-length:]
+    return words[1:] if len(words) > 1 and words[0] == "the" else words
+
+
+def name_key(name: str) -> str:
+    """`acme` for `Acme`, `ACME Inc.` and `acme-inc`. Empty for what is no name, such as `n/a`."""
+    key = "".join(name_words(name))[:MAX_NAME_LENGTH]
+    return "" if key in _NO_NAMES else key
+
+
+def name_from_slug(slug: str) -> str:
+    return " ".join(word.capitalize() for word in re.split(r"[-_\s]+", slug) if word)
+
+
+def are_different_pages(slug: str | None, other: str | None) -> bool:
+    """Whether two LinkedIn slugs surely belong to two companies. A number may be anyone's."""
+    if not slug or not other or slug.isdecimal() or other.isdecimal():
+        return False
+    return name_key(slug) != name_key(other)
+
+
+def _legal_form_length(words: list[str]) -> int:
+    """How many of the last words spell a legal form, leaving a name before them."""
+    for length in range(min(_LONGEST_FORM, len(words) - 1), 0, -1):
+        ending = words[-length:]
+        if "".join(ending) in _LEGAL and not (length == 1 and ending[0] in _ALSO_WORDS):
+            return length
+    return 0

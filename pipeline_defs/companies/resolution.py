@@ -1,0 +1,126 @@
+"""The COMPANY stage: which company each link is about."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from functools import partial
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from pipeline_defs.clock import Clock
+from pipeline_defs.companies import registry
+from pipeline_defs.companies.mentions import Mention, mention_in
+from pipeline_defs.companies.namesakes import as_mention, company_named, reconsider_namesakes, says
+from pipeline_defs.db.tables.companies import WebsiteStatus, company_mentions
+from pipeline_defs.db.tables.intake import linkedin_links
+from pipeline_defs.sites import website_url
+from pipeline_defs.stages import Stage
+from pipeline_defs.work.handler import Done, Handler, Item, Result, Store
+from pipeline_defs.work.worker import Worker
+
+_MEND = "Fill the row's Company or Website column."
+_WHY_NO_COMPANY = {
+    "job": "This job link has no company in its address.",
+    "short": "A short link does not show where it leads, and LinkedIn is never requested.",
+    "person": "A person's profile names no company.",
+    "other": "This LinkedIn page names no company.",
+}
+_A_POST = "A post's address names no company."
+
+_mention = company_mentions.c
+
+
+@dataclass(frozen=True)
+class _Link:
+    id: int
+    identity: str
+    url: str | None  # Its company's website.
+    mention: Mention | None
+
+
+def resolve_companies(worker: Worker) -> Counter[str]:
+    """Gives each queued link its company, and queues that company's website or a search for it."""
+    return worker.drain(_CompanyHandler(worker.db.clock))
+
+
+@dataclass(frozen=True)
+class _CompanyHandler(Handler[_Link]):
+    stage = Stage.COMPANY
+    clock: Clock
+
+    def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, _Link]:
+        rows = conn.execute(linkedin_links.select().where(linkedin_links.c.id.in_(keys)))
+        return {
+            row.id: _Link(
+                row.id,
+                row.identity,
+                website_url(row.website or ""),
+                mention_in(row.company, row.website, row.company_slug, row.company_hint),
+            )
+            for row in rows
+        }
+
+    async def handle(self, item: Item, subject: _Link) -> Result:
+        outcome = "resolved" if subject.mention else "no_company"
+        return Done(outcome, partial(_resolve, link=subject, now=self.clock()))
+
+    def store_all(self, conn: sa.Connection, stores: Sequence[Store]) -> None:
+        registry.lock(conn)
+        super().store_all(conn, stores)
+
+
+def _resolve(conn: sa.Connection, link: _Link, now: datetime) -> None:
+    mention = link.mention
+    before = conn.execute(company_mentions.select().where(_mention.link_id == link.id)).first()
+    if mention is None:
+        conn.execute(company_mentions.delete().where(_mention.link_id == link.id))
+        why = _WHY_NO_COMPANY.get(link.identity.partition(":")[0], _A_POST)
+        _mark(conn, link.id, None, f"{why} {_MEND}")
+    # The same words mean the same company, which is how a person's correction outlasts a rerun.
+    elif twin := conn.scalar(sa.select(_mention.company_id).where(says(mention)).limit(1)):
+        _attach(conn, link.id, mention, twin)
+    else:
+        conn.execute(company_mentions.delete().where(_mention.link_id == link.id))
+        if link.url:
+            _attach(conn, link.id, mention, _company_at(conn, mention, link.url, now))
+            reconsider_namesakes(conn, mention, now)
+        else:
+            if before and before.site:  # Or it would be found again by the website that it lost.
+                _mark(conn, link.id, None, None)
+                registry.refresh(conn, before.company_id)
+            _attach(conn, link.id, mention, company_named(conn, mention, now))
+    if before:
+        registry.refresh(conn, before.company_id)
+        if before.site and before.site != (mention and mention.site):
+            reconsider_namesakes(conn, as_mention(before), now)
+
+
+def _mark(conn: sa.Connection, link_id: int, company_id: int | None, reason: str | None) -> None:
+    conn.execute(
+        linkedin_links.update()
+        .where(linkedin_links.c.id == link_id)
+        .values(company_id=company_id, no_company_reason=reason)
+    )
+
+
+def _attach(conn: sa.Connection, link_id: int, mention: Mention, company_id: int) -> None:
+    values = asdict(mention) | {"company_id": company_id}
+    conn.execute(
+        insert(company_mentions)
+        .values(link_id=link_id, **values)
+        .on_conflict_do_update(index_elements=[_mention.link_id], set_=values)
+    )
+    _mark(conn, link_id, company_id, None)
+    registry.refresh(conn, company_id)
+
+
+def _company_at(conn: sa.Connection, mention: Mention, url: str, now: datetime) -> int:
+    """The company of a website. A person may have moved it to another since a row first gave it."""
+    same_site = sa.select(_mention.company_id).where(_mention.site == mention.site)
+    if known := conn.scalar(same_site.where(_mention.name_key == mention.name_key).limit(1)):
+        return int(known)
+    domain_id = registry.ensure_domain(conn, url, now)
+    owner = registry.owner_of(conn, domain_id) or registry.create_company(conn, mention.name, now)
+    return registry.set_website(conn, owner, domain_id, WebsiteStatus.GIVEN)
