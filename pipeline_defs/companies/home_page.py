@@ -106,8 +106,8 @@ def _site_name(document: Document, owners: list[dict[str, Any]], url: str) -> st
 
 def _owners(document: Document) -> Iterator[dict[str, Any]]:
     """The JSON-LD nodes about the site or its firm. Nested ones may be a brand or a customer."""
-    for script in document.tree.css('script[type*="ld+json" i]'):
-        for root in _list(parse_json(script.text())):
+    for block in document.json_ld:
+        for root in _list(parse_json(block)):
             for node in [root, *_list(root.get("@graph"))] if isinstance(root, dict) else []:
                 if isinstance(node, dict) and _OWNER_TYPE.search(str(node.get("@type"))):
                     yield node

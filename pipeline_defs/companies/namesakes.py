@@ -68,13 +68,16 @@ def _candidates(conn: sa.Connection, mention: Mention) -> list[Candidate]:
     for (company_id, status), said in by_company.items():
         # Links that joined by name alone must not vouch for their own place.
         telling = [row for row in said if row.site or status is not WebsiteStatus.GIVEN]
-        keys = {row.name_key for row in said} | {said[0].own_key}
+        is_stated = status in (WebsiteStatus.GIVEN, WebsiteStatus.CHOSEN)
+        keys = {row.name_key for row in said}
+        if is_stated:  # Its name may have come from its home page.
+            keys.add(said[0].own_key)
         candidates.append(
             Candidate(
                 company_id,
                 frozenset(key for key in keys if key),
                 frozenset(row.linkedin_slug for row in telling if row.linkedin_slug),
-                is_stated=status in (WebsiteStatus.GIVEN, WebsiteStatus.CHOSEN),
+                is_stated=is_stated,
                 is_confirmed=status is WebsiteStatus.CONFIRMED,
             )
         )
