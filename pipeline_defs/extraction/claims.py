@@ -53,7 +53,9 @@ def gather_claims(
     """Take the variants of the first source that has any, unless the platform knows them all."""
     products = tuple(products)
     variants = next((product.variants for product in products if product.variants), ())
-    if len(platform_variants) > 1 or not variants:
+    # A table that shares no amount with the markup is in another currency, or another product's.
+    agrees = {v.amount for v in variants} & {v.amount for v in platform_variants}
+    if not variants or (len(platform_variants) > 1 and agrees):
         variants = tuple(_completed(own, variants) for own in platform_variants) or variants
     return Claims(
         products=products, variants=variants, selected=selected_by(document.address, variants)

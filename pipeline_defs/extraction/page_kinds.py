@@ -139,12 +139,12 @@ def claims_to_be_a_product(document: Document) -> bool:
     )
 
 
-def is_article(document: Document) -> bool:
+def is_article(document: Document, trust_open_graph: bool = True) -> bool:
     """SEO plug-ins call every page an article, so a product page's own signs outweigh theirs."""
     if claims_to_be_a_product(document):
         return False
     return bool(
-        document.meta.get("og:type", "").lower() == "article"
+        (trust_open_graph and document.meta.get("og:type", "").lower() == "article")
         or _ARTICLE_PATH.search(document.address.path.lower())
         or "single-post" in _body_classes(document).split()
         or any(map(_ARTICLE_TYPE.search, document.json_ld))

@@ -63,7 +63,7 @@ def read_product_page(document: Document) -> ProductPage:
     if is_unpriced and not page_kinds.is_article(document):
         if in_state := _product_in_state(document, names, box):
             claims = gather_claims([*products, in_state], (), document)
-        elif not (box.price and box.price.score >= LIKELY):
+        elif not _has_likely_price(box):
             box = read_around_controls(document, box)
     return _conclude(document, claims, box, name)
 
@@ -85,9 +85,13 @@ def _product_in_state(document: Document, names: list[str], box: BuyBox) -> Prod
     # Normalised stores keep a price apart from its product's name. Then it must be the only one.
     unnamed = [product for product in products if not product.name and not product.listed]
     is_unanimous = len({product.variants[0].amount for product in unnamed}) == 1
-    if is_unanimous and box.price is None and page_kinds.claims_to_be_a_product(document):
+    if is_unanimous and not _has_likely_price(box) and page_kinds.claims_to_be_a_product(document):
         return replace(unnamed[0], assumed=True)
     return None
+
+
+def _has_likely_price(box: BuyBox) -> bool:
+    return box.price is not None and box.price.score >= LIKELY
 
 
 def _name(products: list[Product], heading: str | None, document: Document) -> str | None:
@@ -124,8 +128,8 @@ def _from_text_alone(document: Document, page: ProductPage) -> Verdict | None:
     if signs < 0.5 or price.score + signs < CERTAIN + (0 if signs >= 1.5 else 1):
         return None
     # A category's filter or banner can look like a price, but it has no button of its own.
-    is_grid = box.cards_shown() >= _CARDS_OF_A_LISTING and not has_button
-    if not is_product and (is_grid or page_kinds.is_listing(document)):
+    is_category = box.cards_shown() >= _CARDS_OF_A_LISTING or page_kinds.is_listing(document)
+    if is_category and not is_product and not has_button:
         return None
     offer = Offer(
         sku=box.sku(),
@@ -140,30 +144,28 @@ def _from_text_alone(document: Document, page: ProductPage) -> Verdict | None:
 
 
 def _is_a_grid(document: Document, claims: Claims, box: BuyBox) -> bool:
-    """Categories borrow Product markup to get a price range into search results."""
-    if not claims.variants:
-        return box.cards_shown() >= _CARDS_OF_A_LISTING and not page_kinds.claims_to_be_a_product(
-            document
-        )
-    first = claims.variants[0]
-    if page_kinds.is_listing(document):
-        return box.cards_shown() > 0 or first.high_amount is not None
-    is_borrowed = first.high_amount is not None and not first.offer.sku
-    is_a_card = all(p.assumed for p in claims.products if p.variants) and box.roles_of(
-        first.amount
-    ) == {Role.OTHER_PRODUCT}
+    """Categories mark up their entries, or borrow Product markup to advertise a price range."""
     is_product = page_kinds.claims_to_be_a_product(document)
-    return is_a_card or (
-        is_borrowed and not is_product and box.cards_shown() >= _CARDS_OF_A_LISTING
-    )
+    if not claims.variants:
+        return not is_product and box.cards_shown() >= _CARDS_OF_A_LISTING
+    first = claims.variants[0]
+    is_on_a_card = box.roles_of(first.amount) == {Role.OTHER_PRODUCT}
+    if is_on_a_card and all(product.assumed for product in claims.products if product.variants):
+        return True
+    is_range = first.high_amount is not None and not first.offer.sku
+    if page_kinds.is_listing(document):
+        return is_on_a_card or is_range
+    is_suspect = is_range or (is_on_a_card and not first.offer.sku)
+    return is_suspect and not is_product and box.cards_shown() >= _CARDS_OF_A_LISTING
 
 
 def _is_for_sale_here(document: Document, verdict: Verdict, box: BuyBox) -> bool:
     """A review may carry its subject's markup and quote its price, but it has no cart."""
     is_certain = verdict.shown and box.price is not None and box.price.score >= CERTAIN
-    if is_certain and verdict.variants[0].offer.method is not Method.BUY_BOX:
+    is_stated = verdict.variants[0].offer.method is not Method.BUY_BOX
+    if is_certain and is_stated:
         return True
-    if not page_kinds.is_article(document):
+    if not page_kinds.is_article(document, trust_open_graph=not is_stated):
         return True
     return box.has_cart_control() or (is_certain and box.has_buy_button())
 

@@ -3,7 +3,7 @@
 from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.offers import PageOutcome, Reading
+from pipeline_defs.extraction.offers import Method, PageOutcome, Reading
 from pipeline_defs.extraction.plans.gate import is_named_for_pricing
 from pipeline_defs.extraction.plans.reader import read_plans
 from pipeline_defs.extraction.product_page import ProductPage, read_product_page
@@ -18,9 +18,7 @@ def read_page(document: Document) -> Reading:
     if not (product.offers and product.has_markup) and page_kinds.is_not_found(document):
         return _nothing(document, PageOutcome.GONE, "The page says that it does not exist.")
     plans = None if _is_plainly_a_product(document, product) else read_plans(document)
-    if plans and (len(plans.offers) > 1 or not product.offers):
-        return plans
-    if plans and not product.has_markup and (plans.offers or is_named_for_pricing(document)):
+    if plans and _plans_win(document, plans, product):
         return plans
     if not product.offers:
         return _explain_absence(document, product)
@@ -36,8 +34,23 @@ def _is_plainly_a_product(document: Document, product: ProductPage) -> bool:
     """Software firms mark their pricing pages up as products too, but list no stock numbers."""
     if not product.offers or is_named_for_pricing(document):
         return False
-    is_stocked = product.offers[0].sku or "product" in document.meta.get("og:type", "")
-    return bool(product.has_markup and is_stocked) or product.box.has_cart_control()
+    first = product.offers[0]
+    if product.has_markup and (first.sku or first.method in (Method.META, Method.MICRODATA)):
+        return True
+    if page_kinds.claims_to_be_a_product(document) and product.has_markup:
+        return True
+    return product.box.has_cart_control()
+
+
+def _plans_win(document: Document, plans: Reading, product: ProductPage) -> bool:
+    if not product.offers:
+        return True
+    if is_named_for_pricing(document):
+        # One amount picked from a pricing page would pass for the whole answer.
+        return bool(plans.offers) or not product.has_markup
+    if plans.doubtful and not product.doubtful:
+        return False
+    return len(plans.offers) > (1 if product.has_markup else 0)
 
 
 def _explain_absence(document: Document, product: ProductPage) -> Reading:

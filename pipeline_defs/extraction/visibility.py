@@ -27,7 +27,8 @@ _STRIKING_CLASS = re.compile(r"strike|line-?_?through|crossed|barr[eé]\b", re.I
 def hides(attributes: Attributes) -> bool:
     """Whether these attributes hide their element on a desktop screen."""
     if "hidden" in attributes:
-        return True
+        # React streams late content in hidden elements, and moves it into place on arrival.
+        return not (attributes.get("id") or "").startswith("S:")
     style = attributes.get("style")
     if style and _HIDING_STYLE.search(style):
         return True

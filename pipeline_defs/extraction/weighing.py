@@ -1,7 +1,7 @@
 """Weighs what markup claims against what the buy box shows."""
 
 from dataclasses import dataclass, replace
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
 
 from pipeline_defs.extraction.buy_box.ranking import CERTAIN, LIKELY, ShownPrice
 from pipeline_defs.extraction.buy_box.reader import BuyBox
@@ -11,12 +11,12 @@ from pipeline_defs.extraction.markup.values import Variant
 from pipeline_defs.extraction.offers import Availability, Method
 
 _SELLING = frozenset({Role.PLAIN, Role.CURRENT, Role.REGULAR})
-_NOT_THE_PRICE = frozenset({Role.STRUCK, Role.NET, Role.UNIT, Role.INSTALMENT, Role.OTHER_PRODUCT})
 # The standard and common reduced rates of VAT and GST, in per cent.
 _TAX_RATES = "5 5.5 6 7 7.7 8 8.1 9 10 12 13 14 15 16 17 18 19 20 21 22 23 24 25 25.5 27"
 # Beyond this factor, two amounts are not rival prices for one thing.
 _PLAUSIBLE_FACTOR = 3
 _BESIDE_LINES = 4
+_CENT = Decimal("0.01")
 _NEAR_LINES = 15
 
 
@@ -44,7 +44,7 @@ def weigh(claims: Claims, box: BuyBox) -> Verdict:
     if match := (first if first.amount == amount else _variant_at(claims, amount)):
         return Verdict(_led_by(claims, match, _confirmed(match, price)), shown=True)
     if first.amount == amount * 100 and first.offer.method is not Method.META:
-        in_units = tuple(_scaled_down(variant) for variant in _led_by(claims, first, first))
+        in_units = tuple(_scaled(variant, _CENT) for variant in _led_by(claims, first, first))
         return Verdict((_confirmed(in_units[0], price), *in_units[1:]), shown=True)
     if _overrules(price, first, claims, box):
         first = claims.selected or _variant_at(claims, price.list_amount) or first
@@ -84,7 +84,7 @@ def _unseen(claims: Claims, first: Variant) -> Verdict:
     own = {variant.amount for variant in claims.variants}
     others = [p.variants[0].amount for p in claims.products if p.variants and not p.assumed]
     if first.may_be_cents and first.amount / 100 in others:
-        return Verdict(tuple(map(_scaled_down, _led_by(claims, first, first))), shown=False)
+        return Verdict(tuple(_scaled(v, _CENT) for v in _led_by(claims, first, first)), shown=False)
     disagree = first.high_amount is None and any(amount not in own for amount in others)
     unscaled = first.may_be_cents and first.amount >= 1000
     return Verdict(_led_by(claims, first, first), shown=False, doubtful=disagree or unscaled)
@@ -96,7 +96,6 @@ def _confirmed(variant: Variant, price: ShownPrice) -> Variant:
         offer,
         currency=_currency(variant, price),
         list_amount=price.list_amount or offer.list_amount,
-        starting_at=offer.starting_at,
         evidence=price.sighting.evidence,
     )
     return replace(variant, offer=confirmed)
@@ -108,10 +107,12 @@ def _currency(variant: Variant, price: ShownPrice) -> str | None:
     return stated if stated and (stated in meanings or not meanings) else price.sighting.currency
 
 
-def _scaled_down(variant: Variant) -> Variant:
+def _scaled(variant: Variant, factor: Decimal) -> Variant:
     listed = variant.offer.list_amount
     offer = replace(
-        variant.offer, amount=variant.amount.scaleb(-2), list_amount=listed and listed.scaleb(-2)
+        variant.offer,
+        amount=(variant.amount * factor).quantize(_CENT, ROUND_HALF_UP),
+        list_amount=listed and (listed * factor).quantize(_CENT, ROUND_HALF_UP),
     )
     return replace(variant, offer=offer, may_be_cents=False)
 
@@ -121,7 +122,8 @@ def _overrules(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox) -
         return False
     if _is_explained(price, first, claims, box):
         return True
-    if box.roles_of(first.amount) & _SELLING or not price.sighting.sign:
+    # Where the box shows the stated amount at all, it is likelier that its role was misread.
+    if box.roles_of(first.amount) - {Role.OTHER_PRODUCT} or not price.sighting.sign:
         return False
     if _is_beside_name(price):
         return True
@@ -143,12 +145,19 @@ def _is_explained(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox
     amount, roles = price.sighting.amount, box.roles_of(first.amount)
     if price.list_amount in claims.amounts or amount in claims.amounts:
         return True
-    if roles and roles <= _NOT_THE_PRICE and price.score >= CERTAIN:
+    # A dot before three digits can be read two ways, and the page shows which is meant.
+    smaller, larger = sorted((amount, first.amount))
+    if larger >= 1000 and abs(larger - smaller * 1000) < 10:
         return True
-    # "1.226" in markup, copied from a page that writes thousands so.
-    if abs(amount - first.amount * 1000) < 10 and amount >= 1000:
-        return True
-    return price.score >= CERTAIN and _tax_factor(first.amount, amount) is not None
+    if price.score < CERTAIN or not roles.isdisjoint(_SELLING):
+        return False
+    return (
+        (Role.STRUCK in roles and amount < first.amount)
+        or (Role.INSTALMENT in roles and amount > 2 * first.amount)
+        or Role.UNIT in roles
+        or first.amount < amount <= (first.high_amount or 0)
+        or _tax_factor(first.amount, amount) is not None
+    )
 
 
 def _tax_factor(net: Decimal, gross: Decimal) -> Decimal | None:
@@ -169,4 +178,7 @@ def _overruled(claims: Claims, first: Variant, price: ShownPrice) -> tuple[Varia
         method=Method.BUY_BOX,
         evidence=price.sighting.evidence,
     )
-    return _led_by(claims, first, replace(first, offer=offer))
+    lead, *others = _led_by(claims, first, replace(first, offer=offer))
+    if factor := _tax_factor(first.amount, amount):
+        others = [_scaled(variant, factor) for variant in others]
+    return (lead, *others)

@@ -1,5 +1,7 @@
 """Finds the controls that put a product in the cart, whatever language they are labelled in."""
 
+import re
+from collections.abc import Iterator
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
@@ -10,29 +12,28 @@ from pipeline_defs.extraction.money import find_money
 from pipeline_defs.extraction.text import visible_text
 from pipeline_defs.extraction.visibility import is_hidden, lineage
 
-_CART_CONTROLS = (
-    "form[action*='cart/add' i], form[action*=addtocart i], form[action*=basket i], "
-    "input[name=quantity i], input[name=qty i], select[name*=qty i], select[name=quantity i], "
-    "[name=add-to-cart], [class*=addtocart i], [class*=add-to-cart i], [class*=add_to_cart i], "
-    "[id*=addtocart i], [id*=add-to-cart i], [class*=add-to-bag i], [class*=add-to-basket i], "
-    "[onclick*=cart i], [onclick*=basket i], input[value*='to cart' i], "
-    "input[value*='to basket' i], [alt*='to cart' i], [class*=btn-buy i], [class*=buy-button i], "
-    "button[class*=btn-cart i]"
+_CONTROLS = "form, button, input, select, a[onclick], a[class*=cart i], a[class*=buy i]"
+_ADDS_TO_CART = re.compile(
+    r"(?:add|to|2|btn|button)[-_ ]?(?:cart|bag\b|basket)|(?:cart|basket)[./_-]?add"
+    r"|buy[-_]?b(?:tn|utton)|btn[-_]buy|(?:^|[ _])(?:quantity|qty)\b"
 )
-_MAIN_PRICES = (
-    "[id*=price i], [class*=product-price i], [class*=productprice i], [class*=product_price i], "
-    "[class*=product__price i], [itemprop=price]"
-)
+_NAMING_ATTRIBUTES = ("name", "id", "class", "action", "onclick", "value", "alt")
+_MAIN_PRICES = "[id*=price i], [class*=product i][class*=price i]"
 _MAX_BLOCK_ELEMENTS = 200
 
 
-def cart_controls(document: Document) -> list[LexborNode]:
-    return document.body.css(_CART_CONTROLS)[:20]
+def cart_controls(scope: LexborNode) -> Iterator[LexborNode]:
+    for node in scope.css(_CONTROLS)[:150]:
+        attributes = node.attributes
+        names = " ".join(name[:100] for key in _NAMING_ATTRIBUTES if (name := attributes.get(key)))
+        if _ADDS_TO_CART.search(names.lower()):
+            yield node
 
 
-def main_price_elements(document: Document) -> list[LexborNode]:
-    """Elements that are named as a page's one price would be."""
-    return document.body.css(_MAIN_PRICES)[:10]
+def places_to_look(document: Document) -> Iterator[LexborNode]:
+    """The cart's controls, then the elements that are named as a page's one price would be."""
+    yield from islice(cart_controls(document.body), 4)
+    yield from document.body.css(_MAIN_PRICES)[:4]
 
 
 def block_with_money(node: LexborNode, document: Document) -> LexborNode | None:

@@ -107,16 +107,22 @@ def _undercutting(
         is_lower = best.amount / 10 < other.amount < best.amount
         if not is_lower or other.role not in _SELLING or other.ends_range or other.starting_at:
             continue
-        if other.prose > 24 and other.role is not Role.CURRENT:
+        if other.prose > (40 if other.role is Role.CURRENT else 24):
+            continue
+        if _discount_is_shown(best, other, scan):
+            return other
+        gap = abs(other.line - best.line)
+        if gap > 2 or other.amount < best.amount * 3 / 10 or _is_instalment_of(other, best):
             continue
         is_marked = _SELLING.index(other.role) < _SELLING.index(best.role)
-        if is_marked or _discount_is_shown(best, other, scan):
-            return other
-        side_by_side = abs(other.line - best.line) <= 1 and other.prose <= 12
         is_vouched_for = best.amount in stated or best.role is Role.CURRENT
-        if side_by_side and not is_vouched_for and other.amount > best.amount * 3 / 10:
+        if is_marked or (gap <= 1 and other.prose <= 12 and not is_vouched_for):
             return other
     return None
+
+
+def _is_instalment_of(part: Sighting, whole: Sighting) -> bool:
+    return part.role is Role.PLAIN and abs(3 * part.amount - whole.amount) < Decimal("0.03")
 
 
 def _is_unmarked_list_price(higher: Sighting, price: Sighting, scan: Scan) -> bool:

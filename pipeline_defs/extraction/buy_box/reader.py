@@ -8,8 +8,7 @@ from itertools import islice
 from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.controls import (
     block_with_money,
-    cart_controls,
-    main_price_elements,
+    places_to_look,
 )
 from pipeline_defs.extraction.buy_box.heading import Heading
 from pipeline_defs.extraction.buy_box.ranking import CERTAIN, LIKELY, ShownPrice, shown_price
@@ -50,8 +49,7 @@ class BuyBox:
         return any(not self.scan.is_elsewhere(line.nodes[0]) for line in buttons)
 
     def has_cart_control(self) -> bool:
-        controls = cart_controls(self.scan.document)
-        return any(not self.scan.is_elsewhere(control) for control in controls)
+        return self.scan.has_cart_control
 
     def availability(self) -> Availability | None:
         """What the box says of stock. Themes ship both messages, so a conflict says nothing."""
@@ -86,7 +84,7 @@ def read_buy_box(
     boxes = []
     for heading in headings:
         box = _read_around(document, heading, stated)
-        if _is_settled(box.price, stated) or (box.price and box.price.score >= CERTAIN):
+        if _is_settled(box.price, stated) or (box.price and box.price.score >= CERTAIN - 1):
             return box
         boxes.append(box)
         if stated and len(boxes) == 2:
@@ -96,7 +94,7 @@ def read_buy_box(
 
 def read_around_controls(document: Document, near_heading: BuyBox) -> BuyBox:
     """For a layout that sets the price far from the name: start from the cart's button instead."""
-    for node in (*cart_controls(document), *main_price_elements(document)):
+    for node in places_to_look(document):
         if near_heading.scan.is_elsewhere(node) or not (block := block_with_money(node, document)):
             continue
         scan = Scan(document, block)
@@ -116,7 +114,9 @@ def _read_around(
     judged = 0
     while len(scan.lines) < limit and not (heading and scan.has_left_product) and scan.read_line():
         fresh, judged = scan.sightings[judged:], len(scan.sightings)
-        if any(s.amount in stated or (not stated and s.in_price_element) for s in fresh):
+        if any(
+            s.amount in stated or (not stated and s.role is not Role.OTHER_PRODUCT) for s in fresh
+        ):
             scan.read_to(len(scan.lines) + _LINES_AFTER_PRICE)
             judged = len(scan.sightings)
             if _is_settled(price := shown_price(scan, stated), stated):

@@ -78,6 +78,9 @@ def role_of(before: str, after: str, surroundings: Surroundings, struck: bool) -
     if surroundings.in_choice:
         return Role.CHOICE
     by_class = _role_by_class(surroundings.own_names)
+    # "unit-price" with no unit beside it is the price of one item.
+    if by_class is Role.UNIT and not after.strip():
+        by_class = None
     if by_class in (None, Role.CURRENT, Role.REGULAR):
         return by_words or by_class or Role.PLAIN
     return Role.CURRENT if by_words is Role.CURRENT else by_class or Role.PLAIN

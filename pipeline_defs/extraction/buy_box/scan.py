@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
 from pipeline_defs.extraction.buy_box import wording
+from pipeline_defs.extraction.buy_box.controls import cart_controls
 from pipeline_defs.extraction.buy_box.fragments import join_fragments
 from pipeline_defs.extraction.buy_box.roles import Role, role_of
 from pipeline_defs.extraction.buy_box.surroundings import (
@@ -28,7 +30,7 @@ _BARE_AMOUNT = re.compile(r"(?:[^\W\d]{3,12}: ?)?(\d[\d.,' ]{0,14}\d)\*?")
 _LOOKS_LIKE_AN_AMOUNT = re.compile(r"[.,]\d\d$|\d[ ,.']?\d{3}$")
 # A longer line is a paragraph, and its amounts are not prices.
 _MAX_LINE_LENGTH = 260
-_MAX_SIGHTINGS = 30
+_MAX_SIGHTINGS = 24
 _LABEL_LENGTH = 32
 _LINES_ABOVE = 8
 _GRID_SIGHTINGS = 6
@@ -112,6 +114,13 @@ class Scan:
         """Whether the node belongs to another product, or to the site's menus."""
         return self._surveyor.is_elsewhere(node)
 
+    @cached_property
+    def has_cart_control(self) -> bool:
+        """Whether something near the heading puts this product, and not another, in the cart."""
+        around = list(islice(lineage(self._heading), 5)) if self._heading is not None else []
+        scope = around[-1] if len(around) == 5 else self.document.body
+        return any(not self.is_elsewhere(control) for control in cart_controls(scope))
+
     @property
     def own_line_count(self) -> int:
         """How many of the lines read so far come before any heading of other products."""
@@ -154,8 +163,9 @@ class Scan:
         digit = _DIGIT.search(line.text, money.start)
         node = line.node_at(digit.start() if digit else money.start)
         surroundings = self._surveyor.survey(node)
-        # Styling sets an element of its own apart from the words that follow it.
-        if money.start == 0 and len((node.text_content or "").strip()) <= money.end:
+        # Styling sets an element of its own apart from the words beside it.
+        is_alone = len((node.text_content or "").strip()) <= money.end - money.start
+        if is_alone and (money.start == 0 or prose <= _LABEL_LENGTH):
             prose = min(prose, _SET_APART)
         role = role_of("" if ends_range else before, after, surroundings, is_struck(node))
         if self._others_from is not None and number >= self._others_from:

@@ -36,7 +36,7 @@ _SKIPPED_KEYS = frozenset(
 )
 _LIST_PRICE_TYPES = ("listprice", "strikethrough", "msrp", "srp", "regular")
 _MAX_ITEMS = 5000
-_MAX_PRODUCTS = 200
+_MAX_PRODUCTS = 80
 
 
 def types_of(item: Item) -> set[str]:
@@ -74,6 +74,8 @@ class SchemaReader:
             for item, listed in found
             if types_of(item) & _PRODUCT_TYPES and id(item) not in variants
         ]
+        # Lists' entries go last, so that the limit never cuts off the page's own product.
+        products.sort(key=lambda entry: entry[1])
         read = [self._product(item, listed) for item, listed in products[:_MAX_PRODUCTS]]
         if not any(product.variants for product in read):
             read += self._products_of_loose_offers(found)

@@ -7,6 +7,7 @@ usual keys. The caller keeps only one that is named as the page is.
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 from itertools import islice
 
 from pipeline_defs.extraction.currencies import PageLocale, currency_code, minor_digits
@@ -65,6 +66,7 @@ _FLIGHT_CHUNK = re.compile(r'__next_f\.push\(\[1,\s?(?=")')
 _FLIGHT_ROW = re.compile(r"^[0-9a-f]{1,5}:(?=[\[{])", re.MULTILINE)
 _PRICE_FIELD = re.compile(r"""[pP]rice['"]?\s*:\s*['"]?\d""")
 _MAX_LITERAL_LENGTH = 20_000
+_CONTAINERS = (dict, list)
 _MAX_OBJECTS = 40_000
 _MAX_VALUES_PER_SCRIPT = 40
 _MAX_SCRIPT_LENGTH = 3_000_000
@@ -141,14 +143,19 @@ def _objects(states: list[object]) -> Iterator[tuple[_Object, bool]]:
     while stack:
         value, listed = stack.pop()
         if isinstance(value, list):
-            stack.extend((v, listed) for v in reversed(value) if isinstance(v, dict | list))
+            stack += [(v, listed) for v in reversed(value) if isinstance(v, _CONTAINERS)]
         elif isinstance(value, dict):
             yield value, listed
             stack.extend(
-                (child, listed or _LISTING_KEY.search(key.lower()) is not None)
+                (child, listed or _holds_a_listing(key))
                 for key, child in reversed(value.items())
-                if child and isinstance(child, dict | list) and key != "variants"
+                if child and isinstance(child, _CONTAINERS) and key != "variants"
             )
+
+
+@lru_cache(maxsize=4096)
+def _holds_a_listing(key: str) -> bool:
+    return _LISTING_KEY.search(key.lower()) is not None
 
 
 def _plain_keys(item: _Object) -> _Object:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from decimal import Decimal
 
-from pipeline_defs.extraction.currencies import PageLocale, minor_digits
+from pipeline_defs.extraction.currencies import PageLocale, decimal_mark, minor_digits
 from pipeline_defs.extraction.money import find_money, parse_amount
 from pipeline_defs.extraction.offers import Availability, Offer
 from pipeline_defs.extraction.text import tidy
@@ -15,6 +15,8 @@ MAX_OFFERS = 250
 _MAX_TEXT_LENGTH = 200
 _MACHINE_NUMBER = re.compile(r"[0-9]{1,12}(?:\.([0-9]{1,30}))?")
 _LEADING_NUMBER = re.compile(r"(?:\W{0,2}|\w{1,4}\.? )\d[\d.,'\s]*+(?![-_%])")
+_ONE_GROUP = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
+_CENTS_UNUSED = frozenset({"ARS", "COP", "HUF", "IDR"})
 _AVAILABILITY_WORDS = (
     (Availability.PREORDER, re.compile(r"preorder|presale|backorder")),
     (Availability.OUT_OF_STOCK, re.compile(r"outofstock|soldout|discontinued|unavailable|^oos$")),
@@ -72,9 +74,7 @@ def amount_of(value: object, locale: PageLocale, currency: str | None) -> Decima
     text = f"{Decimal(repr(value)):f}" if isinstance(value, float) else str(value).strip()[:80]
     if plain := _MACHINE_NUMBER.fullmatch(text):
         decimals = plain[1] or ""
-        # "24.990" pesos: markup that was filled in from the text on the page.
-        is_grouped = isinstance(value, str) and len(decimals) == 3 and decimals != "000"
-        if is_grouped and currency and minor_digits(currency) == 0:
+        if isinstance(value, str) and _is_grouped(text, locale, currency):
             return Decimal(text.replace(".", ""))
         return _without_noise(Decimal(text), len(decimals), currency) or None
     if text.startswith("-"):
@@ -84,6 +84,16 @@ def amount_of(value: object, locale: PageLocale, currency: str | None) -> Decima
     if found:
         return found[0].amount or None
     return (parse_amount(text, locale, currency) or None) if _LEADING_NUMBER.match(text) else None
+
+
+def _is_grouped(text: str, locale: PageLocale, currency: str | None) -> bool:
+    """Whether the dot in "24.990" marks thousands, as in markup filled in from the page's text."""
+    if not _ONE_GROUP.fullmatch(text) or minor_digits(currency) > 2:
+        return False
+    if minor_digits(currency) == 0 or currency in _CENTS_UNUSED:
+        return True
+    # "19.990" euros is how a database with three decimals prints 19.99.
+    return not text.endswith("0") and decimal_mark(locale.language, locale.region) == ","
 
 
 def _without_noise(amount: Decimal, decimals: int, currency: str | None) -> Decimal:
