@@ -26,15 +26,18 @@ _MAX_TITLE_LENGTH = 300
 
 
 class Document:
-    """A parsed page. Everything derived from it is worked out when first asked for."""
+    """A page. Its tree, and everything derived from that, is made when first asked for."""
 
     def __init__(self, html: bytes, url: str | None) -> None:
         self.html = html
         self.url = url
+        self._parsed_html = html
+
+    @cached_property
+    def tree(self) -> LexborHTMLParser:
         # Mutation events make a long <select> cost the square of its length.
-        self.tree = LexborHTMLParser(
-            limit_nesting(html), options=LexborDocumentOptions.WO_EVENTS, scripting=True
-        )
+        options = LexborDocumentOptions.WO_EVENTS
+        return LexborHTMLParser(limit_nesting(self._parsed_html), options=options, scripting=True)
 
     @cached_property
     def body(self) -> LexborNode:

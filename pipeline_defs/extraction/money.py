@@ -18,9 +18,11 @@ from pipeline_defs.extraction.currencies import (
 _PLAIN_FORMS = str.maketrans(
     "，．٫٬’‘`´\xa0\u202f\u2009\u2007\u200e\u200f\u200b\u2060", ",..,''''        "
 )
+_HAS_OTHER_FORMS = re.compile(f"[{''.join(map(chr, _PLAIN_FORMS))}]")
 _NUMBER = re.compile(
     r"\d{1,3}(?:[ ']\d{3}(?!\d)){1,4}(?:[.,]\d{1,3}(?!\d))?|\d++(?:[.,]\d++)*+|(?<=[$£])\.\d\d++"
 )
+_MARK = re.compile(r"([.,])")
 _NO_CENTS = re.compile(r"[.,:] ?[-–—]{1,2}|/-")
 _CENTS_AFTER_SIGN = re.compile(r"(\d\d)(?![\d%]|[.,]\d| ?€)")
 _ENDS_IN_CENTS = re.compile(r"[.,]\d\d$")
@@ -51,7 +53,7 @@ class Money:
 
 def find_money(text: str, locale: PageLocale) -> list[Money]:
     """Every number in the text that has a currency sign or code beside it, in order."""
-    if not text.isascii():
+    if not text.isascii() and _HAS_OTHER_FORMS.search(text):
         text = text.translate(_PLAIN_FORMS)
     found: list[Money] = []
     taken = 0
@@ -159,7 +161,7 @@ def _belongs_to_next_number(text: str, sign: str, number_end: int, sign_end: int
 def _read_digits(
     digits: str, locale: PageLocale, currency: str | None, sign_leads: bool = False
 ) -> Decimal | None:
-    groups = re.split(r"([.,])", digits.replace(" ", "").replace("'", ""))
+    groups = _MARK.split(digits.replace(" ", "").replace("'", ""))
     numbers, marks = groups[::2], groups[1::2]
     decimals = ""
     if marks and _ends_in_decimals(numbers, marks, locale, currency, sign_leads):

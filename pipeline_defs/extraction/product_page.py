@@ -34,6 +34,10 @@ class ProductPage:
     # Markup describes a main product, with or without a price.
     has_markup: bool
     is_listing: bool = False
+    # The offers rest on markup for a product that is named as the page is.
+    stated: bool = False
+    # The buy box shows the first offer's amount.
+    shown: bool = False
 
 
 def read_product_page(document: Document) -> ProductPage:
@@ -58,7 +62,9 @@ def read_product_page(document: Document) -> ProductPage:
         sources = [in_json_ld, annotated, in_meta]
         products = _main_products(sources, names, document)
         claims = gather_claims(products, platform_variants, document)
-        box = box or read_buy_box(document, headings, claims.amounts)
+        box = box or read_buy_box(
+            document, headings, claims.amounts, _is_mere_article(document, claims)
+        )
     is_unpriced = not claims.variants and not (box.price and box.price.score >= CERTAIN)
     if is_unpriced and not page_kinds.is_article(document):
         if in_state := _product_in_state(document, names, box):
@@ -90,6 +96,10 @@ def _product_in_state(document: Document, names: list[str], box: BuyBox) -> Prod
     return None
 
 
+def _is_mere_article(document: Document, claims: Claims) -> bool:
+    return not claims.products and page_kinds.is_article(document, trust_open_graph=False)
+
+
 def _has_likely_price(box: BuyBox) -> bool:
     return box.price is not None and box.price.score >= LIKELY
 
@@ -104,13 +114,15 @@ def _conclude(document: Document, claims: Claims, box: BuyBox, name: str | None)
     verdict = weigh(claims, box) if claims.variants else _from_text_alone(document, page)
     if not (verdict and verdict.shown) and _is_a_grid(document, claims, box):
         return replace(page, is_listing=True)
-    if verdict is None or not _is_for_sale_here(document, verdict, box):
+    if verdict is None or not _is_for_sale_here(document, verdict, page):
         return page
 
     offers = distinct_offers(_filled_in(verdict.variants, claims, box, name, document))
     if coupon := coupon_offer(offers[0], box, document.locale):
         offers = (offers[0], coupon, *offers[1:])
-    return replace(page, offers=offers, doubtful=verdict.doubtful)
+    stated = bool(claims.variants) and not any(p.assumed for p in claims.products)
+    shown = verdict.shown and box.price is not None
+    return replace(page, offers=offers, doubtful=verdict.doubtful, stated=stated, shown=shown)
 
 
 def _from_text_alone(document: Document, page: ProductPage) -> Verdict | None:
@@ -159,8 +171,12 @@ def _is_a_grid(document: Document, claims: Claims, box: BuyBox) -> bool:
     return is_suspect and not is_product and box.cards_shown() >= _CARDS_OF_A_LISTING
 
 
-def _is_for_sale_here(document: Document, verdict: Verdict, box: BuyBox) -> bool:
+def _is_for_sale_here(document: Document, verdict: Verdict, page: ProductPage) -> bool:
     """A review may carry its subject's markup and quote its price, but it has no cart."""
+    box = page.box
+    if not (page.has_markup or verdict.shown or page_kinds.claims_to_be_a_product(document)):
+        # Markup under another name than the page's, for a price that the page does not show.
+        return box.has_buy_button() or box.has_cart_control()
     is_certain = verdict.shown and box.price is not None and box.price.score >= CERTAIN
     is_stated = verdict.variants[0].offer.method is not Method.BUY_BOX
     if is_certain and is_stated:

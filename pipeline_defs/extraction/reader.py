@@ -6,6 +6,7 @@ from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Method, PageOutcome, Reading
 from pipeline_defs.extraction.plans.gate import is_named_for_pricing
 from pipeline_defs.extraction.plans.reader import read_plans
+from pipeline_defs.extraction.preview import preview_of
 from pipeline_defs.extraction.product_page import ProductPage, read_product_page
 
 _NEVER_THE_PRICE = (Role.OTHER_PRODUCT, Role.CHARGE, Role.SAVING)
@@ -13,6 +14,8 @@ _NEVER_THE_PRICE = (Role.OTHER_PRODUCT, Role.CHARGE, Role.SAVING)
 
 def read_page(document: Document) -> Reading:
     """Read the prices on a page, or say why there are none."""
+    if reading := _read_preview(document):
+        return reading
     product = read_product_page(document)
     # An error page may recommend products, but has no markup for one that is named as it is.
     if not (product.offers and product.has_markup) and page_kinds.is_not_found(document):
@@ -22,6 +25,21 @@ def read_page(document: Document) -> Reading:
         return plans
     if not product.offers:
         return _explain_absence(document, product)
+    return _priced(document, product)
+
+
+def _read_preview(document: Document) -> Reading | None:
+    preview = preview_of(document)
+    if preview is None or is_named_for_pricing(preview):
+        return None
+    product = read_product_page(preview)
+    if not product.stated or product.doubtful or not _is_plainly_a_product(preview, product):
+        return None
+    is_whole_box = product.box.scan.is_long and not preview.has_later_heading()
+    return _priced(preview, product) if product.shown or is_whole_box else None
+
+
+def _priced(document: Document, product: ProductPage) -> Reading:
     return Reading(
         outcome=PageOutcome.PRICED,
         offers=product.offers,
@@ -37,9 +55,8 @@ def _is_plainly_a_product(document: Document, product: ProductPage) -> bool:
     first = product.offers[0]
     if product.has_markup and (first.sku or first.method in (Method.META, Method.MICRODATA)):
         return True
-    if page_kinds.claims_to_be_a_product(document) and product.has_markup:
-        return True
-    return product.box.has_cart_control()
+    is_product = page_kinds.claims_to_be_a_product(document)
+    return (is_product and product.has_markup) or product.box.has_cart_control()
 
 
 def _plans_win(document: Document, plans: Reading, product: ProductPage) -> bool:

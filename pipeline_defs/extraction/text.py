@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
@@ -20,8 +20,7 @@ _CENTS_CLASS = re.compile(r"cent(?!er|r)|decimal|fraction|penny|pence|minor|sup"
 _EXCERPT_LENGTH = 160
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(NamedTuple):
     """Text that a browser sets on one line, with white space collapsed."""
 
     text: str
@@ -76,6 +75,8 @@ def tidy(text: str) -> str:
 
 
 def _line(pieces: list[str], nodes: list[LexborNode]) -> Line:
+    if len(pieces) == 1:
+        return Line(pieces[0], (nodes[0],), (0,))
     starts, length = [], 0
     for piece in pieces:
         starts.append(length)
@@ -138,8 +139,8 @@ def _text_nodes(
         tag = node.tag
         if tag == "-text":
             raw = node.text_content or ""
-            if words := raw.split():
-                yield node, " ".join(words), new_block, spaced or raw[0].isspace()
+            if raw and not raw.isspace():
+                yield node, " ".join(raw.split()), new_block, spaced or raw[0].isspace()
                 new_block, spaced = False, raw[-1].isspace()
             else:
                 spaced = True

@@ -11,6 +11,7 @@ Attributes = Mapping[str, str | None]
 UNRENDERED_TAGS = frozenset(
     {"script", "style", "noscript", "template", "svg", "head", "title", "iframe", "textarea"}
 )
+_ROOT_TAGS = frozenset({"body", "html", "-document"})
 _STRUCK_TAGS = frozenset({"del", "s", "strike"})
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _HIDING_CLASSES = frozenset(
@@ -41,10 +42,15 @@ def _classes_hide(classes: str) -> bool:
     return not _HIDING_CLASSES.isdisjoint(classes.split()) and not _SHOWN_WHEN_WIDE.search(classes)
 
 
+@lru_cache(maxsize=4096)
+def _classes_strike(classes: str) -> bool:
+    return _STRIKING_CLASS.search(classes) is not None
+
+
 def lineage(node: LexborNode) -> Iterator[LexborNode]:
     """The element, or a text node's element, then its ancestors below `<body>`."""
     current = node if node.is_element_node else node.parent
-    while current is not None and current.tag not in ("body", "html", "-document"):
+    while current is not None and current.tag not in _ROOT_TAGS:
         yield current
         current = current.parent
 
@@ -63,7 +69,7 @@ def is_struck(node: LexborNode) -> bool:
         if (
             element.tag in _STRUCK_TAGS
             or "line-through" in (attributes.get("style") or "")
-            or _STRIKING_CLASS.search(attributes.get("class") or "")
+            or _classes_strike((attributes.get("class") or "")[:500])
         ):
             return True
     return False

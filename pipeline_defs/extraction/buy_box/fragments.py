@@ -9,6 +9,7 @@ from pipeline_defs.extraction.text import Line
 _NUMBER = re.compile(r"\d[\d.,' ]{0,14}[-–]?")
 _SIGNED_UNITS = re.compile(r"[$£€] ?\d[\d,.]{0,7}")
 _CENTS = re.compile(r"\d\d(?: ?(?:€|zł|kr|lei))?")
+_ANY_NUMBER = re.compile("|".join(p.pattern for p in (_NUMBER, _SIGNED_UNITS, _CENTS)))
 _HAS_CENTS = re.compile(r"[.,]\d\d?$")
 _LEADING_SIGNS = frozenset({"$", "£", "¥", "￥", "₹", "R$", "US$", "Rs.", "Rp", "CHF", "RM"})
 
@@ -28,10 +29,12 @@ def join_fragments(lines: Iterable[Line]) -> Iterator[Line]:
 
 
 def _is_fragment(text: str) -> bool:
-    return text in SIGNS or any(p.fullmatch(text) for p in (_NUMBER, _SIGNED_UNITS, _CENTS))
+    return text in SIGNS or _ANY_NUMBER.fullmatch(text) is not None
 
 
 def _assemble(run: list[Line]) -> list[Line]:
+    if len(run) < 2:
+        return run
     numbers: list[Line] = []
     for line in run:
         if numbers and _are_units_and_cents(numbers[-1], line):

@@ -14,7 +14,7 @@ from pipeline_defs.extraction.visibility import hides, lineage
 
 _LESSER_HEADINGS = "h2, h3, [itemprop=name], [class*=title i], [class*=name i]"
 _PLAIN_TEXT = "h4, h5, b, strong, font, td, p"
-_MAX_CANDIDATES = 250
+_MAX_CANDIDATES = 200
 _MAX_NAME_LENGTH = 200
 _MAX_HEADINGS = 3
 _SURE = 0.75
@@ -70,8 +70,9 @@ def _ranked(nodes: Iterable[LexborNode], names: list[str], at_least: float) -> l
         if at_least and best_likeness(node.text(separator=" "), names) < at_least:
             continue
         text = " ".join(line.text for line in islice(visible_lines(node), 3))[:_MAX_NAME_LENGTH]
-        if text and (penalty := _penalty(node)) < 1:
-            score = best_likeness(text, names)
+        score = best_likeness(text, names)
+        is_contender = score >= ALIKE or len(found) < _MAX_HEADINGS
+        if text and is_contender and (penalty := _penalty(node)) < 1:
             found[node.mem_id] = (
                 round(score, 1) - penalty,
                 Heading(node, text, score, not penalty),
@@ -87,7 +88,7 @@ def _is_small(node: LexborNode) -> bool:
 def _penalty(node: LexborNode) -> float:
     """How much its place counts against a heading. At 1 it is ruled out."""
     penalty = 0.0
-    for depth, element in enumerate(islice(lineage(node), 12)):
+    for depth, element in enumerate(islice(lineage(node), 8)):
         attributes = element.attributes
         classes = (attributes.get("class") or "").lower()
         if "breadcrumb" in classes and node.tag != "h1":

@@ -20,9 +20,10 @@ from pipeline_defs.extraction.text import Line
 from pipeline_defs.extraction.visibility import lineage
 
 _FIRST_LINES = 25
+_GLANCE_LINES = 12
 _LINES_AFTER_PRICE = 3
-_MAX_LINES = 100
-_LINES_TO_CONFIRM = 50
+_MAX_LINES = 80
+_LINES_TO_CONFIRM = 40
 # With no heading to start from, the page's menus have to be read through.
 _MAX_LINES_WITHOUT_HEADING = 400
 _DETAIL_LINES = 30
@@ -78,25 +79,34 @@ class BuyBox:
 
 
 def read_buy_box(
-    document: Document, headings: Iterable[Heading | None], stated: Collection[Decimal]
+    document: Document,
+    headings: Iterable[Heading | None],
+    stated: Collection[Decimal],
+    glance: bool = False,
 ) -> BuyBox:
-    """The best box among the headings'. Reading stops once it bears out a `stated` amount."""
+    """The best box among the headings'. Reading stops once it bears out a `stated` amount.
+
+    A `glance` reads only the first few lines, which is all that an article deserves.
+    """
     boxes = []
     for heading in headings:
-        box = _read_around(document, heading, stated)
+        box = _read_around(document, heading, stated, glance)
         if _is_settled(box.price, stated) or (box.price and box.price.score >= CERTAIN - 1):
             return box
         boxes.append(box)
-        if stated and len(boxes) == 2:
+        if glance or len(boxes) == 2:
             break
     return max(boxes, key=lambda box: max(box.price.score, 0) if box.price else 0)
 
 
 def read_around_controls(document: Document, near_heading: BuyBox) -> BuyBox:
     """For a layout that sets the price far from the name: start from the cart's button instead."""
+    tried = set()
     for node in places_to_look(document):
-        if near_heading.scan.is_elsewhere(node) or not (block := block_with_money(node, document)):
+        block = None if near_heading.scan.is_elsewhere(node) else block_with_money(node, document)
+        if block is None or block.mem_id in tried:
             continue
+        tried.add(block.mem_id)
         scan = Scan(document, block)
         scan.read_to(_BLOCK_LINES)
         price = shown_price(scan, ())
@@ -107,10 +117,11 @@ def read_around_controls(document: Document, near_heading: BuyBox) -> BuyBox:
 
 
 def _read_around(
-    document: Document, heading: Heading | None, stated: Collection[Decimal]
+    document: Document, heading: Heading | None, stated: Collection[Decimal], glance: bool
 ) -> BuyBox:
     scan = Scan(document, heading.node if heading else None)
     limit = _LINES_TO_CONFIRM if stated else _MAX_LINES if heading else _MAX_LINES_WITHOUT_HEADING
+    limit = _GLANCE_LINES if glance else limit
     judged = 0
     while len(scan.lines) < limit and not (heading and scan.has_left_product) and scan.read_line():
         fresh, judged = scan.sightings[judged:], len(scan.sightings)
@@ -129,7 +140,7 @@ def _is_settled(price: ShownPrice | None, stated: Collection[Decimal]) -> bool:
     if price is None:
         return False
     if not stated:
-        return price.score >= CERTAIN and price.sighting.line < _FIRST_LINES
+        return price.score >= CERTAIN - 0.5 and price.sighting.line < _FIRST_LINES
     return price.score >= LIKELY and (
         price.sighting.amount in stated or price.list_amount in stated
     )

@@ -3,9 +3,9 @@
 import re
 from enum import Enum, auto
 from functools import lru_cache
+from typing import NamedTuple
 
 from pipeline_defs.extraction.buy_box import wording
-from pipeline_defs.extraction.buy_box.surroundings import Surroundings
 
 
 class Role(Enum):
@@ -23,6 +23,18 @@ class Role(Enum):
     SAVING = auto()
     CHARGE = auto()
     OTHER_PRODUCT = auto()
+
+
+class Surroundings(NamedTuple):
+    """What the elements around an amount say of it."""
+
+    # What the classes say of the innermost element that holds this amount and no other.
+    named_role: Role | None = None
+    in_price_element: bool = False
+    emphasised: bool = False
+    in_choice: bool = False
+    struck: bool = False
+    elsewhere: bool = False
 
 
 _ROLES_BY_WORDS_AFTER = (
@@ -66,18 +78,18 @@ _CLASS_PATTERNS = tuple((role, re.compile(words)) for role, words in _ROLES_BY_C
 _SIGNED = re.compile(r"(?:^|[\s(])([-−–+])$|\((\+) $")
 
 
-def role_of(before: str, after: str, surroundings: Surroundings, struck: bool) -> Role:
+def role_of(before: str, after: str, surroundings: Surroundings) -> Role:
     """`before` and `after` are the lower-case words on each side, up to any other amount."""
     if surroundings.elsewhere:
         return Role.OTHER_PRODUCT
-    if struck:
+    if surroundings.struck:
         return Role.STRUCK
     by_words = _role_by_words(before, after)
     if by_words not in (None, Role.CURRENT, Role.REGULAR):
         return by_words or Role.PLAIN
     if surroundings.in_choice:
         return Role.CHOICE
-    by_class = _role_by_class(surroundings.own_names)
+    by_class = surroundings.named_role
     # "unit-price" with no unit beside it is the price of one item.
     if by_class is Role.UNIT and not after.strip():
         by_class = None
@@ -115,10 +127,7 @@ def _is_net(before: str, after: str) -> bool:
     return bool(wording.NET.search(before[-22:]))
 
 
-def _role_by_class(names: tuple[str, ...]) -> Role | None:
-    return next(filter(None, map(_role_of_name, names)), None)
-
-
 @lru_cache(maxsize=4096)
-def _role_of_name(name: str) -> Role | None:
+def role_of_name(name: str) -> Role | None:
+    """The role that the words in an element's classes give to its amount."""
     return next((role for role, words in _CLASS_PATTERNS if words.search(name)), None)

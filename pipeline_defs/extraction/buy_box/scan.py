@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
 from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.controls import cart_controls
 from pipeline_defs.extraction.buy_box.fragments import join_fragments
-from pipeline_defs.extraction.buy_box.roles import Role, role_of
+from pipeline_defs.extraction.buy_box.roles import Role, Surroundings, role_of
 from pipeline_defs.extraction.buy_box.surroundings import (
     Surveyor,
     has_at_most,
@@ -23,7 +23,7 @@ from pipeline_defs.extraction.currencies import SIGNS
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.money import Money, find_money, parse_amount
 from pipeline_defs.extraction.text import Line, excerpt, visible_lines
-from pipeline_defs.extraction.visibility import is_struck, lineage
+from pipeline_defs.extraction.visibility import lineage
 
 _DIGIT = re.compile(r"\d")
 _BARE_AMOUNT = re.compile(r"(?:[^\W\d]{3,12}: ?)?(\d[\d.,' ]{0,14}\d)\*?")
@@ -33,12 +33,12 @@ _MAX_LINE_LENGTH = 260
 _MAX_SIGHTINGS = 24
 _LABEL_LENGTH = 32
 _LINES_ABOVE = 8
-_GRID_SIGHTINGS = 6
+_GRID_SIGHTINGS = 5
+_LONG_BOX_LINES = 30
 _SET_APART = 12
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Sighting:
+class Sighting(NamedTuple):
     """An amount that the page shows."""
 
     amount: Decimal
@@ -82,7 +82,8 @@ class Scan:
         number = len(self.lines)
         if number and self._others_from is None and _announces_other_products(line):
             self._others_from = number
-        self.sightings += self._sightings_on(line, number, self.lines[-1] if number else None)
+        if _DIGIT.search(line.text):
+            self.sightings += self._sightings_on(line, number, self.lines[-1] if number else None)
         self.lines.append(line)
         return True
 
@@ -127,6 +128,11 @@ class Scan:
         return self._others_from or len(self.lines)
 
     @property
+    def is_long(self) -> bool:
+        """Whether enough has been read to have passed any buy box."""
+        return len(self.lines) >= _LONG_BOX_LINES or self.has_left_product
+
+    @property
     def has_left_product(self) -> bool:
         """Whether the amounts have been other products' for so long that the box must be past."""
         last = self.sightings[-_GRID_SIGHTINGS:]
@@ -134,7 +140,7 @@ class Scan:
 
     def _sightings_on(self, line: Line, number: int, previous: Line | None) -> Iterator[Sighting]:
         text = line.text
-        if len(text) > _MAX_LINE_LENGTH or not _DIGIT.search(text):
+        if len(text) > _MAX_LINE_LENGTH:
             return
         found = find_money(text, self.document.locale) or self._bare_amount(line, previous)
         prose = (len(text) - sum(money.end - money.start for money in found)) // (len(found) or 1)
@@ -162,14 +168,13 @@ class Scan:
         before, after = words
         digit = _DIGIT.search(line.text, money.start)
         node = line.node_at(digit.start() if digit else money.start)
-        surroundings = self._surveyor.survey(node)
+        is_other = self._others_from is not None and number >= self._others_from
+        surroundings = Surroundings(elsewhere=True) if is_other else self._surveyor.survey(node)
         # Styling sets an element of its own apart from the words beside it.
         is_alone = len((node.text_content or "").strip()) <= money.end - money.start
         if is_alone and (money.start == 0 or prose <= _LABEL_LENGTH):
             prose = min(prose, _SET_APART)
-        role = role_of("" if ends_range else before, after, surroundings, is_struck(node))
-        if self._others_from is not None and number >= self._others_from:
-            role = Role.OTHER_PRODUCT
+        role = role_of("" if ends_range else before, after, surroundings)
         return Sighting(
             amount=money.amount,
             currency=money.currency,
@@ -218,7 +223,7 @@ def _as_label(line: Line | None) -> str:
 
 
 def _announces_other_products(line: Line) -> bool:
-    if not 3 < len(line.text) < 70 or not wording.OTHER_PRODUCTS.search(line.text.lower()):
+    if not 3 < len(line.text) < 60 or not wording.OTHER_PRODUCTS.search(line.text.lower()):
         return False
     # A link or a tab only points to them.
     return not any(e.tag in ("a", "button", "li") for e in islice(lineage(line.nodes[0]), 3))

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice, takewhile
 
 from selectolax.lexbor import LexborNode
 
+from pipeline_defs.extraction.buy_box.roles import Role, Surroundings, role_of_name
 from pipeline_defs.extraction.document import Document, split_url
 from pipeline_defs.extraction.money import find_money
-from pipeline_defs.extraction.visibility import lineage
+from pipeline_defs.extraction.visibility import is_struck, lineage
 
 _NAMING_ATTRIBUTES = (
     "class",
@@ -42,17 +42,6 @@ _NEVER_CARDS = frozenset({"span", "bdi", "b", "strong", "sup", "ins", "del", "s"
 _MAX_CARD_ELEMENTS = 150
 
 
-@dataclass(frozen=True, slots=True)
-class Surroundings:
-    # The words in the classes and ids of the elements that hold this amount and no other,
-    # innermost element first.
-    own_names: tuple[str, ...] = ()
-    in_price_element: bool = False
-    emphasised: bool = False
-    in_choice: bool = False
-    elsewhere: bool = False
-
-
 class Surveyor:
     """Surveys amounts relative to one heading, and remembers what it learned of each element."""
 
@@ -63,27 +52,32 @@ class Surveyor:
 
     def survey(self, node: LexborNode) -> Surroundings:
         elements = self._below_heading(node)
-        if any(map(self._is_foreign, elements)):
+        # From the outside in, since one answer about a grid covers all its cards.
+        if any(map(self._is_foreign, reversed(elements))):
             return Surroundings(elsewhere=True)
         near = elements[:5]
         names = [names_of(element) for element in near]
-        own = 0
-        while own < len(near) and self._holds_one_amount(near[own]):
-            own += 1
         return Surroundings(
-            own_names=tuple(names[:own]),
+            named_role=self._named_role(near, names),
             in_price_element=any(map(is_price_name, names)),
             emphasised=any(element.tag in _EMPHASIS_TAGS for element in near[:3]),
+            struck=is_struck(node),
             in_choice=any(element.tag in _CHOICE_TAGS for element in near),
         )
 
     def is_elsewhere(self, node: LexborNode) -> bool:
-        return any(map(self._is_foreign, self._below_heading(node)))
+        return any(map(self._is_foreign, reversed(self._below_heading(node))))
 
     def _below_heading(self, node: LexborNode) -> list[LexborNode]:
         """The elements around the node that do not hold the heading too."""
-        elements = islice(lineage(node), 25)
+        elements = islice(lineage(node), 16)
         return list(takewhile(lambda e: e.mem_id not in self._around_heading, elements))
+
+    def _named_role(self, elements: list[LexborNode], names: list[str]) -> Role | None:
+        for element, name in zip(elements, names, strict=True):
+            if role := role_of_name(name):
+                return role if self._holds_one_amount(element) else None
+        return None
 
     def _holds_one_amount(self, element: LexborNode) -> bool:
         if not has_at_most(element, 10):

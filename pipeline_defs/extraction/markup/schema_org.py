@@ -139,7 +139,7 @@ class SchemaReader:
         for item, listed in found:
             if types_of(item) & _OFFER_TYPES and len(products) < _MAX_PRODUCTS:
                 offered = next(iter(self._items(item.get("itemoffered"))), {})
-                product = self._product(offered | {"offers": item}, listed or not offered)
+                product = self._product(offered | {"offers": item}, listed)
                 products.append(product)
         return products
 

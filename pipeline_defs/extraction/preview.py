@@ -1,0 +1,128 @@
+"""A small cut of a large page, which is all that most product pages need to have parsed.
+
+Parsing, and each search of the tree, costs in proportion to the page, and most of a shop's page
+is menus, reviews and scripts. The cut holds the page's markup and what follows its heading.
+Where that leaves anything open, the whole page is parsed.
+"""
+
+import re
+from functools import cached_property
+from html import unescape
+
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.names import likeness
+
+# A smaller page is parsed whole in about the time that it takes to cut it.
+_MIN_PAGE_BYTES = 60_000
+_BYTES_BEFORE_HEADING = 1500
+_BYTES_AFTER_HEADING = 30_000
+_MAX_CUT_BYTES = 120_000
+_MAX_BLOCKS = 100
+_MAX_HEADINGS = 3
+_RESEMBLANCE = 0.35
+_HEAD_TAG = re.compile(
+    rb"<(?:html\b[^<>]*+>|meta\b[^<>]*+>|title\b[^<]*+</title>|link\b[^<>]{0,300}canonical[^<>]*+>)"
+)
+_TITLE = re.compile(rb"<title[^<>]*+>([^<]*+)")
+_TAG = re.compile(rb"<[^<>]*+>?")
+_BODY_TAG = re.compile(rb"<body\b[^<>]*+>")
+_PRODUCT_ANNOTATION = re.compile(rb"""schema\.org/Product["' >]""")
+_LATER_ANNOTATION = re.compile(rb"""item[pP]rop=["']?(?:sku|price|availability)\b""")
+# The cut starts in the middle of the page, so these stand in for the elements left open.
+_OPEN_ELEMENTS = b"<div>" * 12
+
+
+class Preview(Document):
+    """The same page, of which only a cut is parsed."""
+
+    def __init__(self, page: Document, cut: bytes, end: int, blocks: list[bytes]) -> None:
+        super().__init__(page.html, page.url)
+        self._parsed_html = cut
+        self._end = end
+        self._blocks = blocks
+
+    def has_later_heading(self) -> bool:
+        """Whether the rest of the page may hold another buy box."""
+        return self.html.find(b"<h1", self._end) >= 0
+
+    @cached_property
+    def json_ld(self) -> list[str]:
+        return [block.decode(errors="replace") for block in self._blocks]
+
+
+def preview_of(page: Document) -> Preview | None:
+    """None where the page is small, states no price in markup, or cannot be cut safely."""
+    html = page.html
+    body = _BODY_TAG.search(html) if len(html) >= _MIN_PAGE_BYTES else None
+    if body is None:
+        return None
+    head = b"".join(_HEAD_TAG.findall(html, 0, body.start()))
+    if b"<title" not in head:
+        # An early `<body>` leaves the real head behind it.
+        head = b"".join(_HEAD_TAG.findall(html, 0, html.find(b"</title") + _BYTES_AFTER_HEADING))
+    heading = _find_heading(html, body.end(), head)
+    if heading is None:
+        return None
+    blocks = _json_ld_blocks(html)
+    start = html.find(b"<", max(body.end(), heading - _BYTES_BEFORE_HEADING))
+    span: tuple[int, int] | None = (start, heading + _BYTES_AFTER_HEADING)
+    if not any(b'rice"' in block for block in blocks):
+        span = _widened_to_microdata(html, start, heading, has_meta=b":price" in head)
+    if span is None:
+        return None
+    start, end = span
+    if b"woocommerce" in body[0] and (table := html.find(b"data-product_variations")) >= 0:
+        end = max(end, html.find(b"</form", table))
+    if end - start > _MAX_CUT_BYTES:
+        return None
+    return Preview(page, head + body[0] + _OPEN_ELEMENTS + html[start:end], end, blocks)
+
+
+def _find_heading(html: bytes, position: int, head: bytes) -> int | None:
+    """Where the first `<h1>` starts that reads like the page's title."""
+    title = _TITLE.search(head)
+    for _ in range(_MAX_HEADINGS):
+        start = html.find(b"<h1", position)
+        if title is None or start < 0:
+            break
+        position = start + 1
+        text = _TAG.sub(b" ", html[start : start + 1000].partition(b"</h1")[0])[:200]
+        names = (unescape(name.decode(errors="replace")) for name in (text, title[1]))
+        if likeness(*names) >= _RESEMBLANCE:
+            return start
+    return None
+
+
+def _json_ld_blocks(html: bytes) -> list[bytes]:
+    blocks = []
+    position = 0
+    for _ in range(_MAX_BLOCKS):
+        mention = html.find(b"application/ld+json", position)
+        if mention < 0:
+            break
+        position = mention + 1
+        tag = html.rfind(b"<", max(0, mention - 300), mention)
+        if tag >= 0 and html.startswith(b"<script", tag) and b">" not in html[tag:mention]:
+            start = html.find(b">", mention) + 1
+            end = html.find(b"</script", start)
+            if start and end >= 0 and not html[max(0, tag - 8) : tag].rstrip().endswith(b"<!--"):
+                blocks.append(html[start:end])
+                position = end
+    return blocks
+
+
+def _widened_to_microdata(
+    html: bytes, start: int, heading: int, has_meta: bool
+) -> tuple[int, int] | None:
+    """The span that holds the first annotated product too, with its price, SKU and stock."""
+    end = heading + _BYTES_AFTER_HEADING
+    product = _PRODUCT_ANNOTATION.search(html)
+    if product is None:
+        return (start, end) if has_meta else None
+    start = min(start, html.rfind(b"<", 0, product.start()))
+    seen: set[bytes] = set()
+    for annotation in _LATER_ANNOTATION.finditer(html, start):
+        if annotation[0] not in seen:
+            seen.add(annotation[0])
+            end = max(end, annotation.end() + _BYTES_BEFORE_HEADING)
+    return start, end
