@@ -1,4 +1,4 @@
-"""In real Chromium. The forbidden site is a second stand-in on loopback, left off the allow list."""
+"""In real Chromium. The forbidden site is a second stand-in, left off the allow list."""
 
 import importlib.util
 import socket
