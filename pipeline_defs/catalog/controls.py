@@ -9,9 +9,9 @@ from yarl import URL
 
 from pipeline_defs.catalog.curation.survey import Reason
 from pipeline_defs.catalog.curation.urls import Role, role_of, spellings_of, split_url
-from pipeline_defs.catalog.site import fits_index, lock_site
+from pipeline_defs.catalog.site import OUT_OF_USE, fits_index, lock_site
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, pages, site_catalogs, tracked_items
-from pipeline_defs.db.tables.companies import WebsiteStatus, companies, domains
+from pipeline_defs.db.tables.companies import DomainStatus, WebsiteStatus, companies, domains
 from pipeline_defs.errors import InputError
 from pipeline_defs.sites import home_of, is_linkedin, site_of, website_url
 from pipeline_defs.stages import Stage
@@ -47,6 +47,11 @@ def track_url(conn: sa.Connection, text: str, now: datetime, *, as_page: bool = 
         )
     domain_id = _ensure_site(conn, url, now)
     if not as_page and role_of(split_url(url)) is Role.HOME:
+        conn.execute(
+            domains.update()
+            .where(domains.c.id == domain_id, domains.c.status.in_(OUT_OF_USE))
+            .values(status=DomainStatus.PENDING, redirects_to_id=None)
+        )
         enqueue(conn, Stage.DOMAIN, domain_id, lane=site_of(url))
         return Tracked(home_of(url), domain_id, None)
     lock_site(conn, domain_id)

@@ -15,7 +15,7 @@ from pipeline_defs.catalog.files import SITES_AT_ONCE, Fetched, FileFetcher
 from pipeline_defs.catalog.formats.listing import listed_url
 from pipeline_defs.catalog.listings import save_file
 from pipeline_defs.catalog.reads import Read, SitemapFile
-from pipeline_defs.catalog.site import Site, load_sites
+from pipeline_defs.catalog.site import OUT_OF_USE, Site, load_sites
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import FetchError, SiteBusyError
 from pipeline_defs.db.database import Database
@@ -45,6 +45,7 @@ USUAL_PATHS = (
 )
 # Under a day, so that a daily run that starts a little early still finds it due.
 _READ_AGAIN_AFTER = timedelta(hours=23)
+_TRY_AGAIN_AFTER = timedelta(hours=3)  # A short outage should not cost a new site a whole day.
 
 
 def discover_sitemaps(worker: Worker, web: WebClient) -> Counter[str]:
@@ -54,10 +55,15 @@ def discover_sitemaps(worker: Worker, web: WebClient) -> Counter[str]:
 
 def enqueue_due(db: Database, settings: Settings) -> int:
     """Queue the sites that were last read a day ago, and are not being read."""
+    catalog, now = site_catalogs.c, db.now()
+    was_down = catalog.outcome == CatalogOutcome.UNREACHABLE
+    is_due = (catalog.read_at <= now - _READ_AGAIN_AFTER) | (
+        was_down & (catalog.read_at <= now - _TRY_AGAIN_AFTER)
+    )
     due = (
         sa.select(domains.c.id.label("key"), domains.c.site.label("lane"))
         .join(site_catalogs)
-        .where(site_catalogs.c.read_at <= db.now() - _READ_AGAIN_AFTER)
+        .where(is_due, domains.c.status.not_in(OUT_OF_USE))
         .where(~sa.exists().where(catalog_reads.c.domain_id == domains.c.id))
     )
     return db.transact(enqueue_from, Stage.DOMAIN_SITEMAP, due, only_if_idle=True)

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from pipeline_defs.db.locks import lock_until_commit
-from pipeline_defs.db.tables.companies import domains
+from pipeline_defs.db.tables.companies import DomainStatus, domains
 from pipeline_defs.sites import MAX_URL_LENGTH, site_of
+
+OUT_OF_USE = (DomainStatus.RETIRED, DomainStatus.REDIRECTED)
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,11 @@ def fits_index(url: str) -> bool:
 
 
 def load_sites(conn: sa.Connection, ids: Sequence[int]) -> dict[int, Site]:
+    """Those of the sites that are still some company's."""
+    wanted = domains.select().where(domains.c.id.in_(ids), domains.c.status.not_in(OUT_OF_USE))
     return {
         row.id: Site(row.id, row.site, row.url, row.language, row.platform, (*row.pricing_links,))
-        for row in conn.execute(domains.select().where(domains.c.id.in_(ids)))
+        for row in conn.execute(wanted)
     }
 
 

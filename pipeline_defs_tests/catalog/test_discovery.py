@@ -80,3 +80,17 @@ def test_a_site_is_due_again_after_a_day_and_only_once(catalog, settings):
     assert enqueue_due(catalog.db, settings) == 0
     catalog.pass_days()
     assert [enqueue_due(catalog.db, settings) for _ in range(2)] == [1, 0]
+
+
+def test_a_site_that_was_down_is_read_within_hours_and_a_retired_one_never(catalog, settings):
+    site = catalog.site()
+    site.robots("", status=503)
+    site.sitemap("/p/1")
+    catalog.read()
+    site.robots("")
+    catalog.pass_days(0.2)
+    catalog.read()
+    assert catalog.pages() == {"/p/1"}
+    catalog.execute("UPDATE domains SET status = 'retired'")
+    catalog.pass_days()
+    assert enqueue_due(catalog.db, settings) == 0

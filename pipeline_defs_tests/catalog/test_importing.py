@@ -1,9 +1,10 @@
 import gzip
 import itertools
+import threading
 
 import pytest
 
-from pipeline_defs.catalog import importing, listings, reads, walk
+from pipeline_defs.catalog import files, importing, listings, reads, walk
 from pipeline_defs.catalog.importing import import_sitemaps
 from pipeline_defs.clients.web.limits import MIB
 from pipeline_defs_tests.stand_ins.sites import Reply, html_page, sitemap_index, urlset
@@ -208,3 +209,23 @@ def test_with_no_sitemap_the_home_pages_links_are_followed_two_levels_deep(catal
     assert catalog.pages() == {"/", "/cart", "/a", "/bb", "/collections/all", "/products/kettle"}
     assert site.paths[-3:] == ["/", "/collections/all", "/a"]
     assert catalog.ending()[:2] == ("no_sitemap", True)
+
+
+def test_a_file_that_takes_long_to_read_keeps_no_other_site_waiting(catalog, site, monkeypatch):
+    other, other_is_done = catalog.site("other.example"), threading.Event()
+    read_sitemap = files.read_sitemap
+
+    def slow_on_one_file(data, url):
+        if url == site.url("/a.xml"):
+            reading.set()
+            assert other_is_done.wait(20)
+        elif url == other.url("/2.xml"):
+            other_is_done.set()
+        return read_sitemap(data, url)
+
+    reading = threading.Event()
+    other.index(other.serve("/1.xml", lambda _: reading.wait(20) and Reply(404)), "/2.xml")
+    other.sitemap("/other", at="/2.xml")
+    monkeypatch.setattr(files, "read_sitemap", slow_on_one_file)
+    catalog.read()
+    assert (catalog.pages(), site.hits("/a.xml")) == ({"/p/1", "/p/2", "/p/3", "/other"}, 1)

@@ -16,14 +16,15 @@ from pipeline_defs.catalog.curation.look import Look
 from pipeline_defs.catalog.curation.sampling import load_looks, save_looks, take_look
 from pipeline_defs.catalog.curation.survey import Known, Reason, Survey, survey_pages
 from pipeline_defs.catalog.pages import live_pages
-from pipeline_defs.catalog.site import Site, load_sites, lock_site
+from pipeline_defs.catalog.site import OUT_OF_USE, Site, load_sites, lock_site
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import FetchError, SiteBusyError
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CatalogOutcome, site_catalogs, sitemaps
+from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Wait
-from pipeline_defs.work.queue import enqueue
+from pipeline_defs.work.queue import enqueue, enqueue_from
 from pipeline_defs.work.worker import Worker
 
 # After this long the choice so far is stored, so that its checks can start.
@@ -32,8 +33,14 @@ _SPARE_LOOKS = 60
 
 
 def curate_pages(worker: Worker, web: WebClient) -> Counter[str]:
-    handler = _Curation(worker.db, web, worker.settings.max_items_per_site)
-    return worker.drain(handler, clients=[web])
+    limit = worker.settings.max_items_per_site
+    under_another_limit = (
+        sa.select(domains.c.id.label("key"), domains.c.site.label("lane"))
+        .join(site_catalogs)
+        .where(site_catalogs.c.item_limit != limit, domains.c.status.not_in(OUT_OF_USE))
+    )
+    worker.db.transact(enqueue_from, Stage.PAGE_CURATION, under_another_limit, only_if_idle=True)
+    return worker.drain(_Curation(worker.db, web, limit), clients=[web])
 
 
 @dataclass
@@ -135,7 +142,8 @@ class _Curation(Handler[Site]):
         site, now = draft.site, self._db.now()
         lock_site(conn, site.id)
         save_looks(conn, draft.new_looks, now)
-        if load_places(conn, site.id, draft.made_at) != draft.places:
+        is_in_use = site.id in load_sites(conn, [site.id])
+        if not is_in_use or load_places(conn, site.id, draft.made_at) != draft.places:
             # A person decided something meanwhile, and this choice does not know of it.
             enqueue(conn, Stage.PAGE_CURATION, site.id, lane=site.name)
             return
@@ -143,7 +151,7 @@ class _Curation(Handler[Site]):
         if not is_final:
             return
         update = site_catalogs.update().where(site_catalogs.c.domain_id == site.id)
-        conn.execute(update.values(curated_at=now))
+        conn.execute(update.values(curated_at=now, item_limit=self._limit))
         if not (choice.pricing or choice.products) and Reason.DISALLOWED in choice.reasons.values():
             reason = "The site's robots.txt forbids the pages that might show prices."
             conn.execute(update.values(outcome=CatalogOutcome.DISALLOWED, reason=reason))

@@ -88,10 +88,10 @@ class WebClient:
         await self._turns.note_success(site_of(response.url))
         return response
 
-    async def robots(self, url: str, *, fresh: bool = False) -> Robots:
+    async def robots(self, url: str) -> Robots:
         """The robots.txt that governs the URL. Raises as `get` does if it cannot be had."""
         origin = str(self._transport.target(url).origin())
-        return await self._robots.get(origin, self._patience_secs, fresh=fresh)
+        return await self._robots.get(origin, self._patience_secs)
 
     async def check(self, url: str) -> None:
         """Raise as `get` would if the URL may not be requested, asking only for robots.txt."""

@@ -43,8 +43,8 @@ class RobotsCache:
         self._known: OrderedDict[str, tuple[float, Robots | FetchError]] = OrderedDict()
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def get(self, origin: str, patience_secs: float, *, fresh: bool = False) -> Robots:
-        if not fresh and (robots := self._recall(origin)):
+    async def get(self, origin: str, patience_secs: float) -> Robots:
+        if robots := self._recall(origin):
             return robots
         lock = self._locks[origin]
         try:
@@ -53,9 +53,7 @@ class RobotsCache:
         except TimeoutError:
             raise SiteBusyError(site_of(origin), _MIN_PATIENCE_SECS) from None
         try:
-            return (not fresh and self._recall(origin)) or await self._learn(
-                origin, patience_secs, fresh
-            )
+            return self._recall(origin) or await self._learn(origin, patience_secs)
         finally:
             lock.release()
 
@@ -73,23 +71,22 @@ class RobotsCache:
         if len(self._known) > _MAX_IN_MEMORY:
             self._known.popitem(last=False)
 
-    async def _learn(self, origin: str, patience_secs: float, fresh: bool) -> Robots:
+    async def _learn(self, origin: str, patience_secs: float) -> Robots:
         db = self._db
-        file = await db.atransact(_load, origin) if db and not fresh else None
+        file = await db.atransact(_load, origin) if db else None
         if file is None:
             began = time.monotonic()
             try:
                 file = await self._download(origin, patience_secs)
             except FetchError as error:
                 secs = _PASSING_FAILURE_SECS if error.passing else _LASTING_FAILURE_SECS
-                is_slow = (
-                    error.kind in (Failure.TIMED_OUT, Failure.UNREACHABLE) and not error.status
-                )
-                self._remember(origin, error, max(secs, is_slow * (time.monotonic() - began)))
+                # A site that hangs is left alone for as long again.
+                hung_secs = time.monotonic() - began if error.status is None else 0
+                self._remember(origin, error, max(secs, hung_secs))
                 raise
             if db:
                 await db.atransact(_save, origin, *file)
-        robots = Robots(*file)
+        robots = await asyncio.to_thread(Robots, *file) if file[0] else Robots(*file)
         self._remember(origin, robots, _KEPT_IN_MEMORY_SECS)
         return robots
 

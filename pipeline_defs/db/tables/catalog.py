@@ -58,6 +58,7 @@ site_catalogs = sa.Table(
     sa.Column("reason", Text),
     sa.Column("read_at", Timestamp, nullable=False),
     sa.Column("curated_at", Timestamp),
+    sa.Column("item_limit", sa.Integer, comment="The limit under which its pages were chosen."),
     sa.Column(
         "complete",
         sa.Boolean,

@@ -2,6 +2,7 @@ import gzip
 import json
 
 from pipeline_defs.catalog.curation.stage import curate_pages
+from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs_tests.stand_ins.sites import Reply, html_page, product_page
 
 PRODUCTS = [f"/products/thing-{n}" for n in range(30)]
@@ -172,3 +173,14 @@ def test_a_pause_while_looking_loses_no_look_and_delays_no_pricing_page(catalog)
     catalog.run(curate_pages)
     assert catalog.tracked() == {"/pricing", *paths}
     assert site.hits("/long-name") == 1
+
+
+def test_a_new_limit_applies_at_the_next_run_and_then_nothing_is_left_to_do(catalog):
+    catalog.site().sitemap(*PRODUCTS)
+    catalog.run()
+    catalog.configure(max_items_per_site=3)
+    catalog.run(curate_pages)
+    assert len(catalog.tracked()) == 3
+    retired = "SELECT DISTINCT retired_reason FROM tracked_items WHERE state = 'retired'"
+    assert catalog.rows(retired) == [("over_limit",)]
+    assert curate_pages(catalog.worker, WebClient(catalog.worker.settings, catalog.db)) == {}

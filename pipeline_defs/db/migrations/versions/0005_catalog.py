@@ -75,6 +75,12 @@ def upgrade() -> None:
         sa.Column("read_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("curated_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column(
+            "item_limit",
+            sa.Integer(),
+            nullable=True,
+            comment="The limit under which its pages were chosen.",
+        ),
+        sa.Column(
             "complete",
             sa.Boolean(),
             server_default="false",
