@@ -18,9 +18,16 @@ from pipeline_defs.companies.home_page import HomePage, is_pricing_url
 from pipeline_defs.companies.marks import is_shared_site
 from pipeline_defs.companies.namesakes import reconsider_namesakes_of
 from pipeline_defs.companies.visits import visit
+from pipeline_defs.daily import latest_tick
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import tracked_items
-from pipeline_defs.db.tables.companies import DomainStatus, WebsiteStatus, companies, domains
+from pipeline_defs.db.tables.companies import (
+    DomainStatus,
+    WebsiteStatus,
+    companies,
+    company_mentions,
+    domains,
+)
 from pipeline_defs.settings import Settings
 from pipeline_defs.sites import home_of, site_of
 from pipeline_defs.stages import Stage
@@ -28,10 +35,11 @@ from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Store
 from pipeline_defs.work.queue import enqueue, enqueue_from
 from pipeline_defs.work.worker import Worker
 
-# Under a day, so that a run at the same hour each day finds it due.
-_RETRY_AFTER = timedelta(hours=23)
 _REFRESH_AFTER = timedelta(days=7)
-_NOT_IN_USE = (DomainStatus.REDIRECTED, DomainStatus.RETIRED)
+# Tracking a retired site directly gives it a company again.
+_IS_IN_USE = domains.c.status.not_in([DomainStatus.REDIRECTED, DomainStatus.RETIRED]) | (
+    sa.exists().where(companies.c.domain_id == domains.c.id)
+)
 _STATUS_OF = {
     Failure.BLOCKED: DomainStatus.BLOCKED,
     Failure.DISALLOWED: DomainStatus.DISALLOWED,
@@ -65,16 +73,13 @@ def scan_domains(worker: Worker, web: WebClient) -> Counter[str]:
 
 
 def enqueue_due(db: Database, settings: Settings) -> int:
-    """Queues the sites that failed a day ago, and those that were read a week ago."""
+    """Queues the sites that failed before the latest daily tick, and those read a week ago."""
     domain, now = domains.c, db.now()
     is_due = sa.or_(
-        domain.status == DomainStatus.PENDING,
-        (domain.status != DomainStatus.OK) & (domain.scanned_at <= now - _RETRY_AFTER),
+        (domain.status != DomainStatus.OK) & (domain.scanned_at < latest_tick(settings, now)),
         domain.scanned_at <= now - _REFRESH_AFTER,
     )
-    wanted = sa.select(domain.id.label("key"), domain.site.label("lane")).where(
-        is_due, domain.status.not_in(_NOT_IN_USE)
-    )
+    wanted = sa.select(domain.id.label("key"), domain.site.label("lane")).where(is_due, _IS_IN_USE)
     return db.transact(enqueue_from, Stage.DOMAIN, wanted, only_if_idle=True)
 
 
@@ -85,9 +90,7 @@ class _DomainHandler(Handler[_Domain]):
     clock: Clock
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, _Domain]:
-        wanted = domains.select().where(
-            domains.c.id.in_(keys), domains.c.status.not_in(_NOT_IN_USE)
-        )
+        wanted = domains.select().where(domains.c.id.in_(keys), _IS_IN_USE)
         return {
             row.id: _Domain(row.id, row.site, row.url, row.given_url)
             for row in conn.execute(wanted)
@@ -118,7 +121,7 @@ class _DomainHandler(Handler[_Domain]):
     def give_up(self, conn: sa.Connection, key: int, error: str) -> None:
         conn.execute(
             domains.update()
-            .where(domains.c.id == key, domains.c.status.not_in(_NOT_IN_USE))
+            .where(domains.c.id == key, _IS_IN_USE)
             .values(status=DomainStatus.UNREACHABLE, reason=error, scanned_at=self.clock())
         )
 
@@ -139,8 +142,9 @@ def _judge(domain: _Domain, page: HomePage) -> _Finding:
 
 
 def _store(conn: sa.Connection, domain: _Domain, finding: _Finding, now: datetime) -> None:
-    if conn.scalar(sa.select(domains.c.status).where(domains.c.id == domain.id)) in _NOT_IN_USE:
+    if not conn.scalar(sa.select(domains.c.id).where(domains.c.id == domain.id, _IS_IN_USE)):
         return
+    _ensure_company(conn, domain, now)
     page, reason = finding.page, finding.reason
     domain_id, site = domain.id, domain.site
     if page and site_of(page.url) != site:
@@ -151,16 +155,25 @@ def _store(conn: sa.Connection, domain: _Domain, finding: _Finding, now: datetim
             page = None
     facts = _facts(page, domain.given_url if site == domain.site else None) if page else {}
     registry.update_domain(
-        conn, domain_id, status=finding.status, reason=reason, scanned_at=now, **facts
+        conn,
+        domain_id,
+        status=finding.status,
+        reason=reason,
+        redirects_to_id=None,
+        scanned_at=now,
+        **facts,
     )
     if owner := registry.owner_of(conn, domain_id):
-        if page:
-            registry.refresh(conn, owner)
-    else:  # Someone asked for this site directly.
-        company_id = registry.create_company(conn, (page and page.name) or site, now)
-        registry.set_website(conn, company_id, domain_id, WebsiteStatus.CHOSEN)
+        registry.refresh(conn, owner)
     if finding.may_have_pages:
         enqueue(conn, Stage.DOMAIN_SITEMAP, domain_id, lane=site)
+
+
+def _ensure_company(conn: sa.Connection, domain: _Domain, now: datetime) -> None:
+    """A site that no link leads to was asked for directly, and so is a person's choice."""
+    owner = registry.owner_of(conn, domain.id) or registry.create_company(conn, domain.site, now)
+    if not conn.scalar(sa.select(sa.exists().where(company_mentions.c.company_id == owner))):
+        registry.set_website(conn, owner, domain.id, WebsiteStatus.CHOSEN)
 
 
 def _facts(page: HomePage, given_url: str | None) -> dict[str, object]:

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 
+from pipeline_defs.catalog.controls import track_url
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.stages import Stage
@@ -134,13 +135,20 @@ def test_a_dead_site_is_tried_again_daily(world, clock):
 
 def test_a_site_tracked_directly_gets_a_company_from_its_home_page(world, clock):
     site = world.site("acme.example", "Home - Acme")
-    with world.db.begin() as conn:
-        conn.execute(
-            domains.insert().values(site="acme.example", url=site.url(), created_at=clock())
-        )
+    world.db.transact(track_url, site.url(), clock())
     world.run()
     [company] = world.rows(companies)
     assert (company.name, company.website_status) == ("Acme", "chosen")
     link = world.link(hint="acme-inc")
     world.run()
     assert world.company(link).id == company.id
+
+
+def test_tracking_one_page_does_not_take_on_its_whole_site(world, clock):
+    site = world.site("acme.example")
+    world.db.transact(track_url, site.url("/products/anvil"), clock())
+    assert world.run() == {}
+    link = world.link("Acme", site.url())
+    world.run()
+    assert world.company(link).name == "Acme"
+    assert world.queued(Stage.DOMAIN_SITEMAP) == [world.domain("acme.example").id]

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 import sqlalchemy as sa
@@ -104,7 +105,7 @@ class GeminiClient:
         slot_secs = timing.timeout_secs + timing.grace_secs
         async with self._front:
             if self._service is None:
-                self._service = await asyncio.to_thread(_open, self._settings, timing.timeout_secs)
+                self._service = await _open(self._settings, timing.timeout_secs)
             while True:
                 self._slot_freed.clear()
                 # Read before the slot is taken, so that the request cannot outlive the slot.
@@ -158,7 +159,7 @@ def check_key(settings: Settings) -> str | None:
         return "GEMINI_API_KEY is not set."
 
     async def look() -> str | None:
-        service = _open(settings, _KEY_CHECK_SECS)
+        service = await _open(settings, _KEY_CHECK_SECS)
         try:
             fault = await service.look_up_model()
         finally:
@@ -168,7 +169,9 @@ def check_key(settings: Settings) -> str | None:
     return asyncio.run(look())
 
 
-def _open(settings: Settings, timeout_secs: float) -> "Service":
-    from pipeline_defs.clients.gemini.service import Service  # Few runs ask the model.
+async def _open(settings: Settings, timeout_secs: float) -> "Service":
+    # Few runs ask the model, and the SDK takes long enough to load to stall other work.
+    await asyncio.to_thread(import_module, "google.genai")
+    from pipeline_defs.clients.gemini.service import Service
 
     return Service(settings, timeout_secs)

@@ -48,7 +48,7 @@ def _answer_in(
         return CallResult.BLOCKED, f"The model refused the text ({block.value}).", None
     candidate = response.candidates[0] if response.candidates else None
     ending = candidate.finish_reason.value if candidate and candidate.finish_reason else "STOP"
-    if ending == "MAX_TOKENS":
+    if ending in ("MAX_TOKENS", "CONTINUATION"):
         return CallResult.CUT_OFF, "The model's answer was cut off.", None
     if ending != "STOP":
         return CallResult.BLOCKED, f"The model withheld its answer ({ending}).", None

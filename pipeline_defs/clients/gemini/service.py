@@ -24,12 +24,16 @@ class Service:
         self._key = settings.gemini_api_key.get_secret_value()
         self._model = settings.gemini_model
         self._timeout_secs = timeout_secs
+        # The SDK's own session raises a DeprecationWarning when it is made.
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0), trust_env=True
+        )
+        # Only the beta API knows the `-latest` aliases and the previews.
+        is_beta = self._model.endswith("-latest") or "preview" in self._model
         options = types.HttpOptions(
+            aiohttp_client=self._session,
             base_url=settings.gemini_base_url,
-            # Only the beta API knows the `-latest` aliases and the previews.
-            api_version="v1beta"
-            if self._model.endswith("-latest") or "preview" in self._model
-            else "v1",
+            api_version="v1beta" if is_beta else "v1",
             # The SDK tells the service too, which then drops the request in time.
             timeout=round(timeout_secs * 1000),
             # Its own retries would pass uncounted.
@@ -39,6 +43,7 @@ class Service:
 
     async def close(self) -> None:
         await self._sdk.aio.aclose()
+        await self._session.close()
         self._sdk.close()
 
     async def generate(
@@ -49,6 +54,8 @@ class Service:
             system_instruction=instructions,
             response_mime_type="application/json",
             response_json_schema=schema.model_json_schema(),
+            # Either of these would send further requests, uncounted.
+            automatic_continuation=False,
             automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
         )
         request = self._sdk.aio.models.generate_content(

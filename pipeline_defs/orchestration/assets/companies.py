@@ -10,10 +10,12 @@ from pipeline_defs.orchestration.resources.gemini import GeminiResource
 from pipeline_defs.orchestration.resources.places import PlacesResource
 from pipeline_defs.orchestration.resources.postgres import PostgresResource
 from pipeline_defs.orchestration.resources.web import WebResource
+from pipeline_defs.orchestration.retries import retry_only_faults
 from pipeline_defs.orchestration.summaries import Summary, summarize
 
 
 @dg.asset(deps=["classified_queue"], group_name="companies", kinds={"postgres"})
+@retry_only_faults
 def companies(postgres: PostgresResource) -> Summary:
     """One row per company behind one or more links."""
     counts = resolve_companies(postgres.worker())
@@ -21,6 +23,7 @@ def companies(postgres: PostgresResource) -> Summary:
 
 
 @dg.asset(deps=[companies], group_name="companies", kinds={"postgres", "gemini"}, pool="extraction")
+@retry_only_faults
 def deep_scans(
     postgres: PostgresResource, web: WebResource, places: PlacesResource, gemini: GeminiResource
 ) -> Summary:
@@ -30,6 +33,7 @@ def deep_scans(
 
 
 @dg.asset(deps=[companies, deep_scans], group_name="companies", kinds={"postgres"})
+@retry_only_faults
 def domains(postgres: PostgresResource, web: WebResource) -> Summary:
     """One row per website, with what its home page says of it."""
     counts = scan_domains(postgres.worker(), web.client())

@@ -20,6 +20,7 @@ from pipeline_defs_tests.stand_ins import gemini as replies
 from pipeline_defs_tests.stand_ins.sites import Reply
 
 IMPATIENT = Timing(patience_secs=0)
+UNFINISHED = {"finishReason": "CONTINUATION", "continuationToken": "bW9yZQ=="}
 
 
 class Echo(BaseModel):
@@ -75,6 +76,7 @@ async def test_each_bad_reply_is_one_request_and_a_recorded_failure(db, settings
         (replies.blocked(), ModelAnswerError, "blocked"),
         (replies.says(None, "SAFETY"), ModelAnswerError, "blocked"),
         (replies.cut_off('{"word": "whole"}'), ModelAnswerError, "cut_off"),
+        (replies.as_json({"candidates": [UNFINISHED]}), ModelAnswerError, "cut_off"),
         (replies.empty(), ModelAnswerError, "empty"),
         (replies.as_json({}), ModelAnswerError, "empty"),
         (replies.says('{"word": 7}'), ModelAnswerError, "off_schema"),
