@@ -1,6 +1,7 @@
 """How a command gets its settings and its database."""
 
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated
@@ -36,3 +37,19 @@ def connect(demo: bool) -> Iterator[tuple["Settings", "Database"]]:
     settings = configure(demo)
     with closing(open_database(settings)) as db:
         yield settings, db
+
+
+def interrupt_on_signals() -> None:
+    """Makes SIGINT and SIGTERM both act as Ctrl-C.
+
+    A shell ignores SIGINT in what it starts with `&`, and children inherit that. Dagster gives
+    SIGTERM whatever handler SIGINT has, so it would then ignore both.
+    """
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+
+
+def ignore_signals() -> None:
+    """For the few seconds of a clean stop, which a second Ctrl-C would leave half done."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)

@@ -9,7 +9,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +25,9 @@ from pipeline_defs.errors import InputError, PricetrailError
 _ROLE = "pricetrail"
 _LONGEST_SOCKET_FOLDER = 85  # A socket's whole path may have 103 bytes on macOS, 107 on Linux.
 _WAIT_SECS = 60
+_OTHER_CLIENTS = """
+    SELECT FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
+"""
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,18 @@ class PrivateServer:
                     raise PricetrailError(f"Postgres (process {server.pid}) did not stop in time.")
                 time.sleep(0.05)
             return True
+
+    def stop_if_unused(self) -> None:
+        """Stops the server, unless another command or a person is connected to it."""
+        if self.process() is None:
+            return
+        with suppress(psycopg.OperationalError), self._connect("postgres") as conn:
+            # Connections that have just been closed take a moment to go.
+            for _ in range(10):
+                if not conn.execute(_OTHER_CLIENTS).rowcount:
+                    self.stop()
+                    return
+                time.sleep(0.1)
 
     def process(self) -> psutil.Process | None:
         """The running server. The id in a file left by a crash may be a stranger's by now."""
