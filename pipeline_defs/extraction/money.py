@@ -30,7 +30,7 @@ _CODE_AFTER = re.compile(r" ?([A-Z]{3})\b(?! ?\d+[.,]\d)")
 _CODE_BEFORE = re.compile(r"\b([A-Z]{3}) ?$")
 _MAX_WHOLE_DIGITS = 12
 _MAX_DECIMALS = 20
-_LONGEST_SIGN = 8
+_LONGEST_SIGN = 9
 _FIRST_OF_SIGNS = frozenset(sign[0] for sign in SIGNS)
 _LAST_OF_SIGNS = frozenset(sign[-1] for sign in SIGNS)
 # Only the scripts that put spaces between their words.

@@ -8,6 +8,7 @@ import math
 import re
 
 _MAX_DEPTH = 128
+_SMALL_BYTES = 64_000
 _WINDOW_BYTES = 512
 _MIN_WINDOWS = 32
 _MAX_BYTES_PER_WINDOW = 32_768
@@ -38,6 +39,8 @@ def _may_be_deep(html: bytes) -> bool:
     """Estimate the depth from samples, since a pass over every tag costs more than the parse."""
     if len(html) > _MAX_SAMPLED_BYTES:
         return True
+    if len(html) < _SMALL_BYTES and html.count(b"<") - html.count(b"</") < 4 * _MAX_DEPTH:
+        return False
     windows = max(_MIN_WINDOWS, len(html) // _MAX_BYTES_PER_WINDOW)
     stride = max(_WINDOW_BYTES, len(html) // windows)
     scale = stride / _WINDOW_BYTES

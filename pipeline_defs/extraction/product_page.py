@@ -5,7 +5,7 @@ from itertools import chain
 
 from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.buy_box.heading import find_headings, page_names
-from pipeline_defs.extraction.buy_box.ranking import CERTAIN, LIKELY
+from pipeline_defs.extraction.buy_box.ranking import CERTAIN, LIKELY, ShownPrice
 from pipeline_defs.extraction.buy_box.reader import BuyBox, read_around_controls, read_buy_box
 from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.claims import Claims, gather_claims, main_product
@@ -84,7 +84,7 @@ def _main_products(
 
 
 def _product_in_state(document: Document, names: list[str], box: BuyBox) -> Product | None:
-    products = read_state(document)
+    products = read_state(document, names)
     named = main_product([product for product in products if product.name], names, document)
     if named and not named.assumed:
         return named
@@ -130,18 +130,7 @@ def _from_text_alone(document: Document, page: ProductPage) -> Verdict | None:
     box, price = page.box, page.box.price
     if price is None or price.score < 0:
         return None
-    is_product = page.has_markup or page_kinds.claims_to_be_a_product(document)
-    has_button = box.has_buy_button() or box.has_cart_control()
-    is_named = box.heading is not None and box.heading.likeness >= ALIKE
-    is_marked = price.sighting.in_price_element or price.sighting.labelled
-    signs = 1.5 * (is_product + has_button) + 0.5 * (is_named + is_marked + bool(price.list_amount))
-    if box.heading is None:
-        signs -= 1
-    if signs < 0.5 or price.score + signs < CERTAIN + (0 if signs >= 1.5 else 1):
-        return None
-    # A category's filter or banner can look like a price, but it has no button of its own.
-    is_category = box.cards_shown() >= _CARDS_OF_A_LISTING or page_kinds.is_listing(document)
-    if is_category and not is_product and not has_button:
+    if not _looks_like_a_shop_page(document, page, price):
         return None
     offer = Offer(
         sku=box.sku(),
@@ -153,6 +142,23 @@ def _from_text_alone(document: Document, page: ProductPage) -> Verdict | None:
         evidence=price.sighting.evidence,
     )
     return Verdict((Variant(offer=offer),), shown=True, doubtful=price.score < LIKELY + 1)
+
+
+def _looks_like_a_shop_page(document: Document, page: ProductPage, price: ShownPrice) -> bool:
+    """The less an amount looks like a price, the more the rest of the page has to make up."""
+    box, sighting = page.box, price.sighting
+    is_product = page.has_markup or page_kinds.claims_to_be_a_product(document)
+    is_named = box.heading is not None and box.heading.likeness >= ALIKE
+    is_marked = sighting.in_price_element or sighting.labelled or sighting.starting_at
+    signs = 1.5 * is_product + 0.5 * (is_named + is_marked + bool(price.list_amount))
+    signs -= box.heading is None
+    if is_product and price.score + signs >= CERTAIN:
+        return True
+    if box.has_buy_button() or box.has_cart_control():
+        return price.score + signs + 1.5 >= CERTAIN
+    # A category's filter or banner can look like a price, but it has no button of its own.
+    is_category = box.cards_shown() >= _CARDS_OF_A_LISTING or page_kinds.is_listing(document)
+    return not is_category and signs >= 0.5 and price.score + signs >= CERTAIN + 0.75
 
 
 def _is_a_grid(document: Document, claims: Claims, box: BuyBox) -> bool:

@@ -1,5 +1,7 @@
 """The one entry point: a parsed page in, its offers out."""
 
+import re
+
 from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.document import Document
@@ -9,6 +11,7 @@ from pipeline_defs.extraction.plans.reader import read_plans
 from pipeline_defs.extraction.preview import preview_of
 from pipeline_defs.extraction.product_page import ProductPage, read_product_page
 
+_CATALOGUE_NUMBER = re.compile(r"\d{5}")
 _NEVER_THE_PRICE = (Role.OTHER_PRODUCT, Role.CHARGE, Role.SAVING)
 
 
@@ -30,7 +33,7 @@ def read_page(document: Document) -> Reading:
 
 def _read_preview(document: Document) -> Reading | None:
     preview = preview_of(document)
-    if preview is None or is_named_for_pricing(preview):
+    if preview is None:
         return None
     product = read_product_page(preview)
     if not product.stated or product.doubtful or not _is_plainly_a_product(preview, product):
@@ -49,8 +52,12 @@ def _priced(document: Document, product: ProductPage) -> Reading:
 
 
 def _is_plainly_a_product(document: Document, product: ProductPage) -> bool:
-    """Software firms mark their pricing pages up as products too, but list no stock numbers."""
-    if not product.offers or is_named_for_pricing(document):
+    """Software firms mark their pricing pages up as products too, but have no stock and no cart."""
+    if not product.offers:
+        return False
+    if product.has_markup and _CATALOGUE_NUMBER.search(document.address.path):
+        return True
+    if is_named_for_pricing(document):
         return False
     first = product.offers[0]
     if product.has_markup and (first.sku or first.method in (Method.META, Method.MICRODATA)):
@@ -62,12 +69,18 @@ def _is_plainly_a_product(document: Document, product: ProductPage) -> bool:
 def _plans_win(document: Document, plans: Reading, product: ProductPage) -> bool:
     if not product.offers:
         return True
-    if is_named_for_pricing(document):
+    if is_named_for_pricing(document) and not product.stated:
         # One amount picked from a pricing page would pass for the whole answer.
-        return bool(plans.offers) or not product.has_markup
-    if plans.doubtful and not product.doubtful:
+        return True
+    amounts = {offer.amount for offer in plans.offers}
+    recur = any(offer.period for offer in plans.offers)
+    if product.stated:
+        # A shop's table of sellers or of warranties is laid out like plans too.
+        is_about_plans = is_named_for_pricing(document) or not product.shown
+        return (recur and is_about_plans) or (len(amounts) > 1 and product.offers[0].amount in amounts)
+    if plans.doubtful and not product.doubtful and not recur:
         return False
-    return len(plans.offers) > (1 if product.has_markup else 0)
+    return bool(plans.offers)
 
 
 def _explain_absence(document: Document, product: ProductPage) -> Reading:

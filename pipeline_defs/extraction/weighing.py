@@ -9,10 +9,9 @@ from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.claims import Claims
 from pipeline_defs.extraction.markup.values import Variant
 from pipeline_defs.extraction.offers import Availability, Method
+from pipeline_defs.extraction.tax import tax_factor
 
 _SELLING = frozenset({Role.PLAIN, Role.CURRENT, Role.REGULAR})
-# The standard and common reduced rates of VAT and GST, in per cent.
-_TAX_RATES = "5 5.5 6 7 7.7 8 8.1 9 10 12 13 14 15 16 17 18 19 20 21 22 23 24 25 25.5 27"
 # Beyond this factor, two amounts are not rival prices for one thing.
 _PLAUSIBLE_FACTOR = 3
 _BESIDE_LINES = 4
@@ -149,20 +148,17 @@ def _is_explained(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox
     smaller, larger = sorted((amount, first.amount))
     if larger >= 1000 and abs(larger - smaller * 1000) < 10:
         return True
+    is_marked = price.sighting.in_price_element or price.score >= CERTAIN - 1
+    if is_marked and roles.isdisjoint(_SELLING) and tax_factor(first.amount, amount):
+        return True
     if price.score < CERTAIN or not roles.isdisjoint(_SELLING):
         return False
     return (
-        (Role.STRUCK in roles and amount < first.amount)
+        (not roles.isdisjoint((Role.STRUCK, Role.FORMER)) and amount < first.amount)
         or (Role.INSTALMENT in roles and amount > 2 * first.amount)
         or Role.UNIT in roles
         or first.amount < amount <= (first.high_amount or 0)
-        or _tax_factor(first.amount, amount) is not None
     )
-
-
-def _tax_factor(net: Decimal, gross: Decimal) -> Decimal | None:
-    factors = (1 + Decimal(rate) / 100 for rate in _TAX_RATES.split())
-    return next((f for f in factors if abs(net * f - gross) <= Decimal("0.012")), None)
 
 
 def _overruled(claims: Claims, first: Variant, price: ShownPrice) -> tuple[Variant, ...]:
@@ -179,6 +175,6 @@ def _overruled(claims: Claims, first: Variant, price: ShownPrice) -> tuple[Varia
         evidence=price.sighting.evidence,
     )
     lead, *others = _led_by(claims, first, replace(first, offer=offer))
-    if factor := _tax_factor(first.amount, amount):
+    if factor := tax_factor(first.amount, amount):
         others = [_scaled(variant, factor) for variant in others]
     return (lead, *others)

@@ -106,6 +106,12 @@ def test_12_the_price_with_vat_overrules_markup_without_it(shown):
     assert (reading.offers[0].amount, reading.doubtful) == (120, False)
 
 
+def test_12_the_vat_is_recognised_far_down_the_box_and_added_to_every_variant():
+    box = "<p>Colour</p>" * 36 + price("$33.00")
+    offers = read(page(box, head=product([variant(1, 30), variant(2, 40)]))).offers
+    assert [offer.amount for offer in offers] == [33, 44]
+
+
 def test_13_the_variant_that_the_url_names_comes_first():
     html = page(price("$30.00"), head=product([variant(1, 30), variant(2, 35), variant(3, 40)]))
     offers = read(html, f"{URL}?variant=3&utm_source=mail").offers

@@ -59,7 +59,7 @@ def _search(document: Document, names: list[str], thorough: bool) -> list[Headin
         return alike[:_MAX_HEADINGS]
     for selector in (_LESSER_HEADINGS, _PLAIN_TEXT) if thorough else (_LESSER_HEADINGS,):
         leaves = (node for node in document.body.css(selector) if _is_small(node))
-        if lesser := _ranked(leaves, names, at_least=max(0.65, best + 0.1)):
+        if lesser := _ranked(leaves, names, at_least=max(0.7, best + 0.1)):
             return [*lesser[: _MAX_HEADINGS - 1], *first_level[:1]]
     return (alike or first_level)[:_MAX_HEADINGS]
 

@@ -8,6 +8,8 @@ from decimal import Decimal
 from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.buy_box.scan import Scan, Sighting
+from pipeline_defs.extraction.names import likeness
+from pipeline_defs.extraction.tax import tax_factor
 
 # A role that is missing here is never the price. The negative ones are, when nothing else is:
 # cloth is sold by the metre, and a subscription by the month.
@@ -15,17 +17,19 @@ _ROLE_POINTS = {
     Role.CURRENT: 0.5,
     Role.PLAIN: 0.0,
     Role.REGULAR: 0.0,
-    Role.NET: -1.0,
+    Role.FORMER: -2.0,
+    Role.NET: 0.0,
     Role.UNIT: -3.5,
     Role.INSTALMENT: -4.5,
     Role.CHOICE: -3.0,
     Role.CONDITIONAL: -4.0,
 }
 # In the order of how surely each is what is charged.
-_SELLING = (Role.CURRENT, Role.PLAIN, Role.REGULAR)
+_SELLING = (Role.CURRENT, Role.PLAIN, Role.REGULAR, Role.FORMER)
 _PERCENT = re.compile(r"(?<![\d.,])(\d{1,2})(?:[.,]\d+)? ?%|% ?(\d{1,2})\b")
 # The amounts of one price block stand within this many lines of each other.
 BLOCK_LINES = 3
+_NAMED = 0.45
 # The least score at which an amount can be reported alone, and at which it overrules markup.
 LIKELY = 1.5
 CERTAIN = 4.0
@@ -44,12 +48,11 @@ def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
     candidates = [s for s in scan.sightings if s.role in _ROLE_POINTS and not s.ends_range]
     if not candidates:
         return None
+    candidates = _leading_tax_basis(candidates)
     scored, rivals_ahead = [], 0
     for sighting in candidates:
         score = _score(sighting, scan) - 0.4 * min(rivals_ahead, 4)
-        # Markup that leaves out the VAT agrees with the small print under the real price.
-        is_small_print = sighting.role is Role.NET and rivals_ahead
-        is_vouched_for = sighting.amount in stated and not is_small_print
+        is_vouched_for = sighting.amount in stated
         scored.append((score + 2.5 * is_vouched_for, score, sighting))
         rivals_ahead += score >= CERTAIN - 1 and sighting.line >= 0
     _, score, best = max(scored, key=lambda entry: entry[0])
@@ -61,7 +64,10 @@ def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
         for s in block
         if s.amount > price.amount
         and not s.ends_range
-        and (s.role in (Role.STRUCK, Role.REGULAR) or _is_unmarked_list_price(s, price, scan))
+        and (
+            s.role in (Role.STRUCK, Role.REGULAR, Role.FORMER)
+            or _is_unmarked_list_price(s, price, scan)
+        )
     ]
     begins_range = any(
         s.ends_range and s.line == price.line and s.amount > price.amount for s in block
@@ -72,6 +78,16 @@ def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
         list_amount=higher[0] if higher else None,
         starting_at=price.starting_at or begins_range,
     )
+
+
+def _leading_tax_basis(candidates: list[Sighting]) -> list[Sighting]:
+    """Where a shop shows its price both with and without VAT, the one that it puts first counts."""
+    second = set()
+    for net in (s for s in candidates if s.role is Role.NET):
+        for gross in candidates:
+            if _in_one_block(gross, net) and tax_factor(net.amount, gross.amount):
+                second.add(max(net, gross, key=candidates.index))
+    return [sighting for sighting in candidates if sighting not in second]
 
 
 def _score(sighting: Sighting, scan: Scan) -> float:
@@ -85,10 +101,13 @@ def _score(sighting: Sighting, scan: Scan) -> float:
         score -= 2 if sighting.prose < 90 else 4
     elif sighting.prose > 120:
         score -= 3
+    # A maker's own page says "Model X starts at $499", and keeps the cart for another.
+    if sighting.starting_at and likeness(sighting.evidence, scan.document.title) >= _NAMED:
+        score += 3
     if sighting.line < 0:
         return score - 1 + 0.25 * sighting.line
-    following = scan.lines[sighting.line : sighting.line + 8]
-    score += any(len(ln.text) < 60 and wording.BUY.search(ln.text.lower()) for ln in following)
+    following = "\n".join(ln.text for ln in scan.lines[sighting.line :][:8] if len(ln.text) < 60)
+    score += score > -1 and wording.BUY.search(following.lower()) is not None
     return score - min(sighting.line / 15, 3)
 
 
@@ -103,22 +122,27 @@ def _undercutting(
     """The sale price beside `best`, where only a style sheet strikes `best` out."""
     if best.role not in _SELLING:
         return None
-    for other in block:
-        is_lower = best.amount / 10 < other.amount < best.amount
-        if not is_lower or other.role not in _SELLING or other.ends_range or other.starting_at:
-            continue
-        if other.prose > (40 if other.role is Role.CURRENT else 24):
-            continue
-        if _discount_is_shown(best, other, scan):
-            return other
-        gap = abs(other.line - best.line)
-        if gap > 2 or other.amount < best.amount * 3 / 10 or _is_instalment_of(other, best):
-            continue
-        is_marked = _SELLING.index(other.role) < _SELLING.index(best.role)
-        is_vouched_for = best.amount in stated or best.role is Role.CURRENT
-        if is_marked or (gap <= 1 and other.prose <= 12 and not is_vouched_for):
-            return other
-    return None
+    return next((other for other in block if _undercuts(other, best, scan, stated)), None)
+
+
+def _undercuts(other: Sighting, best: Sighting, scan: Scan, stated: Collection[Decimal]) -> bool:
+    is_lower = best.amount / 10 < other.amount < best.amount
+    if not is_lower or other.role not in _SELLING or other.ends_range or other.starting_at:
+        return False
+    if other.prose > (40 if other.role is Role.CURRENT else 24):
+        return False
+    is_bare = other.prose <= 4
+    if _discount_is_shown(best, other, scan) or (best.role is Role.FORMER and is_bare):
+        return True
+    gap = abs(other.line - best.line)
+    if gap > 2 or other.amount < best.amount * 3 / 10 or _is_instalment_of(other, best):
+        return False
+    if other.role is Role.PLAIN and not is_bare and tax_factor(other.amount, best.amount):
+        # Its label, in a language that is not known here, says "without VAT".
+        return False
+    is_marked = _SELLING.index(other.role) < _SELLING.index(best.role)
+    is_vouched_for = best.amount in stated or best.role is Role.CURRENT
+    return is_marked or (gap <= 1 and other.prose <= 12 and not is_vouched_for)
 
 
 def _is_instalment_of(part: Sighting, whole: Sighting) -> bool:

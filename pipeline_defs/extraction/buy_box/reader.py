@@ -23,7 +23,7 @@ _FIRST_LINES = 25
 _GLANCE_LINES = 12
 _LINES_AFTER_PRICE = 3
 _MAX_LINES = 80
-_LINES_TO_CONFIRM = 40
+_LINES_TO_CONFIRM = 55
 # With no heading to start from, the page's menus have to be read through.
 _MAX_LINES_WITHOUT_HEADING = 400
 _DETAIL_LINES = 30

@@ -14,6 +14,8 @@ class Role(Enum):
     CURRENT = auto()
     # Marked as the regular price. Where nothing undercuts it, it is the price.
     REGULAR = auto()
+    # Its class calls it the old price, which some themes do even when there is no new one.
+    FORMER = auto()
     STRUCK = auto()
     NET = auto()
     UNIT = auto()
@@ -57,7 +59,7 @@ _ROLES_BY_WORDS_BEFORE = (
 )
 _ROLES_BY_CLASS = (
     (
-        Role.STRUCK,
+        Role.FORMER,
         r"(?<!has )(?<!no )\b(?:old|was|compare|compared|previous|before|former|rrp|msrp|uvp|mrp"
         r"|pseudo|slashed)\b|oldprice|wasprice|listprice|list price|price list\b|a text price",
     ),
@@ -66,7 +68,11 @@ _ROLES_BY_CLASS = (
     (Role.CHARGE, r"(?<!and )(?<!free )(?:shipping|delivery)|eco ?(?:tax|part)|deposit"),
     (Role.SAVING, r"\b(?:you ?)?sav(?:e|ed|ings?)\b|discount (?:amount|badge|label)|cashback"),
     (Role.CONDITIONAL, r"\b(?:member|loyalty|club|subscription|tier)\b"),
-    (Role.NET, r"exc?l?(?:uding)? (?:tax|vat)|without tax|\bnetto?\b|exvat"),
+    (
+        Role.NET,
+        r"exc?l?(?:uding)? (?:tax|vat)|without tax|\bnetto?\b"
+        r"|exvat|no ?(?:tax|vat)|price tax\b(?! inc)",
+    ),
     (
         Role.CURRENT,
         r"\b(?:sale|special|final|current|now|new|actual|reduced|discounted|promo|offer|sales"

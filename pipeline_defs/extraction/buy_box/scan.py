@@ -36,6 +36,7 @@ _LINES_ABOVE = 8
 _GRID_SIGHTINGS = 5
 _LONG_BOX_LINES = 30
 _SET_APART = 12
+_MAX_PROSE = 160
 
 
 class Sighting(NamedTuple):
@@ -143,8 +144,12 @@ class Scan:
         if len(text) > _MAX_LINE_LENGTH:
             return
         found = find_money(text, self.document.locale) or self._bare_amount(line, previous)
+        if not found:
+            return
         prose = (len(text) - sum(money.end - money.start for money in found)) // (len(found) or 1)
-        for index, money in enumerate(found[:8]):
+        if prose > _MAX_PROSE:
+            return
+        for index, money in enumerate(found[:6]):
             if not money.amount:
                 continue
             start = found[index - 1].end if index else 0

@@ -155,35 +155,42 @@ PRICE_LABEL = re.compile(
 )
 FROM_BEFORE = re.compile(
     _starts(
-        r"(?:from|starting at|starts at|as low as|ab|à partir de|desde|a partir de|a partire da|da",
+        r"(?:from|starting at|starts at|starting from|as low as|ab"
+        r"|à partir de|desde|a partir de|a partire da|da",
         r"vanaf|från|fra|alk\.?|alkaen|od|от|від)\W{0,2}$",
     )
 )
 RANGE_JOINER = re.compile(r"\s?(?:[-–—~〜～]|to|bis|à|a|tot|до|through)\s?")
 
-_TAX = r"(?:vat|tax|gst|mwst|ust|btw|iva|tva|moms|mva|alv|dph|pdv|ddv|kdv|áfa|ндс|ддс|φπα)"
+_TAX = (
+    r"(?:vat|tax|gst|mwst|ust|mehrwertsteuer|btw|iva|tva|moms|mva|alv|dph|pdv|ddv|kdv|pvm|pvn|km\b"
+    r"|áfa|ндс|пдв|ддс|φπα|מע.?מ)"
+)
+_WITHOUT = (
+    "ex|exc|excl|excluding|without|before|plus|exkl|zzgl|ohne|exclusief|zonder|ekskl|eks|utan|uden"
+    "|uten|hors|sin|más|sem|senza|bez|brez|be|ilma|fără|fara|без|χωρίς|ללא|לפני"
+)
+_WITH = "inc|incl|including|with|inkl|mit|inclusief|med|con|com|s|sa|su|z|ar|vč|včetně|cu|с|з|με"
 NET = re.compile(
-    rf"\b(?:(?:ex|exc|excl|excluding|exkl|ekskl|zzgl|ohne"
-    rf"|hors|sin|sem|senza|bez|fără|без|plus)\.? ?"
-    rf"(?:\d+ ?% ?)?{_TAX}|ht\b|netto\b|iva (?:esclusa|no incl|excl)|alv 0)"
-    rf"|\+ ?{_TAX}|税抜|税別|未稅"
+    rf"\b(?:(?:{_WITHOUT})\.? ?(?:\d+ ?% ?)?{_TAX}|ht\b|nett[oó]\b|net price|veroton|km-ta"
+    rf"|{_TAX} (?:esclusa|no incl|excl|hariç|0 ?%))|\+ ?{_TAX}|税抜|税別|未稅"
 )
 GROSS = re.compile(
-    rf"\b(?:(?:inc|incl|including|inkl|mit|con|com|s|z|cu|с)\.? ?(?:\d+ ?% ?)?{_TAX}|ttc\b|brutto\b"
-    rf"|{_TAX} (?:incl|dahil))|税込|含稅"
+    rf"\b(?:(?:{_WITH})\.? ?(?:\d+ ?% ?)?{_TAX}|ttc\b|brutt[oó]\b|{_TAX} (?:incl|dahil))|税込|含稅"
 )
 
 BUY = re.compile(
     _starts(
         r"add to (?:\w+ )?(?:cart|bag|basket|trolley|order)"
-        r"|buy (?:it )?now|buy$|pre-?order|order now",
-        r"place bid|purchase$|in den (?:waren|einkaufs)|zum warenkorb"
+        r"|buy (?:it )?now|buy(?:\n|$)|pre-?order|order now",
+        r"place bid|purchase(?:\n|$)|in den (?:waren|einkaufs)|zum warenkorb"
         r"|(?:jetzt )?kaufen|ajouter au panier",
         r"acheter|commander|(?:añadir|agregar) (?:al|a la)|comprar|adicionar (?:ao|à)|aggiungi al",
         r"acquista|in (?:de |mijn )?winkel|(?:toevoegen )?aan winkel"
         r"|bestel|lägg i|köp|l[æe]gg? i|kjøp",
         r"køb|tilføj til kurv|(?:lisää )?ostoskoriin|do koszyka"
-        r"|kup teraz|do košík|koupit|kúpiť|kosárba",
+        r"|kup teraz|do košík|koupit|kúpiť|kupi\b|kupite|naroči|naruči|objedn"
+        r"|megveszem|cumpără|satın al|pirkt|osta\b|заказать|αγορά|kosárba",
         r"adaug[ăa] [îi]n co|sepete ekle|в корзину|купить"
         r"|купити|до кошика|в кошик|купи\b|в количка",
         r"στο καλάθι|lisa (?:ostu)?korvi|grozā|į krepšelį|u košaricu|u korpu|v košarico|הוספה לסל",

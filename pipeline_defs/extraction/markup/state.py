@@ -65,23 +65,29 @@ _ASSIGNMENT = re.compile(r"""[=(]\s?(?=\{\s*"|\[\s*\{\s*")|JSON\.parse\((?=")"""
 _FLIGHT_CHUNK = re.compile(r'__next_f\.push\(\[1,\s?(?=")')
 _FLIGHT_ROW = re.compile(r"^[0-9a-f]{1,5}:(?=[\[{])", re.MULTILINE)
 _PRICE_FIELD = re.compile(r"""[pP]rice['"]?\s*:\s*['"]?\d""")
-_MAX_LITERAL_LENGTH = 20_000
+_PLAIN_WORD = re.compile(r"[A-Za-z0-9]+")
+_MAX_LITERAL_LENGTH = 8000
 _CONTAINERS = (dict, list)
 _MAX_OBJECTS = 40_000
 _MAX_VALUES_PER_SCRIPT = 40
 _MAX_SCRIPT_LENGTH = 3_000_000
 
 
-def read_state(document: Document) -> list[Product]:
-    """Every object in the page's scripts that looks like a priced product."""
+def read_state(document: Document, names: list[str]) -> list[Product]:
+    """Every object in the page's scripts that looks like a priced product.
+
+    `names` are the page's names for itself. They save reading scripts about other things.
+    """
+    longest = (max(_PLAIN_WORD.findall(name), key=len, default="") for name in names)
+    words = {form for word in longest for form in (word, word.title(), word.lower())}
     products: list[Product] = []
-    for item, listed in islice(_objects(list(_states(document))), _MAX_OBJECTS):
+    for item, listed in islice(_objects(list(_states(document, words))), _MAX_OBJECTS):
         if len(products) < 200 and (product := _product(item, listed, document.locale)):
             products.append(product)
     return products
 
 
-def _states(document: Document) -> Iterator[object]:
+def _states(document: Document, words: set[str]) -> Iterator[object]:
     flight: list[str] = []
     for script in document.scripts:
         kind = (script.attrs.get("type") or "").lower()
@@ -89,6 +95,8 @@ def _states(document: Document) -> Iterator[object]:
         if chunk := _FLIGHT_CHUNK.search(text, 0, 200):
             flight.append(str(value_at(text, chunk.end())[0] or ""))
         elif "rice" not in text or "ld+json" in kind:
+            continue
+        elif not any(word in text for word in words):
             continue
         elif "json" in kind:
             value = parse_json(text, repair=False)
