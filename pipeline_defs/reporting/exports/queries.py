@@ -1,0 +1,111 @@
+"""The rows and fields of each export."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.tables.base import Timestamp
+from pipeline_defs.db.tables.catalog import ItemState, pages, tracked_items
+from pipeline_defs.db.tables.companies import companies, domains
+from pipeline_defs.db.tables.intake import linkedin_links
+from pipeline_defs.db.tables.tracking import scheduler_runs
+from pipeline_defs.reporting import prices
+from pipeline_defs.reporting.exports.kinds import ExportKind
+from pipeline_defs.reporting.outcomes import company_outcomes, link_outcomes
+
+
+def export_query(kind: ExportKind, next_check_at: datetime | None) -> sa.Select[Any]:
+    queries: dict[ExportKind, Callable[[], sa.Select[Any]]] = {
+        ExportKind.LINKS: _links,
+        ExportKind.COMPANIES: _companies,
+        ExportKind.PAGES: _pages,
+        ExportKind.ITEMS: lambda: _items(next_check_at),
+        ExportKind.PRICES: prices.latest_prices,
+        ExportKind.HISTORY: prices.price_history,
+        ExportKind.CHANGES: prices.confirmed_changes,
+        ExportKind.RUNS: _runs,
+    }
+    return queries[kind]()
+
+
+def _links() -> sa.Select[Any]:
+    """`company` and `website` are the row's own words, as `inspect sheet` gives them."""
+    link, found = linkedin_links.c, link_outcomes()
+    return (
+        sa.select(
+            *link["url", "identity", "classification", "company_hint", "company", "website"],
+            *link["tab", "row", "status", "month"],
+            *found.c["outcome", "reason", "mend"],
+            found.c.company.label("matched_company"),
+            found.c.website.label("matched_website"),
+            *link["source", "first_seen_at"],
+        )
+        .join_from(linkedin_links, found, found.c.link_id == link.id)
+        .order_by(link.id)
+    )
+
+
+def _companies() -> sa.Select[Any]:
+    company, found = companies.c, company_outcomes()
+    links = sa.select(sa.func.count()).where(linkedin_links.c.company_id == company.id)
+    items = sa.select(sa.func.count()).where(
+        tracked_items.c.domain_id == company.domain_id, tracked_items.c.state == ItemState.ACTIVE
+    )
+    return (
+        sa.select(
+            company.name,
+            found.c.website,
+            *company["website_status", "linkedin_slug"],
+            *found.c["outcome", "reason", "mend"],
+            links.scalar_subquery().label("links"),
+            items.scalar_subquery().label("active_items"),
+            *domains.c["description", "language", "platform"],
+            company.created_at,
+        )
+        .join_from(companies, found, found.c.company_id == company.id)
+        .outerjoin(domains, domains.c.id == company.domain_id)
+        .order_by(sa.func.lower(company.name), company.id)
+    )
+
+
+def _pages() -> sa.Select[Any]:
+    page = pages.c
+    return (
+        sa.select(
+            page.url,
+            prices.COMPANY,
+            domains.c.site,
+            tracked_items.c.id.is_not(None).label("tracked"),
+            *page["first_seen_at", "gone_at"],
+        )
+        .join_from(pages, domains, domains.c.id == page.domain_id)
+        .outerjoin(companies, companies.c.domain_id == page.domain_id)
+        .outerjoin(tracked_items, tracked_items.c.url == page.url)
+        .order_by(page.id)
+    )
+
+
+def _items(next_check_at: datetime | None) -> sa.Select[Any]:
+    item = tracked_items.c
+    when = sa.case((item.state == ItemState.ACTIVE, sa.literal(next_check_at, Timestamp)))
+    return (
+        sa.select(
+            prices.PAGE_URL,
+            prices.COMPANY,
+            *item["outcome", "last_checked_at"],
+            when.label("next_check_at"),
+            *item["title", "kind", "state", "reason"],
+        )
+        .select_from(prices.ITEMS)
+        .order_by(sa.func.lower(prices.COMPANY), item.url)
+    )
+
+
+def _runs() -> sa.Select[Any]:
+    run = scheduler_runs.c
+    return sa.select(
+        *run["id", "started_at", "completed_at", "status"],
+        *run["items_total", "items_success", "items_failed", "error_message", "dagster_run_id"],
+    ).order_by(run.id)

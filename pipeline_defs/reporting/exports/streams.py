@@ -1,0 +1,87 @@
+"""An export as a stream of bytes. Memory stays flat, however many rows there are."""
+
+import tempfile
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+import orjson
+
+from pipeline_defs.db.database import Database
+from pipeline_defs.reporting.exports.cells import csv_value, json_value
+from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
+from pipeline_defs.reporting.exports.queries import export_query
+from pipeline_defs.reporting.prices import next_check_at
+from pipeline_defs.settings import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BATCH_ROWS = 5000
+_CHUNK_BYTES = 1 << 20
+
+
+def stream_export(
+    db: Database, settings: Settings, kind: ExportKind, file_format: ExportFormat
+) -> Generator[bytes, None, None]:
+    """Holds a database connection until it is used up or closed."""
+    with closing(_batches(db, settings, kind)) as batches:
+        match file_format:
+            case ExportFormat.CSV:
+                yield from _csv(batches)
+            case ExportFormat.JSONL:
+                yield from _jsonl(batches)
+            case ExportFormat.XLSX:
+                yield from _xlsx(batches, kind.value)
+
+
+def _batches(
+    db: Database, settings: Settings, kind: ExportKind
+) -> Generator["pd.DataFrame", None, None]:
+    """One consistent view of the rows. The last batch may be empty; it still has the columns."""
+    import pandas as pd
+
+    with db.begin() as conn:
+        query = export_query(kind, next_check_at(conn, settings, db.now()))
+        with conn.execute(query.execution_options(yield_per=BATCH_ROWS)) as result:
+            names = list(result.keys())
+            while True:
+                rows = result.fetchmany(BATCH_ROWS)
+                # As objects: pandas's own types would turn amounts and gaps into floats.
+                yield pd.DataFrame([tuple(row) for row in rows], columns=names, dtype=object)
+                if len(rows) < BATCH_ROWS:
+                    return
+
+
+def _csv(batches: Iterable["pd.DataFrame"]) -> Iterator[bytes]:
+    for number, batch in enumerate(batches):
+        cells = batch.map(csv_value)
+        yield cells.to_csv(index=False, header=number == 0, lineterminator="\r\n").encode()
+
+
+def _jsonl(batches: Iterable["pd.DataFrame"]) -> Iterator[bytes]:
+    options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_PASSTHROUGH_DATETIME
+    for batch in batches:
+        names = [str(name) for name in batch.columns]
+        lines = b"".join(
+            orjson.dumps(dict(zip(names, row, strict=True)), json_value, options)
+            for row in batch.itertuples(index=False, name=None)
+        )
+        yield _escape_line_breaks(lines)
+
+
+def _escape_line_breaks(lines: bytes) -> bytes:
+    """JSON allows these inside a string, but many readers split lines at them."""
+    for character in "\x85\u2028\u2029":
+        lines = lines.replace(character.encode(), b"\\u%04x" % ord(character))
+    return lines
+
+
+def _xlsx(batches: Iterable["pd.DataFrame"], title: str) -> Iterator[bytes]:
+    from pipeline_defs.reporting.exports.workbook import write_workbook
+
+    with tempfile.TemporaryFile() as file:
+        write_workbook(batches, title, file)
+        file.seek(0)
+        while chunk := file.read(_CHUNK_BYTES):
+            yield chunk

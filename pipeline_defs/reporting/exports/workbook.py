@@ -1,0 +1,99 @@
+"""Writes batches of rows as a typed workbook, without holding them."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import IO, Any
+
+import pandas as pd
+from openpyxl import Workbook
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.styles import Font, PatternFill
+from openpyxl.utils import get_column_letter
+
+from pipeline_defs.reporting.exports.cells import looks_like_formula, printable
+
+# Excel's limit, less the header.
+ROWS_PER_SHEET = 1_048_575
+
+_AMOUNT_FORMAT = "#,##0.00########"
+_TIME_FORMAT = 'yyyy-mm-dd hh:mm "UTC"'
+_WIDEST_COLUMN = 60
+_FILTER_BUTTON_WIDTH = 4
+
+
+def write_workbook(batches: Iterable[pd.DataFrame], title: str, out: IO[bytes]) -> None:
+    """Rows past a worksheet's limit go on in `title 2`, `title 3` and so on."""
+    workbook = Workbook(write_only=True)
+    try:
+        _fill(workbook, batches, title)
+    except Exception:
+        # Only saving makes openpyxl close and delete its temporary files.
+        with suppress(Exception):
+            workbook.save(os.devnull)
+        raise
+    workbook.save(out)
+
+
+def _fill(workbook: Workbook, batches: Iterable[pd.DataFrame], title: str) -> None:
+    sheet = None
+    for batch in batches:
+        sheet = sheet or _Sheet(workbook, title, batch)
+        for row in batch.itertuples(index=False, name=None):
+            if sheet.rows == ROWS_PER_SHEET:
+                sheet = _Sheet(workbook, f"{title} {len(workbook.worksheets) + 1}", batch)
+            sheet.append(row)
+
+
+class _Sheet:
+    """A worksheet with a frozen, filterable header, and columns as wide as the sample needs."""
+
+    def __init__(self, workbook: Workbook, title: str, sample: pd.DataFrame) -> None:
+        self.rows = 0
+        self._sheet = workbook.create_sheet(title)
+        self._sheet.freeze_panes = "A2"
+        for number, name in enumerate(sample.columns, start=1):
+            self._sheet.column_dimensions[get_column_letter(number)].width = _width(sample[name])
+        self._last_column = get_column_letter(len(sample.columns))
+        self._sheet.append([self._header(name) for name in sample.columns])
+
+    def append(self, row: Sequence[object]) -> None:
+        self._sheet.append([self._cell(value) for value in row])
+        self.rows += 1
+        self._sheet.auto_filter.ref = f"A1:{self._last_column}{self.rows + 1}"
+
+    def _header(self, name: str) -> Any:
+        cell = WriteOnlyCell(self._sheet, name)
+        cell.font = Font(name="Calibri", size=11, bold=True)
+        cell.fill = PatternFill("solid", fgColor="E8ECF1")
+        return cell
+
+    def _cell(self, value: object) -> Any:
+        if isinstance(value, str):
+            return self._text(printable(value))
+        if isinstance(value, Decimal):
+            cell = WriteOnlyCell(self._sheet, float(value))
+            cell.number_format = _AMOUNT_FORMAT
+            return cell
+        if isinstance(value, datetime):
+            # Excel has no time zones, so the format names it.
+            cell = WriteOnlyCell(self._sheet, value.astimezone(UTC).replace(tzinfo=None))
+            cell.number_format = _TIME_FORMAT
+            return cell
+        return value
+
+    def _text(self, text: str) -> Any:
+        # openpyxl would store "=1+1" as a formula, and "#N/A" as an error.
+        if not (looks_like_formula(text) or text.startswith("#")):
+            return text
+        cell = WriteOnlyCell(self._sheet, text)
+        cell.data_type = "s"
+        cell.quotePrefix = True  # Editing the cell does not make it a formula either.
+        return cell
+
+
+def _width(column: "pd.Series[Any]") -> int:
+    lengths = [len(str(value)) for value in column.dropna()]
+    return min(max(len(str(column.name)), *lengths, 0) + _FILTER_BUTTON_WIDTH, _WIDEST_COLUMN)

@@ -1,0 +1,249 @@
+"""Each link's outcome, with its reason and its mend. Derived on every read, so never stale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.tables.base import one_of
+from pipeline_defs.db.tables.catalog import CatalogOutcome, site_catalogs, tracked_items
+from pipeline_defs.db.tables.companies import (
+    DomainStatus,
+    WebsiteStatus,
+    companies,
+    deep_scans,
+    domains,
+)
+from pipeline_defs.db.tables.intake import LinkStatus, linkedin_links
+from pipeline_defs.reporting.standings import (
+    Standing,
+    best_pages,
+    dead_check_error,
+    unfinished_work,
+)
+from pipeline_defs.stages import Stage
+
+
+class Outcome(StrEnum):
+    PRICED = "priced"
+    IN_PROGRESS = "in_progress"
+    NO_COMPANY = "no_company"
+    NO_WEBSITE = "no_website"
+    NEEDS_REVIEW = "needs_review"
+    UNREACHABLE = "unreachable"
+    BLOCKED = "blocked"
+    DISALLOWED = "disallowed"
+    NO_PAGES = "no_pages"
+    NO_PRICES = "no_prices"
+
+
+class Step(StrEnum):
+    """How far a link has come, in order."""
+
+    LINK = "link"
+    COMPANY = "company"
+    WEBSITE = "website"
+    PAGES = "pages"
+    PRICES = "prices"
+
+
+_RETRY = "Run `pricetrail retry`, or retry the work under Needs attention."
+_ADD_PAGE = "If the site has a page with prices, add it with `pricetrail track URL`."
+_MENDS = {
+    Outcome.NO_COMPANY: "Write the company's name or website in the link's row.",
+    Outcome.NO_WEBSITE: "Write the website in the link's row, or set it under Needs attention.",
+    Outcome.NEEDS_REVIEW: "Confirm or correct the website under Needs attention.",
+    Outcome.UNREACHABLE: "Correct the website if it is wrong. Otherwise it is tried again later.",
+    Outcome.BLOCKED: "Ask the site's owner to admit Pricetrail, which evades no bot wall.",
+    Outcome.DISALLOWED: "Ask the site's owner to allow Pricetrail in robots.txt.",
+    Outcome.NO_PAGES: _ADD_PAGE,
+    Outcome.NO_PRICES: _ADD_PAGE,
+}
+
+
+@dataclass(frozen=True)
+class _Rule:
+    """The first rule that holds decides. `detail` is what the stage itself recorded."""
+
+    when: sa.ColumnElement[bool]
+    outcome: Outcome
+    reason: str | None = None
+    detail: sa.ColumnElement[Any] | None = None
+    own_mend: str | None = None
+
+    def worded(self) -> sa.ColumnElement[Any]:
+        if self.detail is None:
+            return sa.literal(self.reason and f"{self.reason}.", sa.Text)
+        detail = sa.func.nullif(sa.func.rtrim(self.detail, "."), "")
+        return sa.func.concat(sa.func.concat_ws(": ", self.reason, detail), ".")
+
+    def mend(self) -> sa.ColumnElement[Any]:
+        return sa.literal(self.own_mend or _MENDS.get(self.outcome), sa.Text)
+
+
+def _dead(error: sa.ColumnElement[Any], outcome: Outcome, work: str) -> _Rule:
+    return _Rule(error.is_not(None), outcome, f"{work} failed five times", error, _RETRY)
+
+
+def _verdict(rules: Sequence[_Rule], otherwise: sa.Subquery | None = None) -> list[sa.Label[Any]]:
+    columns = {
+        "outcome": [sa.literal(rule.outcome, one_of(Outcome)) for rule in rules],
+        "reason": [rule.worded() for rule in rules],
+        "mend": [rule.mend() for rule in rules],
+    }
+    return [
+        sa.case(
+            *zip([rule.when for rule in rules], values, strict=True),
+            else_=None if otherwise is None else otherwise.c[name],
+        ).label(name)
+        for name, values in columns.items()
+    ]
+
+
+def _search_rules(search: sa.Subquery) -> list[_Rule]:
+    has_none, found = companies.c.domain_id.is_(None), deep_scans.c.reason
+    in_doubt = companies.c.website_status == WebsiteStatus.NEEDS_REVIEW
+    return [
+        _Rule(has_none & search.c.is_open, Outcome.IN_PROGRESS, "Looking for the website"),
+        _dead(sa.case((has_none, search.c.error)), Outcome.NO_WEBSITE, "The search for a website"),
+        _Rule(in_doubt, Outcome.NEEDS_REVIEW, "The website is not certain", found),
+        _Rule(has_none, Outcome.NO_WEBSITE, "No website was found", found),
+    ]
+
+
+def _page_rules(best: sa.Subquery) -> list[_Rule]:
+    page = tracked_items.c
+    said = sa.func.concat_ws(" - ", page.url, page.reason)
+
+    def rule(standing: Standing, outcome: Outcome, reason: str, mend: str | None = None) -> _Rule:
+        return _Rule(best.c.standing == int(standing), outcome, reason, said, mend)
+
+    error = sa.case((best.c.standing == int(Standing.DEAD), dead_check_error(best.c.item_id)))
+    return [
+        rule(Standing.UNCHECKED, Outcome.IN_PROGRESS, "Waiting for the first price check"),
+        rule(Standing.WAITING_FOR_MODEL, Outcome.IN_PROGRESS, "Waiting for Gemini to read a page"),
+        rule(Standing.QUOTE_ONLY, Outcome.NO_PRICES, "The company gives prices only on request"),
+        _dead(error, Outcome.NO_PRICES, "A price check"),
+        rule(
+            Standing.NEEDS_JS,
+            Outcome.NO_PRICES,
+            "The prices appear only in a browser",
+            "Install the browser extra: `pip install 'pricetrail[browser]'`.",
+        ),
+        rule(Standing.NO_PRICE, Outcome.NO_PRICES, "No tracked page shows a price"),
+        rule(Standing.BLOCKED, Outcome.BLOCKED, "The site refuses requests for its pages"),
+        rule(Standing.DISALLOWED, Outcome.DISALLOWED, "The site's robots.txt forbids its pages"),
+        rule(Standing.FAILED, Outcome.UNREACHABLE, "The tracked pages could not be read"),
+        rule(Standing.GONE, Outcome.NO_PRICES, "The tracked pages are gone"),
+        rule(
+            Standing.SET_ASIDE,
+            Outcome.NO_PRICES,
+            "No page is being checked",
+            "Resume one of the site's pages under Tracked items.",
+        ),
+    ]
+
+
+def _site_rules(scan: sa.Subquery, listing: sa.Subquery) -> list[_Rule]:
+    """For a site with no tracked page. Its home page matters only if nothing else was listed."""
+    catalog, home = site_catalogs.c, domains.c
+    unlisted = catalog.outcome.is_distinct_from(CatalogOutcome.LISTED)
+    refusals = {
+        Outcome.BLOCKED: "The site refuses requests",
+        Outcome.DISALLOWED: "The site's robots.txt forbids reading it",
+        Outcome.UNREACHABLE: "The site could not be reached",
+    }
+    return [
+        _dead(scan.c.error, Outcome.UNREACHABLE, "Reading the home page"),
+        _dead(listing.c.error, Outcome.NO_PAGES, "Listing the site's pages"),
+        *(
+            _Rule(unlisted & (home.status == DomainStatus(outcome)), outcome, reason, home.reason)
+            for outcome, reason in refusals.items()
+        ),
+        *(
+            _Rule(catalog.outcome == CatalogOutcome(outcome), outcome, reason, catalog.reason)
+            for outcome, reason in refusals.items()
+        ),
+        _Rule(sa.true(), Outcome.NO_PAGES, "No product or pricing page was found", catalog.reason),
+    ]
+
+
+@cache
+def company_outcomes() -> sa.Subquery:
+    """`company_id`, `company`, `domain_id`, `site`, `website`, `step` and the verdict."""
+    search = unfinished_work("search", Stage.DEEP_SCAN)
+    scan = unfinished_work("scan", Stage.DOMAIN)
+    listing = unfinished_work(
+        "listing", Stage.DOMAIN_SITEMAP, Stage.SITEMAP_IMPORT, Stage.PAGE_CURATION
+    )
+    best, domain_id = best_pages(), companies.c.domain_id
+    is_priced = best.c.standing == int(Standing.PRICED)
+    rules = [
+        _Rule(is_priced, Outcome.PRICED),
+        *_search_rules(search),
+        _Rule(scan.c.is_open, Outcome.IN_PROGRESS, "Reading the home page"),
+        _Rule(listing.c.is_open, Outcome.IN_PROGRESS, "Listing the site's pages"),
+        *_page_rules(best),
+        *_site_rules(scan, listing),
+    ]
+    step = sa.case(
+        (is_priced, sa.literal(Step.PRICES, one_of(Step))),
+        (best.c.domain_id.is_not(None), Step.PAGES.value),
+        (domain_id.is_not(None), Step.WEBSITE.value),
+        else_=Step.COMPANY.value,
+    )
+    return (
+        sa.select(
+            companies.c.id.label("company_id"),
+            companies.c.name.label("company"),
+            domain_id,
+            domains.c.site,
+            domains.c.url.label("website"),
+            step.label("step"),
+            *_verdict(rules),
+        )
+        .select_from(companies)
+        .outerjoin(deep_scans, deep_scans.c.company_id == companies.c.id)
+        .outerjoin(search, search.c.key == companies.c.id)
+        .outerjoin(domains, domains.c.id == domain_id)
+        .outerjoin(site_catalogs, site_catalogs.c.domain_id == domain_id)
+        .outerjoin(scan, scan.c.key == domain_id)
+        .outerjoin(listing, listing.c.key == domain_id)
+        .outerjoin(best, best.c.domain_id == domain_id)
+        .outerjoin(tracked_items, tracked_items.c.id == best.c.item_id)
+        .subquery("company_outcomes")
+    )
+
+
+@cache
+def link_outcomes() -> sa.Subquery:
+    """One row per link: `link_id`, `url`, the columns of `company_outcomes`, and the verdict.
+
+    Select only the columns that you need: Postgres then drops the joins behind the others.
+    """
+    link, company = linkedin_links.c, company_outcomes()
+    work = unfinished_work("naming", Stage.COMPANY)
+    has_none = link.company_id.is_(None)
+    is_waiting = work.c.is_open | (link.status == LinkStatus.NEW)
+    rules = [
+        _Rule(has_none & is_waiting, Outcome.IN_PROGRESS, "Looking for the company"),
+        _dead(sa.case((has_none, work.c.error)), Outcome.NO_COMPANY, "Finding the company"),
+        _Rule(has_none, Outcome.NO_COMPANY, "No company was found", link.no_company_reason),
+    ]
+    return (
+        sa.select(
+            link.id.label("link_id"),
+            link.url,
+            link.company_id,
+            *company.c["company", "domain_id", "site", "website"],
+            sa.func.coalesce(company.c.step, Step.LINK.value).label("step"),
+            *_verdict(rules, otherwise=company),
+        )
+        .select_from(linkedin_links)
+        .outerjoin(company, company.c.company_id == link.company_id)
+        .outerjoin(work, work.c.key == link.id)
+        .subquery("link_outcomes")
+    )

@@ -1,0 +1,120 @@
+"""How far each company's work has come, as columns for the outcome rules to judge."""
+
+from enum import IntEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items
+from pipeline_defs.db.tables.tracking import offers, price_snapshots
+from pipeline_defs.db.tables.work import WorkStatus, work_items
+from pipeline_defs.stages import Stage
+from pipeline_defs.work.queue import has_status
+
+# A page's standing and its id share one bigint, so that one min() finds a site's best page.
+_ID_RANGE = 2**48
+
+
+class Standing(IntEnum):
+    """What is known of a tracked page, best first. A site is judged by its best page."""
+
+    PRICED = 0
+    UNCHECKED = 1
+    WAITING_FOR_MODEL = 2
+    QUOTE_ONLY = 3
+    DEAD = 4
+    NEEDS_JS = 5
+    NO_PRICE = 6
+    BLOCKED = 7
+    DISALLOWED = 8
+    FAILED = 9
+    GONE = 10
+    SET_ASIDE = 11
+
+
+_BY_CHECK = {
+    CheckOutcome.QUOTE_ONLY: Standing.QUOTE_ONLY,
+    CheckOutcome.NEEDS_JS: Standing.NEEDS_JS,
+    CheckOutcome.BLOCKED: Standing.BLOCKED,
+    CheckOutcome.DISALLOWED: Standing.DISALLOWED,
+    CheckOutcome.FAILED: Standing.FAILED,
+    CheckOutcome.GONE: Standing.GONE,
+}
+
+
+def _is_open() -> sa.ColumnElement[bool]:
+    return has_status(WorkStatus.QUEUED) | has_status(WorkStatus.PROCESSING)
+
+
+def unfinished_work(name: str, *stages: Stage) -> sa.Subquery:
+    """For each `key` with work left in these stages: `is_open`, and the `error` of any dead."""
+    work, is_dead = work_items.c, has_status(WorkStatus.DEAD)
+    return (
+        sa.select(
+            work.key,
+            sa.func.bool_or(_is_open()).label("is_open"),
+            sa.func.min(sa.func.coalesce(work.error, "")).filter(is_dead).label("error"),
+        )
+        .where(work.stage.in_(stages), _is_open() | is_dead)
+        .group_by(work.key)
+        .subquery(name)
+    )
+
+
+def best_pages() -> sa.Subquery:
+    """For each `domain_id` with tracked pages: the best one's `item_id` and `standing`."""
+    item = tracked_items.c
+    best = sa.func.min(sa.cast(_standing(), sa.BigInteger) * _ID_RANGE + item.id)
+    return (
+        sa.select(
+            item.domain_id,
+            (best // _ID_RANGE).label("standing"),
+            (best % _ID_RANGE).label("item_id"),
+        )
+        .group_by(item.domain_id)
+        .subquery("best_page")
+    )
+
+
+def dead_check_error(item_id: sa.ColumnElement[Any]) -> sa.ScalarSelect[Any]:
+    return _checks(item_id, has_status(WorkStatus.DEAD), work_items.c.error).scalar_subquery()
+
+
+def _checks(
+    item_id: sa.ColumnElement[Any], status: sa.ColumnElement[bool], column: sa.Column[Any]
+) -> sa.Select[Any]:
+    is_check = work_items.c.stage.in_([Stage.PRICE_CHECK, Stage.MODEL_READ])
+    return sa.select(column).where(is_check, work_items.c.key == item_id, status).limit(1)
+
+
+def _standing() -> sa.ColumnElement[int]:
+    """The cheap tests come first: most pages are priced, and never reach a subquery."""
+    item = tracked_items.c
+    is_dead = _checks(item.id, has_status(WorkStatus.DEAD), work_items.c.id).exists()
+    is_queued = _checks(item.id, _is_open(), work_items.c.id).exists()
+    cases = [
+        (item.state == ItemState.EXCLUDED, Standing.SET_ASIDE),
+        (item.outcome == CheckOutcome.PRICED, Standing.PRICED),
+        (item.last_priced_at.is_not(None) & _last_good_price().is_not(None), Standing.PRICED),
+        (is_dead, Standing.DEAD),
+        (item.outcome.is_(None) & (item.state == ItemState.ACTIVE), Standing.UNCHECKED),
+        (item.outcome.is_(None), Standing.SET_ASIDE),
+        ((item.outcome == CheckOutcome.WAITING_FOR_MODEL) & is_queued, Standing.WAITING_FOR_MODEL),
+        *((item.outcome == outcome, standing) for outcome, standing in _BY_CHECK.items()),
+    ]
+    return sa.case(*((when, int(then)) for when, then in cases), else_=int(Standing.NO_PRICE))
+
+
+def _last_good_price() -> sa.ScalarSelect[Any]:
+    """A page keeps its prices through a failed check, until they are withdrawn."""
+    return (
+        sa.select(price_snapshots.c.amount)
+        .join_from(offers, price_snapshots, price_snapshots.c.id == offers.c.latest_snapshot_id)
+        .where(
+            offers.c.item_id == tracked_items.c.id,
+            offers.c.withdrawn_at.is_(None),
+            price_snapshots.c.amount.is_not(None),
+        )
+        .limit(1)
+        .scalar_subquery()
+    )

@@ -1,0 +1,173 @@
+import csv
+import io
+import json
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import openpyxl
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from pipeline_defs.cli.export import export
+from pipeline_defs.db.tables.tracking import scheduler_runs
+from pipeline_defs.errors import InputError, PricetrailError
+from pipeline_defs.reporting.exports import streams, workbook
+from pipeline_defs.reporting.exports.files import save
+from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
+
+OFFER = "name sku amount currency list_amount period billed per_seat unit starting_at"
+PRICE = f"{OFFER} availability method evidence company page_url checked_at"
+FIELDS = {
+    "links": "url identity classification company_hint company website tab row status month outcome",
+    "companies": "name website outcome",
+    "pages": "url company",
+    "items": "page_url company outcome last_checked_at next_check_at",
+    "prices": PRICE,
+    "history": PRICE,
+    "changes": "page_url name kind old_amount new_amount currency changed_at",
+    "runs": "id started_at completed_at status items_total items_success items_failed",
+}
+
+
+@pytest.fixture
+def exported(db, settings):
+    def read(kind, file_format="jsonl", settings=settings):
+        data = b"".join(
+            streams.stream_export(db, settings, ExportKind(kind), ExportFormat(file_format))
+        )
+        if file_format == "xlsx":
+            return openpyxl.load_workbook(io.BytesIO(data))
+        if file_format == "csv":
+            return list(csv.reader(io.StringIO(data.decode(), newline="")))
+        return [json.loads(line) for line in data.decode().splitlines()]
+
+    return read
+
+
+@pytest.fixture
+def item(rows):
+    site = rows.site()
+    rows.link(rows.company(site))
+    rows.page(site, "https://acme.test/kettle")
+    return rows.item(site, url="https://acme.test/kettle")
+
+
+def column(table, name):
+    return [row[table[0].index(name)] for row in table[1:]]
+
+
+def test_every_kind_has_its_fields_in_every_format(exported, rows, db, item):
+    rows.change(rows.offer(item))
+    rows.add(scheduler_runs, started_at=db.now(), status="running")
+    for kind in ExportKind:
+        (record,) = exported(kind)
+        assert set(FIELDS[kind].split()) <= set(record), kind
+        for table in (exported(kind, "csv"), list(exported(kind, "xlsx")[kind].values)):
+            assert (list(table[0]), len(table)) == (list(record), 2)
+    (link,) = exported("links")
+    assert (link["outcome"], link["tab"], link["matched_company"]) == ("priced", None, "Acme")
+    assert column(exported("items", "csv"), "outcome") == ["priced"]
+    assert column(list(exported("items", "xlsx").active.values), "state") == ["active"]
+
+
+def test_an_empty_export_still_has_its_header(exported):
+    assert exported("prices") == []
+    assert [row[0] for row in exported("prices", "csv")] == ["company"]
+    assert [row[0] for row in exported("prices", "xlsx").active.values] == ["company"]
+
+
+def test_values_keep_their_type_and_every_digit(exported, rows, item):
+    rows.offer(item, "Tokens", "0.00000015", sku="007", per_seat=True)
+    rows.offer(item, "Enterprise", None, position=1)
+
+    tokens, enterprise = exported("prices")
+    assert (tokens["amount"], tokens["per_seat"], enterprise["amount"]) == ("0.00000015", True, None)
+    assert tokens["checked_at"] == "2026-08-17T09:30:00+00:00"
+    table = exported("prices", "csv")
+    assert column(table, "amount") == ["0.00000015", ""]
+    assert column(table, "per_seat") == ["true", "false"]
+    sheet = exported("prices", "xlsx").active
+    table = list(sheet.values)
+    assert column(table, "amount") == [0.00000015, None]
+    assert column(table, "sku") == ["007", None]
+    assert column(table, "checked_at")[0] == datetime.fromisoformat("2026-08-17 09:30")
+    assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["A1"].font.b) == ("A2", "A1:P3", True)
+
+
+def test_text_stays_text(exported, rows, item):
+    formulas = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", " =1"]
+    others = ["#N/A", 'a,"b"\nc', "x\u2028y"]
+    for name in [*formulas, *others, "\x1b=bell\x07\uffff"]:
+        rows.offer(item, name)
+
+    assert [row["name"] for row in exported("prices")][:-1] == formulas + others
+    quoted = [f"'{name}" for name in formulas]
+    assert column(exported("prices", "csv"), "name") == [*quoted, *others, "' =bell  "]
+    cells = exported("prices", "xlsx").active["B"][1:]
+    assert [cell.value for cell in cells] == [*formulas, *others, " =bell  "]
+    assert {cell.data_type for cell in cells} == {"s"}
+
+
+def test_what_is_wrong_withdrawn_or_retracted_is_left_out(exported, rows, db, clock, item):
+    kettle = rows.offer(item, amount="20")
+    rows.offer(item, "Old", "5", withdrawn_at=db.now())
+    clock.advance(timedelta(days=1))
+    rows.snapshot(kettle, "15")
+    rows.snapshot(kettle, "1", marked_wrong_at=db.now())
+    rows.change(kettle, "20", "15")
+    rows.change(kettle, "15", "1", retracted_at=db.now())
+
+    assert [row["amount"] for row in exported("prices")] == ["15"]
+    assert [row["amount"] for row in exported("history")] == ["20", "5", "15"]
+    assert [row["new_amount"] for row in exported("changes")] == ["15"]
+
+
+def test_only_an_item_that_will_be_checked_has_a_next_check(exported, rows, settings, item):
+    rows.item(rows.site("zed.test"), state="paused")
+    assert [(row["company"], row["next_check_at"]) for row in exported("items")] == [
+        ("Acme", "2026-08-18T08:00:00+00:00"),
+        ("zed.test", None),
+    ]
+    disabled = settings.model_copy(update={"scheduler_enabled": False})
+    assert [row["next_check_at"] for row in exported("items", settings=disabled)] == [None, None]
+
+
+def test_long_histories_span_batches_and_worksheets(exported, rows, item, monkeypatch):
+    monkeypatch.setattr(streams, "BATCH_ROWS", 2)
+    monkeypatch.setattr(workbook, "ROWS_PER_SHEET", 3)
+    offer = rows.offer(item, amount="1")
+    for amount in "23456":
+        rows.snapshot(offer, amount)
+
+    assert column(exported("history", "csv"), "amount") == list("123456")
+    assert {
+        sheet.title: column(list(sheet.values), "amount") for sheet in exported("history", "xlsx")
+    } == {"history": [1, 2, 3], "history 2": [4, 5, 6]}
+
+
+def test_a_failed_export_leaves_the_file_whole(tmp_path):
+    def fails():
+        yield b"half"
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "prices.csv"
+    path.write_text("yesterday")
+    with pytest.raises(PricetrailError, match="No space left"):
+        save(fails(), path)
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("yesterday", [path])
+    for bad in (tmp_path, tmp_path / "absent" / "prices.csv"):
+        with pytest.raises(InputError, match="cannot be written"):
+            save([b""], bad)
+
+
+def test_the_command_prints_csv_or_follows_the_file_name(rows, item):
+    rows.offer(item)
+    app = typer.Typer()
+    app.command()(export)
+
+    assert CliRunner().invoke(app, ["prices"]).stdout.splitlines()[1].startswith("Acme,Kettle,,20.00")
+    assert CliRunner().invoke(app, ["prices", "--output", "out.xlsx"]).stdout == ""
+    assert openpyxl.load_workbook("out.xlsx").active["B2"].value == "Kettle"
+    CliRunner().invoke(app, ["prices", "--format", "jsonl", "--output", "out.xlsx"])
+    assert json.loads(Path("out.xlsx").read_text())["amount"] == "20.00"
