@@ -63,7 +63,7 @@ def _stopped_links(conn: sa.Connection) -> object:
 
 def _median_ms(db: Database, query: Callable[[sa.Connection], object]) -> float:
     costs = []
-    for _ in range(15):
+    for _ in range(9):
         with measure() as cost:
             db.transact(query)
         costs.append(cost)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,12 +18,7 @@ from pipeline_defs.db.tables.companies import (
     domains,
 )
 from pipeline_defs.db.tables.intake import LinkStatus, linkedin_links
-from pipeline_defs.reporting.standings import (
-    Standing,
-    best_pages,
-    dead_check_error,
-    unfinished_work,
-)
+from pipeline_defs.reporting.standings import CHECKS, Standing, Work, best_pages
 from pipeline_defs.stages import Stage
 
 
@@ -84,12 +79,12 @@ class _Rule:
         return sa.literal(self.own_mend or _MENDS.get(self.outcome), sa.Text)
 
 
-def _dead(error: sa.ColumnElement[Any], outcome: Outcome, work: str) -> _Rule:
-    return _Rule(error.is_not(None), outcome, f"{work} failed five times", error, _RETRY)
+def _dead(when: sa.ColumnElement[bool], work: Work, outcome: Outcome, what: str) -> _Rule:
+    return _Rule(when & work.is_dead(), outcome, f"{what} failed five times", work.error(), _RETRY)
 
 
 def _verdict(rules: Sequence[_Rule], otherwise: sa.Subquery | None = None) -> list[sa.Label[Any]]:
-    columns = {
+    columns: dict[str, Sequence[sa.ColumnElement[Any]]] = {
         "outcome": [sa.literal(rule.outcome, one_of(Outcome)) for rule in rules],
         "reason": [rule.worded() for rule in rules],
         "mend": [rule.mend() for rule in rules],
@@ -103,12 +98,13 @@ def _verdict(rules: Sequence[_Rule], otherwise: sa.Subquery | None = None) -> li
     ]
 
 
-def _search_rules(search: sa.Subquery) -> list[_Rule]:
+def _search_rules() -> list[_Rule]:
+    search = Work(companies.c.id, (Stage.DEEP_SCAN,))
     has_none, found = companies.c.domain_id.is_(None), deep_scans.c.reason
     in_doubt = companies.c.website_status == WebsiteStatus.NEEDS_REVIEW
     return [
-        _Rule(has_none & search.c.is_open, Outcome.IN_PROGRESS, "Looking for the website"),
-        _dead(sa.case((has_none, search.c.error)), Outcome.NO_WEBSITE, "The search for a website"),
+        _Rule(has_none & search.is_open(), Outcome.IN_PROGRESS, "Looking for the website"),
+        _dead(has_none, search, Outcome.NO_WEBSITE, "The search for a website"),
         _Rule(in_doubt, Outcome.NEEDS_REVIEW, "The website is not certain", found),
         _Rule(has_none, Outcome.NO_WEBSITE, "No website was found", found),
     ]
@@ -121,12 +117,17 @@ def _page_rules(best: sa.Subquery) -> list[_Rule]:
     def rule(standing: Standing, outcome: Outcome, reason: str, mend: str | None = None) -> _Rule:
         return _Rule(best.c.standing == int(standing), outcome, reason, said, mend)
 
-    error = sa.case((best.c.standing == int(Standing.DEAD), dead_check_error(best.c.item_id)))
     return [
         rule(Standing.UNCHECKED, Outcome.IN_PROGRESS, "Waiting for the first price check"),
         rule(Standing.WAITING_FOR_MODEL, Outcome.IN_PROGRESS, "Waiting for Gemini to read a page"),
         rule(Standing.QUOTE_ONLY, Outcome.NO_PRICES, "The company gives prices only on request"),
-        _dead(error, Outcome.NO_PRICES, "A price check"),
+        _Rule(
+            best.c.standing == int(Standing.DEAD),
+            Outcome.NO_PRICES,
+            "A price check failed five times",
+            CHECKS.error(),
+            _RETRY,
+        ),
         rule(
             Standing.NEEDS_JS,
             Outcome.NO_PRICES,
@@ -147,7 +148,7 @@ def _page_rules(best: sa.Subquery) -> list[_Rule]:
     ]
 
 
-def _site_rules(scan: sa.Subquery, listing: sa.Subquery) -> list[_Rule]:
+def _site_rules(scan: Work, listing: Work) -> list[_Rule]:
     """For a site with no tracked page. Its home page matters only if nothing else was listed."""
     catalog, home = site_catalogs.c, domains.c
     unlisted = catalog.outcome.is_distinct_from(CatalogOutcome.LISTED)
@@ -157,8 +158,8 @@ def _site_rules(scan: sa.Subquery, listing: sa.Subquery) -> list[_Rule]:
         Outcome.UNREACHABLE: "The site could not be reached",
     }
     return [
-        _dead(scan.c.error, Outcome.UNREACHABLE, "Reading the home page"),
-        _dead(listing.c.error, Outcome.NO_PAGES, "Listing the site's pages"),
+        _dead(sa.true(), scan, Outcome.UNREACHABLE, "Reading the home page"),
+        _dead(sa.true(), listing, Outcome.NO_PAGES, "Listing the site's pages"),
         *(
             _Rule(unlisted & (home.status == DomainStatus(outcome)), outcome, reason, home.reason)
             for outcome, reason in refusals.items()
@@ -171,21 +172,23 @@ def _site_rules(scan: sa.Subquery, listing: sa.Subquery) -> list[_Rule]:
     ]
 
 
-@cache
-def company_outcomes() -> sa.Subquery:
+def _fenced(query: sa.Select[Any], name: str) -> sa.Subquery:
+    """OFFSET 0 keeps a caller's LIMIT from tempting Postgres into nested loops over every row."""
+    return query.offset(sa.literal_column("0")).subquery(name)
+
+
+@lru_cache(maxsize=16)
+def company_outcomes(company_id: int | None = None) -> sa.Subquery:
     """`company_id`, `company`, `domain_id`, `site`, `website`, `step` and the verdict."""
-    search = unfinished_work("search", Stage.DEEP_SCAN)
-    scan = unfinished_work("scan", Stage.DOMAIN)
-    listing = unfinished_work(
-        "listing", Stage.DOMAIN_SITEMAP, Stage.SITEMAP_IMPORT, Stage.PAGE_CURATION
-    )
     best, domain_id = best_pages(), companies.c.domain_id
+    scan = Work(domain_id, (Stage.DOMAIN,))
+    listing = Work(domain_id, (Stage.DOMAIN_SITEMAP, Stage.SITEMAP_IMPORT, Stage.PAGE_CURATION))
     is_priced = best.c.standing == int(Standing.PRICED)
     rules = [
         _Rule(is_priced, Outcome.PRICED),
-        *_search_rules(search),
-        _Rule(scan.c.is_open, Outcome.IN_PROGRESS, "Reading the home page"),
-        _Rule(listing.c.is_open, Outcome.IN_PROGRESS, "Listing the site's pages"),
+        *_search_rules(),
+        _Rule(scan.is_open(), Outcome.IN_PROGRESS, "Reading the home page"),
+        _Rule(listing.is_open(), Outcome.IN_PROGRESS, "Listing the site's pages"),
         *_page_rules(best),
         *_site_rules(scan, listing),
     ]
@@ -195,7 +198,7 @@ def company_outcomes() -> sa.Subquery:
         (domain_id.is_not(None), Step.WEBSITE.value),
         else_=Step.COMPANY.value,
     )
-    return (
+    query = (
         sa.select(
             companies.c.id.label("company_id"),
             companies.c.name.label("company"),
@@ -207,43 +210,46 @@ def company_outcomes() -> sa.Subquery:
         )
         .select_from(companies)
         .outerjoin(deep_scans, deep_scans.c.company_id == companies.c.id)
-        .outerjoin(search, search.c.key == companies.c.id)
         .outerjoin(domains, domains.c.id == domain_id)
         .outerjoin(site_catalogs, site_catalogs.c.domain_id == domain_id)
-        .outerjoin(scan, scan.c.key == domain_id)
-        .outerjoin(listing, listing.c.key == domain_id)
         .outerjoin(best, best.c.domain_id == domain_id)
         .outerjoin(tracked_items, tracked_items.c.id == best.c.item_id)
-        .subquery("company_outcomes")
     )
+    if company_id is not None:
+        query = query.where(companies.c.id == company_id)
+    return _fenced(query, "company_outcomes")
 
 
-@cache
-def link_outcomes() -> sa.Subquery:
-    """One row per link: `link_id`, `url`, the columns of `company_outcomes`, and the verdict.
+@lru_cache(maxsize=16)
+def link_outcomes(company_id: int | None = None) -> sa.Subquery:
+    """One row per link: `link_id`, the link's own columns, and those of `company_outcomes`.
 
-    Select only the columns that you need: Postgres then drops the joins behind the others.
+    The row's own words are `row_company` and `row_website`. Select only the columns that you
+    need: Postgres then leaves the others uncomputed.
     """
-    link, company = linkedin_links.c, company_outcomes()
-    work = unfinished_work("naming", Stage.COMPANY)
+    link, company = linkedin_links.c, company_outcomes(company_id)
+    naming = Work(link.id, (Stage.COMPANY,))
     has_none = link.company_id.is_(None)
-    is_waiting = work.c.is_open | (link.status == LinkStatus.NEW)
+    is_waiting = (link.status == LinkStatus.NEW) | naming.is_open()
     rules = [
         _Rule(has_none & is_waiting, Outcome.IN_PROGRESS, "Looking for the company"),
-        _dead(sa.case((has_none, work.c.error)), Outcome.NO_COMPANY, "Finding the company"),
+        _dead(has_none, naming, Outcome.NO_COMPANY, "Finding the company"),
         _Rule(has_none, Outcome.NO_COMPANY, "No company was found", link.no_company_reason),
     ]
-    return (
+    query = (
         sa.select(
             link.id.label("link_id"),
-            link.url,
-            link.company_id,
+            *link["url", "identity", "classification", "status", "title", "company_hint"],
+            *link["source", "tab", "row", "month", "first_seen_at", "company_id"],
+            link.company.label("row_company"),
+            link.website.label("row_website"),
             *company.c["company", "domain_id", "site", "website"],
             sa.func.coalesce(company.c.step, Step.LINK.value).label("step"),
             *_verdict(rules, otherwise=company),
         )
         .select_from(linkedin_links)
         .outerjoin(company, company.c.company_id == link.company_id)
-        .outerjoin(work, work.c.key == link.id)
-        .subquery("link_outcomes")
     )
+    if company_id is not None:
+        query = query.where(link.company_id == company_id)
+    return _fenced(query, "link_outcomes")

@@ -1,5 +1,6 @@
 """How far each company's work has come, as columns for the outcome rules to judge."""
 
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 
@@ -42,23 +43,36 @@ _BY_CHECK = {
 }
 
 
-def _is_open() -> sa.ColumnElement[bool]:
-    return has_status(WorkStatus.QUEUED) | has_status(WorkStatus.PROCESSING)
+@dataclass(frozen=True)
+class Work:
+    """The queue's items for one row.
 
+    Asked by subquery, never by join: the queue swells and empties faster than Postgres's statistics
+    follow, and a join planned for an empty queue is quadratic on a full one.
+    """
 
-def unfinished_work(name: str, *stages: Stage) -> sa.Subquery:
-    """For each `key` with work left in these stages: `is_open`, and the `error` of any dead."""
-    work, is_dead = work_items.c, has_status(WorkStatus.DEAD)
-    return (
-        sa.select(
-            work.key,
-            sa.func.bool_or(_is_open()).label("is_open"),
-            sa.func.min(sa.func.coalesce(work.error, "")).filter(is_dead).label("error"),
+    key: sa.ColumnElement[Any]
+    stages: tuple[Stage, ...]
+
+    def is_open(self) -> sa.ColumnElement[bool]:
+        return self._items(
+            has_status(WorkStatus.QUEUED) | has_status(WorkStatus.PROCESSING)
+        ).exists()
+
+    def is_dead(self) -> sa.ColumnElement[bool]:
+        return self._items(has_status(WorkStatus.DEAD)).exists()
+
+    def error(self) -> sa.ScalarSelect[Any]:
+        return self._items(has_status(WorkStatus.DEAD)).limit(1).scalar_subquery()
+
+    def _items(self, status: sa.ColumnElement[bool]) -> sa.Select[Any]:
+        work = work_items.c
+        return sa.select(work.error).where(
+            work.stage.in_(self.stages), work.key == self.key, status
         )
-        .where(work.stage.in_(stages), _is_open() | is_dead)
-        .group_by(work.key)
-        .subquery(name)
-    )
+
+
+CHECKS = Work(tracked_items.c.id, (Stage.PRICE_CHECK, Stage.MODEL_READ))
 
 
 def best_pages() -> sa.Subquery:
@@ -76,30 +90,18 @@ def best_pages() -> sa.Subquery:
     )
 
 
-def dead_check_error(item_id: sa.ColumnElement[Any]) -> sa.ScalarSelect[Any]:
-    return _checks(item_id, has_status(WorkStatus.DEAD), work_items.c.error).scalar_subquery()
-
-
-def _checks(
-    item_id: sa.ColumnElement[Any], status: sa.ColumnElement[bool], column: sa.Column[Any]
-) -> sa.Select[Any]:
-    is_check = work_items.c.stage.in_([Stage.PRICE_CHECK, Stage.MODEL_READ])
-    return sa.select(column).where(is_check, work_items.c.key == item_id, status).limit(1)
-
-
 def _standing() -> sa.ColumnElement[int]:
     """The cheap tests come first: most pages are priced, and never reach a subquery."""
     item = tracked_items.c
-    is_dead = _checks(item.id, has_status(WorkStatus.DEAD), work_items.c.id).exists()
-    is_queued = _checks(item.id, _is_open(), work_items.c.id).exists()
+    is_waiting = item.outcome == CheckOutcome.WAITING_FOR_MODEL
     cases = [
         (item.state == ItemState.EXCLUDED, Standing.SET_ASIDE),
         (item.outcome == CheckOutcome.PRICED, Standing.PRICED),
         (item.last_priced_at.is_not(None) & _last_good_price().is_not(None), Standing.PRICED),
-        (is_dead, Standing.DEAD),
+        (CHECKS.is_dead(), Standing.DEAD),
         (item.outcome.is_(None) & (item.state == ItemState.ACTIVE), Standing.UNCHECKED),
         (item.outcome.is_(None), Standing.SET_ASIDE),
-        ((item.outcome == CheckOutcome.WAITING_FOR_MODEL) & is_queued, Standing.WAITING_FOR_MODEL),
+        (is_waiting & CHECKS.is_open(), Standing.WAITING_FOR_MODEL),
         *((item.outcome == outcome, standing) for outcome, standing in _BY_CHECK.items()),
     ]
     return sa.case(*((when, int(then)) for when, then in cases), else_=int(Standing.NO_PRICE))

@@ -16,10 +16,11 @@ from pipeline_defs.reporting.exports import streams, workbook
 from pipeline_defs.reporting.exports.files import save
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
 
+LINK = "url identity classification company_hint company website tab row"
 OFFER = "name sku amount currency list_amount period billed per_seat unit starting_at"
 PRICE = f"{OFFER} availability method evidence company page_url checked_at"
 FIELDS = {
-    "links": "url identity classification company_hint company website tab row status month outcome",
+    "links": f"{LINK} status month outcome",
     "companies": "name website outcome",
     "pages": "url company",
     "items": "page_url company outcome last_checked_at next_check_at",
@@ -82,7 +83,11 @@ def test_values_keep_their_type_and_every_digit(exported, rows, item):
     rows.offer(item, "Enterprise", None, position=1)
 
     tokens, enterprise = exported("prices")
-    assert (tokens["amount"], tokens["per_seat"], enterprise["amount"]) == ("0.00000015", True, None)
+    assert (tokens["amount"], tokens["per_seat"], enterprise["amount"]) == (
+        "0.00000015",
+        True,
+        None,
+    )
     assert tokens["checked_at"] == "2026-08-17T09:30:00+00:00"
     table = exported("prices", "csv")
     assert column(table, "amount") == ["0.00000015", ""]
@@ -166,7 +171,9 @@ def test_the_command_prints_csv_or_follows_the_file_name(rows, item):
     app = typer.Typer()
     app.command()(export)
 
-    assert CliRunner().invoke(app, ["prices"]).stdout.splitlines()[1].startswith("Acme,Kettle,,20.00")
+    assert (
+        CliRunner().invoke(app, ["prices"]).stdout.splitlines()[1].startswith("Acme,Kettle,,20.00")
+    )
     assert CliRunner().invoke(app, ["prices", "--output", "out.xlsx"]).stdout == ""
     assert openpyxl.load_workbook("out.xlsx").active["B2"].value == "Kettle"
     CliRunner().invoke(app, ["prices", "--format", "jsonl", "--output", "out.xlsx"])

@@ -81,10 +81,12 @@ def test_a_site_without_pages_says_what_stopped_it(rows):
 
 def test_a_link_without_a_company_or_website_says_why(rows, db):
     unsure = rows.company(website_status="needs_review")
-    rows.add(deep_scans, company_id=unsure, reason="two sites fit", scanned_at=db.now())
+    rows.add(deep_scans, company_id=unsure, reason="two sites fit", sources=[], scanned_at=db.now())
     assert verdict(rows, rows.link(unsure)).reason == "The website is not certain: two sites fit."
     assert verdict(rows, rows.link(unsure)).outcome == "needs_review"
-    assert verdict(rows, rows.link(rows.company(website_status="not_found"))).outcome == "no_website"
+    assert (
+        verdict(rows, rows.link(rows.company(website_status="not_found"))).outcome == "no_website"
+    )
     nameless = verdict(rows, rows.link(no_company_reason="the row names none"))
     assert (nameless.outcome, nameless.step) == ("no_company", Step.LINK)
     assert "the row names none" in nameless.reason

@@ -32,19 +32,16 @@ def export_query(kind: ExportKind, next_check_at: datetime | None) -> sa.Select[
 
 def _links() -> sa.Select[Any]:
     """`company` and `website` are the row's own words, as `inspect sheet` gives them."""
-    link, found = linkedin_links.c, link_outcomes()
-    return (
-        sa.select(
-            *link["url", "identity", "classification", "company_hint", "company", "website"],
-            *link["tab", "row", "status", "month"],
-            *found.c["outcome", "reason", "mend"],
-            found.c.company.label("matched_company"),
-            found.c.website.label("matched_website"),
-            *link["source", "first_seen_at"],
-        )
-        .join_from(linkedin_links, found, found.c.link_id == link.id)
-        .order_by(link.id)
-    )
+    link = link_outcomes().c
+    return sa.select(
+        *link["url", "identity", "classification", "company_hint"],
+        link.row_company.label("company"),
+        link.row_website.label("website"),
+        *link["tab", "row", "status", "month", "outcome", "reason", "mend"],
+        link.company.label("matched_company"),
+        link.website.label("matched_website"),
+        *link["source", "first_seen_at"],
+    ).order_by(link.link_id)
 
 
 def _companies() -> sa.Select[Any]:

@@ -1,0 +1,1 @@
+"""From rules, through events and an outbox, to notifications."""

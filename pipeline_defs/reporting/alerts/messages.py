@@ -1,0 +1,107 @@
+"""Words a set of events as one plain-text message."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.tables.catalog import tracked_items
+from pipeline_defs.db.tables.reporting import AlertKind, EventKind, alert_events
+from pipeline_defs.db.tables.tracking import ChangeKind, price_changes
+from pipeline_defs.db.tables.upkeep import incidents
+from pipeline_defs.reporting.prices import COMPANY, ITEMS, PAGE_URL
+from pipeline_defs.reporting.wording import Change, counted, day, one_line
+
+MOST_ENTRIES = 20
+_LONGEST_TEXT = 500
+_MOVES = {ChangeKind.PRICE_DOWN: "price cut", ChangeKind.PRICE_UP: "price rise"}
+
+_event = alert_events.c
+
+
+@dataclass(frozen=True)
+class Message:
+    title: str
+    body: str
+
+
+def compose(conn: sa.Connection, kind: AlertKind, which: sa.ColumnElement[bool]) -> Message | None:
+    """The message for the events that `which` selects; None if all have been retracted."""
+    changes = _changes(conn, which)
+    failing = _failing_entries(conn, which)
+    troubles = _incident_entries(conn, which)
+    parts = {
+        _tally(changes): [_change_entry(each, kind is AlertKind.DIGEST) for each in changes],
+        f"{counted(len(failing), 'page')} without a price": failing,
+        counted(len(troubles), "incident update"): troubles,
+    }
+    parts = {heading: entries for heading, entries in parts.items() if entries}
+    if not parts:
+        return None
+    if kind is AlertKind.DIGEST:
+        sections = [f"{heading}:\n{_listed(entries)}" for heading, entries in parts.items()]
+        return Message(f"Pricetrail daily digest: {', '.join(parts)}", "\n\n".join(sections))
+    ((heading, entries),) = parts.items()
+    sender = one_line(changes[0].company) if changes else "Pricetrail"
+    return Message(f"{sender}: {heading}", _listed(entries))
+
+
+def _listed(entries: Sequence[str]) -> str:
+    lines = [f"• {entry}" for entry in entries[:MOST_ENTRIES]]
+    if len(entries) > MOST_ENTRIES:
+        lines.append(f"And {len(entries) - MOST_ENTRIES:,} more, which the dashboard lists.")
+    return "\n".join(lines)
+
+
+def _changes(conn: sa.Connection, which: sa.ColumnElement[bool]) -> list[Change]:
+    """The largest moves first, since a long message is cut short."""
+    chosen = price_changes.c.id.in_(sa.select(_event.change_id).where(which))
+    rows = conn.execute(Change.query().where(chosen).order_by(price_changes.c.id))
+    return sorted((Change(*row) for row in rows), key=_size, reverse=True)
+
+
+def _size(change: Change) -> Decimal:
+    if change.kind in _MOVES and change.old_amount and change.new_amount is not None:
+        return abs(change.new_amount / change.old_amount - 1)
+    return Decimal(0)
+
+
+def _tally(changes: Sequence[Change]) -> str:
+    nouns = {_MOVES.get(change.kind, "change") for change in changes}
+    return counted(len(changes), nouns.pop() if len(nouns) == 1 else "change")
+
+
+def _change_entry(change: Change, with_company: bool) -> str:
+    company = f"{one_line(change.company)}: " if with_company else ""
+    return f"{company}{change.clause()}\n  {one_line(change.page_url, _LONGEST_TEXT)}"
+
+
+def _failing_entries(conn: sa.Connection, which: sa.ColumnElement[bool]) -> list[str]:
+    item = tracked_items.c
+    rows = conn.execute(
+        sa.select(COMPANY, PAGE_URL, item.reason, item.outcome, _event.failing_since)
+        .select_from(ITEMS.join(alert_events, _event.item_id == item.id))
+        .where(which, _event.kind == EventKind.FAILING)
+        .order_by(COMPANY, PAGE_URL)
+    )
+    return [
+        f"{one_line(row.company)}: no price since {day(row.failing_since)} "
+        f"({one_line(row.reason or row.outcome, _LONGEST_TEXT).rstrip('.')})\n"
+        f"  {one_line(row.page_url, _LONGEST_TEXT)}"
+        for row in rows
+    ]
+
+
+def _incident_entries(conn: sa.Connection, which: sa.ColumnElement[bool]) -> list[str]:
+    rows = conn.execute(
+        sa.select(_event.kind, incidents.c.message)
+        .join_from(alert_events, incidents, incidents.c.id == _event.incident_id)
+        .where(which)
+        .order_by(_event.id)
+    )
+    return [
+        f"{'Opened' if kind is EventKind.INCIDENT_OPENED else 'Resolved'}: "
+        f"{one_line(message, _LONGEST_TEXT)}"
+        for kind, message in rows
+    ]
