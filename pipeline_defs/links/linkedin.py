@@ -40,14 +40,16 @@ _URN_NAMES = {"activity": "activity", "share": "share", "ugcpost": "ugcPost"}
 # Postgres cannot index a much longer URL, and no real one comes near it.
 _LONGEST_URL = 1500
 
+# A title such as "UI/UX" may hold slashes once it is decoded.
+_SLUG = r"(?:[^/]*/){0,4}?[^/]*"
 _JOB_PATH = re.compile(
     r"(?:jobs2?/(?:cap/)?view(?:/externalapply)?|jobs-guest/jobs/api/jobposting|job-apply"
     r"|hiring/jobs)/"
     # After a title, a short number is part of the title: a level, or a year.
-    r"(?:(?P<slug>[^/]*)-(?=[0-9]{6}))?(?P<id>[0-9]{1,20})(?![a-z0-9-])"
+    rf"(?:(?P<slug>(?![0-9]+/){_SLUG})-(?=[0-9]{{6}}))?(?P<id>[0-9]{{1,20}})(?![a-z0-9-])"
 )
 _JOB_ID = re.compile(r"[0-9]{1,20}(?![A-Za-z0-9])")
-_POST_PATH = re.compile(r"posts/(?:[^/]*[-_])?(activity|share|ugcpost)-([0-9]{6,20})(?![0-9])")
+_POST_PATH = re.compile(rf"posts/(?:{_SLUG}[-_])?(activity|share|ugcpost)-([0-9]{{6,20}})(?![0-9])")
 _POST_URN = re.compile(r"(?:urn:li:)?(activity|share|ugcpost):([0-9]{1,20})(?![0-9])")
 _SHORT_CODE = re.compile(r"/(p/)?[A-Za-z0-9_-]{1,64}")
 # Parameters that lost their "?" on the way, and the tail that Proofpoint adds.

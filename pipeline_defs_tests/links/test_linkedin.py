@@ -20,6 +20,8 @@ FORMS = {
         f"{SITE}/jobs/view/externalApply/4055501234?url=https%3A%2F%2Fjobs.example%2F1",
         f"{SITE}/jobs/search/?f_T=1,2&keywords=(a)&currentJobId=4055501234&refId=SECRET",
         f"{SITE}/company/tarnwick/jobs?currentJobId=4055501234",
+        f"{SITE}/jobs/view/ui%2Fux-designer-at-tarnwick-4055501234/apply-1234567",
+        f"{SITE}/jobs/view/4055501234/apply-1234567",
         f"{SITE}/jobs2/view/4055501234?currentJobId=1",
         f"{SITE}/viewjob?jobId=4055501234",
         f"{SITE}/checkpoint/lg/login?session_redirect=%2Fjobs%2Fview%2F4055501234",
