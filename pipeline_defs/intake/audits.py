@@ -1,6 +1,6 @@
 """What should hold after intake, as queries that return what does not."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
@@ -26,9 +26,12 @@ def links_left_new(db: Database, stored_before: datetime) -> list[str]:
         return list(conn.scalars(sa.select(_link.url).where(is_left).order_by(_link.id)))
 
 
-def months_without_links(db: Database) -> list[str]:
+def months_without_links(db: Database, settings: Settings) -> list[str]:
+    """Of the current sources, and of any sheet that was read once within the hour."""
     read = sheet_reads.c
-    linkless = sheet_reads.select().where(read.row_count > 0, read.link_count == 0)
+    current = [source.location for source in all_sources(db, settings)]
+    matters = read.source.in_(current) | (read.read_at > db.now() - timedelta(hours=1))
+    linkless = sheet_reads.select().where(matters, read.row_count > 0, read.link_count == 0)
     with db.begin() as conn:
         return [
             f"{row.source}: no row of {row.month} holds a LinkedIn link (rows: {row.row_count})."

@@ -11,9 +11,11 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import SheetError
+from pipeline_defs.clients.sheets.pacing import PassingError
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.intake import raw_sheet_rows, sheet_reads, sources
+from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.intake.config import Source, configured_sources, named_sources
 from pipeline_defs.intake.reading import Reading, Tab
 from pipeline_defs.intake.sources import (
@@ -45,10 +47,13 @@ class ReadReport:
     counts: Counter[str] = field(default_factory=lambda: Counter(sources=0, tabs=0, rows=0))
     failures: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    # False once a failure is Google's or our own, which nothing in the user's hands would mend.
+    is_input_at_fault: bool = True
 
-    @property
-    def has_only_failures(self) -> bool:
-        return bool(self.failures) and not self.counts["sources"]
+    def raise_if_all_failed(self) -> None:
+        if self.failures and not self.counts["sources"]:
+            kind = InputError if self.is_input_at_fault else PricetrailError
+            raise kind("\n".join(self.failures))
 
 
 def read_sheets(
@@ -66,6 +71,8 @@ def read_sheets(
     """
     wanted = named_sources(settings, urls) if urls else all_sources(db, settings)
     record_configuration(db, configured_sources(settings))
+    if not urls:
+        _clear_other_errors(db, wanted)
     calendar = Calendar(settings.first_month, db.now().date())
     report = ReadReport()
     for source in wanted:
@@ -75,10 +82,12 @@ def read_sheets(
             raise  # The database is in trouble, and no other source would fare better.
         except SheetError as error:
             report.failures.append(_record_failure(db, source, str(error)))
+            report.is_input_at_fault &= not isinstance(error, PassingError)
         except Exception as error:
             log.exception("reading a source crashed", source=source.location)
             cause = f"reading it crashed ({type(error).__name__}). The log has the details."
             report.failures.append(_record_failure(db, source, cause))
+            report.is_input_at_fault = False
         else:
             report.counts.update(counts)
             report.notices += [f"{source.location}: {notice}." for notice in notices]
@@ -170,6 +179,15 @@ def _values(row: SheetRow) -> tuple[object, ...]:
         row.title,
         row.notes,
     )
+
+
+def _clear_other_errors(db: Database, current: Sequence[Source]) -> None:
+    """A source that nothing names any more would otherwise be shown as failing for ever."""
+    is_gone = sources.c.location.not_in([source.location for source in current])
+    with db.begin() as conn:
+        conn.execute(
+            sources.update().where(is_gone, sources.c.error.is_not(None)).values(error=None)
+        )
 
 
 def _record_failure(db: Database, source: Source, cause: str) -> str:

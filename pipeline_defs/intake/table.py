@@ -1,6 +1,7 @@
 """Reads a tab as people keep it: under title rows or with no header, with links in any cell."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -147,7 +148,7 @@ def _name_in(text: str) -> str | None:
     """What a cell says besides URLs, on one line."""
     if _URL.search(text):
         text = _URL.sub("", text).strip(" \n-–|,:(<")
-    name = " ".join(text.split())
+    name = unicodedata.normalize("NFC", " ".join(text.split()))
     return None if _PLACEHOLDER.fullmatch(name) else name
 
 

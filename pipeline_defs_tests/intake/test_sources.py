@@ -2,9 +2,12 @@ from pathlib import Path
 
 import pytest
 
-from pipeline_defs.errors import InputError
+from pipeline_defs.clients.sheets.client import SheetsClient
+from pipeline_defs.clients.sheets.pacing import Pacing
+from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.intake import audits
 from pipeline_defs.intake.config import Source
+from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.intake.sources import (
     all_sources,
     check_sheets,
@@ -58,12 +61,28 @@ def test_a_failing_source_keeps_its_rows_and_stops_no_other(intake, google):
         f"Cannot read {url}",
         f"Cannot read {broken}",
     ]
-    assert not report.has_only_failures
+    report.raise_if_all_failed()
     assert audits.unreadable_sources(intake.db, intake.settings) == report.failures
 
     google.sheets["s"].access = "link"
     intake.run()
     assert audits.unreadable_sources(intake.db, intake.settings) == report.failures[1:]
+
+    intake.configure(google_sheets_urls=(good,))
+    intake.run()
+    assert intake.query("SELECT count(error) FROM sources") == [0]
+
+
+@pytest.mark.parametrize(("fault", "exit_code"), [(404, 2), (503, 1)])
+def test_when_all_sources_fail_the_exit_code_says_whose_fault_it_is(
+    intake, google, fault, exit_code
+):
+    google.faults = [fault] * 4
+    sheets = SheetsClient(intake.settings, Pacing(sleep=lambda secs: None))
+    report = read_sheets(intake.db, intake.settings, sheets, [], urls=[google.add("s", None)])
+    with pytest.raises(PricetrailError, match="Cannot read") as raised:
+        report.raise_if_all_failed()
+    assert raised.value.exit_code == exit_code
 
 
 def test_arguments_are_checked_to_their_last_line():
@@ -95,7 +114,7 @@ def test_a_remembered_source_is_read_until_it_is_forgotten(intake):
 
 def test_the_months_of_files_include_those_whose_tab_has_gone(intake):
     intake.run(intake.workbook({"May": [[f"{VIEW}1"]]}), months=["2026-05"])
-    sheets = intake.workbook({"Sep": [], "2019-01": []}), intake.csv("jobs 2025-02.csv")
+    sheets = intake.workbook({"Sep": [], "2019-01": []}), intake.csv("jobs 2025-02.csv", ["Link"])
     months = months_to_read(intake.db, intake.settings, [Source(sheet) for sheet in sheets])
     assert months == ["2025-02", "2026-05", "2026-09"]
 

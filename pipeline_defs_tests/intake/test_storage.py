@@ -209,7 +209,7 @@ def test_audits_find_what_is_wrong(intake, clock):
     sheet = intake.workbook({"Aug": [[ONE], [TWO]], "Jul": [HEADER, ["Möwe"]], "Jun": [HEADER]})
     intake.read(sheet, months=["2026-06", "2026-07", "2026-08"])
     store_links(db, ["2026-08"])
-    assert audits.months_without_links(db) == [
+    assert audits.months_without_links(db, intake.settings) == [
         f"{sheet}: no row of 2026-07 holds a LinkedIn link (rows: 1)."
     ]
     assert audits.links_left_new(db, soon) == [ONE, TWO]
@@ -219,3 +219,6 @@ def test_audits_find_what_is_wrong(intake, clock):
 
     intake.query("UPDATE linkedin_links SET identity = 'job:1' RETURNING id")
     assert audits.duplicate_links(db) == ["job:1"]
+
+    clock.advance(timedelta(hours=2))
+    assert audits.months_without_links(db, intake.settings) == []

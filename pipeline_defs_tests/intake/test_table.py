@@ -92,6 +92,11 @@ def test_a_placeholder_is_no_company(cell):
     assert row.company is None
 
 
+def test_an_accent_is_one_character_however_it_was_stored():
+    [row] = read(["Company", "Link"], ["Mo\u0308we", JOB])
+    assert row.company == "M\u00f6we"
+
+
 def test_links_behind_text_count_and_lose_their_tokens():
     cells = ["Tarnwick", "our site", "linkedin.com/jobs/view/40555…"]
     targets = {0: [f"{PAGE}tarnwick"], 1: ["https://tarnwick.example?a=b"], 2: [f"{JOB}?trk=x"]}

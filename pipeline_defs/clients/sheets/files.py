@@ -16,6 +16,9 @@ def open_file(path: Path) -> Spreadsheet:
 
 
 def open_content(path: PurePath, content: bytes) -> Spreadsheet:
+    # Read as a table with no rows, a failed export would replace the rows of a good one.
+    if not content:
+        raise SheetError("it is empty. Save or export it again.")
     if content.startswith(_OLD_OFFICE_SIGNATURE):
         raise SheetError(
             "it is an old .xls workbook, or has a password. Save it as .xlsx, with no password."

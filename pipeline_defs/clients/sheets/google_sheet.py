@@ -7,7 +7,7 @@ from gspread.utils import absolute_range_name
 
 from pipeline_defs.clients.sheets.formulas import apply_hyperlink
 from pipeline_defs.clients.sheets.google_api import GoogleApi
-from pipeline_defs.clients.sheets.grid import MAX_COLUMNS, Merge, Row, SheetError, fill_merged
+from pipeline_defs.clients.sheets.grid import MAX_COLUMNS, Row, SheetError, Span, fill_merged
 
 _Json = Mapping[str, Any]
 
@@ -56,7 +56,7 @@ def _rows(tab: _Json) -> Iterator[Row]:
     ]
     # Google leaves out an index that is zero.
     merges = [
-        Merge(
+        Span(
             first_row=merge.get("startRowIndex", 0) + 1,
             last_row=merge.get("endRowIndex", 0),
             column=merge.get("startColumnIndex", 0),

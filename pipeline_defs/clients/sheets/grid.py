@@ -10,6 +10,8 @@ MAX_FILE_BYTES = 50 * 2**20
 MAX_UNPACKED_BYTES = 250 * 2**20
 # Cells further right are not read: one stray value there would pad every row.
 MAX_COLUMNS = 1000
+# Of one tab, counting the blank cells left of a filled one. Google allows as many.
+MAX_CELLS = 10_000_000
 
 LINKS_TAB = "Pricetrail links"
 PRICES_TAB = "Pricetrail prices"
@@ -29,8 +31,8 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Merge:
-    """Merged cells, whose value stands in their first row and column."""
+class Span:
+    """Some rows of one column. Of merged cells it is the first column, which holds the value."""
 
     first_row: int
     last_row: int
@@ -53,11 +55,11 @@ def is_own_tab(name: str) -> bool:
     return name.strip().casefold() in (LINKS_TAB.casefold(), PRICES_TAB.casefold())
 
 
-def fill_merged(rows: Sequence[Row], merges: Iterable[Merge]) -> Iterator[Row]:
+def fill_merged(rows: Sequence[Row], merges: Iterable[Span]) -> Iterator[Row]:
     """Repeats a merged cell in each row that it spans, as a company merged over its jobs."""
     by_number = {row.number: row for row in rows}
     waiting = sorted(merges, key=lambda merge: merge.first_row, reverse=True)
-    by_column: dict[int, Merge] = {}
+    by_column: dict[int, Span] = {}
     for row in rows:
         while waiting and waiting[-1].first_row < row.number:
             merge = waiting.pop()

@@ -22,16 +22,18 @@ from openpyxl.utils.escape import unescape
 
 from pipeline_defs.clients.sheets.formulas import apply_hyperlink, column_index
 from pipeline_defs.clients.sheets.grid import (
+    MAX_CELLS,
     MAX_COLUMNS,
     MAX_UNPACKED_BYTES,
-    Merge,
     Row,
     SheetError,
+    Span,
     fill_merged,
     too_large,
 )
 
 _Element = etree._Element
+_LAST_ROW = 2**20
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -69,24 +71,22 @@ class Workbook:
         rows: dict[int, Row] = {}
         merges = []
         shared_formulas: dict[str, tuple[str, int]] = {}
-        number = 0
+        number = cells = 0
         with _damage_explained():
             urls = self._related(part, "hyperlink")
             for element in self._elements(part, "row", "mergeCell", "hyperlink"):
                 if _name(element) == "row":
                     number = int(element.get("r") or number + 1)
                     row = self._row(element, number, shared_formulas)
+                    cells += len(row.cells)
                     if row.cells:
                         rows[number] = row
-                    continue
-                column, first_row, last_row = _first_column_of(element.get("ref", ""))
-                if _name(element) == "mergeCell":
-                    merges.append(Merge(first_row, last_row, column))
-                elif (url := urls.get(_relation_id(element))) and column < MAX_COLUMNS:
-                    rows.setdefault(first_row, Row(first_row, []))
-                    for linked in range(first_row, min(last_row, max(number, first_row)) + 1):
-                        if linked in rows:
-                            rows[linked].targets[column] = [url]
+                elif _name(element) == "mergeCell":
+                    merges.append(_span(element))
+                elif url := urls.get(_relation_id(element)):
+                    cells += _attach(url, _span(element), rows)
+                if cells > MAX_CELLS:
+                    raise SheetError(f"a tab is past the limit of {MAX_CELLS:,} cells. Split it.")
         yield from fill_merged([rows[number] for number in sorted(rows)], merges)
 
     def _row(self, element: _Element, number: int, shared: dict[str, tuple[str, int]]) -> Row:
@@ -205,6 +205,16 @@ def _rich_text(element: _Element) -> str:
     return unescape("".join(text.text or "" for run in runs for text in run.iter("{*}t")))
 
 
-def _first_column_of(reference: str) -> tuple[int, int, int]:
-    column, first_row, _, last_row = range_boundaries(reference)
-    return (column or 1) - 1, first_row or 1, last_row or 1
+def _span(element: _Element) -> Span:
+    column, first_row, _, last_row = range_boundaries(element.get("ref", ""))
+    return Span(first_row or 1, last_row or 1, (column or 1) - 1)
+
+
+def _attach(url: str, span: Span, rows: dict[int, Row]) -> int:
+    """Links each row of the span, and returns how many it went through."""
+    rows.setdefault(span.first_row, Row(span.first_row, []))
+    numbers = range(span.first_row, min(span.last_row, _LAST_ROW) + 1)
+    for number in numbers:
+        if number in rows:
+            rows[number].targets[span.column] = [url]
+    return len(numbers)

@@ -1,8 +1,7 @@
 """The three monthly assets: from spreadsheets to links that wait for their companies."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import date
 from functools import partial
 
@@ -10,7 +9,6 @@ import dagster as dg
 from pydantic import Field
 
 from pipeline_defs.db.tables import intake as tables
-from pipeline_defs.errors import InputError
 from pipeline_defs.intake.backup import back_up_links
 from pipeline_defs.intake.classifying import queue_links
 from pipeline_defs.intake.linking import store_links
@@ -18,6 +16,7 @@ from pipeline_defs.intake.raw_rows import ReadReport, read_sheets
 from pipeline_defs.months import parse_month
 from pipeline_defs.orchestration.resources.postgres import PostgresResource
 from pipeline_defs.orchestration.resources.sheets import SheetsResource
+from pipeline_defs.orchestration.retries import retry_only_faults
 from pipeline_defs.orchestration.summaries import Summary, summarize
 
 _MINUTES_IN_A_CENTURY = 100 * 366 * 24 * 60
@@ -66,6 +65,7 @@ def _define_assets(partitions: dg.MonthlyPartitionsDefinition) -> list[dg.Assets
     )
 
     @monthly_asset(kinds={"googlesheets", "postgres"})
+    @retry_only_faults
     def raw_sheet_rows(
         context: dg.AssetExecutionContext,
         config: ReadConfig,
@@ -74,20 +74,20 @@ def _define_assets(partitions: dg.MonthlyPartitionsDefinition) -> list[dg.Assets
     ) -> Summary:
         """One row per row of a month's tabs, with the links hidden in its cells."""
         db, table = postgres.database(), tables.raw_sheet_rows
-        with _input_errors_as_failures():
-            months = config.months(context.partition_keys, db.now().date())
-            report = read_sheets(
-                db,
-                postgres.settings(),
-                sheets.client(),
-                months,
-                urls=config.urls,
-                include_undated=config.include_undated,
-            )
+        months = config.months(context.partition_keys, db.now().date())
+        report = read_sheets(
+            db,
+            postgres.settings(),
+            sheets.client(),
+            months,
+            urls=config.urls,
+            include_undated=config.include_undated,
+        )
         problems = _logged_problems(context, report)
         return summarize(db, table, report.counts, where=table.c.month.in_(months), extra=problems)
 
     @monthly_asset(deps=[raw_sheet_rows], kinds={"postgres"})
+    @retry_only_faults
     def linkedin_links(
         context: dg.AssetExecutionContext, config: BackupConfig, postgres: PostgresResource
     ) -> Summary:
@@ -99,6 +99,7 @@ def _define_assets(partitions: dg.MonthlyPartitionsDefinition) -> list[dg.Assets
         return summarize(db, tables.linkedin_links, counts, extra=extra)
 
     @monthly_asset(deps=[linkedin_links], kinds={"postgres"})
+    @retry_only_faults
     def classified_queue(postgres: PostgresResource) -> Summary:
         """One row per link classified job, post or unknown, and moved from new to queued."""
         db = postgres.database()
@@ -107,19 +108,9 @@ def _define_assets(partitions: dg.MonthlyPartitionsDefinition) -> list[dg.Assets
     return [raw_sheet_rows, linkedin_links, classified_queue]
 
 
-@contextmanager
-def _input_errors_as_failures() -> Iterator[None]:
-    """Trying again would not mend a wrong setting or run configuration."""
-    try:
-        yield
-    except InputError as error:
-        raise dg.Failure(str(error), allow_retries=False) from None
-
-
 def _logged_problems(context: dg.AssetExecutionContext, report: ReadReport) -> dict[str, list[str]]:
     """Fails the step if no source could be read. If any could, the run goes on."""
-    if report.has_only_failures:
-        raise dg.Failure("\n".join(report.failures), allow_retries=False)
+    report.raise_if_all_failed()
     for failure in report.failures:
         context.log.error(failure)
     for notice in report.notices:

@@ -20,7 +20,8 @@ def sources_are_readable(postgres: PostgresResource) -> dg.AssetCheckResult:
 @dg.asset_check(asset="raw_sheet_rows")
 def rows_hold_links(postgres: PostgresResource) -> dg.AssetCheckResult:
     """Each month that has rows has a LinkedIn link. A CSV export drops links behind text."""
-    return _result(audits.months_without_links(postgres.database()), dg.AssetCheckSeverity.WARN)
+    linkless = audits.months_without_links(postgres.database(), postgres.settings())
+    return _result(linkless, dg.AssetCheckSeverity.WARN)
 
 
 @dg.asset_check(asset="linkedin_links")

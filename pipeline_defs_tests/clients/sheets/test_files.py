@@ -84,6 +84,7 @@ def test_punctuation_in_cells_does_not_mislead(read, text, last_row):
         ("a.csv", b"a\n" + b"x" * 200_000, "line 2 has a cell of over"),
         ("a.csv", "a\nКомпания".encode("cp1251"), "line 2 is neither UTF-8 nor Windows-1252"),
         ("a.csv", "ab".encode("utf-16") + b"x", "damaged UTF-16"),
+        ("a.csv", b"", "it is empty"),
         ("a.csv", b"%PDF-1.7", "not a text file"),
         ("a.csv", b"<!DOCTYPE html><title>Sign in</title>", "web page"),
         ("a.xlsx", b"\xd0\xcf\x11\xe0 and so on", "old .xls workbook, or has a password"),
@@ -116,6 +117,12 @@ def test_files_past_the_size_limits_are_refused_on_opening(tmp_path, monkeypatch
         archive.writestr("xl/worksheets/sheet1.xml", b" " * (2**20 + 1))
     with pytest.raises(SheetError, match="limit of 1 MiB once unpacked"):
         open_file(tmp_path / "big.xlsx")
+
+
+def test_a_tab_of_too_many_cells_is_refused(read, monkeypatch):
+    monkeypatch.setattr(xlsx, "MAX_CELLS", 5)
+    with pytest.raises(SheetError, match="limit of 5 cells"):
+        read(xlsx_bytes({"Aug": [[None, None, "a"]] * 2}), "a.xlsx")
 
 
 def test_a_workbook_gives_links_formulas_merges_and_dates(read):

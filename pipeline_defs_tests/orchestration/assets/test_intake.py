@@ -11,12 +11,6 @@ from pipeline_defs.orchestration.resources.postgres import PostgresResource
 from pipeline_defs.orchestration.resources.sheets import SheetsResource
 from pipeline_defs_tests.stand_ins.sheets import xlsx_bytes
 
-# Dagster raises both in its own handling of resources.
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:The `__fields__` attribute is deprecated",
-    "ignore:InitResourceContext.dagster_run is deprecated",
-)
-
 VIEW = "https://www.linkedin.com/jobs/view/"
 TABS = {"2025-01": [[f"{VIEW}1"]], "2025-02": [["no link"]], "2025-06": [[f"{VIEW}6"]], "Todo": []}
 
