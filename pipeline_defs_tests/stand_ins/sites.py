@@ -237,6 +237,9 @@ class _Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):  # Clients hang up on purpose.
             super().handle()
 
+    def log_message(self, *_):
+        """A client that tries https first is no news."""
+
     def do_GET(self):
         headers = {name.lower(): value for name, value in self.headers.items()}
         sent = self.rfile.read(int(headers.get("content-length", 0)))

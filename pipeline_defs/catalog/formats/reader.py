@@ -101,12 +101,11 @@ def _chunks(data: memoryview, charset: str) -> Iterator[bytes]:
 def _read_lines(chunks: Iterator[bytes]) -> Listing:
     urls: dict[str, None] = {}
     problem = None
-    for line in _lines(chunks):
-        text = line.decode(errors="replace").strip()
-        if url := listed_url(text, None):
-            if len(urls) == MAX_URLS:
-                problem = f"It lists more than {MAX_URLS:,} URLs."
-                break
+    for count, line in enumerate(_lines(chunks)):
+        if count == MAX_URLS:
+            problem = f"It lists more than {MAX_URLS:,} URLs."
+            break
+        if url := listed_url(line.decode(errors="replace"), None):
             urls[url] = None
     if not urls:
         return Listing(None, problem="It is neither a sitemap, a feed nor a list of URLs.")
@@ -122,4 +121,5 @@ def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
         if _URL_LINE.search(text, 0, cut):
             yield from (line for line in text[:cut].splitlines() if b"://" in line)
         rest = text[cut:]
-    yield rest
+    if rest.strip():
+        yield rest

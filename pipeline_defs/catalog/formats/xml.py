@@ -36,6 +36,10 @@ _AMPERSAND = "\uf8f0"
 _REFERENCE = re.compile(r"&(#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[\w.:-]{1,40});")
 # The tree is emptied at each entry, so this bounds its size, and the time spent on filler.
 _MAX_ENTRY_BYTES = 2 * MIB
+# Each of these takes many times as long as a plain entry. A file may hold 50,000 entries by the
+# protocol, so only a hostile one comes near them.
+_MAX_IRREGULAR_ENTRIES = 100_000
+_MAX_REFERENCES = 1_000_000
 
 _Element = etree._Element
 
@@ -48,7 +52,7 @@ def read_xml(
     problem = _parse(chunks, kind, entries)
     if declared_entities:
         problem = "It declares XML entities, which are never expanded."
-    elif entries.unusable and not (problem or entries.urls or entries.sitemaps):
+    elif entries.irregular and not (problem or entries.urls or entries.sitemaps):
         problem = "None of its entries is an absolute web address."
     return Listing(kind, tuple(entries.urls), tuple(entries.sitemaps), problem)
 
@@ -74,6 +78,8 @@ def _parse(chunks: Iterator[bytes], kind: SitemapKind, entries: "_Entries") -> s
             barren_bytes = 0 if elements else barren_bytes + len(chunk)
             if seen > MAX_URLS:
                 return f"It lists more than {MAX_URLS:,} URLs."
+            if entries.irregular > _MAX_IRREGULAR_ENTRIES or entries.references > _MAX_REFERENCES:
+                return "Too many of its entries are relative, escaped or no URL at all."
             if barren_bytes > _MAX_ENTRY_BYTES:
                 return f"It goes on for more than {_MAX_ENTRY_BYTES // MIB} MiB with no entry."
             if elements:
@@ -99,7 +105,8 @@ class _Entries:
     def __init__(self, kind: SitemapKind, base_url: str | None, entities: Set[str]) -> None:
         self.urls: dict[str, None] = {}
         self.sitemaps: dict[str, None] = {}
-        self.unusable = 0
+        self.irregular = 0
+        self.references = 0
         self._kind = kind
         self._base_url = base_url
         self._entities = entities
@@ -126,12 +133,14 @@ class _Entries:
             text = _REFERENCE.sub(
                 self._resolve, text[: 8 * MAX_URL_LENGTH].replace(_AMPERSAND, "&")
             )
-        if url := listed_url(text, self._base_url):
+        url = listed_url(text, self._base_url)
+        if url:
             found[url] = None
-        else:
-            self.unusable += 1
+        if not url or len(url) > len(text):  # It grows only if it was relative.
+            self.irregular += 1
 
     def _resolve(self, reference: re.Match[str]) -> str:
+        self.references += 1
         name = reference[1]
         if name in self._entities:
             return "\ufffd"  # What the URL would be is unknown, and this has it dropped.

@@ -106,6 +106,7 @@ def test_entities_are_never_expanded(tmp_path):
         (lambda: b"<!doctype html><title>Not found</title>\n" + A.encode(), "web page"),
         (lambda: bytes(MIB), "neither"),
         (lambda: b"", "neither"),
+        (lambda: listing_of(*["x"] * 110_000), "Too many"),
         (lambda: listing_of("/p/1"), "absolute"),
     ],
 )

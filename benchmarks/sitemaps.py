@@ -1,0 +1,177 @@
+"""Reading and storing 500,000 URLs, beside ultimate-sitemap-parser.
+
+Each contender runs in a fresh process, against the same ten gzip files on loopback. Times are
+CPU seconds after imports, and storing includes the CPU of the Postgres server.
+"""
+
+import asyncio
+import gzip
+import multiprocessing
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import psutil
+import sqlalchemy as sa
+
+from benchmarks.harness import measure, scratch_database
+from pipeline_defs.catalog.controls import track_url
+from pipeline_defs.catalog.curation.stage import curate_pages
+from pipeline_defs.catalog.discovery import discover_sitemaps
+from pipeline_defs.catalog.formats.reader import read_sitemap
+from pipeline_defs.catalog.importing import import_sitemaps
+from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.clients.web.limits import SITEMAP_LIMITS
+from pipeline_defs.db.database import Database, open_database
+from pipeline_defs.settings import load_settings
+from pipeline_defs.stages import Stage
+from pipeline_defs.work.queue import enqueue
+from pipeline_defs.work.worker import Worker
+from pipeline_defs_tests.stand_ins.sites import Site
+
+FILES = 10
+URLS_A_FILE = 50_000
+URLS = FILES * URLS_A_FILE
+ROW_VERSIONS = "SELECT count(*), sum(hashtext(xmin::text || ctid::text)) FROM pages"
+
+
+@dataclass(frozen=True)
+class Figures:
+    cpu_secs: float
+    wall_secs: float
+    peak_mb: float
+
+
+def publish(site: Site, day: int) -> None:
+    """The same URLs each day, but with new dates, so that no file is the same."""
+    for file in range(FILES):
+        entries = "".join(
+            f"<url><loc>{site.origin}/products/linen-shirt-in-slate-{file}-{number}</loc>"
+            f"<lastmod>2026-08-{day:02}T10:{number % 60:02}:00+00:00</lastmod>"
+            "<changefreq>daily</changefreq><priority>0.8</priority></url>\n"
+            for number in range(URLS_A_FILE)
+        )
+        text = (
+            '<?xml version="1.0" encoding="UTF-8"?>\n'
+            f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">\n{entries}</urlset>'
+        )
+        site.page(
+            f"/{file}.xml.gz", gzip.compress(text.encode(), 6), content_type="application/gzip"
+        )
+    site.robots(f"Sitemap: {site.index(*(f'/{file}.xml.gz' for file in range(FILES)))}")
+
+
+def peer_reads(home: str) -> Figures:
+    from usp.tree import sitemap_tree_for_homepage
+
+    def read() -> None:
+        tree = sitemap_tree_for_homepage(home, use_known_paths=False)
+        assert sum(1 for _ in tree.all_pages()) == URLS
+
+    return measured(read)
+
+
+def we_read(home: str) -> Figures:
+    async def read() -> None:
+        async with WebClient(load_settings(), None) as web:
+            files, count = list((await web.robots(home)).sitemaps), 0
+            while files:
+                response = await web.get(files.pop(), limits=SITEMAP_LIMITS)
+                listing = read_sitemap(response.body, response.url)
+                files += listing.sitemaps
+                count += len(listing.urls)
+        assert count == URLS
+
+    return measured(lambda: asyncio.run(read()))
+
+
+def we_run(stages: tuple[Callable[[Worker, WebClient], object], ...], day: int) -> Figures:
+    settings = load_settings()
+    now = datetime(2026, 8, 1, tzinfo=UTC) + timedelta(days=day)
+    with closing(open_database(settings, lambda: now)) as db:
+        worker, web = Worker(db, settings), WebClient(settings, db)
+        server = postgres_process(db)
+        before = cpu_secs_of(server)
+        ours = measured(lambda: [stage(worker, web) for stage in stages])
+        return Figures(ours.cpu_secs + cpu_secs_of(server) - before, ours.wall_secs, ours.peak_mb)
+
+
+def measured(work: Callable[[], object]) -> Figures:
+    with measure() as cost:
+        work()
+    return Figures(cost.cpu_secs, cost.wall_secs, cost.peak_mb)
+
+
+def postgres_process(db: Database) -> psutil.Process:
+    with db.begin() as conn:
+        parent = psutil.Process(conn.scalar(sa.text("SELECT pg_backend_pid()"))).parent()
+    assert parent is not None
+    return parent
+
+
+def cpu_secs_of(server: psutil.Process) -> float:
+    """Of the server, of its processes that have ended, and of those that have not."""
+    time.sleep(0.2)  # For those that are ending.
+    return sum(sum(process.cpu_times()[:4]) for process in (server, *server.children()))
+
+
+def apart(work: Callable[..., Figures], *arguments: object) -> Figures:
+    # A fork server is small, so the child's peak memory does not start from this process's.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def row_versions(db: Database) -> tuple[int, int]:
+    with db.begin() as conn:
+        count, checksum = conn.execute(sa.text(ROW_VERSIONS)).one()
+    return count, checksum
+
+
+def main() -> int:
+    reading = (discover_sitemaps, import_sitemaps)
+    with Site() as site, scratch_database() as (_, db):
+        publish(site, day=1)
+        with db.begin() as conn:
+            enqueue(conn, Stage.DOMAIN_SITEMAP, track_url(conn, site.url(), db.now()).domain_id)
+        peer = apart(peer_reads, site.url())
+        read = apart(we_read, site.url())
+        stored = apart(we_run, reading, 1)
+        curated = apart(we_run, (curate_pages,), 1)
+        before = row_versions(db)
+        publish(site, day=2)
+        site.requests.clear()
+        reloaded = apart(we_run, reading, 2)
+        curated_again = apart(we_run, (curate_pages,), 2)
+        assert site.hits("/9.xml.gz") == 1
+        is_untouched = row_versions(db) == before and before[0] == URLS
+
+    table = {
+        "ultimate-sitemap-parser, reading": peer,
+        "Pricetrail, reading": read,
+        "Pricetrail, reading and storing": stored,
+        "Pricetrail, unchanged reload": reloaded,
+        "Pricetrail, first curation": curated,
+        "Pricetrail, next day's curation": curated_again,
+    }
+    print(f"{f'{URLS:,} URLs':36}{'CPU s':>8}{'wall s':>8}{'peak MB':>9}")
+    for name, figures in table.items():
+        print(f"{name:36}{figures.cpu_secs:8.2f}{figures.wall_secs:8.2f}{figures.peak_mb:9.0f}")
+    speed_up, share = peer.cpu_secs / read.cpu_secs, stored.cpu_secs / peer.cpu_secs
+    peak_mb = max(figures.peak_mb for figures in table.values() if figures is not peer)
+    targets = {
+        f"Reading is {speed_up:.1f} times as fast (target: 4)": speed_up >= 4,
+        f"Reading and storing take {share:.2f} of its time (target: 1)": share <= 1,
+        f"Peak memory is {peak_mb:.0f} MB (target: under 300)": peak_mb < 300,
+        "An unchanged reload rewrites no page row": is_untouched,
+    }
+    for claim, is_met in targets.items():
+        print(f"{'met' if is_met else 'MISSED':8}{claim}")
+    return 0 if all(targets.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
