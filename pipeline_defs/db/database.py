@@ -89,7 +89,7 @@ def open_database(settings: Settings, clock: Clock = system_clock) -> Database:
         json_serializer=_to_json,
         hide_parameters=True,
     )
-    sa.event.listen(engine, "connect", _use_utc)
+    sa.event.listen(engine, "connect", _set_up_session)
     revive_server_for(engine, settings)
     try:
         migrate(engine)
@@ -121,8 +121,9 @@ def revive_server_for(engine: sa.Engine, settings: Settings) -> None:
         sa.event.listen(engine, "do_connect", connect)
 
 
-def _use_utc(connection: sa.engine.interfaces.DBAPIConnection, _: object) -> None:
-    connection.cursor().execute("SET TIME ZONE 'UTC'")
+def _set_up_session(connection: sa.engine.interfaces.DBAPIConnection, _: object) -> None:
+    # Compiling one of our wide queries takes Postgres longer than running it.
+    connection.cursor().execute("SET TIME ZONE 'UTC'; SET jit = off")
     connection.commit()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 import sqlalchemy as sa
 from dagster._serdes import ConfigurableClassData
-from dagster_postgres import DagsterPostgresStorage
+from dagster_postgres import DagsterPostgresStorage, PostgresRunStorage
 from packaging.version import Version
 
 from pipeline_defs.db.database import database_url, open_database, revive_server_for
@@ -28,7 +28,7 @@ class PricetrailStorage(DagsterPostgresStorage):
         return {}
 
     @classmethod
-    def from_config_value(  # type: ignore[override]
+    def from_config_value(
         cls, inst_data: ConfigurableClassData | None, config_value: Mapping[str, Any]
     ) -> "PricetrailStorage":
         engine = _engine(load_settings())
@@ -63,7 +63,9 @@ def _engine(settings: Settings) -> sa.Engine:
 def _prepare_schema(conn: sa.Connection, url: sa.URL) -> None:
     """Creates or upgrades Dagster's tables. The schema's comment says which Dagster last did."""
     lock_until_commit(conn, SCHEMA)
-    written_by = conn.scalar(sa.select(sa.func.obj_description(sa.func.to_regnamespace(SCHEMA), "pg_namespace")))
+    written_by = conn.scalar(
+        sa.select(sa.func.obj_description(sa.func.to_regnamespace(SCHEMA), "pg_namespace"))
+    )
     if written_by and Version(written_by) >= Version(dg.__version__):
         return
     with conn.engine.begin() as other:
@@ -71,9 +73,9 @@ def _prepare_schema(conn: sa.Connection, url: sa.URL) -> None:
             # Dagster creates its tables one by one, and a kill may have left some of them.
             other.execute(sa.schema.DropSchema(SCHEMA, cascade=True, if_exists=True))
         other.execute(sa.schema.CreateSchema(SCHEMA, if_not_exists=True))
-    storage = DagsterPostgresStorage(_text(url))
+    DagsterPostgresStorage(_text(url))  # Creates what is missing.
     if written_by:
-        storage.run_storage.upgrade()
+        PostgresRunStorage(_text(url)).upgrade()
     conn.execute(sa.text(f"COMMENT ON SCHEMA {SCHEMA} IS '{dg.__version__}'"))
 
 

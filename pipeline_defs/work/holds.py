@@ -13,7 +13,8 @@ PAUSED_STAGES = frozenset({Stage.PRICE_CHECK, Stage.MODEL_READ})
 
 
 def paused_since(conn: sa.Connection) -> datetime | None:
-    return conn.scalar(sa.select(scheduler_state.c.paused_at))
+    since: datetime | None = conn.scalar(sa.select(scheduler_state.c.paused_at))
+    return since
 
 
 def is_paused(conn: sa.Connection) -> bool:

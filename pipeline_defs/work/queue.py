@@ -41,7 +41,11 @@ def enqueue(
 
 
 def enqueue_from(
-    conn: sa.Connection, stage: Stage, wanted: sa.Select[*tuple[Any, ...]], *, only_if_idle: bool = False
+    conn: sa.Connection,
+    stage: Stage,
+    wanted: sa.Select[*tuple[Any, ...]],
+    *,
+    only_if_idle: bool = False,
 ) -> int:
     """`enqueue` for each row of a query, and the number of items affected.
 
@@ -139,8 +143,10 @@ def backlogs(conn: sa.Connection) -> dict[Stage, Backlog]:
 
 def finished_since(conn: sa.Connection, moment: datetime) -> Counter[Stage]:
     is_over = _item.status.in_([WorkStatus.DONE, WorkStatus.DEAD]) & (_item.finished_at >= moment)
-    rows = conn.execute(sa.select(_item.stage, sa.func.count()).where(is_over).group_by(_item.stage))
-    return Counter({stage: count for stage, count in rows.all()})
+    rows = conn.execute(
+        sa.select(_item.stage, sa.func.count()).where(is_over).group_by(_item.stage)
+    )
+    return Counter(dict(rows.all()))
 
 
 def secs_until_due(conn: sa.Connection, stage: Stage) -> float | None:
