@@ -125,7 +125,9 @@ def _is_rival(scene: Scene, row: Row, label: Label, rivals: set[str]) -> bool:
     name = scene.names.on(row)
     if name is None or squashed(name.text) == squashed(label.text):
         return False
-    if any(squashed(name.text) == squashed(rival) for rival in rivals):
+    # "Free for 14 days" only begins like the name of a plan.
+    is_title = row.heading_level or squashed(name.text) == squashed(row.text)
+    if is_title and any(squashed(name.text) == squashed(rival) for rival in rivals):
         return True
     # The model may have left the rival out, but the page sets its name like this one.
     is_styled = row.heading_level or row.box.attributes.get("class") or name.is_tier

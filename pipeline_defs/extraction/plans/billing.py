@@ -8,7 +8,8 @@ from pipeline_defs.extraction.plans.cards import Card
 from pipeline_defs.extraction.plans.page import PricePage
 from pipeline_defs.extraction.plans.prices import Price
 from pipeline_defs.extraction.plans.switches import panel_term
-from pipeline_defs.extraction.plans.terms import Terms, read_terms
+from pipeline_defs.extraction.plans.terms import Terms, names_another_term, read_terms
+from pipeline_defs.extraction.plans.vocabulary import LATER_PRICE
 from pipeline_defs.extraction.text import excerpt
 
 _MAX_PRICES_IN_PLAN = 12
@@ -35,6 +36,8 @@ def stated_terms(page: PricePage, price: Price, caption: str = "") -> Terms:
 
 def implied_billing(page: PricePage, price: Price) -> Billing | None:
     """The billing term of a monthly rate, from the panel it is in or the switch above it."""
+    if _has_another_term(page, price):
+        return None
     panel = panel_term(price.box)
     has_switch = page.switches.over(price.row) is not None
     shown = None if price.box.hidden else page.switches.shown_term(price.row)
@@ -42,6 +45,12 @@ def implied_billing(page: PricePage, price: Price) -> Billing | None:
     if panel is Billing.ANNUALLY or (panel and has_switch and shown is None):
         return panel
     return shown
+
+
+def _has_another_term(page: PricePage, price: Price) -> bool:
+    """Whether a rate is billed neither monthly nor annually, which no `Billing` can say."""
+    rows = [row for row in page.outline.after(price.row, 2) if not page.has_money(row)]
+    return names_another_term(" ".join([price.after, *(row.text[:60] for row in rows)]))
 
 
 def former_amount(page: PricePage, price: Price) -> Decimal | None:
@@ -75,8 +84,10 @@ def offers_of(page: PricePage, cards: list[Card]) -> tuple[list[Offer], bool]:
     if not rates:
         return [_offer(page, cards[0], cards[0].prices[0], Terms())], False
     rates.sort(key=lambda rate: rate.price.box.hidden)
-    # A script has yet to fill in a zero that stands with real prices.
+    # A zero among real prices is a trial, or is yet to be filled in by a script.
     rates = [rate for rate in rates if rate.amount] or rates[:1]
+    rates = [rate for rate in rates if not LATER_PRICE.search(rate.price.before)] or rates
+    struck = rates.pop(0) if _is_struck_by_style(page, rates) else None
     main = rates[0]
     rates = [rate for rate in rates if rate.price.sign in (main.price.sign, "")]
     _share_terms(rates)
@@ -91,7 +102,25 @@ def offers_of(page: PricePage, cards: list[Card]) -> tuple[list[Offer], bool]:
         elif rate.terms == main.terms and not main.terms.starting_at:
             is_doubtful = True
     offers = [_offer(page, rate.card, rate.price, rate.terms) for rate in kept]
+    if struck:
+        offers[0] = replace(offers[0], list_amount=struck.amount)
     return [replace(offer, currency=main.price.currency) for offer in offers], is_doubtful
+
+
+def _is_struck_by_style(page: PricePage, rates: list[_Rate]) -> bool:
+    """Whether a bare amount leads straight to a lower rate, as in "$15 $9/mo"."""
+    if len(rates) < 2:
+        return False
+    first, second = rates[:2]
+    is_bare = first.terms == Terms() and not first.price.after.strip()
+    return (
+        is_bare
+        and second.amount < first.amount <= _MONTHS_PAID_IN_A_YEAR[0] * second.amount
+        and 0 <= second.price.row.index - first.price.row.index <= 2
+        and (second.terms.period is not None or second.price.row is first.price.row)
+        and not second.price.box.hidden
+        and panel_term(first.price.box) is panel_term(second.price.box)
+    )
 
 
 def _share_terms(rates: list[_Rate]) -> None:
@@ -124,6 +153,8 @@ def _settle_billing(page: PricePage, rates: list[_Rate]) -> None:
         page.switches.over(rate.price.row) or panel_term(rate.price.box) for rate in monthly
     )
     for rate in monthly:
+        if _has_another_term(page, rate.price):
+            continue
         billed = rate.terms.billed or stated.get(rate.amount)
         if billed is None and is_pair and has_two_terms:
             # Paying for a year is never the dearer way.

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from pipeline_defs.extraction.offers import Method
-from pipeline_defs.extraction.plans.names import Name, Names
+from pipeline_defs.extraction.plans.names import Name, Names, ends_as_label, is_plain_tier
 from pipeline_defs.extraction.plans.outline import Box, Row
 from pipeline_defs.extraction.plans.page import PricePage
 from pipeline_defs.extraction.plans.prices import Price
 from pipeline_defs.extraction.plans.terms import other_words, term_named
+from pipeline_defs.extraction.plans.vocabulary import LEAD_UP
 
 # Some cards list every feature between the name and the price.
 _MAX_ROWS_ABOVE = 30
@@ -18,6 +19,7 @@ _MAX_ROWS_IN_GAP = 6
 _MAX_WORDS_BEFORE = 1
 _MAX_WORDS_AFTER = 7
 _MAX_ROW_LENGTH = 240
+_MAX_SENTENCE_LENGTH = 64
 _ASIDE_TAGS = frozenset({"nav", "select", "blockquote", "output"})
 _ASIDE_MARK = re.compile(r"testimonial|mega-?menu|site-footer|mini-?cart|cookie-")
 
@@ -52,9 +54,10 @@ def _is_set_apart(names: Names, price: Price) -> bool:
     is_brief = len(other_words(price.after)) <= _MAX_WORDS_AFTER
     if is_brief and len(other_words(price.before)) <= _MAX_WORDS_BEFORE:
         return True
+    if is_brief and len(price.row.text) <= _MAX_SENTENCE_LENGTH and LEAD_UP.search(price.before):
+        return True
     # A long note may follow "Name: price".
-    is_labelled = price.before.rstrip().endswith((":", "-", "–", "—"))
-    return (is_brief or is_labelled) and names.beside(price) is not None
+    return (is_brief or ends_as_label(price.before)) and names.beside(price) is not None
 
 
 def is_aside(box: Box) -> bool:
@@ -85,7 +88,31 @@ def find_cards(page: PricePage, names: Names, prices: list[Price]) -> list[Card]
     for card, following_card in pairwise(cards):
         _align(page, names, card, following_card)
     _widen(page, names, cards)
+    _tell_apart(page, names, cards)
     return cards
+
+
+def _tell_apart(page: PricePage, names: Names, cards: list[Card]) -> None:
+    """Words that neighbouring cards share are a caption. The name is what differs."""
+    windows, start = [], 0
+    for card in cards:
+        row = card.prices[0].row
+        rows = page.outline.before(row, min(_MAX_ROWS_ABOVE, row.index - start))[::-1]
+        boxed = [above for above in rows if card.box.holds(above.box)]
+        windows.append(boxed or [above for above in rows if above.heading_level][-1:])
+        start = card.prices[-1].row.index + 1
+    better: dict[Card, Name] = {}
+    for pair in pairwise(zip(cards, windows, strict=True)):
+        (one, rows), (other, other_rows) = pair
+        if one.name.text != other.name.text or is_plain_tier(one.name.text):
+            continue
+        common = {row.text for row in rows} & {row.text for row in other_rows}
+        for card, window in pair:
+            name = names.best([row for row in window if row.text not in common])
+            if name and not term_named(name.text) and one.box.hidden == other.box.hidden:
+                better[card] = name
+    for card, name in better.items():
+        card.name = name
 
 
 def _align(page: PricePage, names: Names, card: Card, following: Card) -> None:
@@ -160,7 +187,8 @@ def _names_a_term(name: Name, last: Card) -> bool:
 
 
 def _names_a_feature(name: Name, last: Card) -> bool:
-    return last.name.is_strong and not name.is_strong and not _set_alike(name.row, last.name.row)
+    is_outranked = last.name.is_strong and not name.is_strong
+    return is_outranked and not _set_alike(name.row, last.name.row)
 
 
 def _widen(page: PricePage, names: Names, cards: list[Card]) -> None:

@@ -16,7 +16,7 @@ _PRICING_NAME = vocabulary.any_of(
     "planos prezzi piani listino prijzen tarieven priser cennik cen[ií]k hinnasto цены тарифы",
 )
 _PRICING_PATH = re.compile(
-    rf"/(?:[\w-]{{0,30}}pricing|(?:\w{{1,12}}-){{0,2}}{_PRICING_NAME})(?:-\w{{1,12}}){{0,2}}"
+    rf"/(?:[\w-]{{0,30}}pricing|(?:\w{{1,12}}-){{0,2}}{_PRICING_NAME})(?:[-_]\w{{1,12}}){{0,2}}"
     r"(?:\.\w+|/[\w-]*)?/?$",
     re.IGNORECASE,
 )

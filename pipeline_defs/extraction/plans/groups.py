@@ -8,12 +8,17 @@ from pipeline_defs.extraction.offers import Period
 from pipeline_defs.extraction.plans import vocabulary
 from pipeline_defs.extraction.plans.billing import stated_terms
 from pipeline_defs.extraction.plans.cards import Card
-from pipeline_defs.extraction.plans.outline import Box, Row
+from pipeline_defs.extraction.plans.names import is_plain_tier
+from pipeline_defs.extraction.plans.outline import HEADINGS, Box, Row
 from pipeline_defs.extraction.plans.page import PricePage
 
 _MAX_ROWS_TO_HEADING = 14
 _MAX_ROWS_IN_CARD = 60
+_MAX_ROWS_BEFORE_NAME = 4
 _SAMPLE = 12
+_MAX_WORDS_IN_PLAIN_HEADING = 4
+_EVERYDAY_WORD = vocabulary.words("costs? fees rates kosten subscriptions")
+_QUESTIONS = vocabulary.words("faqs? frequently_asked questions häufige_fragen")
 _PLAN_MARK = re.compile(r"pricing|(?<![a-z])plans?(?![a-z])|package|tarif|price[-_]?(?:table|list)")
 _CALCULATOR_MARK = re.compile(r"calculator|estimator|(?<![a-z])roi(?![a-z])|competitor")
 _SHOP_MARK = re.compile(r"related|cross-?sell|product[-_]?(?:card|item|grid|list|tile)|listing")
@@ -45,7 +50,7 @@ class Group:
 def gather(page: PricePage, cards: list[Card]) -> list[Group]:
     groups: list[Group] = []
     names = {card.name.row for card in cards}
-    for card in sorted(cards, key=lambda card: card.box.start):
+    for card in sorted(cards, key=lambda card: card.name.row.index):
         if groups and _stand_together(page, groups[-1].cards[-1], card):
             groups[-1].cards.append(card)
         else:
@@ -58,7 +63,7 @@ def own_plans(document: Document, group: Group) -> list[Card]:
     brands = _brands(document)
     ours = [c for c in group.cards if any(brand in _squashed(c.name.text) for brand in brands)]
     others = set(group.cards).difference(ours)
-    if all(_is_plain_tier(card.name.text) for card in others):
+    if all(is_plain_tier(card.name.text) for card in others):
         return group.cards
     is_rivalry = any(_RIVALRY.search(row.text[:200]) for row in group.headings[:2])
     is_named_alone = any(_squashed(card.name.text) in brands for card in ours)
@@ -73,7 +78,8 @@ def offers_plans(page: PricePage, group: Group, is_pricing_page: bool) -> bool:
     cards = group.cards[:_SAMPLE]
     priced = [card for card in cards if card.prices[0].is_money]
     marks = " ".join(box.marks for box in cards[0].box.lineage(7))
-    rows = [page.outline.rows_in(card.box, _MAX_ROWS_IN_CARD) for card in cards]
+    spans = [_span(page, card)[:_MAX_ROWS_IN_CARD] for card in cards]
+    rows = [page.outline.rows[span.start : span.stop] for span in spans]
     has_tiers = _most([card.name.is_tier for card in cards])
     if _is_something_else(group, marks, rows, has_tiers):
         return False
@@ -81,13 +87,14 @@ def offers_plans(page: PricePage, group: Group, is_pricing_page: bool) -> bool:
     recurs = _most(
         [t.period in (Period.MONTH, Period.YEAR, Period.HOUR) or t.per_seat for t in terms]
     )
-    is_headed = any(vocabulary.PRICING.search(row.text[:120]) for row in group.headings)
+    is_headed = any(_announces_prices(row.text[:120]) for row in group.headings)
     has_actions = _most([any(map(_is_action, inside)) for inside in rows])
     is_marked = bool(_PLAN_MARK.search(marks))
     is_named = _most([bool(vocabulary.PLAN_NOUN.search(card.name.text)) for card in cards])
     signs = recurs + has_tiers + has_actions + is_marked + is_named
     if len(cards) > 1:
-        return is_pricing_page or is_headed or (signs >= 2 and (recurs or has_tiers or is_marked))
+        is_likely = signs >= 2 and (recurs or has_tiers or is_marked)
+        return is_pricing_page or is_headed or is_named or is_likely
     if cards[0].box.hidden:
         return is_pricing_page and signs >= 2
     return signs + is_headed + is_pricing_page >= (2 if cards[0].name.is_strong else 3) and (
@@ -95,20 +102,51 @@ def offers_plans(page: PricePage, group: Group, is_pricing_page: bool) -> bool:
     )
 
 
+def _announces_prices(heading: str) -> bool:
+    """A heading such as "Our fees" does; "Keep all your fees in one place" is a slogan."""
+    if len(heading.split()) > _MAX_WORDS_IN_PLAIN_HEADING and not heading.endswith("?"):
+        heading = _EVERYDAY_WORD.sub("", heading)
+    return bool(vocabulary.PRICING.search(heading))
+
+
 def _is_something_else(group: Group, marks: str, rows: list[list[Row]], has_tiers: bool) -> bool:
     """A calculator, a shop's listing, or figures that are not on sale."""
-    if has_tiers and all(_is_plain_tier(card.name.text) for card in group.cards[:_SAMPLE]):
+    if has_tiers and all(is_plain_tier(card.name.text) for card in group.cards[:_SAMPLE]):
         return False
     if _CALCULATOR_MARK.search(marks) or any(
         _NOT_OFFERED.search(h.text[:120]) for h in group.headings[:1]
     ):
         return True
+    if any(_QUESTIONS.search(row.text[:60]) for row in group.headings[:2]) and not has_tiers:
+        return True
     is_shop = (
         _SHOP_MARK.search(marks)
         or _most([any(_CART.search(row.text[:60]) for row in inside) for inside in rows])
-        or _most([_is_linked_picture(card) for card in group.cards[:_SAMPLE]])
+        or _most(
+            [_is_linked_picture(card) for card in group.cards[:_SAMPLE] if _is_tile(card, group)]
+        )
     )
     return bool(is_shop) and not _PLAN_MARK.search(marks)
+
+
+def _span(page: PricePage, card: Card) -> range:
+    """A card's rows. One with no box of its own runs from its name to its price."""
+    span = page.outline.span(card.box)
+    first = min(card.name.row.index, card.prices[0].row.index)
+    if first - span.start <= _MAX_ROWS_BEFORE_NAME and not _is_bare(card):
+        return span
+    return range(first, max(card.name.row.index, card.prices[-1].row.index) + 1)
+
+
+def _is_bare(card: Card) -> bool:
+    """Whether the name stands loose in a box with other names set like it."""
+    own = card.name.row.box
+    alike = (box for box in card.box.children[:_MAX_ROWS_IN_CARD] if box is not own)
+    return own.parent is card.box and own.tag in HEADINGS and any(b.tag == own.tag for b in alike)
+
+
+def _is_tile(card: Card, group: Group) -> bool:
+    return card.box.parent is not None and (len(group.cards) == 1 or card.box is not group.box)
 
 
 def _is_linked_picture(card: Card) -> bool:
@@ -126,7 +164,7 @@ def _is_linked_picture(card: Card) -> bool:
 def _stand_together(page: PricePage, card: Card, following: Card) -> bool:
     if card.method is not following.method:
         return False
-    between = range(page.outline.span(card.box).stop, page.outline.span(following.box).start)
+    between = range(_span(page, card).stop, _span(page, following).start)
     shared = card.box.shared_with(following.box)
     if len(between) > _MAX_ROWS_IN_CARD:
         return False
@@ -166,12 +204,6 @@ def _is_action(row: Row) -> bool:
         and any(box.tag in ("a", "button") for box in run.box.lineage(5))
         for run in row.runs
     )
-
-
-def _is_plain_tier(name: str) -> bool:
-    """Whether a name is only a usual tier: "Pro plan" is, "Rival Pro" is not."""
-    rest = vocabulary.PLAN_NOUN.sub("", vocabulary.TIER.sub("", name))
-    return rest != name and not any(map(str.isalpha, rest))
 
 
 def _brands(document: Document) -> set[str]:

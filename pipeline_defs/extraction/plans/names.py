@@ -24,8 +24,8 @@ _LEAD_IN = re.compile(
     re.IGNORECASE,
 )
 _SENTENCE_WORD = vocabulary.words(
-    "is are was costs? pay get we you it that will can has have or at to than about around ist",
-    "kostet est coûte cuesta costa kost (?:for|of|for_only|für|pour|por)$",
+    "then is are was costs? pay get we you it that will can has have or at to than about around",
+    "ist kostet est coûte cuesta costa kost (?:for|of|for_only|für|pour|por)$",
 )
 _URGING = vocabulary.words("get start try choose select sign contact talk jetzt")
 _NUMBERING = re.compile(r"^\d\d?[.)] ?(?=[^\W\d])")
@@ -53,6 +53,16 @@ class Name:
 
 def is_tier(text: str) -> bool:
     return len(text.split()) <= 3 and bool(vocabulary.TIER.search(text))
+
+
+def is_plain_tier(text: str) -> bool:
+    """Whether a name is only a usual tier: "Pro plan" is, "Rival Pro" is not."""
+    rest = vocabulary.PLAN_NOUN.sub("", vocabulary.TIER.sub("", text))
+    return bool(vocabulary.TIER.search(text)) and not any(map(str.isalpha, rest))
+
+
+def ends_as_label(text: str) -> bool:
+    return text.rstrip().endswith((":", "-", "–", "—", "(", "..", "…"))
 
 
 class Names:
@@ -87,7 +97,8 @@ class Names:
                 for run in row.runs
                 if run.start < len(lead)
             ]
-            return None if _SENTENCE_WORD.search(lead.strip()) else _name_of(row, runs, inline=True)
+            is_sentence = _SENTENCE_WORD.search(lead.strip()) and not ends_as_label(lead)
+            return None if is_sentence else _name_of(row, runs, inline=True)
         separator = _SEPARATOR.search(price.after)
         if separator and not other_words(price.after[: separator.start()]):
             run = row.run_at(price.end + separator.end())
@@ -109,7 +120,7 @@ def _name_of(row: Row, runs: list[Run], inline: bool = False) -> Name | None:
     # "Monthly" is a name only where nothing else is, as on a gym's price list.
     if not other_words(text) and not is_tier(text) and not re.fullmatch(r"\w|\d+ \w+", text):
         return Name(text, row, box, _STRONG) if row.heading_level and term_named(text) else None
-    return Name(text, row, box, _score(text, row, box))
+    return Name(text, row, box, _score(text, row, box, inline))
 
 
 def _could_be_name(text: str, row: Row) -> bool:
@@ -148,22 +159,27 @@ def _title_part(runs: list[Run]) -> list[Run]:
     return runs
 
 
-def _score(text: str, row: Row, box: Box) -> int:
+def _score(text: str, row: Row, box: Box, inline: bool) -> int:
     around = list(box.lineage(3))
     marks = " ".join(outer.marks for outer in around[:2])
     is_secondary = bool(_SECONDARY_MARK.search(box.marks))
     is_description = bool(vocabulary.DESCRIPTION.match(text))
+    # A list item with nothing else in it is a feature, unless it heads the list.
+    is_listed = row.box.tag == "li" and row.box.position > 0 and not inline
     signs = (
         (4, row.heading_level is not None),
-        (4, is_tier(text) and not is_description and not text[0].isdigit()),
+        (2, is_tier(text) and not is_description and not text[0].isdigit()),
+        (2, is_plain_tier(text)),
         (3, bool(_NAME_MARK.search(marks)) and not is_secondary),
         (1, bool(_BOLD_MARK.search(marks)) or any(outer.tag in _BOLD_TAGS for outer in around)),
         (1, bool(vocabulary.PLAN_NOUN.search(text))),
         (-1, is_secondary or text[0].isdigit()),
         (-1, box.hidden or row.heading_level == 1),
-        (-2, is_description),
+        (-3, is_description),
         (-3, bool(_ALLOWANCE.search(text))),
         (-1, len(text.split()) > 4),
+        (-1, len(text.split()) > 6),
+        (-3, is_listed and row.heading_level is None),
         (-3, text.lower().startswith("unlimited ") and row.heading_level is None),
     )
     return sum(weight for weight, applies in signs if applies)

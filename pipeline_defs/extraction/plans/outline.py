@@ -35,13 +35,13 @@ class Box:
 
     tag: str
     attributes: Attributes
-    parent: "Box | None"
+    parent: "Box | None" = field(repr=False)
     start: int
     stop: int = 0
     hidden: bool = False
     # Its place among its parent's children.
     position: int = 0
-    children: list["Box"] = field(default_factory=list)
+    children: list["Box"] = field(default_factory=list, repr=False)
 
     @property
     def marks(self) -> str:

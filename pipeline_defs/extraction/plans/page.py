@@ -7,9 +7,16 @@ from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.plans.outline import Outline, Row
 from pipeline_defs.extraction.plans.prices import Price, prices_on, split_between_prices
 from pipeline_defs.extraction.plans.switches import Switches
-from pipeline_defs.extraction.plans.terms import Terms, read_terms, states_terms
+from pipeline_defs.extraction.plans.terms import (
+    Terms,
+    billing_in,
+    other_words,
+    read_terms,
+    states_terms,
+)
 
-_MAX_ROWS_OF_TERMS = 5
+_MAX_ROWS_OF_TERMS = 6
+_MAX_SIGN_LENGTH = 3
 _MAX_ROWS_SKIPPED = 1
 
 
@@ -82,14 +89,23 @@ class PricePage:
             switch = self.switches.over(self.outline.rows[min(row.index + 1, below[-1].index)])
             if switch and switch.row.index >= row.index:
                 break
-            if states_terms(row.text) and not self.has_money(row):
+            if not self.has_money(row) and _is_terms_row(row.text, skipped):
                 texts.append(row.text)
-            elif row.heading_level or (skipped := skipped + 1) > _MAX_ROWS_SKIPPED:
+            elif row.heading_level:
                 break
+            else:
+                skipped += len(row.text) > _MAX_SIGN_LENGTH
         return texts
 
     def _has_current_price(self, row: Row) -> bool:
         return self.has_money(row) and not all(p.is_former for p in self.by_row[row.index][:3])
+
+
+def _is_terms_row(text: str, rows_skipped: int) -> bool:
+    if rows_skipped <= _MAX_ROWS_SKIPPED:
+        return states_terms(text)
+    # The billing term is often small print under the button.
+    return bool(billing_in(text)) and states_terms(text) and not other_words(text)
 
 
 def _belongs_to(row: Row, rival: Row, price: Price) -> bool:

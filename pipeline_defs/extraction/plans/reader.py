@@ -14,11 +14,13 @@ from pipeline_defs.extraction.plans.names import Names
 from pipeline_defs.extraction.plans.page import PricePage, price_page
 from pipeline_defs.extraction.plans.terms import term_named
 from pipeline_defs.extraction.plans.unpriced import unpriced_beside, unpriced_tiers
-from pipeline_defs.extraction.plans.vocabulary import words
+from pipeline_defs.extraction.plans.vocabulary import PRICING, words
 
 # A page with more amounts than this is a catalogue or a data table.
 _MAX_AMOUNTS = 2000
 _MAX_BOXES_BESIDE = 20
+# "60 min" names nothing without the heading above it.
+_QUANTITY = words("\\d+_?(?:min\\w*|hours?|hrs?|sessions?|days?|weeks?|months?)")
 _FEATURES = words("compare comparison features vergleich funktionen comparer fonctionnalités")
 
 
@@ -145,9 +147,10 @@ def _offers(page: PricePage, groups: list[Group]) -> tuple[list[Offer], bool]:
         section = group.headings[0].text[:60] if group.headings else ""
         for card in group.cards:
             key = card.name.text.casefold().removesuffix(" plan")
+            is_quantity = bool(section and _QUANTITY.fullmatch(key) and not PRICING.search(section))
             is_elsewhere = sections.setdefault(key, section) != section and not card.box.hidden
-            if is_elsewhere and _is_new(card, plans[key], section):
-                card.name = replace(card.name, text=f"{card.name.text} ({section})")
+            if is_quantity or (is_elsewhere and _is_new(card, plans.get(key, []), section)):
+                card.name = replace(card.name, text=f"{section}: {card.name.text}")
                 key = card.name.text.casefold()
             plans.setdefault(key, []).append(card)
     readings = [offers_of(page, cards) for cards in plans.values()]

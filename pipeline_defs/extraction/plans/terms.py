@@ -43,8 +43,12 @@ def _period(nouns: str, others: str) -> re.Pattern[str]:
 
 
 _PERIODS = {
-    Period.MONTH: _period(_MONTH, r"/\s?m(?![²2³3]| ?tok)|\bp/?c?m|\bp\.\s?m|^\s?month|月額"),
-    Period.YEAR: _period(_YEAR, r"/\s?y|\bp[./]\s?a|^\s?year|\bl.ann?o?|年額"),
+    Period.MONTH: _period(
+        _MONTH, r"/\s?m(?![²2³3]| ?tok)|\bp/?c?m|\bp\.\s?m|(?:^|;)\s?mo(?:nth)?|月額"
+    ),
+    Period.YEAR: _period(
+        _YEAR, r"/\s?y|\bp[./]\s?a|(?:^|;)\s?y(?:ea)?r|\b(?:first|1st) year|\bl.ann?o?|年額"
+    ),
     Period.WEEK: _period(
         any_of("week wk woche semaine semana settimana vecka uge tydzień"), r"\bweekly|\bp/?w"
     ),
@@ -60,6 +64,10 @@ _ANY_YEAR = words(_YEARLY, "years? jahr\\w* année año anno jaar (?:12|twelve)_
 _MONTH_OR_YEAR = re.compile(
     r"mon[at]|mois|m[eê]n?s|mtl|maand|mån|mies|/ ?[my]|year|ann?[uoé]|año|j[aä]hr|jaar|år|ro[ck]"
     r"|еж|engagement"
+)
+_ANOTHER_TERM = words(
+    "quarterly semi_?annual\\w* bi_?(?:ann|enn)\\w+ triennial\\w* vierteljährlich trimestr\\w+",
+    "every_[36]_months (?:24|36|48)_months? (?:[2-5]|two|three)_years?",
 )
 _ADVERBS = {Billing.MONTHLY: MONTHLY, Billing.ANNUALLY: YEARLY}
 _PERIOD_OF = {Billing.MONTHLY: Period.MONTH, Billing.ANNUALLY: Period.YEAR}
@@ -166,6 +174,11 @@ def billing_in(text: str) -> Billing | None:
 def mentions_a_year(text: str) -> bool:
     """Whether a text speaks of a year at all, other than to advertise annual billing."""
     return bool(_ANY_YEAR.search(_EITHER_TERM.sub(" ", _ADVERTISEMENT.sub(" ", text))))
+
+
+def names_another_term(text: str) -> bool:
+    """Whether a text speaks of paying by the quarter, or for several years."""
+    return bool(_ANOTHER_TERM.search(text))
 
 
 def term_named(text: str) -> Billing | None:

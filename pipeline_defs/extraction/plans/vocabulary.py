@@ -63,7 +63,7 @@ CAPTION = words(
     "just starting starts? at as low per and our your the a simple transparent choose compare",
     "what.?s included includes key each was regular sale billing options? details preise? ab nur",
     "tarifs? prix à partir de dès precios? desde preços? prezzo prezzi da vanaf prijs od cena",
-    "billed paid charged investment equivalent equals that.s approx\\w*",
+    "faqs? billed paid charged investment equivalent equals that.s approx\\w*",
     "vat tax(?:es)? excl? incl? mwst zzgl inkl ht ttc iva btw usd eur gbp cad aud yes no",
 )
 FREE = re.compile(
@@ -88,10 +88,10 @@ QUOTE = words(
 NOT_A_PRICE_BEFORE = re.compile(
     r"(?:\+|(?<!\w)"
     + any_of(
-        "sav(?:e|es|ings?)(?:_of)? up_to over under above worth value(?:d_at)? then thereafter",
-        "renews?(?:_at|_for)? renewal(?:_price)? then,?_starts_at set_?up(?:_fee)? deposit total",
-        "(?:additional|extra)(?:_\\w+){0,3} overages? discount minimum spare?n?(?:_sie)? danach",
-        "économisez puis ahorra luego risparmia bespaar economize bis_zu jusqu.à hasta",
+        "sav(?:e|es|ings?)(?:_of)? up_to over under above worth value(?:d_at)?",
+        "renews?(?:_at|_for)? renewal(?:_price)? set_?up(?:_fee)? deposit total",
+        "(?:additional|extra)(?:_\\w+){0,3} overages? discount minimum spare?n?(?:_sie)?",
+        "économisez ahorra risparmia bespaar economize bis_zu jusqu.à hasta",
         "einrichtung\\w* onboarding(?:_fee)? shipping(?:_from)? delivery",
     )
     + r")[\s:]*$|%\s?\+\s?$",
@@ -104,6 +104,15 @@ NOT_A_PRICE_AFTER = re.compile(
         "gift_card cash_?back revenue raised rabatt sparen gespart guthaben réduction descuento",
     )
     + r"\b|\s?(?:/|per|for each|each)\s?(?:additional|extra)\b",
+    re.IGNORECASE,
+)
+# The price after a trial or an introductory rate.
+LATER_PRICE = words("then thereafter afterwards? danach anschließend puis ensuite luego poi daarna")
+# The end of a short sentence that leads up to a price.
+LEAD_UP = re.compile(
+    r"\b"
+    + any_of("from starts?_at starting_at as_(?:low|little)_as costs? priced_at then ab danach")
+    + r"(?: only| just)?[\s:]*$",
     re.IGNORECASE,
 )
 FORMER_PRICE = re.compile(

@@ -101,7 +101,7 @@ def test_says_whether_a_visitor_sees_any_money():
 
 
 def test_a_huge_page_is_cut_short_but_its_fingerprint_is_not():
-    page = "".join(f"<p>Item number {n} costs €{n}</p>" for n in range(1, 1200))
+    page = "".join(f"<p>{'Long words. ' * 25} It costs €{n}</p>" for n in range(1, 90))
     before, after = read(f"{page}<p>€1</p>"), read(f"{page}<p>€2</p>")
     assert len(before.text) == MAX_LENGTH
     assert before.fingerprint != after.fingerprint
@@ -109,7 +109,7 @@ def test_a_huge_page_is_cut_short_but_its_fingerprint_is_not():
 
 def test_the_corpus_texts_are_short_and_keep_the_right_amounts(corpus):
     lengths, lost = [], []
-    for folder in ("products-2021", "products-recent"):
+    for folder in ("products-2021", "products-recent", "plans"):
         for label in map(json.loads, (corpus / folder / "labels.jsonl").read_text().splitlines()):
             html = gzip.decompress((corpus / folder / f"{label['id']}.html.gz").read_bytes())
             document = parse_page(html, label["url"])

@@ -39,6 +39,7 @@ def cards(price, other="$500/mo"):
         ("<p>$8/mo</p><p>Annual plan, paid monthly</p>", [ANNUAL]),
         ("<p>$8/mo</p><p>Billed annually (save 20%)</p>", [ANNUAL]),
         ("<p>$8/mo</p><p>Billed annually, save $24</p>", [ANNUAL]),
+        ("<p>$8/mo</p><a>Start now</a><p>No card needed</p><p>Billed annually</p>", [ANNUAL]),
         ("<p>$10/mo</p><p>Save 20% with annual billing</p>", [(10, "month", None)]),
         ("<p>$10/mo</p><p>Pay annually and save 20%</p>", [(10, "month", None)]),
         ("<p>$10/mo</p><p>Billed monthly or annually</p>", [(10, "month", None)]),
@@ -96,7 +97,8 @@ def test_two_panels_are_two_terms(first, second):
 
 
 def test_terms_in_a_tables_headings():
-    columns = "<table><tr><th>Plan<th>Monthly<th>Yearly<tr><td>Pro<td>$10<td>$96<tr><td>Max<td>$50<td>$500"
+    columns = """<table><tr><th>Plan<th>Monthly<th>Yearly
+        <tr><td>Pro<td>$10<td>$96<tr><td>Max<td>$50<td>$500</table>"""
     lines = """<table><tr><th><th>Pro<th>Max<tr><td>Billed monthly<td>$10/mo<td>$50/mo
         <tr><td>Billed annually<td>$8/mo<td>$40/mo</table>"""
     assert pro(columns) == [MONTHLY, YEAR]
@@ -148,3 +150,8 @@ def test_reads_terms_in_european_languages(price):
 def test_reads_the_details_of_a_price(price, fields):
     offer = read(cards(f"<p>{price}</p>")).offers[0]
     assert {field: getattr(offer, field) for field in fields} == fields
+
+
+def test_a_quarterly_rate_is_not_called_annual():
+    offers = pro(cards("<p>$10/mo billed monthly</p><p>$9/mo billed quarterly</p>"))
+    assert offers == [MONTHLY, (9, "month", None)]

@@ -38,7 +38,7 @@ CARDS = {
     "in the heading": "<h3>{name} – ${price}/month</h3><p>A fine plan, with much in it.</p>",
     "a digit each": """<div><h3>{name}</h3><div><span>$</span>{digits}<span>/mo</span></div>
         {button}</div>""",
-    "badge in the name": """<div><h3>{name}<span>Most popular</span></h3><p>${price}/mo</p></div>""",
+    "badge in the name": "<div><h3>{name}<span>Most popular</span></h3><p>${price}/mo</p></div>",
     "subtitle as heading": """<div><h3>{name}</h3><div><h4>For busy people</h4>
         <p>${price}/mo</p></div></div>""",
     "read aloud too": """<div><h3>{name}</h3><p><span aria-hidden="true">${price}/mo</span>
@@ -54,6 +54,19 @@ CARDS = {
         <span>/mo</span></a>""",
     "line breaks": "<p><strong>{name}</strong><br>${price} per month<br>Lots of things</p>",
     "accordion": "<details><summary>{name}</summary><p>Price: ${price}/mo</p></details>",
+    "slogan as heading": """<div><p>{name}</p><h3>Everything you need to grow your garden</h3>
+        <p>${price}/mo</p></div>""",
+    "tier words elsewhere": """<div><div>{name}</div><div>Small business owners</div>
+        <ul><li>Basic support</li></ul><div>${price}/mo</div></div>""",
+    "one heading on all": "<div><h3>Acme Cloud</h3><h4>{name}</h4><p>${price}/mo</p></div>",
+    "one label on all": "<h3>{name}</h3><p>A fine course.</p><p>Tuition: ${price}/mo</p>",
+    "struck by style sheet": "<div><h3>{name}</h3><i>$39</i><b>${price}</b>/mo</div>",
+    "after a trial": "<div><h3>{name}</h3><p>$0 for 30 days</p><p>then ${price}/month</p></div>",
+    "scattered terms": """<div><h3>{name}</h3><div><div>${price}</div><div>USD</div><div>/</div>
+        <div>month</div></div></div>""",
+    "garbled spaces": "<div><h3>{name}</h3><p>${price}</p><p>USD perÂ\xa0month</p></div>",
+    "numbered": """<div><div><a>1. {name}</a></div><div><div>Free tier: 500 calls/mo</div>
+        <div>Pricing: ${price}/mo</div></div></div>""",
     "long lead-in": "<div><h3>{name}</h3><p>Plans start at just ${price} a month</p></div>",
 }
 
@@ -108,7 +121,8 @@ def test_reads_free_and_quoted_plans_beside_priced_ones(layout):
 
 
 def test_counts_a_copy_for_phones_once():
-    html = f"<div class='hidden md:flex'>{cards('plain')}</div><div class='md:hidden'>{cards('tailwind')}</div>"
+    html = f"<div class='hidden md:flex'>{cards('plain')}</div>"
+    html += f"<div class='md:hidden'>{cards('tailwind')}</div>"
     assert len(read(page(html)).offers) == 2
 
 
@@ -131,6 +145,8 @@ TABLES = {
     "one grid of boxes": """<div class="grid grid-cols-3"><div>Plan</div><div>Sprout</div>
         <div>Orchard</div><div>Price</div><div>$9/mo</div><div>$29/mo</div>
         <div>Projects</div><div>1</div><div>9</div></div>""",
+    "category cell": """<table><tr><td rowspan=2>Gardens<td>Sprout<td>$9/mo
+        <tr><td>Orchard<td>$29/mo</table>""",
     "definition list": "<dl><dt>Sprout<dd>$9/mo<dt>Orchard<dd>$29/mo</dl>",
     "dotted lines": "<p>Sprout ........ $9/mo<br>Orchard ....... $29/mo</p>",
     "names after": "<ul><li>$9/mo – Sprout</li><li>$29/mo – Orchard</li></ul>",
@@ -161,7 +177,7 @@ def test_reads_a_price_list_under_several_headings():
         ("Cut and blow dry", 45, False),
         ("Colour", 60, True),
         ("Full set (60 min)", 70, True),
-        ("Colour (Nails)", 20, False),
+        ("Nails: Colour", 20, False),
         ("30 minute repair", 8, False),
     ]
 
@@ -194,3 +210,13 @@ def test_plans_may_be_named_for_their_terms():
 def test_a_name_may_look_like_something_else(name):
     reading = read(page(cards("plain", [(name, 9), ("Orchard", 29)])))
     assert [offer.name for offer in reading.offers] == [name, "Orchard"]
+
+
+def test_a_length_of_time_is_named_with_its_heading():
+    html = page("<div><h3>Massage</h3><p>30 min - $40</p><p>60 min - $70</p></div>")
+    assert [offer.name for offer in read(html).offers] == ["Massage: 30 min", "Massage: 60 min"]
+
+
+def test_a_linked_logo_does_not_make_a_bare_price_list_a_listing():
+    html = "<a href='/'><img src='logo.png'></a><h2>Prices</h2>" + cards("no box")
+    assert len(read(html).offers) == 2
