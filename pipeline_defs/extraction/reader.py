@@ -77,7 +77,9 @@ def _plans_win(document: Document, plans: Reading, product: ProductPage) -> bool
     if product.stated:
         # A shop's table of sellers or of warranties is laid out like plans too.
         is_about_plans = is_named_for_pricing(document) or not product.shown
-        return (recur and is_about_plans) or (len(amounts) > 1 and product.offers[0].amount in amounts)
+        return (recur and is_about_plans) or (
+            len(amounts) > 1 and product.offers[0].amount in amounts
+        )
     if plans.doubtful and not product.doubtful and not recur:
         return False
     return bool(plans.offers)

@@ -157,7 +157,7 @@ def _is_explained(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox
         (not roles.isdisjoint((Role.STRUCK, Role.FORMER)) and amount < first.amount)
         or (Role.INSTALMENT in roles and amount > 2 * first.amount)
         or Role.UNIT in roles
-        or first.amount < amount <= (first.high_amount or 0)
+        or first.amount < amount < (first.high_amount or 0)
     )
 
 

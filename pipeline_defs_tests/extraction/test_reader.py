@@ -95,6 +95,26 @@ def test_a_product_whose_price_is_buried_in_prose_is_doubtful():
     assert (reading.outcome, reading.doubtful) == (PageOutcome.NO_PRICE, True)
 
 
+PLANS = "".join(
+    f'<div class="plan"><h3>{name}</h3><p class="price">${amount}/month</p><a>Start</a></div>'
+    for name, amount in [("Starter", 9), ("Pro", 29), ("Business", 99)]
+)
+
+
+def test_a_pricing_page_is_read_for_its_plans_despite_product_markup():
+    html = titled("Pricing | Acme", f"<h1>Pricing</h1><div>{PLANS}</div>", product(9, name="Acme"))
+    assert [offer.amount for offer in read(html, "https://acme.example/pricing").offers] == [
+        9,
+        29,
+        99,
+    ]
+
+
+def test_care_plans_on_a_product_page_do_not_replace_the_product():
+    html = page("<p class=price>$450</p>", product(450), f"<h2>Pricing</h2><div>{PLANS}</div>")
+    assert [offer.amount for offer in read(html, "https://shop.example/kettle").offers] == [450]
+
+
 def test_evidence_quotes_the_page():
     (offer,) = read(page(f"<p>Now $45.00 each</p>{BUTTON}", head=product(45))).offers
     assert offer.json_fields() == {

@@ -26,6 +26,7 @@ from pipeline_defs.extraction.text import Line, excerpt, visible_lines
 from pipeline_defs.extraction.visibility import lineage
 
 _DIGIT = re.compile(r"\d")
+_RANGE_START = re.compile(r"(?:[^\d:]{0,20}: ?)?(\d[\d.,' ]{0,14}?) ?[-–—~] ?")
 _BARE_AMOUNT = re.compile(r"(?:[^\W\d]{3,12}: ?)?(\d[\d.,' ]{0,14}\d)\*?")
 _LOOKS_LIKE_AN_AMOUNT = re.compile(r"[.,]\d\d$|\d[ ,.']?\d{3}$")
 # A longer line is a paragraph, and its amounts are not prices.
@@ -146,6 +147,7 @@ class Scan:
         found = find_money(text, self.document.locale) or self._bare_amount(line, previous)
         if not found:
             return
+        found[:0] = self._start_of_range(text, found[0])
         prose = (len(text) - sum(money.end - money.start for money in found)) // (len(found) or 1)
         if prose > _MAX_PROSE:
             return
@@ -193,6 +195,18 @@ class Scan:
             starting_at=bool(before and wording.FROM_BEFORE.search(before)),
             ends_range=ends_range,
             evidence=excerpt(line.text, money.start, money.end),
+        )
+
+    def _start_of_range(self, text: str, end: Money) -> list[Money]:
+        """In "10,00 – 25,00 €", one sign serves both amounts."""
+        start = _RANGE_START.fullmatch(text, 0, end.start)
+        amount = parse_amount(start[1], self.document.locale, end.currency) if start else None
+        if start is None or amount is None or not end.amount / 20 < amount < end.amount:
+            return []
+        return (
+            [Money(amount, end.currency, end.sign, *start.span(1))]
+            if text[end.start].isdigit()
+            else []
         )
 
     def _bare_amount(self, line: Line, previous: Line | None) -> list[Money]:

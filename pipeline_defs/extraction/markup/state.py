@@ -94,9 +94,7 @@ def _states(document: Document, words: set[str]) -> Iterator[object]:
         text = script.text()[:_MAX_SCRIPT_LENGTH]
         if chunk := _FLIGHT_CHUNK.search(text, 0, 200):
             flight.append(str(value_at(text, chunk.end())[0] or ""))
-        elif "rice" not in text or "ld+json" in kind:
-            continue
-        elif not any(word in text for word in words):
+        elif "rice" not in text or "ld+json" in kind or not any(word in text for word in words):
             continue
         elif "json" in kind:
             value = parse_json(text, repair=False)

@@ -48,6 +48,7 @@ PLAIN = [
     '<p class="price">45,00 €</p><p class="price">Senza imposta 36,89 €</p>',
     "<p>Trail Kettle starts at $45.00 this winter</p>",
     '<p class="price">$45.00 – $80.00</p>',
+    '<p class="price">45,00 – 80,00 €</p>',
     '<p class="price">$45.00 per month</p>',
     '<p class="price">45,00 € / 88,01 лв.</p>',
     '<p class="price"><i class="icon-rupee"></i>45.00</p>',
