@@ -117,8 +117,6 @@ LOCAL_SIGNS = frozenset(
     {
         "R",
         "KM",
-        "kn",
-        "Kn",
         "KN",
         "Fr",
         "SR",

@@ -150,7 +150,7 @@ def _looks_like_a_shop_page(document: Document, page: ProductPage, price: ShownP
     is_product = page.has_markup or page_kinds.claims_to_be_a_product(document)
     is_named = box.heading is not None and box.heading.likeness >= ALIKE
     is_marked = sighting.in_price_element or sighting.labelled or sighting.starting_at
-    signs = 1.5 * is_product + 0.5 * (is_named + is_marked + bool(price.list_amount))
+    signs = 1.5 * is_product + bool(price.list_amount) + 0.5 * (is_named + is_marked)
     signs -= box.heading is None
     if is_product and price.score + signs >= CERTAIN:
         return True

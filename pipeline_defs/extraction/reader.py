@@ -57,12 +57,13 @@ def _is_plainly_a_product(document: Document, product: ProductPage) -> bool:
         return False
     if product.has_markup and _CATALOGUE_NUMBER.search(document.address.path):
         return True
+    is_product = page_kinds.claims_to_be_a_product(document)
     if is_named_for_pricing(document):
-        return False
+        # Shops put "prices" in their titles for the search engines.
+        return is_product and product.box.has_cart_control()
     first = product.offers[0]
     if product.has_markup and (first.sku or first.method in (Method.META, Method.MICRODATA)):
         return True
-    is_product = page_kinds.claims_to_be_a_product(document)
     return (is_product and product.has_markup) or product.box.has_cart_control()
 
 

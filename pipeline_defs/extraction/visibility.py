@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
@@ -22,6 +23,7 @@ _HIDING_CLASSES = frozenset(
 _SHOWN_WHEN_WIDE = re.compile(
     r"(?:\b(?:sm|md|lg|xl|desktop|tablet):(?:tw-)?|\bd-(?:sm|md|lg|xl)-)(?:block|flex|inline|grid|table)"
 )
+_WITH_CENTS = re.compile(r"\d[.,]\d\d(?!\d)")
 _STRIKING_CLASS = re.compile(r"strike|line-?_?through|crossed|barr[eé]\b", re.IGNORECASE)
 
 
@@ -44,7 +46,14 @@ def _classes_hide(classes: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def _classes_strike(classes: str) -> bool:
-    return _STRIKING_CLASS.search(classes) is not None
+    # "hover:line-through" applies only on a condition.
+    return any(_STRIKING_CLASS.search(name) and ":" not in name for name in classes.split())
+
+
+def _is_one_price(element: LexborNode) -> bool:
+    """A class such as "has-strikethrough" is also put around both the old price and the new."""
+    is_small = next(islice(element.traverse(), 12, None), None) is None
+    return is_small and len(_WITH_CENTS.findall(element.text())) < 2
 
 
 def lineage(node: LexborNode) -> Iterator[LexborNode]:
@@ -64,12 +73,12 @@ def is_hidden(node: LexborNode) -> bool:
 
 def is_struck(node: LexborNode) -> bool:
     """Whether the node's text has a line through it."""
-    for _, element in zip(range(5), lineage(node), strict=False):
+    for element in islice(lineage(node), 5):
         attributes = element.attributes
         if (
             element.tag in _STRUCK_TAGS
             or "line-through" in (attributes.get("style") or "")
-            or _classes_strike((attributes.get("class") or "")[:500])
+            or (_classes_strike((attributes.get("class") or "")[:500]) and _is_one_price(element))
         ):
             return True
     return False

@@ -137,12 +137,16 @@ def _undercuts(other: Sighting, best: Sighting, scan: Scan, stated: Collection[D
     gap = abs(other.line - best.line)
     if gap > 2 or other.amount < best.amount * 3 / 10 or _is_instalment_of(other, best):
         return False
+    # A label in a language that is not known here may say "without VAT" or "you save".
     if other.role is Role.PLAIN and not is_bare and tax_factor(other.amount, best.amount):
-        # Its label, in a language that is not known here, says "without VAT".
+        return False
+    if any(s.amount == best.amount + other.amount for s in scan.sightings):
         return False
     is_marked = _SELLING.index(other.role) < _SELLING.index(best.role)
     is_vouched_for = best.amount in stated or best.role is Role.CURRENT
-    return is_marked or (gap <= 1 and other.prose <= 12 and not is_vouched_for)
+    return is_marked or (
+        gap <= 1 and other.prose <= 12 and not (is_vouched_for or other.introduced)
+    )
 
 
 def _is_instalment_of(part: Sighting, whole: Sighting) -> bool:

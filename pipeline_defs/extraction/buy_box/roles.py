@@ -60,14 +60,16 @@ _ROLES_BY_WORDS_BEFORE = (
 _ROLES_BY_CLASS = (
     (
         Role.FORMER,
-        r"(?<!has )(?<!no )\b(?:old|was|compare|compared|previous|before|former|rrp|msrp|uvp|mrp"
-        r"|pseudo|slashed)\b|oldprice|wasprice|listprice|list price|price list\b|a text price",
+        r"(?<!has )(?<!no )\b(?:old|was|compare|compared|previous"
+        r"|price before|before price|former|rrp|msrp|uvp|mrp"
+        r"|pseudo|slashed)\b|oldprice|priceold|wasprice|listprice"
+        r"|list price|price list\b|a text price",
     ),
     (Role.INSTALMENT, r"instal?lment|financ|monthly|klarna|afterpay|affirm|parcel|cuota|\bemi\b"),
     (Role.UNIT, r"unit ?price|price (?:per|unit)\b|per unit|grundpreis|\bppu\b"),
     (Role.CHARGE, r"(?<!and )(?<!free )(?:shipping|delivery)|eco ?(?:tax|part)|deposit"),
     (Role.SAVING, r"\b(?:you ?)?sav(?:e|ed|ings?)\b|discount (?:amount|badge|label)|cashback"),
-    (Role.CONDITIONAL, r"\b(?:member|loyalty|club|subscription|tier)\b"),
+    (Role.CONDITIONAL, r"(?<!non )\b(?:member|loyalty|club|subscription|tier)\b"),
     (
         Role.NET,
         r"exc?l?(?:uding)? (?:tax|vat)|without tax|\bnetto?\b"
@@ -76,9 +78,13 @@ _ROLES_BY_CLASS = (
     (
         Role.CURRENT,
         r"\b(?:sale|special|final|current|now|new|actual|reduced|discounted|promo|offer|sales"
-        r"|selling|ins)\b|saleprice|ourprice",
+        r"|selling|ins)\b|saleprice|pricenew|newprice|ourprice",
     ),
-    (Role.REGULAR, r"\b(?:regular|original|orig|standard|retail|normal|base)\b"),
+    (
+        Role.REGULAR,
+        r"(?<!font )(?<!text )\b(?:regular|original|orig|retail)\b"
+        r"|(?:standard|normal|base) price|price (?:standard|normal|base)\b",
+    ),
 )
 _CLASS_PATTERNS = tuple((role, re.compile(words)) for role, words in _ROLES_BY_CLASS)
 _SIGNED = re.compile(r"(?:^|[\s(])([-−–+])$|\((\+) $")

@@ -54,6 +54,8 @@ class Sighting(NamedTuple):
     labelled: bool
     # Its share of its line's characters that are not money.
     prose: int
+    # Some word stands before it, whether or not that word is understood.
+    introduced: bool
     starting_at: bool
     ends_range: bool
     evidence: str
@@ -182,6 +184,10 @@ class Scan:
         if is_alone and (money.start == 0 or prose <= _LABEL_LENGTH):
             prose = min(prose, _SET_APART)
         role = role_of("" if ends_range else before, after, surroundings)
+        # "Versandkostenfrei" on the line above a price is a boast, not its label.
+        is_boast = money.start == 0 and surroundings.in_price_element and ":" not in before
+        if role is Role.CHARGE and is_boast:
+            role = role_of("", after, surroundings)
         return Sighting(
             amount=money.amount,
             currency=money.currency,
@@ -192,6 +198,7 @@ class Scan:
             emphasised=surroundings.emphasised,
             labelled=bool(before and wording.PRICE_LABEL.search(before[-24:])),
             prose=prose,
+            introduced=money.start > 0 and any(map(str.isalpha, before)),
             starting_at=bool(before and wording.FROM_BEFORE.search(before)),
             ends_range=ends_range,
             evidence=excerpt(line.text, money.start, money.end),

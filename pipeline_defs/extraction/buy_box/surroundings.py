@@ -30,8 +30,10 @@ _ELSEWHERE = re.compile(
     r"|mini ?(?:cart|basket)|cart (?:drawer|total|summary)"
     r"|(?:drawer|header|side) cart|complementary"
     r"|bought together|announcement|mega ?menu|alternative|accessories|other sellers?|add ?ons?\b"
-    r"|cookie|newsletter|best ?seller|product (?:card|tile|miniature|teaser)|card product"
+    r"|cookie|newsletter|best ?seller"
 )
+# Some themes give these names to the main product too, so a card must also link elsewhere.
+_CARD = re.compile(r"product (?:card|tile|miniature|teaser|item|thumb)|card product")
 _NUMBER = re.compile(r"\d[\d.,]*")
 _CHROME_TAGS = frozenset({"nav", "footer"})
 _EMPHASIS_TAGS = frozenset({"h2", "h3", "h4", "strong", "b", "ins", "big"})
@@ -40,6 +42,7 @@ _CARD_TITLE_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5"})
 _ENTRY_TAGS = frozenset({"li", "article"})
 _NEVER_CARDS = frozenset({"span", "bdi", "b", "strong", "sup", "ins", "del", "s", "small"})
 _MAX_CARD_ELEMENTS = 150
+_MAX_LONE_CARD_ELEMENTS = 50
 
 
 class Surveyor:
@@ -90,11 +93,9 @@ class Surveyor:
     def _is_foreign(self, element: LexborNode) -> bool:
         """Whether the element is about something other than the main product."""
         if element.mem_id not in self._foreign:
-            self._foreign[element.mem_id] = (
-                element.tag in _CHROME_TAGS
-                or _names_another_place(names_of(element))
-                or self._is_card(element)
-            )
+            self._foreign[element.mem_id] = _names_another_place(
+                names_of(element)
+            ) or self._is_card(element)
         return self._foreign[element.mem_id]
 
     def _is_card(self, element: LexborNode) -> bool:
@@ -102,14 +103,15 @@ class Surveyor:
         if element.tag in _NEVER_CARDS:
             return False
         lookalikes = self._lookalikes(element)
-        if not (lookalikes or element.tag == "a") or not has_at_most(element, _MAX_CARD_ELEMENTS):
+        stands_alone = element.tag == "a" or _CARD.search(names_of(element))
+        if not (lookalikes or stands_alone) or not has_at_most(element, _MAX_CARD_ELEMENTS):
             return False
         inside = list(element.traverse())
         tags = {node.tag for node in inside}
         is_linked = any(self._leads_away(node) for node in inside if node.tag == "a")
         is_titled = not tags.isdisjoint(_CARD_TITLE_TAGS)
         is_pictured = is_titled or "img" in tags
-        if element.tag == "a" and is_linked and is_pictured:
+        if stands_alone and is_linked and is_pictured and len(inside) < _MAX_LONE_CARD_ELEMENTS:
             return True
         if not is_titled and not (is_linked and (is_pictured or element.tag in _ENTRY_TAGS)):
             return False
@@ -156,7 +158,8 @@ def names_of(element: LexborNode) -> str:
 
 @lru_cache(maxsize=4096)
 def _names_another_place(names: str) -> bool:
-    return _ELSEWHERE.search(names) is not None
+    is_chrome = names.partition(" ")[0] in _CHROME_TAGS and "product" not in names
+    return is_chrome or _ELSEWHERE.search(names) is not None
 
 
 @lru_cache(maxsize=4096)

@@ -14,7 +14,8 @@ def _starts(*stems: str) -> str:
 
 _SHIPPING = (
     _starts(
-        "shipping|ships? |deliver|postage|p&p|freight|versand|liefer|livraison|frais de port|envío",
+        "shipping|ships? |deliver|postage|p&p|freight|versand"
+        "|liefer(?!bar|zeit)|livraison|frais de port|envío",
         "envio|spedizion|consegna|verzend|bezorg|frete|portes"
         "|frakt|fragt|leverans|levering|toimitus",
         "dostaw|wysyłk|doprav|poštovné|doručen|szállít|livrare"
@@ -24,7 +25,7 @@ _SHIPPING = (
     + "|送料|配送|運費|运费|免運|包邮|배송"
 )
 _THRESHOLD = _starts(
-    r"(?:over|above|orders?(?: of)?|spend|under|up to|minimum|purchases? of|über|bestellwert|dès",
+    r"(?:over|above|orders?(?: of)?|spend|under|up to|minimum|purchases? of|über|bestellwert",
     r"jusqu'à|hasta|superior\w* a|acima de|oltre|boven|powyżej|nad|över|yli|peste|свыше)\W{0,3}$",
 )
 SHIPPING_BEFORE = re.compile(f"{_SHIPPING}|{_THRESHOLD}")
@@ -43,7 +44,8 @@ SAVING_BEFORE = re.compile(
         r"(?:save|savings?|discount|rebate|coupon|voucher|cashback|earn|worth|spar\w*|ersparnis",
         r"rabat\w*|[ée]conom\w+|remise|réduction|ahorr\w+|descuento|desconto|poup\w+|risparmi\w*",
         r"sconto|bespaar\w*|korting|säästä\w*|oszczędz\w+"
-        r"|ušetř\w+|sleva|zľava|megtakarítás|indirim",
+        r"|ušetř\w+|sleva|zľava|megtakarítás|prihran\w+|ušted\w+"
+        r"|ušetr\w+|popust|reducere|kedvezmény|κέρδος|indirim",
         r"экономия|скидка|выгода|знижка|кешбэк|кэшбэк"
         r"|спестявате|חיסכון|وفر|hemat|tiết kiệm)",
     )
@@ -73,7 +75,7 @@ OTHER_SELLER_BEFORE = re.compile(
 )
 CONDITIONAL_BEFORE = re.compile(
     _starts(
-        r"members?\b|membership|club ?(?:price|card|preis)"
+        r"(?<!non-)(?<!non )members?\b|membership|club ?(?:price|card|preis)"
         r"|loyalty|vip\b|subscri|auto-?(?:ship|replen)",
         r"with (?:code|coupon|card)|after (?:coupon|rebate|cashback)"
         r"|mitglied|abo\b|adhérent|socios?\b",
@@ -132,7 +134,8 @@ LIST_BEFORE = re.compile(
         r"antes|pvp?r|precio (?:habitual|anterior|de lista)|listino|anziché|invece di|adviesprijs",
         r"oorspronkelijk|ord\.|ordinarie|førpris|før\b|vejl"
         r"|veil|tidigare|norm\.|najniższa|katalogow",
-        r"původ|běžná|bežná|eredeti|preț vechi|prp|стар(?:ая|а)|lowest|niedrigster|de:|מחיר קודם",
+        r"původ|běžná|bežná|redna|redovna|stara|įprast|tavahind|αρχική|piyasa|обычная"
+        r"|рекомендованная|eredeti|preț vechi|prp|стар(?:ая|а)|lowest|niedrigster|de:|מחיר קודם",
     )
     + "|原價|原价|定価|通常価格|参考価格|希望小売|建議售價|市價|市场价|정가|소비자가"
 )
@@ -141,7 +144,8 @@ CURRENT_BEFORE = re.compile(
     _starts(
         r"now\b|sale\b|our price|your price|current|special|offer price|deal|jetzt",
         r"aktuell|sonderpreis|angebot|maintenant"
-        r"|prix (?:soldé|réduit|actuel)|ahora|oferta|por:|nu\b",
+        r"|prix (?:soldé|réduit|actuel)|ahora|oferta|offerta|scontat|promo|akční|akci|kampanj"
+        r"|tilbud|tarjous|со скидкой|акци|indirimli|προσφορά|מבצע|por:|nu\b",
     )
     + "|特價|特价|售價|售价|促銷價|販売価格|판매가|할인가"
 )
@@ -156,7 +160,7 @@ PRICE_LABEL = re.compile(
 FROM_BEFORE = re.compile(
     _starts(
         r"(?:from|starting at|starts at|starting from|as low as|ab"
-        r"|à partir de|desde|a partir de|a partire da|da",
+        r"|à partir de|dès|desde|a partir de|a partire da|da",
         r"vanaf|från|fra|alk\.?|alkaen|od|от|від)\W{0,2}$",
     )
 )
