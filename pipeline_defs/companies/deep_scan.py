@@ -16,7 +16,6 @@ from pipeline_defs.clients.gemini.errors import (
 )
 from pipeline_defs.clients.places import PlacesClient, PlacesError
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clock import Clock
 from pipeline_defs.companies import registry
 from pipeline_defs.companies.leads import Tip, Wanted
 from pipeline_defs.companies.scan_results import (
@@ -65,7 +64,7 @@ def scan_companies(
 ) -> Counter[str]:
     """Searches for each queued company's website, and queues the sites that it accepts."""
     enqueue_due(worker.db, worker.settings)
-    handler = _ScanHandler(worker.settings, worker.db.clock, web, places, gemini)
+    handler = _ScanHandler(worker.settings, worker.db, web, places, gemini)
     return worker.drain(handler, clients=[web, places, gemini], concurrency=_SEARCHES_AT_ONCE)
 
 
@@ -96,7 +95,7 @@ def _sources(settings: Settings) -> str:
 class _ScanHandler(Handler[_Company]):
     stage = Stage.DEEP_SCAN
     settings: Settings
-    clock: Clock
+    db: Database
     web: WebClient
     places: PlacesClient
     gemini: GeminiClient
@@ -129,6 +128,9 @@ class _ScanHandler(Handler[_Company]):
             return self._put_off(subject, self._result(subject, search, notes), error)
         except ModelFaultError as error:
             if not item.is_last_attempt:
+                # A retry stores nothing, and must not repeat the guesses and the paid search.
+                so_far = replace(self._result(subject, search, notes), awaits_model=True)
+                await self.db.atransact(_store_progress, replace(so_far, is_final=False))
                 return Retry(error.reason)
             notes.append(error.reason)
         except ModelAnswerError:
@@ -144,7 +146,7 @@ class _ScanHandler(Handler[_Company]):
             await search.try_places(self.places)
 
     def _result(self, company: _Company, search: Search, notes: list[str]) -> ScanResult:
-        now = self.clock()
+        now = self.db.now()
         return ScanResult(
             company.wanted.id,
             list(search.findings.values()),
@@ -163,7 +165,7 @@ class _ScanHandler(Handler[_Company]):
         return error.as_wait(partial(store_result, result=result))
 
     def give_up(self, conn: sa.Connection, key: int, error: str) -> None:
-        now, notes = self.clock(), [f"The search failed: {error}"]
+        now, notes = self.db.now(), [f"The search failed: {error}"]
         sources = _sources(self.settings)
         store_result(
             conn,
@@ -173,6 +175,11 @@ class _ScanHandler(Handler[_Company]):
     def store_all(self, conn: sa.Connection, stores: Sequence[Store]) -> None:
         registry.lock(conn)
         super().store_all(conn, stores)
+
+
+def _store_progress(conn: sa.Connection, result: ScanResult) -> None:
+    registry.lock(conn)
+    store_result(conn, result)
 
 
 def _done(company: _Company, result: ScanResult) -> Done:

@@ -1,0 +1,214 @@
+from datetime import timedelta
+
+import pytest
+
+from pipeline_defs.companies.review import list_leads
+from pipeline_defs.db.schema import declared_schema
+from pipeline_defs.db.tables.companies import companies, domains, website_leads
+from pipeline_defs.db.tables.work import work_items
+from pipeline_defs.stages import Stage
+from pipeline_defs_tests.stand_ins import gemini as replies
+from pipeline_defs_tests.stand_ins.places import PlacesStandIn
+from pipeline_defs_tests.stand_ins.sites import Reply, html_page
+
+
+@pytest.fixture
+def places(world):
+    with PlacesStandIn() as stand_in:
+        world.settings = stand_in.configure(world.settings)
+        yield stand_in
+
+
+@pytest.fixture
+def model(world):
+    with replies.GeminiStandIn() as stand_in:
+        stand_in.answer = lambda call: {"websites": []}
+        world.settings = stand_in.configure(world.settings)
+        yield stand_in
+
+
+def evidence(world, link):
+    leads = world.db.transact(list_leads, world.company(link).id)
+    return {lead.site: lead.evidence for lead in leads}
+
+
+def test_the_site_that_links_to_the_rows_company_is_confirmed(world, places, model):
+    world.site("acme.com", "Acme", "acme")
+    world.site("acme.io", "Robots", "acme-robotics")
+    link = world.link("Acme", slug="acme-robotics")
+    assert world.run()["confirmed"] == 1
+    assert world.website(link) == ("acme.io", "confirmed")
+    assert "not to linkedin.com/company/acme-robotics" in evidence(world, link)["acme.com"]
+    assert [row.site for row in world.rows(domains)] == ["acme.io"]
+    assert places.queries == model.calls == []
+    assert not any("linkedin" in host for host in world.net.lookups)
+
+
+def test_a_name_is_not_enough_against_the_rows_company_link(world):
+    world.site("acme.com", "Acme", "acme")
+    link = world.link("Acme", slug="acme-robotics")
+    world.run()
+    assert world.website(link) == (None, "needs_review")
+
+
+def test_a_job_link_is_matched_by_name_and_a_namesake_is_not_taken(world, model):
+    world.site("acme.com", "Acme", "acme-plumbing")
+    world.site("acme.net", "acme.net is for sale", "acme")
+    site = world.site("acme.io", "Acme", links=["/about"])
+    site.page("/about", html_page("About", links=["https://linkedin.com/company/acme-inc"]))
+    world.net.site("acme.co").redirect("/", site.url())
+    link = world.link(hint="acme")
+    world.run()
+    assert world.website(link) == ("acme.io", "matched_by_name")
+    assert list(evidence(world, link)) == ["acme.io", "acme.com"]
+    assert model.calls == []
+
+
+def test_two_sites_that_match_by_name_wait_for_review(world, places):
+    world.site("acme.com", "Acme", "acme-inc")
+    places.add("Acme", "place-1", world.site("acme-bau.example", "Acme", "acme-gmbh").url())
+    link = world.link(hint="acme")
+    world.run()
+    assert world.website(link) == (None, "needs_review")
+    assert "acme.com, acme-bau.example each link" in world.company(link).reason
+    assert world.rows(domains) == []
+
+
+def test_weaker_matches_wait_with_their_evidence(world):
+    world.site("acme.com", "Acme | Anvils")
+    world.site("acme.io", "Our portfolio", "acme", "birch", "cedar", "dogwood")
+    world.net.site("acme.co").serve("/", Reply(403))
+    link = world.link("Acme")
+    world.run()
+    assert world.website(link) == (None, "needs_review")
+    found = evidence(world, link)
+    assert found["acme.com"] == "It calls itself “Acme”, but it links to no LinkedIn company."
+    assert "among many other companies" in found["acme.io"]
+    assert "could not be read" in found["acme.co"]
+
+
+def test_a_company_link_that_arrives_later_is_held_against_a_match_by_name(world):
+    world.site("acme.com", "Acme", "acme")
+    world.site("birch.com", "Birch", "birch")
+    links = [world.link(hint="acme"), world.link(hint="birch")]
+    world.run()
+    world.link("Acme", slug="acme")
+    world.link("Birch", slug="birch-bakery")
+    world.run()
+    assert [world.website(link) for link in links] == [
+        ("acme.com", "confirmed"),
+        (None, "needs_review"),
+    ]
+    assert world.domain("birch.com").status == "retired"
+
+
+def test_a_website_typed_in_later_outranks_a_match_by_name(world):
+    world.site("acme.com", "Acme", "acme")
+    first, second = world.link(hint="acme"), world.link(hint="acme")
+    world.run()
+    world.edit(first, website=world.site("anvils.example").url())
+    world.run()
+    assert world.website(first) == world.website(second) == ("anvils.example", "given")
+    assert world.domain("acme.com").status == "retired"
+
+
+def test_known_namesakes_are_leads_for_a_link_that_could_mean_either(world):
+    world.link("Acme", world.site("bakery.example", "Acme", "acme-bakery").url())
+    world.link("Acme", world.site("anvils.example", "Acme", "acme").url())
+    link = world.link(hint="acme")
+    world.run()
+    later = world.link("ACME Inc.")
+    world.run()
+    assert world.website(link) == world.website(later) == ("anvils.example", "given")
+    assert len(world.rows(companies)) == 2
+
+
+def test_of_places_only_the_id_is_stored(world, places):
+    site = world.site("anvils.example", "Anvils", "acme")
+    places.add("Acme", "place-1", world.site("pizza.example", "Pizza").url(), name="From Google")
+    places.add("Acme", "place-2")
+    places.add("Acme", "place-3", "https://www.facebook.com/acme")
+    places.add("Acme", "place-4", site.url("/branch?utm=google"), name="From Google")
+    link = world.link("Acme")
+    world.run()
+    assert world.website(link) == ("anvils.example", "matched_by_name")
+    [lead] = world.rows(website_leads)
+    assert (lead.source, lead.place_id) == ("places", "place-4")
+    assert places.queries[0]["includePureServiceAreaBusinesses"]
+    stored = str([world.rows(table) for table in declared_schema().tables.values()])
+    assert "From Google" not in stored
+    assert "branch" not in stored
+    assert not any("facebook" in host for host in world.net.lookups)
+
+
+def test_a_fault_at_places_is_retried_and_a_refusal_is_told(world, places, clock):
+    places.add("Acme", "place-1", world.site("anvils.example", "Acme", "acme").url())
+    places.script(replies.unavailable(), replies.error(403, "PERMISSION_DENIED", "No billing."))
+    link = world.link("Acme")
+    world.run()
+    assert world.website(link) == (None, "not_found")
+    assert "GOOGLE_MAPS_API_KEY" in world.company(link).reason
+    clock.advance(timedelta(days=1))
+    world.run()
+    assert world.website(link) == ("anvils.example", "matched_by_name")
+
+
+def test_the_models_answer_is_only_a_lead(world, model):
+    world.site("anvils.example", "Anvils", "acme")
+    world.site("pizza.example", "Pizza")
+    answers = {
+        "Acme": ["invented.example", "https://linkedin.com/company/acme", "anvils.example"],
+        "Birch": ["pizza.example", "no idea"],
+    }
+    model.answer = lambda call: {"websites": answers[call.text.split('"')[3]]}
+    acme, birch = world.link("Acme"), world.link("Birch")
+    world.run()
+    assert world.website(acme) == ("anvils.example", "matched_by_name")
+    assert world.website(birch) == (None, "not_found")
+    assert ["tools" in call.body for call in model.calls] == [False, False]
+
+
+def test_a_spent_quota_shows_the_leads_so_far_and_resumes_at_the_model(world, places, model):
+    weak = world.site("acme.com", "Acme")
+    world.site("anvils.example", "Anvils", "acme")
+    model.answer = lambda call: {"websites": ["anvils.example"]}
+    world.settings = model.configure(world.settings, gemini_rpd=0)
+    link = world.link("Acme")
+    assert world.run()["waiting"] == 1
+    assert world.website(link) == (None, "needs_review")
+    assert "GEMINI_RPD" in world.company(link).reason
+    assert world.rows(work_items, work_items.c.stage == Stage.DEEP_SCAN)[0].attempts == 0
+
+    world.settings = model.configure(world.settings, gemini_rpd=1)
+    world.run()
+    assert world.website(link) == ("anvils.example", "matched_by_name")
+    assert (weak.hits("/"), len(places.queries)) == (1, 1)
+    assert list(evidence(world, link)) == ["anvils.example", "acme.com"]
+
+
+def test_a_fault_of_the_model_repeats_no_paid_search(world, places, model):
+    model.script(*[replies.unavailable()] * 5)
+    link = world.link("Acme")
+    world.run()
+    assert world.website(link) == (None, "not_found")
+    assert "unavailable" in world.company(link).reason
+    assert len(places.queries) == 1
+
+
+def test_a_failed_search_is_repeated_after_a_month_or_with_a_new_source(world, clock):
+    world.settings = world.settings.model_copy(update={"guess_websites": False})
+    acme, birch = world.link("Acme"), world.link("Birch")
+    world.site("acme.com", "Acme", "acme")
+    assert world.run()["not_found"] == 2
+    assert world.net.lookups == []
+    assert "Website column" in world.company(acme).reason
+
+    world.settings = world.worker.settings
+    world.run()
+    assert world.website(acme) == ("acme.com", "matched_by_name")
+    world.site("birch.com", "Birch", "birch")
+    clock.advance(timedelta(days=29))
+    assert world.search() == {}
+    clock.advance(timedelta(days=1))
+    world.run()
+    assert world.website(birch) == ("birch.com", "matched_by_name")
