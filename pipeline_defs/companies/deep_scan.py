@@ -43,9 +43,9 @@ from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Store
 from pipeline_defs.work.queue import enqueue_from
 from pipeline_defs.work.worker import Worker
 
-_AFTER_A_GAP = timedelta(hours=23)
+_SHORTEST_REST = timedelta(hours=23)
 # A repeat costs a paid search and a model call, and few companies gain a site in a week.
-_AFTER_A_FULL_SEARCH = timedelta(days=30)
+_LONGEST_REST = timedelta(days=30)
 # Each search asks about a dozen sites at once.
 _SEARCHES_AT_ONCE = 8
 
@@ -57,6 +57,17 @@ class _Company:
     rejected: frozenset[str]
     # The leads of a search that lacks only the model's. None asks for a whole search.
     earlier_matches: tuple[LeadMatch, ...] | None
+    last_rest: timedelta | None
+
+    def rest(self, has_gaps: bool) -> timedelta:
+        """Until the next search. It doubles while gaps last, as some sites never answer."""
+        if self.last_rest and self.earlier_matches is not None:  # The same search goes on.
+            return (
+                _SHORTEST_REST if has_gaps and self.last_rest == _LONGEST_REST else self.last_rest
+            )
+        if not has_gaps:
+            return _LONGEST_REST
+        return min(2 * self.last_rest, _LONGEST_REST) if self.last_rest else _SHORTEST_REST
 
 
 def scan_companies(
@@ -104,10 +115,11 @@ class _ScanHandler(Handler[_Company]):
         resumes = deep_scans.c.awaits_model & (deep_scans.c.sources == _sources(self.settings))
         rows = conn.execute(
             sa.select(companies.c.id, companies.c.name, resumes.label("resumes"))
+            .add_columns((deep_scans.c.next_scan_at - deep_scans.c.scanned_at).label("rest"))
             .outerjoin(deep_scans)
             .where(companies.c.id.in_(keys), companies.c.website_status.in_(OPEN_TO_SCANS))
         ).all()
-        return {row.id: _load_company(conn, row.id, row.name, row.resumes) for row in rows}
+        return {row.id: _load_company(conn, *row) for row in rows}
 
     async def handle(self, item: Item, subject: _Company) -> Result:
         search = Search(subject.wanted, self.web, subject.rejected)
@@ -153,7 +165,7 @@ class _ScanHandler(Handler[_Company]):
             notes,
             _sources(self.settings),
             scanned_at=now,
-            next_scan_at=now + (_AFTER_A_GAP if notes or search.has_gaps else _AFTER_A_FULL_SEARCH),
+            next_scan_at=now + company.rest(bool(notes) or search.has_gaps),
             adds_to_last=company.earlier_matches is not None,
             awaits_model=False,
         )
@@ -191,7 +203,9 @@ def _done(company: _Company, result: ScanResult) -> Done:
     )
 
 
-def _load_company(conn: sa.Connection, company_id: int, name: str, resumes: bool) -> _Company:
+def _load_company(
+    conn: sa.Connection, company_id: int, name: str, resumes: bool, last_rest: timedelta | None
+) -> _Company:
     mention = company_mentions.c
     said = conn.execute(
         sa.select(mention.name_key, mention.linkedin_slug)
@@ -219,4 +233,5 @@ def _load_company(conn: sa.Connection, company_id: int, name: str, resumes: bool
         ),
         rejected=frozenset(lead.site for lead in leads if lead.decision is Decision.REJECTED),
         earlier_matches=tuple(lead.match for lead in undecided) if resumes else None,
+        last_rest=last_rest,
     )

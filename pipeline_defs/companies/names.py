@@ -17,9 +17,10 @@ _ALSO_WORDS = frozenset({"spa"})
 _LONGEST_FORM = 5  # Words, as in `S.A. de C.V.`
 _PLACEHOLDERS = """
     na none null nil tbd tba tbc unknown unbekannt confidential confidentialcompany undisclosed
-    stealth stealthstartup stealthmode stealthmodestartup various ref value error
+    stealth stealthstartup stealthmode stealthmodestartup various
 """
 _NO_NAMES = frozenset(_PLACEHOLDERS.split())
+_FORMULA_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _UNACCENTED = str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "ı": "i"})
 _LATIN_ACCENTS = re.compile(r"(?<=[a-z])[\u0300-\u036f]+")
 _LEFT_OUT = re.compile(r"['’`´™®©]")
@@ -41,7 +42,7 @@ def name_words(name: str) -> list[str]:
 def name_key(name: str) -> str:
     """`acme` for `Acme`, `ACME Inc.` and `acme-inc`. Empty for what is no name, such as `n/a`."""
     key = "".join(name_words(name))[:MAX_NAME_LENGTH]
-    return "" if key in _NO_NAMES else key
+    return "" if key in _NO_NAMES or _FORMULA_ERROR.fullmatch(name) else key
 
 
 def name_from_slug(slug: str) -> str:

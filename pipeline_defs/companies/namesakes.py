@@ -7,7 +7,14 @@ import sqlalchemy as sa
 
 from pipeline_defs.companies import registry
 from pipeline_defs.companies.mentions import Candidate, Mention, NameRank, pick_company
-from pipeline_defs.db.tables.companies import WebsiteStatus, companies, company_mentions
+from pipeline_defs.db.tables.companies import (
+    Decision,
+    WebsiteStatus,
+    companies,
+    company_mentions,
+    domains,
+    website_leads,
+)
 
 _mention = company_mentions.c
 _MENTION_FIELDS = (
@@ -103,10 +110,20 @@ def reconsider_namesakes(conn: sa.Connection, news: Mention, now: datetime) -> N
     for row in rows:
         mention = as_mention(row)
         company_id = company_named(conn, mention, now)
-        if company_id != row.company_id:
+        if company_id != row.company_id and not _has_rejected(conn, row.company_id, company_id):
             registry.move_links(conn, says(mention), company_id)
             registry.refresh(conn, company_id)
             registry.refresh(conn, row.company_id)
+
+
+def _has_rejected(conn: sa.Connection, company_id: int, other_id: int) -> bool:
+    """Whether a person has said that the other company's site is not this company's."""
+    lead = website_leads.c
+    site = sa.select(domains.c.site).join_from(companies, domains).where(companies.c.id == other_id)
+    ruling = sa.exists().where(
+        lead.company_id == company_id, lead.decision == Decision.REJECTED, lead.site.in_(site)
+    )
+    return bool(conn.scalar(sa.select(ruling)))
 
 
 def reconsider_namesakes_of(conn: sa.Connection, company_id: int, now: datetime) -> None:

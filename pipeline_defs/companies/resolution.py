@@ -7,7 +7,6 @@ from datetime import datetime
 from functools import partial
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clock import Clock
 from pipeline_defs.companies import registry
@@ -72,29 +71,44 @@ class _CompanyHandler(Handler[_Link]):
 
 
 def _resolve(conn: sa.Connection, link: _Link, now: datetime) -> None:
-    mention = link.mention
-    before = conn.execute(company_mentions.select().where(_mention.link_id == link.id)).first()
-    if mention is None:
-        conn.execute(company_mentions.delete().where(_mention.link_id == link.id))
+    mention, is_its_own = link.mention, _mention.link_id == link.id
+    before = conn.execute(company_mentions.select().where(is_its_own)).first()
+    if before and as_mention(before) == mention:
+        _mark(conn, link.id, before.company_id, None)
+        return
+    if before:
+        conn.execute(company_mentions.delete().where(is_its_own))
+        _mark(conn, link.id, None, None)
+        if before.site and not link.url:  # Or its name would lead back to the website it lost.
+            registry.refresh(conn, before.company_id)
+    if mention:
+        # A person's correction of the row's website survives edits to the row's other cells.
+        kept = before.company_id if before and before.site == mention.site else None
+        _place(conn, link, mention, kept, now)
+    else:
         why = _WHY_NO_COMPANY.get(link.identity.partition(":")[0], _A_POST)
         _mark(conn, link.id, None, f"{why} {_MEND}")
-    # The same words mean the same company, which is how a person's correction outlasts a rerun.
-    elif twin := conn.scalar(sa.select(_mention.company_id).where(says(mention)).limit(1)):
-        _attach(conn, link.id, mention, twin)
-    else:
-        conn.execute(company_mentions.delete().where(_mention.link_id == link.id))
-        if link.url:
-            _attach(conn, link.id, mention, _company_at(conn, mention, link.url, now))
-            reconsider_namesakes(conn, mention, now)
-        else:
-            if before and before.site:  # Or it would be found again by the website that it lost.
-                _mark(conn, link.id, None, None)
-                registry.refresh(conn, before.company_id)
-            _attach(conn, link.id, mention, company_named(conn, mention, now))
     if before:
         registry.refresh(conn, before.company_id)
         if before.site and before.site != (mention and mention.site):
             reconsider_namesakes(conn, as_mention(before), now)
+
+
+def _place(
+    conn: sa.Connection, link: _Link, mention: Mention, kept: int | None, now: datetime
+) -> None:
+    # The same words mean the same company, wherever a person or a search has since moved it.
+    if twin := conn.scalar(sa.select(_mention.company_id).where(says(mention)).limit(1)):
+        _attach(conn, link.id, mention, twin)
+        return
+    if link.url:
+        company_id = kept or _company_at(conn, mention, link.url, now)
+    else:
+        company_id = company_named(conn, mention, now)
+    _attach(conn, link.id, mention, company_id)
+    registry.refresh(conn, company_id)
+    if link.url:
+        reconsider_namesakes(conn, mention, now)
 
 
 def _mark(conn: sa.Connection, link_id: int, company_id: int | None, reason: str | None) -> None:
@@ -106,14 +120,10 @@ def _mark(conn: sa.Connection, link_id: int, company_id: int | None, reason: str
 
 
 def _attach(conn: sa.Connection, link_id: int, mention: Mention, company_id: int) -> None:
-    values = asdict(mention) | {"company_id": company_id}
     conn.execute(
-        insert(company_mentions)
-        .values(link_id=link_id, **values)
-        .on_conflict_do_update(index_elements=[_mention.link_id], set_=values)
+        company_mentions.insert(), {"link_id": link_id, "company_id": company_id, **asdict(mention)}
     )
     _mark(conn, link_id, company_id, None)
-    registry.refresh(conn, company_id)
 
 
 def _company_at(conn: sa.Connection, mention: Mention, url: str, now: datetime) -> int:

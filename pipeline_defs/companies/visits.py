@@ -48,8 +48,8 @@ async def visit(web: WebClient, url: str) -> HomePage:
 
 
 def _is_silent(error: FetchError) -> bool:
-    """Whether nothing answered at that address at all."""
-    return error.kind in (Failure.NO_SUCH_HOST, Failure.UNREACHABLE) and error.status is None
+    """Whether it is plain at once that nothing is there. A time-out is not tried four times."""
+    return error.kind in (Failure.NO_SUCH_HOST, Failure.UNREACHABLE) and not error.passing
 
 
 def _hosts(host: str) -> list[str]:

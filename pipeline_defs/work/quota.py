@@ -24,7 +24,8 @@ from pipeline_defs.work.queue import has_status
 
 _LOCK = "model"
 _QUOTA_ZONE = "America/Los_Angeles"
-_BRIEFS_SHARE = 0.8  # Of the day's budget, whoever spent it.
+# Once this share of the day's budget is spent, the rest is for prices alone.
+_OPEN_SHARE = 0.8
 _SLOT_RETRY_SECS = 2
 _BRIEF_RETRY_SECS = 15
 
@@ -39,12 +40,12 @@ class Obstacle(StrEnum):
     MINUTE = "the model's quota for the minute"
     PRICE_WORK = "price work, which goes first"
     DAY = "the model's quota for the day"
-    BRIEFS_SHARE = "the briefs' share of the model's quota for the day"
+    RESERVE = "the model's quota for the day, whose rest is kept for prices"
     SETUP = "a working Gemini key and model"
 
     @property
     def parks(self) -> bool:
-        return self in (Obstacle.DAY, Obstacle.BRIEFS_SHARE, Obstacle.SETUP)
+        return self in (Obstacle.DAY, Obstacle.RESERVE, Obstacle.SETUP)
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ def wake_parked(conn: sa.Connection, settings: Settings) -> int:
         return 0
     gone = [Obstacle.DAY.value, Obstacle.SETUP.value]
     if not _budget_refusal(conn, settings, now, Purpose.BRIEF):
-        gone.append(Obstacle.BRIEFS_SHARE.value)
+        gone.append(Obstacle.RESERVE.value)
     parked = (
         sa.select(item.id)
         .where(
@@ -227,9 +228,9 @@ def _budget_refusal(
     if used >= budget:
         reason = f"The day's {budget} model requests (GEMINI_RPD) are spent until midnight Pacific."
         return Refusal(Obstacle.DAY, wait_secs, reason)
-    if purpose is Purpose.BRIEF and used >= budget * _BRIEFS_SHARE:
+    if purpose is not Purpose.PRICES and used >= budget * _OPEN_SHARE:
         reason = "The rest of the day's model requests are kept for prices."
-        return Refusal(Obstacle.BRIEFS_SHARE, wait_secs, reason)
+        return Refusal(Obstacle.RESERVE, wait_secs, reason)
     return None
 
 

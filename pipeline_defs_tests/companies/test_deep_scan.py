@@ -212,3 +212,15 @@ def test_a_failed_search_is_repeated_after_a_month_or_with_a_new_source(world, c
     clock.advance(timedelta(days=1))
     world.run()
     assert world.website(birch) == ("birch.com", "matched_by_name")
+
+
+def test_a_lead_that_stays_broken_is_tried_ever_more_seldom(world, clock):
+    site = world.net.site("acme.com")
+    site.serve("/", Reply(500))
+    world.link("Acme")
+    world.resolve()
+    searched = []
+    for day in range(8):
+        searched += [day] if world.search() else []
+        clock.advance(timedelta(days=1))
+    assert searched == [0, 1, 3, 7]

@@ -26,6 +26,7 @@ def test_spellings_of_one_name_share_a_key(spellings):
     [
         ("Acme", "Acme Labs"),
         ("Blue Spa", "Blue"),
+        ("Value Inc.", "#VALUE!"),
         ("Cisco", "Cis"),
         ("Studio 54", "Studio 45"),
         ("バス", "パス"),
@@ -45,8 +46,8 @@ def test_guesses_are_made_from_the_name_and_the_linkedin_page():
     def guesses(name, *slugs):
         return guess_websites(Wanted(1, name, frozenset({name_key(name)}), frozenset(slugs)))
 
-    assert guesses("Blue Heron Ltd")[0] == "https://blueheron.com"
-    assert "https://blue-heron.de" in guesses("Blue Heron Ltd")
-    assert guesses("Heron AI")[0] == "https://heron.ai"
-    assert "https://getheron.com" in guesses("Heron", "getheron")
+    assert guesses("Blue Heron Ltd")[0] == "https://blueheron.com/"
+    assert "https://blue-heron.de/" in guesses("Blue Heron Ltd")
+    assert guesses("Heron AI")[0] == "https://heron.ai/"
+    assert "https://getheron.com/" in guesses("Heron", "getheron")
     assert guesses("x" * 150) == []

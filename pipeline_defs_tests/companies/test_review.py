@@ -48,6 +48,7 @@ def test_a_correction_outlasts_the_row_that_it_corrects(world, clock):
     link = world.link("Acme", "http://wrong.example")
     world.run()
     world.db.transact(choose_website, world.company(link).id, "right.example", clock())
+    world.edit(link, company="ACME")
     another = world.link("ACME Inc.", "http://wrong.example")
     rerun(world, clock, link)
     assert world.website(link) == world.website(another) == ("right.example", "chosen")
@@ -90,6 +91,10 @@ def test_a_rejected_site_is_checked_no_more_and_never_found_again(world, clock):
     assert world.website(link) == (None, "not_found")
     assert rulings(world, link) == [("acme.com", "rejected")]
     assert [row.state for row in world.rows(tracked_items)] == ["retired"]
+
+    namesake = world.link("Acme", site.url())
+    world.run()
+    assert (world.website(link)[0], world.website(namesake)[0]) == (None, "acme.com")
 
 
 def test_rejecting_leads_one_by_one_accepts_none(world, clock):

@@ -201,6 +201,7 @@ async def test_briefs_rank_behind_prices(db, settings, service):
         for _ in range(4):
             await ask(gemini, purpose=Purpose.BRIEF)
         assert (await wait_of(gemini, purpose=Purpose.BRIEF)).parked
+        assert (await wait_of(gemini, purpose=Purpose.WEBSITE)).parked
         await ask(gemini)
 
 
