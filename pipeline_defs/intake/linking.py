@@ -10,8 +10,11 @@ from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.intake import CANONICAL_URL_SQL
 
-# Runs would otherwise lock thousands of the same links, each in its own order.
+# Held by whichever step of intake is writing links.
 LINKS_LOCK = "linkedin_links"
+
+# The next stage updates links too, in an order of its own, which would deadlock with a bulk upsert.
+_HOLD_OTHER_WRITERS = "LOCK TABLE linkedin_links IN SHARE ROW EXCLUSIVE MODE"
 
 # The rows are seconds old, so the planner has no statistics and would join them in nested loops.
 _PLAN_FOR_BULK = """
@@ -183,6 +186,7 @@ def store_links(db: Database, months: Collection[str]) -> Counter[str]:
         run(_PLAN_FOR_BULK)
         run(_TAKE_READS)
         run(_LIST_SEEN)
+        run(_HOLD_OTHER_WRITERS)
         links, new_links = run(_UPSERT_LINKS).one()
         sightings = run(_NUMBER_SEEN).rowcount
         removed = run(_MARK_REMOVED).rowcount

@@ -1,5 +1,6 @@
 import csv
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -135,6 +136,21 @@ def test_months_in_any_order_or_at_once_end_in_the_same_links(intake, runs, at_o
         (THREE, "2026-08", "Aug", 3, "Ostrel", None),
     ]
     assert row_counts(intake) == [5, 3, 5, 3, 3]
+
+
+def test_a_writer_that_takes_links_in_another_order_causes_no_deadlock(intake):
+    intake.run(intake.csv("leads.csv", [ONE], [TWO]))
+    touch = "UPDATE linkedin_links SET no_company_reason = 'none' WHERE id = {}"
+    with ThreadPoolExecutor(1) as pool:
+        with intake.db.begin() as other:
+            other.exec_driver_sql(touch.format(2))
+            storing = pool.submit(store_links, intake.db, ["2026-08"])
+            waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database()"
+            while not intake.query(f"{waiting} AND wait_event_type = 'Lock'"):
+                assert not storing.done()
+                time.sleep(0.01)
+            other.exec_driver_sql(touch.format(1))
+        assert storing.result()["links"] == 2
 
 
 def test_tabs_may_share_a_month_and_a_month_may_have_none(intake):
