@@ -67,7 +67,7 @@ def reply(site: Site, origin: str, path: str, day: date) -> Reply:
         slug=site.value,
         company=NAMES[site],
         tagline=_TAGLINES[site],
-        language="de" if site is Site.ROASTERY else "en",
+        language="de-DE" if site is Site.ROASTERY else "en-US",
         has_plans=site is Site.SOFTWARE,
     )
     return Reply(text, status=HTTPStatus.OK if path in pages else HTTPStatus.NOT_FOUND)

@@ -1,0 +1,123 @@
+"""Plays past days of the sample sites through the real stages, so that charts have a history."""
+
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from datetime import UTC, date, datetime, time, timedelta
+from http import HTTPStatus
+
+import sqlalchemy as sa
+from pydantic import SecretStr
+
+from pipeline_defs.catalog.curation.stage import curate_pages
+from pipeline_defs.catalog.discovery import discover_sitemaps
+from pipeline_defs.catalog.importing import import_sitemaps
+from pipeline_defs.clients.gemini.client import GeminiClient
+from pipeline_defs.clients.places import PlacesClient
+from pipeline_defs.clients.sheets.client import SheetsClient
+from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.clock import Clock, SteppedClock, system_clock
+from pipeline_defs.companies.deep_scan import scan_companies
+from pipeline_defs.companies.domain_scan import scan_domains
+from pipeline_defs.companies.resolution import resolve_companies
+from pipeline_defs.daily import latest_tick
+from pipeline_defs.db.database import Database, open_database
+from pipeline_defs.db.tables.tracking import scheduler_runs
+from pipeline_defs.demo.pages import Reply, Site
+from pipeline_defs.demo.ports import HOST
+from pipeline_defs.demo.server import serving
+from pipeline_defs.demo.sites import answer, clear_sample_data, serve_sites, workbook_path
+from pipeline_defs.demo.workbook import days_with_new_rows, write_workbook
+from pipeline_defs.errors import InputError
+from pipeline_defs.intake.classifying import queue_links
+from pipeline_defs.intake.linking import store_links
+from pipeline_defs.intake.raw_rows import read_sheets
+from pipeline_defs.intake.sources import check_sheets, months_to_read, remember_sources
+from pipeline_defs.logs import get_logger
+from pipeline_defs.reporting.alerts.sending import send_alerts
+from pipeline_defs.settings import Settings
+from pipeline_defs.tracking.price_check import check_prices
+from pipeline_defs.tracking.rounds import start_round
+from pipeline_defs.work.worker import Worker
+
+log = get_logger(__name__)
+
+
+def play_history(settings: Settings, days: int = 30, clock: Clock = system_clock) -> int:
+    """Plays those of the last `days` days that are still to play, today too, and counts them."""
+    if not settings.demo:
+        raise InputError("Sample history is played only into the demo's database. Add --demo.")
+    now = clock()
+    stepped = SteppedClock(now)
+    with (
+        serve_sites(settings, clock) as origins,
+        _time_machine(origins, stepped) as proxy,
+        closing(open_database(settings, stepped)) as db,
+    ):
+        unplayed = _make_room(db, [now.date() - timedelta(back) for back in range(days)][::-1])
+        if not unplayed:
+            return 0
+        log.info("playing the sample sites' history", days=len(unplayed))
+        worker = Worker(db, settings.model_copy(update={"proxy": proxy}), first_backoff_secs=0)
+        for day in unplayed:
+            tick = latest_tick(settings, datetime.combine(day, time.max, UTC))
+            stepped.now = min(tick, now)
+            if now < tick:  # Nothing is due yet, so this is as if someone pressed Run Now.
+                start_round(db, settings)
+            if day == unplayed[0] or day in days_with_new_rows(now.date()):
+                write_workbook(workbook_path(settings), origins, now.date(), as_of=day)
+                ingest(db, settings, str(workbook_path(settings)))
+            run_stages(worker)
+    return len(unplayed)
+
+
+def ingest(db: Database, settings: Settings, sheet: str) -> None:
+    sources = check_sheets(settings, [sheet])
+    remember_sources(db, sources)
+    months = months_to_read(db, settings, sources)
+    read_sheets(db, settings, SheetsClient(settings), months)
+    store_links(db, months)
+    queue_links(db)
+
+
+def run_stages(worker: Worker) -> None:
+    """Does whatever is due, as the sensors would."""
+    settings, db = worker.settings, worker.db
+    web, gemini = WebClient(settings, db), GeminiClient(settings, db)
+    resolve_companies(worker)
+    scan_companies(worker, web, PlacesClient(settings), gemini)
+    for stage in (scan_domains, discover_sitemaps, import_sitemaps, curate_pages, check_prices):
+        stage(worker, web)
+    send_alerts(worker)
+
+
+def _make_room(db: Database, days: list[date]) -> list[date]:
+    """The days after the last one checked. A history grows only at its end.
+
+    So where `run --demo` has checked a late day and left most earlier ones blank, it starts over.
+    """
+    with db.begin() as conn:
+        checked = set(conn.scalars(sa.select(sa.cast(scheduler_runs.c.started_at, sa.Date))))
+    last = max(checked, default=date.min)
+    blank = [day for day in days if day < last and day not in checked]
+    if not checked or len(blank) > len(days) / 2:
+        clear_sample_data(db)
+        return days
+    return [day for day in days if day > last]
+
+
+@contextmanager
+def _time_machine(origins: Mapping[Site, str], clock: Clock) -> Iterator[SecretStr]:
+    """A proxy that answers for the sites as of the clock's date.
+
+    Their own ports must show today, since another demo process may be checking them.
+    """
+
+    def as_it_was(url: str) -> Reply:
+        for site, origin in origins.items():
+            if url.startswith(f"{origin}/"):
+                return answer(site, origin, clock, url)
+        return Reply("This is no sample site.", "text/plain", HTTPStatus.NOT_FOUND)
+
+    with socket.create_server((HOST, 0)) as listener, serving(listener, as_it_was):
+        yield SecretStr(f"http://{HOST}:{listener.getsockname()[1]}")
