@@ -1,0 +1,57 @@
+"""The dashboard and its JSON API, as one ASGI application."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import Depends, FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from pipeline_defs.dashboard.access import is_loopback
+from pipeline_defs.dashboard.api import alerts, companies, exports, items, operations
+from pipeline_defs.dashboard.api import scheduler as steering
+from pipeline_defs.dashboard.backend import Backend
+from pipeline_defs.dashboard.guard import Guard
+from pipeline_defs.dashboard.notices import remember_form
+from pipeline_defs.dashboard.pages import alerts as alert_pages
+from pipeline_defs.dashboard.pages import companies as company_pages
+from pipeline_defs.dashboard.pages import downloads, overview, reference, session
+from pipeline_defs.dashboard.pages import items as item_pages
+from pipeline_defs.dashboard.problems import Problem, handle_problems
+from pipeline_defs.db.database import Database
+from pipeline_defs.errors import InputError
+from pipeline_defs.settings import Settings
+from pipeline_defs.upkeep.scheduler import Scheduler
+
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Problem, "description": "The request was refused, and nothing was changed."}
+}
+
+
+def create_app(settings: Settings, db: Database, scheduler: Scheduler, host: str) -> FastAPI:
+    """`host` is the address that the server will listen on."""
+    if settings.token is None and not is_loopback(host):
+        raise InputError(
+            f"Other machines can reach {host or 'every address'}, so the dashboard needs a "
+            "password. Set PRICETRAIL_TOKEN to a long random text, or listen on 127.0.0.1."
+        )
+    app = FastAPI(
+        title="Pricetrail",
+        version=version("pricetrail"),
+        summary="A daily, evidenced history of what companies charge.",
+        # FastAPI's own pages load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.backend = Backend(settings, db, scheduler)
+    for module in (steering, items, companies, alerts, exports, operations):
+        app.include_router(module.router, responses=_REFUSALS)
+    for module in (overview, item_pages, company_pages, alert_pages, downloads, reference):
+        app.include_router(
+            module.router, include_in_schema=False, dependencies=[Depends(remember_form)]
+        )
+    app.include_router(session.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(packages=[("pipeline_defs.dashboard", "static")]))
+    handle_problems(app)
+    app.add_middleware(Guard)
+    return app

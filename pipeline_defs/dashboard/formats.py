@@ -1,0 +1,100 @@
+"""Amounts, times and addresses as people read them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from itertools import groupby
+from urllib.parse import unquote
+from zoneinfo import ZoneInfo
+
+from babel.numbers import get_currency_precision, get_currency_symbol
+from markupsafe import Markup, escape
+
+from pipeline_defs.dashboard.queries.timeline import Event
+
+_NEAR_DAYS = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}
+
+
+def money(amount: Decimal | None, currency: str | None = None) -> str:
+    """Never rounded: a usage price of 0.000015 keeps all its digits."""
+    if amount is None:
+        return "Contact sales"
+    own_digits = len(f"{amount:f}".partition(".")[2].rstrip("0"))
+    digits = max(own_digits, get_currency_precision(currency or ""))
+    symbol = get_currency_symbol(currency, locale="en") if currency else ""
+    gap = "\u00a0" if symbol[-1:].isalpha() else ""
+    return f"{symbol}{gap}{amount:,.{digits}f}"
+
+
+def percent_change(old: Decimal | None, new: Decimal | None) -> str | None:
+    if not old or new is None or old == new:
+        return None
+    size = abs(new - old) / abs(old) * 100
+    figure = "<0.1" if size < Decimal("0.05") else f"{size:,.1f}".removesuffix(".0")
+    return f"{'+' if new > old else '−'}{figure}%"
+
+
+def count(number: int, noun: str = "", plural: str = "") -> str:
+    word = noun if number == 1 or not noun else plural or f"{noun}s"
+    return f"{number:,} {word}".rstrip()
+
+
+def duration(length: timedelta) -> str:
+    minutes, seconds = divmod(round(length.total_seconds()), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {seconds} s" if minutes else f"{seconds or '<1'} s"
+
+
+def prose(text: str) -> Markup:
+    """A message as HTML: all of it escaped, and what stands between backticks set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def cited(text: str) -> Markup:
+    """A brief as HTML: all of it escaped, and each `[1]` a link to its source."""
+    link = r'<a class="cite" href="#source-\1">[\1]</a>'
+    return Markup(re.sub(r" ?\[([0-9]+)\]", link, str(escape(text))))
+
+
+def is_web_address(url: str | None) -> bool:
+    """Only these become links, so that a `javascript:` URL from a sheet or a site stays text."""
+    return url is not None and url.lower().startswith(("http://", "https://"))
+
+
+def short_url(url: str) -> str:
+    bare = url.partition("://")[2].removeprefix("www.").rstrip("/") if is_web_address(url) else url
+    readable = unquote(bare)
+    return readable if readable.isprintable() else bare
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Tells times relative to today, in the scheduler's time zone."""
+
+    now: datetime
+    zone: ZoneInfo
+
+    def moment(self, when: datetime | None) -> str:
+        return "Never" if when is None else f"{self.day(when)} {when.astimezone(self.zone):%H:%M}"
+
+    def day(self, when: datetime) -> str:
+        days_ahead = (self._local(when) - self._local(self.now)).days
+        return _NEAR_DAYS.get(days_ahead) or self.short_date(when)
+
+    def short_date(self, when: datetime) -> str:
+        day = self._local(when)
+        year = "" if day.year == self._local(self.now).year else f" {day.year}"
+        return f"{day.day} {day:%b}{year}"
+
+    def span(self, first: datetime, last: datetime) -> str:
+        return " – ".join(dict.fromkeys([self.short_date(first), self.short_date(last)]))
+
+    def by_day(self, events: Iterable[Event]) -> list[tuple[str, list[Event]]]:
+        days = groupby(events, lambda event: self.day(event.at))
+        return [(day, list(that_day)) for day, that_day in days]
+
+    def _local(self, when: datetime) -> date:
+        return when.astimezone(self.zone).date()

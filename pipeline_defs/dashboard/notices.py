@@ -1,0 +1,65 @@
+"""After a form, the browser goes back to where it was, with a notice of what came of it."""
+
+import json
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from urllib.parse import quote, unquote
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+NOTICE_COOKIE = "pricetrail_notice"
+
+_LONGEST_TEXT = 400
+# Browsers drop a cookie of more than 4,096 bytes.
+_LONGEST_COOKIE = 3800
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    is_error: bool = False
+    # Of a refused form: where it was sent and what was typed, so that nobody types it twice.
+    action: str = ""
+    typed: dict[str, str] = field(default_factory=dict)
+
+
+async def remember_form(request: Request) -> None:
+    """A dependency of the pages. By the time of a refusal, the body can no longer be read."""
+    if request.method == "POST":
+        form = await request.form()
+        request.state.typed = {name: text for name, text in form.items() if isinstance(text, str)}
+
+
+def go_back(request: Request, notice: Notice) -> Response:
+    place = "/" + request.headers.get("referer", "").partition("://")[2].partition("/")[2]
+    if notice.is_error:
+        typed = getattr(request.state, "typed", {})
+        notice = Notice(notice.text, True, request.url.path, typed)
+    return go_to(place, notice)
+
+
+def go_to(place: str, notice: Notice | None = None) -> Response:
+    """Only ever to a path of ours: a browser reads `//host` and `/\\host` as another site."""
+    is_ours = place.startswith("/") and place[1:2] not in ("/", "\\") and place.isprintable()
+    response = RedirectResponse(place if is_ours else "/", HTTPStatus.SEE_OTHER)
+    if notice:
+        response.set_cookie(NOTICE_COOKIE, _pack(notice), max_age=60, httponly=True)
+    return response
+
+
+def waiting_notice(request: Request) -> Notice | None:
+    try:
+        text, is_error, action, typed = json.loads(unquote(request.cookies[NOTICE_COOKIE]))
+        return Notice(str(text), bool(is_error), str(action), dict(typed))
+    except (KeyError, ValueError, TypeError):
+        return None
+
+
+def _pack(notice: Notice) -> str:
+    def packed(typed: dict[str, str]) -> str:
+        fields = [notice.text[:_LONGEST_TEXT], notice.is_error, notice.action, typed]
+        return quote(json.dumps(fields, ensure_ascii=False), safe="", errors="replace")
+
+    whole = packed(notice.typed)
+    return whole if len(whole) <= _LONGEST_COOKIE else packed({})

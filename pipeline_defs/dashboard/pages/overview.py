@@ -1,0 +1,68 @@
+"""The overview with its scheduler panel, and the machinery's lists."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from pipeline_defs.dashboard.api import operations as api
+from pipeline_defs.dashboard.backend import Served
+from pipeline_defs.dashboard.notices import Notice, go_to
+from pipeline_defs.dashboard.queries.operations import IncidentFilter
+from pipeline_defs.dashboard.queries.records import Paging
+from pipeline_defs.dashboard.rendering import render
+from pipeline_defs.reporting.funnel import STEP_LABELS
+
+router = APIRouter()
+
+
+@router.api_route("/", methods=["GET", "HEAD"])
+def overview(request: Request, backend: Served) -> Response:
+    return render(
+        request,
+        "overview.html",
+        scheduler=backend.scheduler.status(),
+        overview=api.overview(backend),
+        step_labels=STEP_LABELS,
+        has_model_key=backend.settings.gemini_api_key is not None,
+    )
+
+
+@router.get("/scheduler")
+def panel(request: Request, backend: Served) -> Response:
+    return render(request, "scheduler.html", is_fragment=True, scheduler=backend.scheduler.status())
+
+
+@router.post("/scheduler/run-now")
+def run_now(backend: Served) -> Response:
+    backend.scheduler.run_now()
+    return go_to("/", Notice("Every active item is being checked."))
+
+
+@router.post("/scheduler/pause")
+def pause(backend: Served) -> Response:
+    backend.scheduler.pause()
+    return go_to("/", Notice("Price checks are on hold."))
+
+
+@router.post("/scheduler/resume")
+def resume(backend: Served) -> Response:
+    backend.scheduler.resume()
+    return go_to("/", Notice("Price checks go on."))
+
+
+@router.get("/runs")
+def runs(request: Request, backend: Served, paging: Annotated[Paging, Query()]) -> Response:
+    return render(request, "runs.html", runs=api.list_runs(backend, paging))
+
+
+@router.get("/incidents")
+def incidents(
+    request: Request, backend: Served, wanted: Annotated[IncidentFilter, Query()]
+) -> Response:
+    found = api.list_incidents(backend, wanted)
+    return render(request, "incidents.html", incidents=found, wanted=wanted)
+
+
+@router.get("/model-calls")
+def model_calls(request: Request, backend: Served, paging: Annotated[Paging, Query()]) -> Response:
+    return render(request, "model_calls.html", calls=api.list_model_calls(backend, paging))

@@ -1,0 +1,1 @@
+"""What the dashboard reads. Pages and the API show the same records."""

@@ -1,0 +1,101 @@
+"""Confirmed changes to offers, newest first."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import Field
+
+from pipeline_defs.dashboard.queries.records import (
+    Amount,
+    Id,
+    Page,
+    Paging,
+    Record,
+    count_rows,
+    fetch,
+    page_of,
+    window,
+)
+from pipeline_defs.db.tables.catalog import tracked_items
+from pipeline_defs.db.tables.companies import companies
+from pipeline_defs.db.tables.tracking import ChangeKind, offers, price_changes
+from pipeline_defs.reporting.prices import CHANGES, COMPANY, PAGE_URL
+
+_change = price_changes.c
+_NEWEST_FIRST = (_change.changed_at.desc(), _change.id.desc())
+
+
+class ChangeFilter(Paging):
+    kind: ChangeKind | None = None
+    company: Id | None = None
+    item: Id | None = None
+    days: int | None = Field(default=None, ge=1, le=36500)
+    """Only those of the last so many days."""
+
+
+class Change(Record):
+    id: int
+    kind: ChangeKind
+    name: str | None
+    old_amount: Amount | None
+    new_amount: Amount | None
+    currency: str | None
+    old_currency: str | None
+    """Set only where the currency changed."""
+    period: str | None
+    billed: str | None
+    per_seat: bool
+    unit: str | None
+    changed_at: datetime
+    item_id: int
+    title: str | None
+    page_url: str
+    company: str
+    company_id: int | None
+
+
+def list_changes(conn: sa.Connection, wanted: ChangeFilter, now: datetime) -> Page[Change]:
+    matches = matching_changes(wanted, now)
+    ids = conn.scalars(window(matches.order_by(*_NEWEST_FIRST), wanted)).all()
+    return page_of(describe_changes(conn, list(ids)), count_rows(conn, matches), wanted)
+
+
+def latest_changes(conn: sa.Connection, limit: int, now: datetime) -> list[Change]:
+    newest = matching_changes(ChangeFilter(), now).order_by(*_NEWEST_FIRST).limit(limit)
+    return describe_changes(conn, list(conn.scalars(newest)))
+
+
+def matching_changes(wanted: ChangeFilter, now: datetime) -> sa.Select[*tuple[Any, ...]]:
+    """Their ids. Other tables are joined only where a filter needs them."""
+    query = sa.select(_change.id).where(_change.retracted_at.is_(None))
+    if wanted.kind:
+        query = query.where(_change.kind == wanted.kind)
+    if wanted.days:
+        query = query.where(_change.changed_at >= now - timedelta(days=wanted.days))
+    if wanted.company or wanted.item:
+        query = query.select_from(CHANGES)
+    if wanted.company:
+        query = query.where(companies.c.id == wanted.company)
+    if wanted.item:
+        query = query.where(tracked_items.c.id == wanted.item)
+    return query
+
+
+def count_by_kind(conn: sa.Connection, days: int, now: datetime) -> dict[ChangeKind, int]:
+    recent = matching_changes(ChangeFilter(days=days), now)
+    counted = recent.with_only_columns(_change.kind, sa.func.count()).group_by(_change.kind)
+    return dict.fromkeys(ChangeKind, 0) | dict(conn.execute(counted).all())
+
+
+def describe_changes(conn: sa.Connection, ids: list[int]) -> list[Change]:
+    query = sa.select(
+        *_change["id", "kind", "old_amount", "new_amount", "currency", "old_currency"],
+        *offers.c["name", "period", "billed", "per_seat", "unit", "item_id"],
+        _change.changed_at,
+        tracked_items.c.title,
+        PAGE_URL,
+        COMPANY,
+        companies.c.id.label("company_id"),
+    ).select_from(CHANGES)
+    return fetch(conn, Change, query.where(_change.id.in_(ids)).order_by(*_NEWEST_FIRST))

@@ -1,0 +1,168 @@
+"""An item's offers, and the prices read for them."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+import sqlalchemy as sa
+
+from pipeline_defs.dashboard.queries.records import (
+    Amount,
+    Id,
+    Page,
+    Paging,
+    Record,
+    fetch,
+    fetch_page,
+    found,
+)
+from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
+from pipeline_defs.db.tables.companies import companies
+from pipeline_defs.db.tables.tracking import offers, price_snapshots
+
+_offer, _snapshot = offers.c, price_snapshots.c
+_MOST_PLANS = 100
+_TERMS = (_offer.name, _offer.sku, _offer.period, _offer.billed, _offer.per_seat, _offer.unit)
+_READING = (
+    _snapshot.amount,
+    _snapshot.currency,
+    _snapshot.list_amount,
+    _snapshot.starting_at,
+    _snapshot.availability,
+    _snapshot.method,
+    _snapshot.evidence,
+    _snapshot.checked_at,
+)
+
+
+class Price(Record):
+    """An offer, as one check read it."""
+
+    offer_id: int
+    snapshot_id: int
+    name: str | None
+    sku: str | None
+    amount: Amount | None
+    """Null for "contact sales"."""
+    currency: str | None
+    list_amount: Amount | None
+    period: str | None
+    billed: str | None
+    per_seat: bool
+    unit: str | None
+    starting_at: bool
+    availability: str | None
+    method: str
+    evidence: str
+    checked_at: datetime
+
+
+class Offer(Price):
+    """An offer, with its newest price that is not marked wrong."""
+
+    item_id: int
+    withdrawn_at: datetime | None
+
+
+class Snapshot(Price):
+    marked_wrong_at: datetime | None
+
+
+class Rejection(Record):
+    """An amount that was marked wrong, and that checks do not store while the page shows it."""
+
+    offer_id: int
+    name: str | None
+    amount: Amount
+    currency: str | None
+
+
+class SnapshotFilter(Paging):
+    offer: Id | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    checked_at: datetime
+    amount: Decimal | None
+    availability: str | None
+
+
+def select_offers() -> sa.Select[*tuple[object, ...]]:
+    """Those on sale first, in the order of the page."""
+    return (
+        _select_prices()
+        .add_columns(_offer.item_id, _offer.withdrawn_at)
+        .join_from(offers, price_snapshots, _snapshot.id == _offer.latest_snapshot_id)
+        .order_by(_offer.item_id, _offer.withdrawn_at.desc(), _offer.position, _offer.id)
+    )
+
+
+def list_offers(conn: sa.Connection, item_id: int, paging: Paging) -> Page[Offer]:
+    return fetch_page(conn, Offer, select_offers().where(_offer.item_id == item_id), paging)
+
+
+def list_plans(conn: sa.Connection, company_id: int) -> list[Offer]:
+    """What the company's pricing pages offer at present."""
+    item = tracked_items.c
+    pricing_pages = (
+        sa.select(item.id)
+        .join(companies, companies.c.domain_id == item.domain_id)
+        .where(companies.c.id == company_id, item.kind == ItemKind.PRICING)
+        .where(item.state.in_([ItemState.ACTIVE, ItemState.PAUSED]))
+    )
+    plans = select_offers().where(_offer.item_id.in_(pricing_pages), _offer.withdrawn_at.is_(None))
+    return fetch(conn, Offer, plans.limit(_MOST_PLANS))
+
+
+def list_snapshots(conn: sa.Connection, item_id: int, wanted: SnapshotFilter) -> Page[Snapshot]:
+    query = (
+        _select_prices()
+        .add_columns(_snapshot.marked_wrong_at)
+        .join_from(offers, price_snapshots, _snapshot.offer_id == _offer.id)
+        .where(_offer.item_id == item_id)
+        .order_by(_snapshot.checked_at.desc(), _offer.position, _snapshot.id.desc())
+    )
+    if wanted.offer:
+        query = query.where(_offer.id == wanted.offer)
+    return fetch_page(conn, Snapshot, query, wanted)
+
+
+def list_rejections(conn: sa.Connection, item_id: int) -> list[Rejection]:
+    rejected = _offer.rejected_amount
+    query = sa.select(
+        _offer.id.label("offer_id"), _offer.name, rejected.label("amount"), _offer.currency
+    ).where(_offer.item_id == item_id, rejected.is_not(None))
+    return fetch(conn, Rejection, query.order_by(_offer.position))
+
+
+def item_of_offer(conn: sa.Connection, offer_id: int) -> int:
+    owners = conn.scalars(sa.select(_offer.item_id).where(_offer.id == offer_id))
+    item_id: int = found(owners.all(), "offer", offer_id)
+    return item_id
+
+
+def trusted_points(
+    conn: sa.Connection, offer_ids: Collection[int], since: datetime | None
+) -> defaultdict[int, list[Point]]:
+    """Each offer's prices in time order, without those marked wrong."""
+    query = (
+        sa.select(
+            _snapshot.offer_id, _snapshot.checked_at, _snapshot.amount, _snapshot.availability
+        )
+        .where(_snapshot.offer_id.in_(offer_ids), _snapshot.marked_wrong_at.is_(None))
+        .order_by(_snapshot.checked_at, _snapshot.id)
+    )
+    if since:
+        query = query.where(_snapshot.checked_at >= since)
+    points = defaultdict(list)
+    for offer_id, *point in conn.execute(query):
+        points[offer_id].append(Point(*point))
+    return points
+
+
+def _select_prices() -> sa.Select[*tuple[object, ...]]:
+    ids = (_offer.id.label("offer_id"), _snapshot.id.label("snapshot_id"))
+    return sa.select(*ids, *_TERMS, *_READING)

@@ -1,0 +1,208 @@
+"""Tracked items: searched, sorted and paged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Any, Literal
+
+import sqlalchemy as sa
+from pydantic import Field
+from sqlalchemy.dialects.postgresql import distinct_on
+
+from pipeline_defs.dashboard.queries.history import Offer, select_offers, trusted_points
+from pipeline_defs.dashboard.queries.records import (
+    Amount,
+    Id,
+    Page,
+    Paging,
+    Record,
+    count_rows,
+    fetch,
+    found,
+    page_of,
+    window,
+)
+from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, tracked_items
+from pipeline_defs.db.tables.companies import companies, domains
+from pipeline_defs.db.tables.tracking import offers
+from pipeline_defs.db.tables.work import WorkStatus, work_items
+from pipeline_defs.stages import Stage
+
+_item = tracked_items.c
+_TREND_LENGTH = timedelta(days=30)
+_SUCCESSES = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY, CheckOutcome.NO_PRICE)
+
+
+class OutcomeGroup(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILING = "failing"
+    UNCHECKED = "unchecked"
+
+
+class ItemSort(StrEnum):
+    STORE = "store"
+    PRODUCT = "product"
+    PRICE = "price"
+    OUTCOME = "outcome"
+    LAST_CHECKED = "last_checked"
+
+
+class ItemFilter(Paging):
+    q: str | None = Field(default=None, max_length=2048)
+    """Words that must all stand in the title, the URL or the company's name."""
+    company: Id | None = None
+    kind: ItemKind | None = None
+    state: ItemState | Literal["all"] | None = None
+    """Without it, the active and the paused."""
+    outcome: CheckOutcome | OutcomeGroup | None = None
+    sort: ItemSort = ItemSort.STORE
+    order: Literal["asc", "desc"] = "asc"
+
+
+class Item(Record):
+    id: int
+    page_url: str
+    title: str | None
+    company: str | None
+    company_id: int | None
+    site: str
+    kind: ItemKind
+    state: ItemState
+    pinned: bool
+    retired_reason: str | None
+    outcome: CheckOutcome | None
+    reason: str | None
+    last_checked_at: datetime | None
+    next_check_at: datetime | None
+    """Null unless the item is active and the scheduler is running."""
+    is_queued: bool
+    """A check has been asked for, and has not ended."""
+    price: Offer | None
+    """The offer that a shopper sees first."""
+    offer_count: int
+    trend: list[Amount]
+    """That offer's amounts in the last 30 days, oldest first."""
+
+
+@dataclass(frozen=True)
+class Timetable:
+    now: datetime
+    # None unless the scheduler is running.
+    next_run_at: datetime | None
+
+
+def list_items(conn: sa.Connection, wanted: ItemFilter, timetable: Timetable) -> Page[Item]:
+    """Sorts bare ids, and only then reads the one page's details."""
+    matches = sa.select(_item.id).where(*_conditions(wanted))
+    ids = conn.scalars(window(_sorted(matches, wanted), wanted)).all()
+    is_whole = wanted.page == 1 and len(ids) < wanted.per_page
+    total = len(ids) if is_whole else count_rows(conn, matches)
+    return page_of(_details(conn, ids, timetable), total, wanted)
+
+
+def get_item(conn: sa.Connection, item_id: int, timetable: Timetable) -> Item:
+    return found(_details(conn, [item_id], timetable), "tracked item", item_id)
+
+
+def require_item(conn: sa.Connection, item_id: int) -> None:
+    known = conn.scalars(sa.select(_item.id).where(_item.id == item_id))
+    found(known.all(), "tracked item", item_id)
+
+
+def _conditions(wanted: ItemFilter) -> list[sa.ColumnElement[bool]]:
+    conditions = [_mentions(word) for word in (wanted.q or "").split()[:8]]
+    if wanted.company:
+        conditions.append(_item.domain_id.in_(_domains_of(companies.c.id == wanted.company)))
+    if wanted.kind:
+        conditions.append(_item.kind == wanted.kind)
+    if wanted.state != "all":
+        states = [wanted.state] if wanted.state else [ItemState.ACTIVE, ItemState.PAUSED]
+        conditions.append(_item.state.in_(states))
+    if wanted.outcome:
+        conditions.append(_ended_as(wanted.outcome))
+    return conditions
+
+
+def _mentions(word: str) -> sa.ColumnElement[bool]:
+    return sa.or_(
+        _item.domain_id.in_(_domains_of(companies.c.name.icontains(word, autoescape=True))),
+        _item.title.icontains(word, autoescape=True),
+        _item.url.icontains(word, autoescape=True),
+    )
+
+
+def _domains_of(is_wanted: sa.ColumnElement[bool]) -> sa.Select[int]:
+    return sa.select(companies.c.domain_id).where(is_wanted).correlate(None)
+
+
+def _ended_as(outcome: CheckOutcome | OutcomeGroup) -> sa.ColumnElement[bool]:
+    match outcome:
+        case OutcomeGroup.SUCCEEDED:
+            return _item.outcome.in_(_SUCCESSES)
+        case OutcomeGroup.FAILING:
+            return _item.outcome.not_in([*_SUCCESSES, CheckOutcome.WAITING_FOR_MODEL])
+        case OutcomeGroup.UNCHECKED:
+            return _item.outcome.is_(None)
+    return _item.outcome == outcome
+
+
+def _sorted(query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
+    keys: list[sa.ColumnElement[Any]]
+    match wanted.sort:
+        case ItemSort.STORE:
+            query = query.outerjoin(companies, companies.c.domain_id == _item.domain_id)
+            keys = [sa.func.lower(companies.c.name)]
+        case ItemSort.PRICE:
+            is_first = (offers.c.position == 0) & offers.c.withdrawn_at.is_(None)
+            query = query.outerjoin(offers, (offers.c.item_id == _item.id) & is_first)
+            keys = [offers.c.latest_amount]
+        case ItemSort.PRODUCT:
+            keys = [sa.func.lower(_item.title)]
+        case ItemSort.OUTCOME:
+            keys = [_item.outcome]
+        case ItemSort.LAST_CHECKED:
+            keys = [_item.last_checked_at]
+    direction = sa.desc if wanted.order == "desc" else sa.asc
+    return query.order_by(*(direction(key).nulls_last() for key in keys), _item.id)
+
+
+def _details(conn: sa.Connection, ids: Sequence[int], timetable: Timetable) -> list[Item]:
+    leading = select_offers().where(offers.c.item_id.in_(ids)).ext(distinct_on(offers.c.item_id))
+    prices = {offer.item_id: offer for offer in fetch(conn, Offer, leading)}
+    since = timetable.now - _TREND_LENGTH
+    points = trusted_points(conn, [offer.offer_id for offer in prices.values()], since)
+    items = {}
+    for row in conn.execute(_select_items().where(_item.id.in_(ids))):
+        price = prices.get(row.id)
+        trend = points[price.offer_id] if price else []
+        items[row.id] = Item(
+            **row._asdict(),
+            next_check_at=timetable.next_run_at if row.state is ItemState.ACTIVE else None,
+            price=price,
+            trend=[point.amount for point in trend if point.amount is not None],
+        )
+    return [items[item_id] for item_id in ids if item_id in items]
+
+
+def _select_items() -> sa.Select[*tuple[Any, ...]]:
+    on_sale = sa.select(sa.func.count()).where(
+        offers.c.item_id == _item.id,
+        offers.c.withdrawn_at.is_(None),
+        offers.c.latest_snapshot_id.is_not(None),
+    )
+    unfinished = sa.select(sa.func.count()).where(
+        work_items.c.stage == Stage.PRICE_CHECK,
+        work_items.c.key == _item.id,
+        work_items.c.status.in_([WorkStatus.QUEUED, WorkStatus.PROCESSING]),
+    )
+    return sa.select(
+        *_item["id", "title", "kind", "state", "pinned", "retired_reason"],
+        *_item["outcome", "reason", "last_checked_at"],
+        _item.url.label("page_url"),
+        domains.c.site,
+        companies.c.name.label("company"),
+        companies.c.id.label("company_id"),
+        on_sale.scalar_subquery().label("offer_count"),
+        (unfinished.scalar_subquery() > 0).label("is_queued"),
+    ).select_from(tracked_items.join(domains).outerjoin(companies))

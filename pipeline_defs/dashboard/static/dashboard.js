@@ -1,0 +1,57 @@
+// Comforts only: every page and form works without this script.
+
+const SCROLL_KEY = "pricetrail-scroll";
+const BUSY_POLL_MS = 1500;
+const IDLE_POLL_MS = 10000;
+
+// A form's answer reloads the page, which would lose the reader's place in a long table.
+function keepScrollAcrossForms() {
+  const [address, top] = JSON.parse(sessionStorage.getItem(SCROLL_KEY) ?? "[]");
+  sessionStorage.removeItem(SCROLL_KEY);
+  if (address === location.href) scrollTo(0, top);
+  addEventListener("submit", (event) => {
+    if (event.target.method === "post") {
+      sessionStorage.setItem(SCROLL_KEY, JSON.stringify([location.href, scrollY]));
+    }
+  });
+}
+
+function focusSearchOnSlash() {
+  addEventListener("keydown", (event) => {
+    const search = document.querySelector("input[type=search]");
+    if (event.key === "/" && search && !event.target.matches("input, select, textarea")) {
+      event.preventDefault();
+      search.focus();
+    }
+  });
+}
+
+function showPanel(panel, html) {
+  const focused = panel.contains(document.activeElement) ? document.activeElement.id : "";
+  panel.innerHTML = html;
+  if (focused) document.getElementById(focused)?.focus();
+}
+
+async function followScheduler(panel) {
+  const lost = document.getElementById("connection-lost");
+  let shown = "";
+  for (;;) {
+    const wasBusy = panel.querySelector("progress") !== null;
+    await new Promise((wake) => setTimeout(wake, wasBusy ? BUSY_POLL_MS : IDLE_POLL_MS));
+    if (document.hidden) continue;
+    const response = await fetch(panel.dataset.source).catch(() => null);
+    // A stale panel would go on promising the next check.
+    panel.hidden = !response?.ok;
+    lost.hidden = !panel.hidden;
+    if (panel.hidden) continue;
+    const html = await response.text();
+    if (html !== shown) showPanel(panel, (shown = html));
+    // The round has ended, so the rest of the page is out of date.
+    if (wasBusy && !panel.querySelector("progress")) location.reload();
+  }
+}
+
+keepScrollAcrossForms();
+focusSearchOnSlash();
+const panel = document.getElementById("scheduler");
+if (panel) followScheduler(panel);

@@ -1,0 +1,78 @@
+"""The words and colours for stored states."""
+
+import re
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import Protocol
+
+from pipeline_defs.dashboard.formats import is_web_address, short_url
+
+# States whose own name, with spaces, would not say enough.
+_LABELS = {
+    "deep_scan": "Website search",
+    "domain": "Home page",
+    "domain_sitemap": "Sitemap search",
+    "job": "Job ad",
+    "json_ld": "JSON-LD",
+    "meta": "Meta tags",
+    "model": "Gemini",
+    "needs_js": "Needs a browser",
+    "now_quote_only": "Now by quote",
+    "offer_added": "Added",
+    "offer_withdrawn": "Withdrawn",
+    "price_down": "Price cut",
+    "price_up": "Price rise",
+    "quote_only": "By quote",
+    "recipe": "Learned recipe",
+    "waiting_for_model": "Waiting for Gemini",
+}
+_TONES = {
+    "good": """
+        priced running completed answered sent delivered price_down back_in_stock offer_added
+    """,
+    "warn": """
+        paused needs_js needs_review matched_by_name no_company no_website no_pages no_prices
+        not_found out_of_stock offer_withdrawn now_quote_only currency_changed
+    """,
+    "bad": "down failed blocked disallowed gone unreachable price_up dead",
+}
+_TITLE_BREAK = re.compile(r"\s+[|–—·:-]\s+")
+
+
+class _Terms(Protocol):
+    period: str | None
+    billed: str | None
+    per_seat: bool
+    unit: str | None
+
+
+def label(state: str) -> str:
+    return _LABELS.get(state) or state.replace("_", " ").capitalize()
+
+
+def choices(states: Iterable[str], prefix: str = "") -> list[tuple[str, str]]:
+    """The values and labels of a select."""
+    return [(state, prefix + label(state).lower() if prefix else label(state)) for state in states]
+
+
+def tone(state: str) -> str:
+    return next((name for name, states in _TONES.items() if state in states.split()), "muted")
+
+
+def terms(offer: _Terms) -> str:
+    """Such as `per seat / month, billed annually`."""
+    units = [offer.unit or ("seat" if offer.per_seat else None), offer.period]
+    rate = " / ".join(unit for unit in units if unit)
+    parts = [rate and f"per {rate}", offer.billed and f"billed {offer.billed}"]
+    return ", ".join(part for part in parts if part)
+
+
+def page_name(title: str | None, url: str, company: str | None) -> str:
+    """The page's title without the company's name, which most sites add to every title."""
+    parts = _TITLE_BREAK.split(title or "")
+    own = [part for part in parts if part.casefold() != (company or "").casefold()]
+    return (" – ".join(own) if 0 < len(own) < len(parts) else title) or short_url(url)
+
+
+def source_name(location: str) -> str:
+    return "Google Sheet" if is_web_address(location) else PurePath(location).name

@@ -1,0 +1,196 @@
+"""The real application on a loopback port, over ten days that the real pipeline has played."""
+
+import os
+import socket
+import threading
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from types import SimpleNamespace
+from uuid import uuid4
+
+import pytest
+import requests
+import uvicorn
+
+from pipeline_defs.clients.browser import BrowserUnavailableError, find_chromium
+from pipeline_defs.clock import SteppedClock
+from pipeline_defs.dashboard.app import create_app
+from pipeline_defs.dashboard.backend import Backend
+from pipeline_defs.db.database import open_database
+from pipeline_defs.demo.history import play_history
+from pipeline_defs.demo.sites import serve_sites
+from pipeline_defs.settings import parse_settings
+from pipeline_defs.upkeep.heartbeat import beat
+from pipeline_defs.upkeep.scheduler import Scheduler
+from pipeline_defs_tests.stand_ins.schedule_api import ScheduleApi
+from pipeline_defs_tests.stand_ins.sites import Site
+
+# The first day of the outfitters' sale. The days before it hold a sell-out and a new plan.
+NOW = datetime(2026, 8, 4, 9, 30, tzinfo=UTC)
+CHROMIUM_FLAGS = [
+    "--host-resolver-rules=MAP rebound.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+]
+
+
+def url_of(postgres, name):
+    return f"postgresql://pricetrail@/{name}?host={postgres.info.host}"
+
+
+@pytest.fixture(scope="session")
+def sample(postgres, tmp_path_factory):
+    """Fills the template database `played`, and keeps the sample sites served."""
+    postgres.execute("CREATE DATABASE played TEMPLATE migrated")
+    own = {
+        "DATABASE_URL": url_of(postgres, "played"),
+        "PRICETRAIL_HOME": str(tmp_path_factory.mktemp("demo")),
+        "PRICETRAIL_DEMO": "true",
+    }
+    settings, clock = parse_settings(os.environ | own), SteppedClock(NOW)
+    with serve_sites(settings, clock) as origins:
+        play_history(settings, days=10, clock=clock)
+        yield SimpleNamespace(clock=clock, origins=origins, settings=settings)
+
+
+@pytest.fixture
+def clock(sample):
+    sample.clock.now = NOW
+    return sample.clock
+
+
+@pytest.fixture
+def template():
+    """Parametrize it with `migrated` for an empty database."""
+    return "played"
+
+
+@pytest.fixture
+def dagster():
+    with ScheduleApi() as api:
+        yield api
+
+
+@pytest.fixture
+def settings(postgres, sample, template, dagster):
+    name = f"test_{uuid4().hex}"
+    postgres.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+    own = {"DATABASE_URL": url_of(postgres, name), "PRICETRAIL_DAGSTER_URL": dagster.url}
+    yield parse_settings(os.environ | own)
+    postgres.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@contextmanager
+def running(app):
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture(scope="session")
+def server(sample):
+    """One application for all tests, since building it takes longer than most of them."""
+    with closing(open_database(sample.settings)) as db:
+        app = create_app(sample.settings, db, Scheduler(sample.settings, db), "127.0.0.1")
+    with running(app) as origin:
+        yield SimpleNamespace(app=app, origin=origin)
+
+
+@pytest.fixture
+def configure(server, settings, db):
+    """Points the application at this test's database, with any settings changed."""
+
+    def apply(**changes):
+        changed = settings.model_copy(update=changes)
+        server.app.state.backend = Backend(changed, db, Scheduler(changed, db))
+
+    return apply
+
+
+@pytest.fixture
+def origin(server, configure, db):
+    configure()
+    db.transact(beat)
+    return server.origin
+
+
+@pytest.fixture
+def call(origin):
+    """`call("GET /api/...")`, as curl would."""
+
+    def request(line, **options):
+        method, path = line.split()
+        return requests.request(method, origin + path, allow_redirects=False, **options)
+
+    return request
+
+
+@pytest.fixture
+def find(call):
+    """`find("tracked-items", q="stove")` is the API's one match."""
+
+    def only(what, **filters):
+        [match] = call(f"GET /api/{what}", params=filters).json()["items"]
+        return match
+
+    return only
+
+
+@pytest.fixture
+def site():
+    with Site() as website:
+        yield website
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    try:
+        program = find_chromium(parse_settings(os.environ))
+    except BrowserUnavailableError as error:
+        pytest.skip(str(error))
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def tab(chromium, server):
+    page = chromium.new_page(base_url=server.origin)
+    page.set_default_timeout(20_000)
+    return page
+
+
+@pytest.fixture
+def page(tab, origin):
+    """Fails the test if a script breaks, or if a page does what its own policy forbids."""
+    faults = []
+
+    def note_crash(error):
+        faults.append(error.message)
+
+    def note_violation(message):
+        if "Content Security Policy" in message.text:
+            faults.append(message.text)
+
+    tab.on("pageerror", note_crash)
+    tab.on("console", note_violation)
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    yield tab
+    tab.goto("about:blank")
+    tab.context.clear_cookies()
+    tab.remove_listener("pageerror", note_crash)
+    tab.remove_listener("console", note_violation)
+    assert faults == []

@@ -1,0 +1,81 @@
+from datetime import timedelta
+
+import pytest
+from pydantic import SecretStr
+
+from pipeline_defs.clock import system_clock
+from pipeline_defs.dashboard.access import SESSION_COOKIE, Token, is_loopback
+from pipeline_defs.dashboard.app import create_app
+from pipeline_defs.errors import InputError
+from pipeline_defs.settings import Settings
+from pipeline_defs.upkeep.heartbeat import stop_beating
+
+TOKEN = "correct horse battery"
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.7", "localhost.example"])
+def test_beyond_loopback_it_refuses_to_start_without_a_token(host):
+    with pytest.raises(InputError, match="PRICETRAIL_TOKEN"):
+        create_app(Settings(), None, None, host)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "127.8.0.1", "::1", "[::1]", "LOCALHOST"])
+def test_loopback_has_many_names(host):
+    assert is_loopback(host)
+
+
+def test_only_our_own_pages_and_scripts_may_press_a_button(call, origin, dagster):
+    for headers in (
+        {"Origin": "https://other.example"},
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Sec-Fetch-Site": "same-site"},
+        {"Host": "rebound.example", "Origin": "http://rebound.example"},
+        {"Host": "localhost.rebound.example"},
+        {"Host": "["},
+    ):
+        for path in ("/api/scheduler/pause", "/scheduler/pause"):
+            assert call(f"POST {path}", headers=headers).status_code == 403, headers
+    assert dagster.is_running
+    for headers in ({}, {"Origin": origin}, {"Host": "localhost:8000"}, {"Host": "[::1]:8000"}):
+        assert call("POST /api/scheduler/pause", headers=headers).json()["state"] == "paused"
+
+
+def test_a_token_guards_every_route_but_health(call, configure, server, db):
+    configure(token=SecretStr(TOKEN))
+    for path, methods in server.app.openapi()["paths"].items():
+        for method in methods.keys() if path != "/healthz" else ():
+            assert call(f"{method} {path}").status_code == 401, path
+    for path in ("/", "/docs", "/openapi.json", "/scheduler", "/static/%2e%2e/app.py"):
+        assert call(f"GET {path}").status_code in (401, 404)
+
+    bearer = {"Authorization": f"Bearer {TOKEN}", "Host": "prices.example"}
+    assert call("GET /api/runs", headers=bearer).ok
+    assert call("GET /metrics", auth=("anyone", TOKEN)).ok
+    for wrong in ("Bearer", "Bearer wrong", "Basic !", "Bearer \xff"):
+        assert call("GET /api/runs", headers={"Authorization": wrong}).status_code == 401
+
+    db.transact(stop_beating)
+    assert call("GET /healthz").json() == {"ok": False, "reasons": []}
+    assert "daemon" in call("GET /healthz", headers=bearer).json()["reasons"][0]
+
+
+def test_a_session_ends_with_its_time_or_its_token(call, configure):
+    configure(token=SecretStr(TOKEN))
+    now = system_clock()
+    sessions = {
+        Token(TOKEN).new_session(now): 200,
+        Token(TOKEN).new_session(now - timedelta(days=31)): 401,
+        Token("an earlier token").new_session(now): 401,
+        "nonsense": 401,
+    }
+    for session, status in sessions.items():
+        assert call("GET /runs", cookies={SESSION_COOKIE: session}).status_code == status
+
+
+def test_no_form_leads_to_another_site(call):
+    for then in ("https://other.example", "//other.example", "/\\other.example", "/\t/x.example"):
+        assert call("POST /sign-in", data={"then": then}).headers["Location"] == "/"
+    for referer in ("http://127.0.0.1//other.example", "http://["):
+        sent = call("POST /dead-work/retry", headers={"Referer": referer})
+        assert sent.headers["Location"] == "/"
