@@ -113,47 +113,11 @@ SIGNS: dict[str, tuple[str, ...]] = {code: (code,) for code in TEXT_CODES.split(
 }
 SIGNS |= {f"{code[:2]} $": (code,) for code in ("USD", "AUD", "CAD", "NZD", "HKD", "SGD")}
 # Elsewhere these are model numbers, distances or initials.
-LOCAL_SIGNS = frozenset(
-    {
-        "R",
-        "KM",
-        "KN",
-        "Fr",
-        "SR",
-        "QR",
-        "BD",
-        "JD",
-        "DT",
-        "DH",
-        "Dh",
-        "dh",
-        "din",
-        "din.",
-        "Đ",
-    }
-    | {
-        "AMD",
-        "PEN",
-        "BOB",
-        "MAD",
-        "GEL",
-        "BAM",
-        "CRC",
-        "DOP",
-        "Ft.",
-        "Br",
-        "LE",
-        "lv",
-        "lv.",
-        "DA",
-        "Q",
-        "Bs",
-        "Bs.",
-        "rub",
-        "Lek",
-        "NT",
-    }
+_AMBIGUOUS = (
+    "R Q KM KN Fr SR QR BD JD DT DH Dh dh DA LE NT Br Bs Bs. Ft. Lek lv lv. rub din din. Đ "
+    "AMD PEN BOB MAD GEL BAM CRC DOP"
 )
+LOCAL_SIGNS = frozenset(_AMBIGUOUS.split())
 _LANGUAGES_OF_MANY_COUNTRIES = frozenset({"en", "es", "fr", "ar", "pt"})
 
 

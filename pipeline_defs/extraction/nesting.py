@@ -1,4 +1,4 @@
-"""Bounds how deeply a page nests, before it is parsed.
+"""Bounds how deeply a page nests, and how many attributes a tag has, before it is parsed.
 
 The HTML standard has the parser search all open elements at most tags, so a page nested n deep
 costs n squared: 20,000 open `<div>`s take most of a second. Browsers flatten such pages too.
@@ -6,6 +6,7 @@ costs n squared: 20,000 open `<div>`s take most of a second. Browsers flatten su
 
 import math
 import re
+from itertools import count
 
 _MAX_DEPTH = 128
 _SMALL_BYTES = 64_000
@@ -24,15 +25,24 @@ _RAW_TEXT_ENDS = {
 }
 _COMMENT_END = re.compile(rb"-->")
 # These are void, or are closed by their next sibling, so they cannot pile up.
-_NEVER_NESTED = frozenset(
-    b"area base body br col dd dt embed head hr html img input li link meta option p param path "
-    b"source tbody td th thead tr track use wbr".split()
+_NEVER_NESTED = re.compile(
+    rb"area|base|br|col|embed|head|hr|img|input|li|link|meta|option|p|param|path|source|tbody|td"
+    rb"|th|thead|tr|track|use|wbr",
+    re.IGNORECASE,
+)
+# The parser compares each attribute with all that its element has already.
+_CROWDED_TAG = re.compile(
+    rb"""<[a-zA-Z][\w-]*+(?:[\s/]*+[^\s/<>=]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?+){200}"""
+)
+# A repeated `<html>` or `<body>` adds its attributes to the first.
+_SINGLE_OR_LONG_TAG = re.compile(
+    rb"<(?:(html|body)\b[^<>]{0,1000}+>|[a-z][^<>]{1000,}+>)", re.IGNORECASE
 )
 
 
 def limit_nesting(html: bytes) -> bytes:
     """Return the page with its elements closed early wherever they nest absurdly deep."""
-    return _flatten(html) if _may_be_deep(html) else html
+    return _flatten(_thin_attributes(html)) if _may_be_deep(html) else html
 
 
 def _may_be_deep(html: bytes) -> bool:
@@ -49,16 +59,22 @@ def _may_be_deep(html: bytes) -> bool:
     depth = 0
     for start in range(0, len(html), stride):
         depth = max(0, depth + _change_in_depth(html, start))
-        if depth * scale > limit:
+        if depth * scale > limit or _starts_crowded_tag(html, start, stride):
             return True
     return False
+
+
+def _starts_crowded_tag(html: bytes, start: int, length: int) -> bool:
+    """A tag that is long enough to matter is the last to start in its stretch of the page."""
+    last_tag = html.rfind(b"<", start, start + length)
+    return last_tag >= 0 and _CROWDED_TAG.match(html, last_tag) is not None
 
 
 def _change_in_depth(html: bytes, start: int) -> int:
     opened: list[bytes] = []
     closed_earlier_ones = 0
     for slash, name in _TAG_START.findall(html, start, start + _WINDOW_BYTES):
-        if name in _NEVER_NESTED or name.lower() in _NEVER_NESTED:
+        if _NEVER_NESTED.fullmatch(name):
             continue
         if not slash:
             opened.append(name)
@@ -69,6 +85,18 @@ def _change_in_depth(html: bytes, start: int) -> int:
     return len(opened) - closed_earlier_ones
 
 
+def _thin_attributes(html: bytes) -> bytes:
+    repeats = count()
+
+    def thinned(tag: re.Match[bytes]) -> bytes:
+        if tag[1]:
+            return tag[0] if next(repeats) < 10 else b""
+        crowded = _CROWDED_TAG.match(tag[0])
+        return crowded[0] + b">" if crowded else tag[0]
+
+    return _SINGLE_OR_LONG_TAG.sub(thinned, html)
+
+
 def _flatten(html: bytes) -> bytes:
     pieces: list[bytes] = []
     stack: list[bytes] = []
@@ -77,7 +105,7 @@ def _flatten(html: bytes) -> bytes:
         position = tag.end()
         name = (tag[2] or b"").lower()
         keep = len(stack)
-        if name in _NEVER_NESTED:
+        if _NEVER_NESTED.fullmatch(name):
             continue
         if tag[1]:
             if stack and stack[-1] == name:

@@ -31,7 +31,8 @@ ODD_VALUES = [
 
 
 @pytest.mark.parametrize(
-    "opening", ["<div>", "<ul><li>", "<b><div>", "<div></x>", "<div><object></div></object>"]
+    "opening",
+    ["<div>", "<ul><li>", "<b><div>", "<dd><li>", "<div></x>", "<div><object></div></object>"],
 )
 def test_a_deeply_nested_page_is_flattened_and_still_read(opening):
     html = f"<html lang=en-US><body>{opening * 5000}<div><h1>Trail Kettle</h1>{BOX}</div>"
@@ -56,6 +57,13 @@ def test_a_deeply_nested_page_is_flattened_and_still_read(opening):
 def test_noise_below_the_price_changes_nothing(noise):
     assert first(page(BOX) + noise) == "45.00 USD"
     assert first(page(BUTTON) + noise) is None
+
+
+@pytest.mark.parametrize(("opening", "each"), [("<body", " a{}=1"), ("<body", "><body a{}=1")])
+def test_an_endless_run_of_attributes_is_cut_short(opening, each):
+    document = parse_page(opening + "".join(map(each.format, range(20_000))) + f">{BOX}")
+    assert 0 < len(document.body.attributes) <= 200
+    assert "$45.00" in document.text
 
 
 def test_references_that_form_a_loop_end():
