@@ -11,6 +11,7 @@ from pipeline_defs.catalog.curation.urls import PageUrl, Role, identity_of, role
 
 _SMALL_SITE_PAGES = 30  # So few that each can have a look of its own.
 _MAX_BARREN_SHAPES = 8
+_PERSISTENT_SHAPES = 2
 _BROCHURE_PROBES = 3
 _LOOKS_AT_ONCE = 16
 _PLATFORMS_THAT_REPEAT_NAMES = ("magento", "prestashop")  # Under each of a product's categories.
@@ -102,7 +103,7 @@ class _Chooser:
         if named:
             self._explain(unknown, Reason.NOT_IN_PRODUCT_SITEMAP)
         else:
-            self._take_by_shape(unknown, trusts_unclear=not (pricing or likely))
+            self._take_by_shape(unknown, is_last_hope=not (pricing or likely))
         self._explain(homes, Reason.HOME_PAGE)
         if not (pricing or named or likely):
             self._take_home_with_offer(homes)
@@ -137,7 +138,7 @@ class _Chooser:
         for page in _pages(groups):
             self._take(page)
 
-    def _take_by_shape(self, groups: list[Group], *, trusts_unclear: bool) -> None:
+    def _take_by_shape(self, groups: list[Group], *, is_last_hope: bool) -> None:
         is_small = sum(len(group.page_ids) for group in groups) <= _SMALL_SITE_PAGES
         barren = 0
         # Shallow first: a product's own URL is shorter than those under its categories.
@@ -145,7 +146,8 @@ class _Chooser:
             if self._room() <= 0 or self._choice.wanted or barren >= _MAX_BARREN_SHAPES:
                 self._explain([group], Reason.NOT_LOOKED_AT if self._room() else Reason.OVER_LIMIT)
                 continue
-            judged = judge_shape(group, self._looks, trusts_unclear=trusts_unclear)
+            persists = is_last_hope and not self._chosen and barren < _PERSISTENT_SHAPES
+            judged = judge_shape(group, self._looks, is_last_hope=is_last_hope, persists=persists)
             self._want(judged.wanted)
             if judged.shape is None:
                 self._explain([group], Reason.NOT_LOOKED_AT)

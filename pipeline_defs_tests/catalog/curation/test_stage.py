@@ -1,5 +1,6 @@
 import gzip
 import json
+import zlib
 
 from pipeline_defs.catalog.curation.stage import curate_pages
 from pipeline_defs.clients.web.client import WebClient
@@ -184,3 +185,27 @@ def test_a_new_limit_applies_at_the_next_run_and_then_nothing_is_left_to_do(cata
     retired = "SELECT DISTINCT retired_reason FROM tracked_items WHERE state = 'retired'"
     assert catalog.rows(retired) == [("over_limit",)]
     assert curate_pages(catalog.worker, WebClient(catalog.worker.settings, catalog.db)) == {}
+
+
+def test_products_that_are_a_minority_of_their_shape_are_found(catalog):
+    site = catalog.site()
+    site.fallback = Reply(200, html_page("Post", PROSE))
+    names = sorted((f"page-{n}" for n in range(10, 50)), key=lambda n: zlib.crc32(n.encode()))
+    products = serve_products(site, [f"/{name}" for name in names[8:16]])  # Past the first probes.
+    site.sitemap(*(f"/{name}" for name in names))
+    catalog.run()
+    assert catalog.tracked() == set(products)
+
+
+def test_a_days_looks_are_limited_and_the_next_day_goes_on(catalog):
+    site = catalog.site()
+    catalog.configure(max_items_per_site=10)
+    site.fallback = Reply(200, html_page("Post", PROSE))
+    site.sitemap(*serve_products(site, ["/the-longest-name"]), *(f"/{n}a" for n in range(10, 50)),
+                 *(f"/a{n}" for n in range(85)))  # fmt: skip
+    counts = []
+    for _ in range(2):
+        catalog.run()
+        counts.append(catalog.rows("SELECT count(look) FROM pages")[0][0])
+        catalog.pass_days()
+    assert 0 < counts[0] <= 80 < counts[1]
