@@ -25,6 +25,7 @@ _SHOP_MARK = re.compile(r"related|cross-?sell|product[-_]?(?:card|item|grid|list
 _NOT_OFFERED = vocabulary.words(
     "calculat\\w+ savings roi \\w*rechner related also_(?:like|bought|viewed) similar examples?",
     "donat\\w+ salar\\w+ average typical replaces? your_(?:cart|order) order_summary raised",
+    "history trends? \\w*verlauf historique historial истори\\w+ график",
 )
 _RIVALRY = vocabulary.words(
     "vs\\.? versus alternatives? competitors? competition compared?_(?:to|with) stacks?_up others",

@@ -47,6 +47,7 @@ NOT_PLANS = {
     "testimonial": "<blockquote><h3>Pro</h3><p>$900 per month</p></blockquote>",
     "figures": "<h2>Cut costs</h2>" + boxes(CARD, ("Raised", "$40M"), ("Processed", "$2 billion")),
     "menu": "<nav>" + boxes(CARD, ("Basic", "$5/mo"), ("Pro", "$9/mo")) + "</nav>",
+    "past prices": "<h2>Price history</h2><ul><li>March: $40</li><li>April: $38</li></ul>",
     "donations": "<h2>Donate</h2>" + boxes(CARD, ("Friend", "$5/mo"), ("Patron", "$9/mo")),
     "instalments": "<h1>Sofa</h1><p>$900</p><p>or $75/mo</p><button>Add to cart</button>",
     "salaries": "<h2>Open jobs</h2>"
