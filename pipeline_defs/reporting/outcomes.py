@@ -61,7 +61,11 @@ _MENDS = {
 
 @dataclass(frozen=True)
 class _Rule:
-    """The first rule that holds decides. `detail` is what the stage itself recorded."""
+    """The first rule that holds decides.
+
+    `detail` is what the stage itself recorded. It follows a reason that ends in a colon, and
+    replaces any other.
+    """
 
     when: sa.ColumnElement[bool]
     outcome: Outcome
@@ -73,14 +77,16 @@ class _Rule:
         if self.detail is None:
             return sa.literal(self.reason and f"{self.reason}.", sa.Text)
         detail = sa.func.nullif(sa.func.rtrim(self.detail, "."), "")
-        return sa.func.concat(sa.func.concat_ws(": ", self.reason, detail), ".")
+        if self.reason and self.reason.endswith(":"):
+            return sa.func.concat(self.reason, " ", detail, ".")
+        return sa.func.concat(sa.func.coalesce(detail, self.reason), ".")
 
     def mend(self) -> sa.ColumnElement[Any]:
         return sa.literal(self.own_mend or _MENDS.get(self.outcome), sa.Text)
 
 
 def _dead(when: sa.ColumnElement[bool], work: Work, outcome: Outcome, what: str) -> _Rule:
-    return _Rule(when & work.is_dead(), outcome, f"{what} failed five times", work.error(), _RETRY)
+    return _Rule(when & work.is_dead(), outcome, f"{what} failed five times:", work.error(), _RETRY)
 
 
 def _verdict(rules: Sequence[_Rule], otherwise: sa.Subquery | None = None) -> list[sa.Label[Any]]:
@@ -112,10 +118,10 @@ def _search_rules() -> list[_Rule]:
 
 def _page_rules(best: sa.Subquery) -> list[_Rule]:
     page = tracked_items.c
-    said = sa.func.concat_ws(" - ", page.url, page.reason)
+    said = sa.func.concat_ws(". ", page.url, page.reason)
 
     def rule(standing: Standing, outcome: Outcome, reason: str, mend: str | None = None) -> _Rule:
-        return _Rule(best.c.standing == int(standing), outcome, reason, said, mend)
+        return _Rule(best.c.standing == int(standing), outcome, f"{reason}:", said, mend)
 
     return [
         rule(Standing.UNCHECKED, Outcome.IN_PROGRESS, "Waiting for the first price check"),
@@ -124,7 +130,7 @@ def _page_rules(best: sa.Subquery) -> list[_Rule]:
         _Rule(
             best.c.standing == int(Standing.DEAD),
             Outcome.NO_PRICES,
-            "A price check failed five times",
+            "A price check failed five times:",
             CHECKS.error(),
             _RETRY,
         ),
@@ -152,6 +158,7 @@ def _site_rules(scan: Work, listing: Work) -> list[_Rule]:
     """For a site with no tracked page. Its home page matters only if nothing else was listed."""
     catalog, home = site_catalogs.c, domains.c
     unlisted = catalog.outcome.is_distinct_from(CatalogOutcome.LISTED)
+    none_found = "No product or pricing page was found"
     refusals = {
         Outcome.BLOCKED: "The site refuses requests",
         Outcome.DISALLOWED: "The site's robots.txt forbids reading it",
@@ -168,7 +175,8 @@ def _site_rules(scan: Work, listing: Work) -> list[_Rule]:
             _Rule(catalog.outcome == CatalogOutcome(outcome), outcome, reason, catalog.reason)
             for outcome, reason in refusals.items()
         ),
-        _Rule(sa.true(), Outcome.NO_PAGES, "No product or pricing page was found", catalog.reason),
+        _Rule(catalog.reason.is_not(None), Outcome.NO_PAGES, f"{none_found}:", catalog.reason),
+        _Rule(sa.true(), Outcome.NO_PAGES, none_found),
     ]
 
 

@@ -65,9 +65,9 @@ def test_withdrawn_excluded_and_unpriced_offers_do_not_count(rows, db):
 
 def test_a_site_without_pages_says_what_stopped_it(rows):
     cases = [
-        ("unreachable", None, "unreachable", "The site could not be reached: home."),
-        ("blocked", "no_sitemap", "blocked", "The site refuses requests: home."),
-        ("ok", "disallowed", "disallowed", "The site's robots.txt forbids reading it: map."),
+        ("unreachable", None, "unreachable", "home."),
+        ("blocked", "no_sitemap", "blocked", "home."),
+        ("ok", "disallowed", "disallowed", "map."),
         ("blocked", "listed", "no_pages", "No product or pricing page was found: map."),
         ("pending", None, "no_pages", "No product or pricing page was found."),
     ]
@@ -81,8 +81,9 @@ def test_a_site_without_pages_says_what_stopped_it(rows):
 
 def test_a_link_without_a_company_or_website_says_why(rows, db):
     unsure = rows.company(website_status="needs_review")
-    rows.add(deep_scans, company_id=unsure, reason="two sites fit", sources=[], scanned_at=db.now())
-    assert verdict(rows, rows.link(unsure)).reason == "The website is not certain: two sites fit."
+    scan = {"sources": "", "awaits_model": False, "scanned_at": db.now(), "next_scan_at": db.now()}
+    rows.add(deep_scans, company_id=unsure, reason="Two sites fit.", **scan)
+    assert verdict(rows, rows.link(unsure)).reason == "Two sites fit."
     assert verdict(rows, rows.link(unsure)).outcome == "needs_review"
     assert (
         verdict(rows, rows.link(rows.company(website_status="not_found"))).outcome == "no_website"

@@ -51,7 +51,6 @@ class NewsKind(StrEnum):
     POST = "post"
     LAUNCH = "launch"
     PRICE = "price"
-    RETRACTION = "retraction"
 
 
 class BriefMethod(StrEnum):
@@ -140,6 +139,7 @@ briefed_news = sa.Table(
     reference("company_id", "companies", ondelete="CASCADE", primary_key=True),
     sa.Column("kind", one_of(NewsKind), primary_key=True),
     sa.Column("key", sa.BigInteger, primary_key=True, comment="The link, item or change."),
+    sa.Column("happened_at", Timestamp, nullable=False),
     comment="One row per event that a company's latest brief took into account.",
 )
 

@@ -107,6 +107,7 @@ def upgrade() -> None:
         sa.Column("company_id", sa.BigInteger(), nullable=False),
         sa.Column("kind", sa.String(32), nullable=False),
         sa.Column("key", sa.BigInteger(), nullable=False, comment="The link, item or change."),
+        sa.Column("happened_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
             ["company_id"],
             ["companies.id"],

@@ -1,0 +1,1 @@
+"""Short, cited accounts of what each company did lately."""

@@ -1,0 +1,96 @@
+"""Which events a company's brief should cover, and whether its latest one does."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.tables.catalog import ItemState, pages, tracked_items
+from pipeline_defs.db.tables.companies import companies
+from pipeline_defs.db.tables.intake import linkedin_links
+from pipeline_defs.db.tables.reporting import NewsKind, briefed_news
+from pipeline_defs.db.tables.tracking import price_changes
+from pipeline_defs.reporting.prices import CHANGES
+
+WINDOW = timedelta(days=30)
+# What a site lists on the day that it is first read is its stock, not a launch.
+_FIRST_READ = timedelta(hours=12)
+
+
+def recent_news(now: datetime) -> sa.Subquery:
+    """`company_id`, `kind`, `key` and `happened_at` of each event in the window."""
+    since = now - WINDOW
+    return sa.union_all(_links(since), _launches(since), _changes(since)).subquery("news")
+
+
+def outdated_companies(now: datetime) -> sa.Select[*tuple[Any, ...]]:
+    """Those with news that their brief lacks, or whose brief rests on what no longer holds.
+
+    Whole sets are compared, so the order in which events were committed does not matter.
+    """
+    briefed = sa.select(*briefed_news.c["company_id", "kind", "key", "happened_at"]).where(
+        briefed_news.c.happened_at >= now - WINDOW
+    )
+    both = sa.union_all(sa.select(recent_news(now)), briefed).subquery()
+    in_one_only = (
+        sa.select(both.c.company_id, sa.func.min(both.c.happened_at).label("happened_at"))
+        .group_by(both.c.company_id, both.c.kind, both.c.key)
+        .having(sa.func.count() == 1)
+        .subquery()
+    )
+    # The oldest news first, so that a busy company cannot keep the others waiting.
+    minute = sa.extract("epoch", sa.func.min(in_one_only.c.happened_at)) / 60
+    return sa.select(
+        in_one_only.c.company_id.label("key"), sa.cast(minute, sa.Integer).label("priority")
+    ).group_by(in_one_only.c.company_id)
+
+
+def _links(since: datetime) -> sa.Select[*tuple[Any, ...]]:
+    link = linkedin_links.c
+    return sa.select(
+        link.company_id,
+        link.classification.label("kind"),
+        link.id.label("key"),
+        link.first_seen_at.label("happened_at"),
+    ).where(
+        link.company_id.is_not(None),
+        link.classification.in_([NewsKind.JOB.value, NewsKind.POST.value]),
+        link.first_seen_at >= since,
+    )
+
+
+def _launches(since: datetime) -> sa.Select[*tuple[Any, ...]]:
+    first_tracked = sa.func.min(tracked_items.c.created_at).over(
+        partition_by=tracked_items.c.domain_id
+    )
+    item = sa.select(
+        *tracked_items.c["id", "domain_id", "url", "state", "created_at"],
+        (first_tracked + _FIRST_READ).label("new_after"),
+    ).subquery()
+    return (
+        sa.select(
+            companies.c.id, sa.literal(NewsKind.LAUNCH.value), item.c.id, pages.c.first_seen_at
+        )
+        .join_from(item, companies, companies.c.domain_id == item.c.domain_id)
+        .join(pages, (pages.c.domain_id == item.c.domain_id) & (pages.c.url == item.c.url))
+        .where(
+            item.c.state.in_([ItemState.ACTIVE, ItemState.PAUSED]),
+            item.c.created_at > item.c.new_after,
+            pages.c.first_seen_at > item.c.new_after,
+            pages.c.first_seen_at >= since,
+        )
+    )
+
+
+def _changes(since: datetime) -> sa.Select[*tuple[Any, ...]]:
+    change = price_changes.c
+    return (
+        sa.select(companies.c.id, sa.literal(NewsKind.PRICE.value), change.id, change.changed_at)
+        .select_from(CHANGES)
+        .where(
+            companies.c.id.is_not(None),
+            tracked_items.c.state != ItemState.EXCLUDED,
+            change.retracted_at.is_(None),
+            change.changed_at >= since,
+        )
+    )

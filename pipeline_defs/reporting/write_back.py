@@ -1,0 +1,123 @@
+"""Keeps each link's outcome and the current prices in the sheets that ask for them."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from pipeline_defs.clients.sheets.client import SheetsClient
+from pipeline_defs.clients.sheets.grid import SheetError
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.locks import lock_key
+from pipeline_defs.db.tables.companies import companies
+from pipeline_defs.db.tables.intake import link_sightings, linkedin_links, sources
+from pipeline_defs.db.tables.reporting import sheet_reports
+from pipeline_defs.logs import get_logger
+from pipeline_defs.reporting.outcomes import link_outcomes
+from pipeline_defs.reporting.prices import latest_prices
+
+log = get_logger(__name__)
+
+# A Google Sheet holds ten million cells, and most of them are the user's.
+MOST_ROWS = 100_000
+
+_LINK_HEADER = ("Tab", "Row", "Link", "Company", "Website", "Outcome", "Reason", "What to do")
+_PRICE_HEADER = {
+    "company": "Company",
+    "name": "Offer",
+    "sku": "SKU",
+    "amount": "Price",
+    "currency": "Currency",
+    "starting_at": "Starting at",
+    "period": "Period",
+    "billed": "Billed",
+    "per_seat": "Per seat",
+    "unit": "Unit",
+    "list_amount": "List price",
+    "availability": "Availability",
+    "page_url": "Page",
+    "checked_at": "Checked",
+}
+
+Table = list[Sequence[object]]
+
+
+def write_reports(db: Database, sheets: SheetsClient) -> Counter[str]:
+    """Counts the sources as `written`, `unchanged` or `failed`."""
+    with db.begin() as conn:
+        wanted = conn.execute(
+            sa.select(sources.c.id, sources.c.location).where(sources.c.write_back)
+        ).all()
+    # Two writers would interleave their rows. A session's lock needs no open transaction.
+    key = lock_key("sheet reports")
+    with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as guard:
+        guard.execute(sa.select(sa.func.pg_advisory_lock(key)))
+        try:
+            return Counter(_report(db, sheets, *source) for source in wanted)
+        finally:
+            guard.execute(sa.select(sa.func.pg_advisory_unlock(key)))
+
+
+def _report(db: Database, sheets: SheetsClient, source_id: int, location: str) -> str:
+    with db.begin() as conn:
+        links, prices = _links(conn, location), _prices(conn, location)
+        digest = hashlib.sha256(repr((links, prices)).encode()).hexdigest()
+        known = sa.select(sheet_reports.c.digest).where(sheet_reports.c.source_id == source_id)
+        if conn.scalar(known) == digest:
+            return "unchanged"
+        # A write that is cut short leaves the tabs holding neither the old nor the new.
+        _record(conn, source_id, digest=None)
+    try:
+        sheets.write_results(
+            location,
+            links=[_LINK_HEADER, *_capped(links)],
+            prices=[list(_PRICE_HEADER.values()), *_capped(prices)],
+        )
+    except SheetError as error:
+        log.warning("results not written back", source=location, error=str(error))
+        db.transact(_record, source_id, error=str(error))
+        return "failed"
+    counts = {"link_count": len(links), "price_count": len(prices)}
+    db.transact(_record, source_id, digest=digest, written_at=db.now(), error=None, **counts)
+    return "written"
+
+
+def _in_sheet(location: str) -> sa.ColumnElement[bool]:
+    return (link_sightings.c.source == location) & link_sightings.c.removed_at.is_(None)
+
+
+def _links(conn: sa.Connection, location: str) -> Table:
+    """A line for each row in which a link stands, in the sheet's own order."""
+    link, place = link_outcomes().c, link_sightings.c
+    rows = conn.execute(
+        sa.select(
+            *place["tab", "row"], *link["url", "company", "website", "outcome", "reason", "mend"]
+        )
+        .where(link.link_id == place.link_id, _in_sheet(location))
+        .order_by(place.month, place.tab, place.row, link.link_id)
+    )
+    return [tuple(row) for row in rows]
+
+
+def _prices(conn: sa.Connection, location: str) -> Table:
+    """Only of this sheet's companies: another team's sheet may be none of its business."""
+    its_companies = sa.select(linkedin_links.c.company_id).where(
+        linkedin_links.c.id == link_sightings.c.link_id, _in_sheet(location)
+    )
+    latest = latest_prices().where(companies.c.id.in_(its_companies))
+    query = latest.with_only_columns(*(latest.selected_columns[name] for name in _PRICE_HEADER))
+    return [tuple(row) for row in conn.execute(query)]
+
+
+def _capped(rows: Table) -> Table:
+    if len(rows) <= MOST_ROWS:
+        return rows
+    return [*rows[:MOST_ROWS], [f"And {len(rows) - MOST_ROWS:,} more: see `pricetrail export`."]]
+
+
+def _record(conn: sa.Connection, /, source_id: int, **values: Any) -> None:
+    statement = insert(sheet_reports).values(source_id=source_id, **values)
+    conn.execute(statement.on_conflict_do_update(index_elements=["source_id"], set_=values))
