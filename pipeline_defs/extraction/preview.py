@@ -43,7 +43,7 @@ class Preview(Document):
 
     def has_later_heading(self) -> bool:
         """Whether the rest of the page may hold another buy box."""
-        return self.html.find(b"<h1", self._end) >= 0
+        return _find_heading(self.html, self._end, self._parsed_html) is not None
 
     @cached_property
     def json_ld(self) -> list[str]:
@@ -60,17 +60,19 @@ def preview_of(page: Document) -> Preview | None:
     if b"<title" not in head:
         # An early `<body>` leaves the real head behind it.
         head = b"".join(_HEAD_TAG.findall(html, 0, html.find(b"</title") + _BYTES_AFTER_HEADING))
+    blocks = _json_ld_blocks(html)
+    has_json_ld = any(b'rice"' in block for block in blocks)
+    microdata = -1 if has_json_ld else _find_annotated_product(html)
+    if not has_json_ld and microdata < 0 and b":price" not in head:
+        return None
     heading = _find_heading(html, body.end(), head)
     if heading is None:
         return None
-    blocks = _json_ld_blocks(html)
+
     start = html.find(b"<", max(body.end(), heading - _BYTES_BEFORE_HEADING))
-    span: tuple[int, int] | None = (start, heading + _BYTES_AFTER_HEADING)
-    if not any(b'rice"' in block for block in blocks):
-        span = _widened_to_microdata(html, start, heading, has_meta=b":price" in head)
-    if span is None:
-        return None
-    start, end = span
+    end = heading + _BYTES_AFTER_HEADING
+    if microdata >= 0:
+        start, end = min(start, microdata), max(end, _end_of_annotations(html, microdata))
     if b"woocommerce" in body[0] and (table := html.find(b"data-product_variations")) >= 0:
         end = max(end, html.find(b"</form", table))
     if end - start > _MAX_CUT_BYTES:
@@ -111,18 +113,17 @@ def _json_ld_blocks(html: bytes) -> list[bytes]:
     return blocks
 
 
-def _widened_to_microdata(
-    html: bytes, start: int, heading: int, has_meta: bool
-) -> tuple[int, int] | None:
-    """The span that holds the first annotated product too, with its price, SKU and stock."""
-    end = heading + _BYTES_AFTER_HEADING
-    product = _PRODUCT_ANNOTATION.search(html)
-    if product is None:
-        return (start, end) if has_meta else None
-    start = min(start, html.rfind(b"<", 0, product.start()))
-    seen: set[bytes] = set()
+def _find_annotated_product(html: bytes) -> int:
+    """Where the first element starts that microdata calls a product, or -1."""
+    # A plain search is three times as fast as the pattern's.
+    mention = html.find(b"schema.org/Product")
+    product = _PRODUCT_ANNOTATION.search(html, mention) if mention >= 0 else None
+    return html.rfind(b"<", 0, product.start()) if product else -1
+
+
+def _end_of_annotations(html: bytes, start: int) -> int:
+    """A place beyond the first annotated price, SKU and stock, each of which may come late."""
+    firsts: dict[bytes, int] = {}
     for annotation in _LATER_ANNOTATION.finditer(html, start):
-        if annotation[0] not in seen:
-            seen.add(annotation[0])
-            end = max(end, annotation.end() + _BYTES_BEFORE_HEADING)
-    return start, end
+        firsts.setdefault(annotation[0], annotation.end())
+    return max(firsts.values(), default=start) + _BYTES_BEFORE_HEADING
