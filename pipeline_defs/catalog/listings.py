@@ -58,8 +58,13 @@ def _save_status(
     conn: sa.Connection, site: Site, fetched: Fetched, now: datetime
 ) -> tuple[int, datetime | None]:
     file, is_missing = fetched.file, fetched.status is SitemapStatus.MISSING
-    values: dict[str, object] = {"status": fetched.status, "problem": fetched.problem, "read_at": now}
-    values |= {"depth": file.depth, "guessed": file.guessed}
+    values: dict[str, object] = {
+        "status": fetched.status,
+        "problem": fetched.problem,
+        "read_at": now,
+        "depth": file.depth,
+        "guessed": file.guessed,
+    }
     if fetched.listing:
         values["kind"] = fetched.listing.kind
     since = sa.func.coalesce(_file.missing_since, now) if is_missing else None
