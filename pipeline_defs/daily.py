@@ -1,4 +1,4 @@
-"""The moments of the daily price check, exactly as Dagster's schedule has them."""
+"""The moments of the daily price check, which Dagster's schedule fires at."""
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta

@@ -141,6 +141,22 @@ def backlogs(conn: sa.Connection) -> dict[Stage, Backlog]:
     return {stage: found.get(stage, Backlog()) for stage in Stage}
 
 
+_COUNT_DUE = sa.text("""
+    SELECT count(*) FROM (
+        SELECT FROM work_items WHERE stage = :stage AND status = 'queued' AND due_at <= now()
+        UNION ALL
+        SELECT FROM work_items
+        WHERE stage = :stage AND status = 'processing' AND lease_expires_at <= now()
+        LIMIT :limit
+    ) AS due
+""")
+
+
+def count_due(conn: sa.Connection, stage: Stage, limit: int) -> int:
+    """How much of a stage's work is due, counted no further than `limit`."""
+    return int(conn.execute(_COUNT_DUE, {"stage": stage.value, "limit": limit}).scalar_one())
+
+
 def finished_since(conn: sa.Connection, moment: datetime) -> Counter[Stage]:
     is_over = _item.status.in_([WorkStatus.DONE, WorkStatus.DEAD]) & (_item.finished_at >= moment)
     rows = conn.execute(
