@@ -43,8 +43,7 @@ retention:
   sensor:
     purge_after_days:
       skipped: 1
-      failure: 7
-      success: 7
+      failure: 1
 
 telemetry:
   enabled: false

@@ -1,7 +1,6 @@
 """What Dagster loads."""
 
-import dagster as dg
+from pipeline_defs.orchestration.project import build_definitions
+from pipeline_defs.settings import load_settings
 
-from pipeline_defs.orchestration.resources.postgres import PostgresResource
-
-defs = dg.Definitions(resources={"postgres": PostgresResource()})
+defs = build_definitions(load_settings())

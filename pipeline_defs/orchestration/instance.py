@@ -15,7 +15,12 @@ EXTRACTION_POOL = "extraction"
 _CELERY_LAUNCHER = {
     "module": "dagster_celery.launcher",
     "class": "CeleryRunLauncher",
-    "config": {"default_queue": "dagster", "broker": {"env": "CELERY_BROKER_URL"}},
+    # Celery itself reads CELERY_BROKER_URL and CELERY_RESULT_BACKEND, so neither is written down.
+    "config": {"default_queue": "dagster"},
+}
+_NO_CAPTURE = {
+    "module": "dagster._core.storage.noop_compute_log_manager",
+    "class": "NoOpComputeLogManager",
 }
 
 
@@ -23,7 +28,8 @@ def write_dagster_home(settings: Settings) -> Path:
     """A DAGSTER_HOME with the project's dagster.yaml in it, set for Celery if there is a broker."""
     config: dict[str, Any] = yaml.safe_load(Path(__file__).with_name("dagster.yaml").read_text())
     if settings.celery_broker_url:
-        config["run_launcher"] = _CELERY_LAUNCHER
+        # Workers share no folder with the UI, so their output stays on their own standard error.
+        config |= {"run_launcher": _CELERY_LAUNCHER, "compute_logs": _NO_CAPTURE}
     home = settings.data_folder / "dagster"
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Renamed into place, since another command may be reading it.
@@ -35,12 +41,8 @@ def write_dagster_home(settings: Settings) -> Path:
 
 def open_instance(settings: Settings) -> dg.DagsterInstance:
     """The instance, for runs inside this process, whose output stays on the user's terminal."""
-    no_capture = {
-        "module": "dagster._core.storage.noop_compute_log_manager",
-        "class": "NoOpComputeLogManager",
-    }
     home = write_dagster_home(settings)
-    ref = InstanceRef.from_dir(str(home), overrides={"compute_logs": no_capture})
+    ref = InstanceRef.from_dir(str(home), overrides={"compute_logs": _NO_CAPTURE})
     instance = dg.DagsterInstance.from_ref(ref)
     size_extraction_pool(instance, settings)
     return instance

@@ -56,7 +56,13 @@ def reap_dead_runs(db: Database, instance: dg.DagsterInstance) -> int:
     return reaped
 
 
-def end_run(conn: sa.Connection, instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+def end_if_unlocked(conn: sa.Connection, instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    """For a caller who knows that no process is about to take this run's lock."""
+    if not is_held(conn, _lock_name(run.run_id)):
+        _end_run(conn, instance, run)
+
+
+def _end_run(conn: sa.Connection, instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
     """Records that the run's process is gone, and hands back what it held."""
     message = "This run's process died. Its unfinished work is back in the queue."
     items = recover_expired(conn, run.run_id)
@@ -80,7 +86,7 @@ def _reap_if_dead(conn: sa.Connection, instance: dg.DagsterInstance, run_id: str
     lost_lock = before.tags.get(tags.LOCKED) == record.dagster_run.tags.get(tags.LOCKED) == run_id
     if not lost_lock and time.time() - record.update_timestamp.timestamp() < _UNLOCKED_SECS:
         return False
-    end_run(conn, instance, record.dagster_run)
+    _end_run(conn, instance, record.dagster_run)
     return True
 
 

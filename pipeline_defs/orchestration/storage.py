@@ -1,13 +1,25 @@
-"""Keeps Dagster's runs, events and schedules in the product's Postgres. See dagster.yaml."""
+"""Keeps Dagster's runs, events and schedules in the product's Postgres. See dagster.yaml.
+
+Dagster's own storage connects anew for each query, and is built anew for each sensor tick. With a
+dozen sensors that alone is a tenth of a core, so here each process keeps one pool.
+"""
 
 from collections.abc import Mapping
 from contextlib import closing
+from copy import copy
+from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
 import sqlalchemy as sa
-from dagster._serdes import ConfigurableClassData
-from dagster_postgres import DagsterPostgresStorage, PostgresRunStorage
+from dagster._core.storage.base_storage import DagsterStorage
+from dagster._serdes import ConfigurableClass, ConfigurableClassData
+from dagster_postgres import (
+    DagsterPostgresStorage,
+    PostgresEventLogStorage,
+    PostgresRunStorage,
+    PostgresScheduleStorage,
+)
 from packaging.version import Version
 
 from pipeline_defs.db.database import database_url, open_database, revive_server_for
@@ -17,11 +29,41 @@ from pipeline_defs.settings import Settings, load_settings
 # A schema of its own, so that Dagster's migrations and ours never meet.
 SCHEMA = "pricetrail_dagster"
 
-_engines: dict[tuple[object, ...], sa.Engine] = {}
+
+class _ScheduleStorage(PostgresScheduleStorage):
+    """Dagster reads the catalog for these several times a tick. `_prepare_schema` made them so."""
+
+    def _has_instigators_table(self, conn: sa.Connection) -> bool:
+        return True
+
+    def has_built_index(self, migration_name: str) -> bool:
+        return True
 
 
-class PricetrailStorage(DagsterPostgresStorage):
+@dataclass(frozen=True)
+class _Parts:
+    engine: sa.Engine
+    runs: PostgresRunStorage
+    events: PostgresEventLogStorage
+    schedules: PostgresScheduleStorage
+
+
+_opened: dict[tuple[object, ...], _Parts] = {}
+
+
+class PricetrailStorage(DagsterStorage[dg.DagsterInstance], ConfigurableClass):
     """YAML cannot say "DATABASE_URL, or else start a server", so this class takes no config."""
+
+    def __init__(self, settings: Settings, inst_data: ConfigurableClassData | None = None) -> None:
+        super().__init__()
+        if settings.database_key not in _opened:
+            _opened[settings.database_key] = _open(settings)
+        parts = _opened[settings.database_key]
+        # Copies, since each part can belong to one instance only.
+        self._parts = _Parts(
+            parts.engine, copy(parts.runs), copy(parts.events), copy(parts.schedules)
+        )
+        self._inst_data = inst_data
 
     @classmethod
     def config_type(cls) -> dict[str, Any]:
@@ -31,33 +73,49 @@ class PricetrailStorage(DagsterPostgresStorage):
     def from_config_value(
         cls, inst_data: ConfigurableClassData | None, config_value: Mapping[str, Any]
     ) -> "PricetrailStorage":
-        engine = _engine(load_settings())
-        storage = cls(_text(engine.url), should_autocreate_tables=False, inst_data=inst_data)
-        # Dagster connects anew for each query, and builds its storage anew for each sensor tick.
-        # One pool a process halves what an idle daemon and its database cost.
-        for part in (storage.run_storage, storage.event_log_storage, storage.schedule_storage):
-            vars(part)["_engine"] = engine
-        return storage
+        return cls(load_settings(), inst_data)
+
+    @property
+    def inst_data(self) -> ConfigurableClassData | None:
+        return self._inst_data
+
+    @property
+    def run_storage(self) -> PostgresRunStorage:
+        return self._parts.runs
+
+    @property
+    def event_log_storage(self) -> PostgresEventLogStorage:
+        return self._parts.events
+
+    @property
+    def schedule_storage(self) -> PostgresScheduleStorage:
+        return self._parts.schedules
 
 
 def close_engines() -> None:
-    while _engines:
-        _engines.popitem()[1].dispose()
+    while _opened:
+        _opened.popitem()[1].engine.dispose()
 
 
-def _engine(settings: Settings) -> sa.Engine:
-    if settings.database_key not in _engines:
-        url = database_url(settings).set(drivername="postgresql+psycopg2")
-        options = f"{url.query.get('options', '')} -c search_path={SCHEMA} -c timezone=UTC"
-        url = url.update_query_dict({"options": options.strip()})
-        with closing(open_database(settings)) as db, db.begin() as conn:
-            _prepare_schema(conn, url)
-        engine = sa.create_engine(
-            url, isolation_level="AUTOCOMMIT", pool_pre_ping=True, pool_size=2, max_overflow=30
-        )
-        revive_server_for(engine, settings)
-        _engines[settings.database_key] = engine
-    return _engines[settings.database_key]
+def _open(settings: Settings) -> _Parts:
+    url = database_url(settings).set(drivername="postgresql+psycopg2")
+    options = f"{url.query.get('options', '')} -c search_path={SCHEMA} -c timezone=UTC"
+    url = url.update_query_dict({"options": options.strip()})
+    with closing(open_database(settings)) as db, db.begin() as conn:
+        _prepare_schema(conn, url)
+    engine = sa.create_engine(
+        url, isolation_level="AUTOCOMMIT", pool_pre_ping=True, pool_size=2, max_overflow=30
+    )
+    revive_server_for(engine, settings)
+    parts = _Parts(
+        engine,
+        PostgresRunStorage(_text(url), should_autocreate_tables=False),
+        PostgresEventLogStorage(_text(url), should_autocreate_tables=False),
+        _ScheduleStorage(_text(url), should_autocreate_tables=False),
+    )
+    for part in (parts.runs, parts.events, parts.schedules):
+        vars(part)["_engine"] = engine
+    return parts
 
 
 def _prepare_schema(conn: sa.Connection, url: sa.URL) -> None:
@@ -76,6 +134,7 @@ def _prepare_schema(conn: sa.Connection, url: sa.URL) -> None:
     DagsterPostgresStorage(_text(url))  # Creates what is missing.
     if written_by:
         PostgresRunStorage(_text(url)).upgrade()
+        PostgresScheduleStorage(_text(url)).migrate()
     conn.execute(sa.text(f"COMMENT ON SCHEMA {SCHEMA} IS '{dg.__version__}'"))
 
 

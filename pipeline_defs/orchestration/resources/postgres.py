@@ -40,7 +40,7 @@ class PostgresResource(dg.ConfigurableResource["PostgresResource"]):
                 self._run = context.instance.get_run_record_by_id(context.run.run_id)
                 stack.enter_context(run_lock(self._database, context.instance, context.run.run_id))
             else:
-                self._database = _sensor_database(self._settings)
+                self._database = sensor_database(self._settings)
             yield self
 
     def settings(self) -> Settings:
@@ -67,7 +67,7 @@ def close_sensor_databases() -> None:
         _sensor_databases.popitem()[1].close()
 
 
-def _sensor_database(settings: Settings) -> Database:
+def sensor_database(settings: Settings) -> Database:
     if settings.database_key not in _sensor_databases:
         _sensor_databases[settings.database_key] = open_database(settings)
     return _sensor_databases[settings.database_key]

@@ -1,0 +1,119 @@
+import time
+from datetime import UTC, datetime, timedelta
+from uuid import uuid4
+
+import dagster as dg
+import pytest
+import sqlalchemy as sa
+from dagster._core.definitions.run_request import InstigatorType
+from dagster._core.remote_origin import (
+    RegisteredCodeLocationOrigin,
+    RemoteInstigatorOrigin,
+    RemoteRepositoryOrigin,
+)
+from dagster._core.scheduler.instigation import (
+    InstigatorState,
+    InstigatorStatus,
+    ScheduleInstigatorData,
+)
+from dagster._core.test_utils import create_run_for_test
+from dagster._daemon.types import DaemonHeartbeat
+
+from pipeline_defs.db.tables.tracking import scheduler_runs
+from pipeline_defs.db.tables.upkeep import incidents, metric_samples
+from pipeline_defs.orchestration.project import build_definitions
+from pipeline_defs.orchestration.run_history import prune_runs
+from pipeline_defs.settings import load_settings
+from pipeline_defs.stages import Stage
+from pipeline_defs.upkeep.incidents import IncidentKind, open_incident
+from pipeline_defs.work import leases
+from pipeline_defs.work.queue import enqueue
+
+Status = dg.DagsterRunStatus
+
+
+@pytest.fixture
+def launch(instance):
+    def run(name):
+        job = build_definitions(load_settings()).resolve_job_def(name)
+        return job.execute_in_process(instance=instance)
+
+    return run
+
+
+def figures(result):
+    (observed,) = result.get_asset_observation_events()
+    metadata = observed.asset_observation_data.asset_observation.metadata
+    return {name: value.value for name, value in metadata.items()}
+
+
+def open_incidents(db):
+    with db.begin() as conn:
+        rows = conn.execute(incidents.select().filter_by(closed_at=None))
+        return {(row.kind, row.subject): row.message for row in rows}
+
+
+def test_health_is_four_asset_checks_and_a_failing_source_is_an_incident(db, launch, monkeypatch):
+    monkeypatch.setenv("GOOGLE_SHEETS_URLS", "missing.csv")
+    ingest = build_definitions(load_settings()).resolve_job_def("sheet_ingest")
+    ingest.execute_in_process(partition_key="2026-08", raise_on_error=False)
+    checks = launch("health_monitoring").get_asset_check_evaluations()
+    passed = {check.check_name: check.passed for check in checks}
+    assert passed == {"database": True, "sources": False, "model_key": True, "disk": True}
+    assert "missing.csv" in open_incidents(db)["health", "sources"]
+
+
+def test_the_collectors_store_their_figures(db, launch):
+    launch("metrics_collection")
+    launch("performance_monitoring")
+    with db.begin() as conn:
+        assert set(conn.scalars(sa.select(metric_samples.c.collector))) == {
+            "metrics",
+            "performance",
+        }
+
+
+def test_a_failed_jobs_incident_closes_once_it_has_succeeded(db, instance, launch):
+    for job in ("mended", "broken"):
+        create_run_for_test(instance, job, status=Status.FAILURE)
+        db.transact(open_incident, IncidentKind.RUN_FAILED, job, "It failed.", db.now())
+    create_run_for_test(instance, "mended", status=Status.SUCCESS)
+    launch("system_monitoring")
+    assert list(open_incidents(db)) == [("run_failed", "broken")]
+
+
+def test_the_sweeper_clears_expired_leases_and_abandoned_rounds(db, launch):
+    with db.begin() as conn:
+        enqueue(conn, Stage.DOMAIN, 1)
+        leases.claim(conn, leases.Holder(uuid4(), Stage.DOMAIN, None, lease_secs=0), limit=1)
+        abandoned = {"started_at": db.now(), "status": "running", "items_total": 3}
+        conn.execute(scheduler_runs.insert(), abandoned)
+    swept = figures(launch("sweeper_stale_jobs"))
+    assert swept == {"dead_runs": 0, "expired_leases": 1, "closed_rounds": 1}
+
+
+def test_cleanup_prunes_only_old_upkeep_runs(db, instance, launch):
+    for job in ("metrics_collection", "daily_extraction"):
+        create_run_for_test(instance, job, status=Status.SUCCESS)
+    assert figures(launch("cleanup_maintenance"))["dagster_runs"] == 0
+    assert prune_runs(instance, ["metrics_collection"], datetime.now(UTC) + timedelta(3)) == 1
+    assert {run.job_name for run in instance.get_runs()} == {
+        "daily_extraction",
+        "cleanup_maintenance",
+    }
+
+
+def test_silent_daemons_and_overdue_or_failing_schedules_are_incidents(db, instance, launch):
+    for daemon in instance.get_required_daemon_types():
+        age_secs = 600 if daemon == "SENSOR" else 0
+        instance.add_daemon_heartbeat(DaemonHeartbeat(time.time() - age_secs, daemon, "id"))
+    repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("pricetrail"), "repository")
+    for name, age_secs in {"overdue": 7200, "failing": 0, "well": 0}.items():
+        data = ScheduleInstigatorData("0 * * * *", time.time() - age_secs)
+        origin = RemoteInstigatorOrigin(repository, name)
+        state = InstigatorState(origin, InstigatorType.SCHEDULE, InstigatorStatus.RUNNING, data)
+        instance.add_instigator_state(state)
+    create_run_for_test(instance, "failing", status=Status.FAILURE)
+    launch("scheduler_health_check")
+    expected = {("daemon", "SENSOR"), ("schedule", "overdue"), ("schedule", "failing")}
+    assert set(open_incidents(db)) == expected

@@ -1,0 +1,51 @@
+"""The states. The buttons are pressed against the real daemon in cli/test_up.py."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import sqlalchemy as sa
+
+from pipeline_defs.db.tables.work import scheduler_state
+from pipeline_defs.errors import PricetrailError
+from pipeline_defs.upkeep.health import problems
+from pipeline_defs.upkeep.heartbeat import beat
+from pipeline_defs.upkeep.scheduler import Scheduler
+from pipeline_defs.work.holds import is_paused, record_pause
+from pipeline_defs_tests.processes import free_port
+
+
+@pytest.fixture
+def scheduler(db, settings):
+    db.transact(beat)
+    changes = {
+        "scheduler_timezone": "Europe/Berlin",
+        "dagster_url": f"http://127.0.0.1:{free_port()}",
+    }
+    return Scheduler(settings.model_copy(update=changes), db)
+
+
+def test_the_next_run_follows_the_clocks_change(scheduler, clock, item):
+    clock.now = datetime(2026, 10, 24, 6, 1, tzinfo=UTC)
+    status = scheduler.status(ask_dagster=False)
+    assert (status.state, status.active_items) == ("running", 1)
+    assert status.next_run_at == datetime(2026, 10, 25, 7, tzinfo=UTC)
+
+
+def test_no_check_is_promised_while_paused_disabled_or_down(scheduler, db):
+    db.transact(record_pause, True)
+    disabled = Scheduler(scheduler.settings.model_copy(update={"scheduler_enabled": False}), db)
+    statuses = [scheduler.status(), disabled.status()]
+    with db.begin() as conn:
+        conn.execute(scheduler_state.update().values(beat_at=sa.func.now() - timedelta(minutes=1)))
+    statuses.append(scheduler.status())
+    assert [each.state for each in statuses] == ["paused", "disabled", "down"]
+    assert {each.next_run_at for each in statuses} == {None}
+    assert "daemon is not running" in problems(scheduler.settings, db, scheduler)[0]
+    with pytest.raises(PricetrailError, match="daemon is not running"):
+        scheduler.run_now()
+
+
+def test_a_pause_that_dagster_did_not_hear_is_an_error_and_no_pause(scheduler, db):
+    with pytest.raises(PricetrailError, match="does not answer"):
+        scheduler.pause()
+    assert not db.transact(is_paused)
