@@ -1,0 +1,85 @@
+"""The checks that `doctor` makes. What is optional and off is no failure."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+from pipeline_defs.clients.browser import BrowserUnavailableError, find_chromium
+from pipeline_defs.clients.notify import NotifyError, notification_targets
+from pipeline_defs.clients.sheets.client import SheetsClient
+from pipeline_defs.clients.sheets.grid import SheetError
+from pipeline_defs.db.database import Database, open_database
+from pipeline_defs.errors import PricetrailError
+from pipeline_defs.intake.config import Source, configured_sources
+from pipeline_defs.intake.sources import all_sources, cannot_read
+from pipeline_defs.settings import Settings
+from pipeline_defs.upkeep.health import Finding, check_database, check_disk, check_model_key
+from pipeline_defs.upkeep.scheduler import Scheduler
+from pipeline_defs.work.queue import backlogs
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    yield Finding("settings", True, "Each has a valid form.")
+    try:
+        sources = configured_sources(settings)
+    except PricetrailError as error:
+        yield Finding("sources", False, str(error))
+        sources = None
+    try:
+        with closing(open_database(settings)) as db:
+            yield from (check_database(db), _scheduler(settings, db), _queue(db))
+            sources = None if sources is None else all_sources(db, settings)
+    except PricetrailError as error:
+        yield Finding("database", False, str(error))
+    if sources is not None:
+        yield from _sources(settings, sources)
+    yield from (check_model_key(settings), _places(settings), _browser(settings))
+    yield from (_notifications(settings), check_disk(settings))
+
+
+def _scheduler(settings: Settings, db: Database) -> Finding:
+    status = Scheduler(settings, db).status(ask_dagster=False)
+    return Finding("scheduler", True, " ".join([f"It is {status.state}.", *status.problems]))
+
+
+def _queue(db: Database) -> Finding:
+    if dead := sum(backlog.dead for backlog in db.transact(backlogs).values()):
+        return Finding("queue", False, f"Dead work: {dead:,}. `pricetrail retry` tries it again.")
+    return Finding("queue", True, "No work is dead.")
+
+
+def _sources(settings: Settings, sources: Sequence[Source]) -> Iterator[Finding]:
+    if not sources:
+        yield Finding("sources", True, "None yet. Run `pricetrail run SHEET` to add one.")
+    client = SheetsClient(settings)
+    for source in sources:
+        try:
+            client.open(source.location)
+            yield Finding("source", True, f"{source.location} opens.")
+        except SheetError as error:
+            yield Finding("source", False, cannot_read(source, error))
+
+
+def _places(settings: Settings) -> Finding:
+    if settings.google_maps_api_key is None:
+        return Finding("places", True, "Off. GOOGLE_MAPS_API_KEY adds a way to find websites.")
+    return Finding("places", True, "The key is set. It was not tried, since a search is billed.")
+
+
+def _browser(settings: Settings) -> Finding:
+    try:
+        return Finding("browser", True, f"{find_chromium(settings)} renders script-built pages.")
+    except BrowserUnavailableError as error:
+        message = f"Off, so a script-built page ends as needs_js. {error}"
+        return Finding("browser", settings.browser is None, message)
+
+
+def _notifications(settings: Settings) -> Finding:
+    targets = notification_targets(settings)
+    if not targets:
+        return Finding("notifications", True, "Off. PRICETRAIL_NOTIFY_URLS turns alerts on.")
+    try:
+        for target in targets:
+            target.check()
+    except NotifyError as error:
+        return Finding("notifications", False, str(error))
+    return Finding("notifications", True, "Apprise understands each URL. Nothing was sent.")

@@ -1,0 +1,76 @@
+"""`pricetrail serve`: the parts of `up` one at a time, for a container each."""
+
+import os
+import signal
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from pipeline_defs.cli.session import connect, interrupt_on_signals
+from pipeline_defs.cli.up import LOOPBACK, HostOption
+from pipeline_defs.errors import InputError, PricetrailError
+
+if TYPE_CHECKING:
+    from pipeline_defs.orchestration.services import Service, Services
+
+_Port = Annotated[int, typer.Option(min=1, max=65535)]
+_Check = Annotated[bool, typer.Option("--check", help="Start nothing; exit 0 if it is running.")]
+
+
+def dashboard(host: HostOption = LOOPBACK, port: _Port = 8000) -> None:
+    """The dashboard and its API. It finds Dagster at PRICETRAIL_DAGSTER_URL."""
+    from pipeline_defs.cli.serving import listen, serving
+    from pipeline_defs.dashboard.app import create_app
+    from pipeline_defs.upkeep.scheduler import Scheduler
+
+    interrupt_on_signals()
+    with suppress(KeyboardInterrupt), connect(demo=False) as (settings, db):
+        app = create_app(settings, db, Scheduler(settings, db), host)
+        with listen(host, port, "--port") as listener, serving(app, listener):
+            signal.pause()
+
+
+def webserver(
+    host: Annotated[str, typer.Option(help="The UI has no login: keep it private.")] = LOOPBACK,
+    port: _Port = 3000,
+) -> None:
+    """Dagster's UI and GraphQL API."""
+    _become(_services().webserver(host, port))
+
+
+def daemon(check: _Check = False) -> None:
+    """Dagster's daemon, which keeps the schedules and sensors. Run exactly one."""
+    from pipeline_defs.upkeep.heartbeat import is_beating
+
+    if not check:
+        _become(_services().daemon())
+    with connect(demo=False) as (_, db):
+        if not db.transact(is_beating):
+            raise PricetrailError("The daemon has run no sensor lately.")
+
+
+def worker(
+    concurrency: Annotated[int, typer.Option(min=1, help="Runs at once.")] = 4,
+    check: _Check = False,
+) -> None:
+    """A Celery worker that takes runs from CELERY_BROKER_URL. Run any number."""
+    services = _services()
+    if services.settings.celery_broker_url is None:
+        raise InputError("A worker needs CELERY_BROKER_URL, such as redis://redis:6379/0.")
+    _become(services.worker_ping() if check else services.worker(concurrency))
+
+
+def _services() -> "Services":
+    from pipeline_defs.orchestration.instance import write_dagster_home
+    from pipeline_defs.orchestration.services import Services
+
+    # Connecting first turns a wrong setting or an absent database into one clear message.
+    with connect(demo=False) as (settings, _):
+        return Services(settings, write_dagster_home(settings))
+
+
+def _become(service: "Service") -> NoReturn:
+    interrupt_on_signals()
+    os.chdir(service.folder)
+    os.execve(service.command[0], service.command, service.environment)
