@@ -1,0 +1,14 @@
+FROM python:3.11-slim
+
+WORKDIR /src
+COPY pyproject.toml constraints.txt README.md LICENSE dagster.yaml ./
+COPY pipeline_defs pipeline_defs
+RUN pip install --no-cache-dir --constraint constraints.txt '.[celery]'
+
+RUN useradd --create-home --uid 1000 pricetrail \
+    && install --directory --owner pricetrail /data
+USER pricetrail
+WORKDIR /data
+ENV PRICETRAIL_HOME=/data
+
+CMD ["pricetrail", "--help"]

@@ -1,0 +1,43 @@
+# Each target needs only Python 3.11+ and make, and first builds .venv if it is missing.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+
+.PHONY: run up test lint bench install
+
+run: install  ## The bundled sample, or your own with SHEET=file-or-url.
+	@$(BIN)/pricetrail run $(if $(SHEET),"$$SHEET",--demo)
+
+up: install  ## The dashboard, and Dagster's UI and daemon.
+	@$(BIN)/pricetrail up
+
+test: lint
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/bench  ## All benchmarks, or some with ONLY="sitemaps ingest".
+	$(BIN)/python -m benchmarks $(ONLY)
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Pricetrail needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
+	@echo "Installing Pricetrail into .venv, once." >&2
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet 'pip>=25.1'
+	@$(PIP) --editable .
+	@touch $@
+
+.venv/dev: .venv/installed
+	$(PIP) --editable '.[browser,celery]' --group dev
+	@touch $@
+
+.venv/bench: .venv/dev
+	$(PIP) --group bench
+	@touch $@
