@@ -65,6 +65,10 @@ _PRODUCT_CLASS = re.compile(
     r"(?:^| )(?:single-product|template-product|catalog-product-view"
     r"|page-product|is-ctl-product)(?: |$)"
 )
+_CART_OR_SEARCH_TITLE = re.compile(
+    r"(?:your |my )?(?:shopping )?(?:cart|basket|checkout|wish ?list|search|warenkorb|suche|panier)"
+    r"(?:$| results|:| [|–-])"
+)
 _APP_ROOT = "#root, #app, #__next, #__nuxt, #___gatsby, app-root, [ng-app], [data-reactroot]"
 _UNFILLED_PRICE = re.compile(r"\{\{[^{}]{0,60}price", re.IGNORECASE)
 _SHORT_PAGE = 1500
@@ -157,6 +161,10 @@ def is_listing(document: Document) -> bool:
         return True
     path = document.address.path.lower()
     return bool(_LISTING_PATH.search(path)) and not claims_to_be_a_product(document)
+
+
+def is_cart_or_search(document: Document) -> bool:
+    return _CART_OR_SEARCH_TITLE.match((document.title or "").lower()) is not None
 
 
 def _body_classes(document: Document) -> str:

@@ -84,9 +84,9 @@ def _main_products(
 
 
 def _product_in_state(document: Document, names: list[str], box: BuyBox) -> Product | None:
-    products = read_state(document, names)
+    products = read_state(document, names if box.heading else [])
     named = main_product([product for product in products if product.name], names, document)
-    if named and not named.assumed:
+    if named and (not named.assumed or box.heading is None):
         return named
     # Normalised stores keep a price apart from its product's name. Then it must be the only one.
     unnamed = [product for product in products if not product.name and not product.listed]
@@ -154,11 +154,15 @@ def _looks_like_a_shop_page(document: Document, page: ProductPage, price: ShownP
     signs -= box.heading is None
     if is_product and price.score + signs >= CERTAIN:
         return True
+    if not is_product and (
+        box.repeats_with_other_prices() or page_kinds.is_cart_or_search(document)
+    ):
+        return False
     if box.has_buy_button() or box.has_cart_control():
         return price.score + signs + 1.5 >= CERTAIN
     # A category's filter or banner can look like a price, but it has no button of its own.
     is_category = box.cards_shown() >= _CARDS_OF_A_LISTING or page_kinds.is_listing(document)
-    return not is_category and signs >= 0.5 and price.score + signs >= CERTAIN + 0.75
+    return not is_category and signs >= 0.5 and price.score + signs >= CERTAIN + 0.25
 
 
 def _is_a_grid(document: Document, claims: Claims, box: BuyBox) -> bool:
@@ -180,7 +184,9 @@ def _is_a_grid(document: Document, claims: Claims, box: BuyBox) -> bool:
 def _is_for_sale_here(document: Document, verdict: Verdict, page: ProductPage) -> bool:
     """A review may carry its subject's markup and quote its price, but it has no cart."""
     box = page.box
-    if not (page.has_markup or verdict.shown or page_kinds.claims_to_be_a_product(document)):
+    is_only_name = box.heading is None and verdict.variants[0].offer.name is not None
+    is_product = page.has_markup or is_only_name or page_kinds.claims_to_be_a_product(document)
+    if not (is_product or verdict.shown):
         # Markup under another name than the page's, for a price that the page does not show.
         return box.has_buy_button() or box.has_cart_control()
     is_certain = verdict.shown and box.price is not None and box.price.score >= CERTAIN

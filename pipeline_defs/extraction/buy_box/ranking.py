@@ -74,7 +74,7 @@ def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
     )
     return ShownPrice(
         sighting=price,
-        score=score,
+        score=score if price is best else max(score, _score(price, scan)),
         list_amount=higher[0] if higher else None,
         starting_at=price.starting_at or begins_range,
     )

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import islice
+from itertools import islice, pairwise
 
 from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.controls import (
@@ -44,6 +44,15 @@ class BuyBox:
         """How many lines hold other products' prices."""
         self.scan.read_to(_DETAIL_LINES)
         return len({s.line for s in self.scan.sightings if s.role is Role.OTHER_PRODUCT})
+
+    def repeats_with_other_prices(self) -> bool:
+        """Whether the price and its button come again and again, evenly spaced, as in a list."""
+        lines = list(self._details())
+        amounts = {s.line: s.amount for s in self.scan.sightings if s.line >= 0}
+        rows = list(amounts)[:3]
+        if len({amounts[row] for row in rows}) < 3 or rows[1] - rows[0] != rows[2] - rows[1]:
+            return False
+        return all(any(map(_offers_to_sell, lines[a:b])) for a, b in pairwise(rows))
 
     def has_buy_button(self) -> bool:
         buttons = filter(_offers_to_sell, self._details())

@@ -84,7 +84,7 @@ class Scan:
         if line is None:
             return False
         number = len(self.lines)
-        if number and self._others_from is None and _announces_other_products(line):
+        if number and self._others_from is None and self._begins_other_products(line):
             self._others_from = number
         if _DIGIT.search(line.text):
             self.sightings += self._sightings_on(line, number, self.lines[-1] if number else None)
@@ -142,6 +142,15 @@ class Scan:
         last = self.sightings[-_GRID_SIGHTINGS:]
         return len(last) == _GRID_SIGHTINGS and all(s.role is Role.OTHER_PRODUCT for s in last)
 
+    def _begins_other_products(self, line: Line) -> bool:
+        if _announces_other_products(line):
+            return True
+        # Where a sold-out product shows no price, the next heading brings its substitutes.
+        element = line.nodes[0].parent
+        if self.sightings or element is None or element.tag not in ("h2", "h3", "h4"):
+            return False
+        return any(wording.SOLD_OUT.search(above.text[:60].lower()) for above in self.lines[-4:])
+
     def _sightings_on(self, line: Line, number: int, previous: Line | None) -> Iterator[Sighting]:
         text = line.text
         if len(text) > _MAX_LINE_LENGTH:
@@ -179,9 +188,9 @@ class Scan:
         node = line.node_at(digit.start() if digit else money.start)
         is_other = self._others_from is not None and number >= self._others_from
         surroundings = Surroundings(elsewhere=True) if is_other else self._surveyor.survey(node)
-        # Styling sets an element of its own apart from the words beside it.
+        # An element of its own, the start of a line and a short note each set an amount apart.
         is_alone = len((node.text_content or "").strip()) <= money.end - money.start
-        if is_alone and (money.start == 0 or prose <= _LABEL_LENGTH):
+        if sum((is_alone, money.start == 0, prose <= _LABEL_LENGTH)) >= 2:
             prose = min(prose, _SET_APART)
         role = role_of("" if ends_range else before, after, surroundings)
         # "Versandkostenfrei" on the line above a price is a boast, not its label.
