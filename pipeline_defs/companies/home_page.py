@@ -97,11 +97,13 @@ def title_parts(title: str | None) -> list[str]:
 
 def _site_name(document: Document, owners: list[dict[str, Any]], url: str) -> str | None:
     declared = [document.meta.get("og:site_name"), *(owner.get("name") for owner in owners)]
-    # A title holds a name and a slogan, in either order.
     host = name_key(urlsplit(url).hostname or "")
-    parts = sorted(title_parts(document.title), key=lambda part: name_key(part) not in host)
-    names = (_one_line(name, MAX_NAME_LENGTH) for name in [*declared, *parts])
-    return next((name for name in names if name and name_key(name)), None)
+    for text in [*declared, document.title]:
+        parts = title_parts(_one_line(text, MAX_NAME_LENGTH))
+        if names := [part for part in parts if name_key(part)]:
+            # A name comes with a slogan, in either order.
+            return next((name for name in names if name_key(name) in host), names[0])
+    return None
 
 
 def _owners(document: Document) -> Iterator[dict[str, Any]]:

@@ -20,6 +20,10 @@ def test_a_declared_name_and_profiles_are_read_from_json_ld():
     assert (page.name, page.linkedin_slugs) == ("Acme Ltd", ("acme",))
 
 
+def test_a_slogan_is_no_part_of_the_name():
+    assert read(head='<meta property="og:site_name" content="Anvils | Acme">').name == "Acme"
+
+
 def test_share_buttons_people_and_broken_links_identify_no_company():
     links = [
         "https://www.linkedin.com/shareArticle?url=https://www.linkedin.com/company/birch",

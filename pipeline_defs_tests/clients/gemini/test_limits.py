@@ -16,8 +16,13 @@ def test_three_processes_keep_the_limits_even_when_one_is_killed(db, service):
     service.rpm, service.max_in_flight, service.window_secs, service.delay_secs = 20, 10, 2, 0.4
     variables = os.environ | service.variables | {"GEMINI_RPM": "20"}
     askers, killing, when_killed = {}, threading.Lock(), []
+    full = threading.Event()
 
     def answer(call):
+        # The first replies wait for the slots to fill, however busy this machine is.
+        if service.in_flight < 10:
+            full.wait(3)
+        full.set()
         if call.text.startswith("doomed") and killing.acquire(blocking=False):
             askers["doomed"].kill()
             when_killed.append(len(service.calls))
