@@ -39,15 +39,22 @@ class Comparison:
     unconfirmed: Mapping[str, str] = field(default_factory=dict)
     # Read once more at the amount that a user marked wrong.
     rejected: Sequence[Offer] = ()
+    # Some standing offer gets no snapshot, so a 304 must not vouch for it.
+    is_partial: bool = False
 
 
 def compare(
-    known: Sequence[KnownOffer], seen: Sequence[Offer], awaited: Mapping[str, str]
+    known: Sequence[KnownOffer],
+    seen: Sequence[Offer],
+    awaited: Mapping[str, str],
+    spared: Sequence[Offer] = (),
 ) -> Comparison:
-    """`awaited` is what the check before left unconfirmed."""
+    """`awaited` is what the check before left unconfirmed. `spared` are never withdrawn."""
     matches = match_offers(known, seen)
     accounted = {each.id for match in matches for each in (match.known, match.replaces) if each}
-    missing = [each for each in known if each.id not in accounted and not each.is_withdrawn]
+    unseen = [each for each in known if each.id not in accounted and not each.is_withdrawn]
+    kept = {match.known.id for match in match_offers(known, spared) if match.known}
+    missing = [each for each in unseen if each.id not in kept]
     unconfirmed = {
         str(each.id): _WITHDRAWAL
         for each in missing
@@ -68,7 +75,8 @@ def compare(
             unconfirmed[str(before.id)] = _claim(entry.offer)
         elif not (holds_additions and ChangeKind.OFFER_ADDED in entry.changes):
             entries.append(entry)
-    if unconfirmed or rejected:
+    is_partial = bool(unconfirmed or rejected) or len(missing) < len(unseen)
+    if is_partial:
         entries = _in_their_old_order(entries, known)
     replaced = [e.before for e in entries if e.before and e.before is not e.known]
     return Comparison(
@@ -77,6 +85,7 @@ def compare(
         superseded=[*replaced, *(each for each in missing if not each.stands)],
         unconfirmed=unconfirmed,
         rejected=rejected,
+        is_partial=is_partial,
     )
 
 

@@ -23,6 +23,10 @@ class Source:
     etag: str | None = None
     last_modified: str | None = None
 
+    def without_validators(self) -> "Source":
+        """For a reading that a 304 must not prolong."""
+        return replace(self, etag=None, last_modified=None)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Finding:
@@ -31,6 +35,8 @@ class Finding:
     outcome: CheckOutcome
     reason: str | None = None
     offers: tuple[Offer, ...] = ()
+    # Missing from `offers`, perhaps, but not known to have left the page.
+    spared: tuple[Offer, ...] = ()
     title: str | None = None
     source: Source | None = None
     # The page may well have a price, which could not be pinned down.
@@ -49,6 +55,10 @@ class Check:
     reason: str | None = None
     comparison: Comparison = field(default_factory=Comparison)
 
+    @property
+    def is_waiting(self) -> bool:
+        return self.outcome is CheckOutcome.WAITING_FOR_MODEL
+
 
 def conclude(page: TrackedPage, finding: Finding, now: datetime) -> Check:
     source = finding.source
@@ -59,11 +69,14 @@ def conclude(page: TrackedPage, finding: Finding, now: datetime) -> Check:
     # A 304 vouches for the stored prices only if they are all that the last reply showed.
     state = replace(_next(page.state), etag=None, last_modified=None)
     state = replace(state, answer=finding.answer or state.answer)
+    if finding.outcome is CheckOutcome.WAITING_FOR_MODEL:
+        state = replace(state, is_rechecking=page.state.is_rechecking)
     title = finding.title if finding.offers or not page.title else None
     after = replace(page, state=state, last_checked_at=checked_at, title=title or page.title)
     check = Check(page=after, checked_at=checked_at, outcome=finding.outcome, reason=finding.reason)
     if source and finding.offers:
-        comparison = compare(page.offers, finding.offers, page.state.unconfirmed or {})
+        awaited = page.state.unconfirmed or {}
+        comparison = compare(page.offers, finding.offers, awaited, finding.spared)
         return _with_offers(check, comparison, source, page.state.is_rechecking)
     if finding.outcome is CheckOutcome.GONE:
         return _gone(check)
@@ -90,7 +103,7 @@ def _next(state: CheckState) -> CheckState:
 
 
 def _with_offers(check: Check, comparison: Comparison, source: Source, is_recheck: bool) -> Check:
-    is_whole = not (comparison.unconfirmed or comparison.rejected)
+    is_whole = not comparison.is_partial
     state = replace(
         check.page.state,
         read_url=source.url,

@@ -17,6 +17,7 @@ from pipeline_defs.db.tables.tracking import (
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.sites import site_of
 from pipeline_defs.stages import Stage
+from pipeline_defs.tracking import recipes
 from pipeline_defs.tracking.changes import is_sold_out, price_change
 from pipeline_defs.work.queue import enqueue, retry_dead
 
@@ -80,6 +81,7 @@ def _begin_afresh(conn: sa.Connection, item_id: int) -> None:
     """Forgets every short cut to the page's prices, and voids a check that is under way."""
     # The queue's row first and the state's second, as a check that is being stored locks them.
     check_now(conn, item_id)
+    recipes.forget(conn, item_id)
     forgotten = dict.fromkeys(("etag", "last_modified", "unconfirmed", "answer"), sa.null())
     conn.execute(
         insert(check_states)

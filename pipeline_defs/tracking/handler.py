@@ -39,6 +39,15 @@ class CheckHandler(Handler[Subject]):
         self.settings = worker.settings
         self._recheck_secs = _BACKOFFS_BEFORE_RECHECK * worker.first_backoff_secs
 
+    @property
+    def advice(self) -> str:
+        """What would let the model read a doubtful page."""
+        if self.settings.model_use == "never":
+            return "The model is not asked, since PRICETRAIL_MODEL_USE is never."
+        return (
+            "" if self.settings.gemini_api_key else "Set GEMINI_API_KEY to have the model read it."
+        )
+
     def load_active(self, conn: sa.Connection, keys: Sequence[int]) -> dict[int, TrackedPage]:
         """The pages that are still tracked. No round waits for the others."""
         pages = load_pages(conn, keys)
@@ -46,7 +55,7 @@ class CheckHandler(Handler[Subject]):
         return pages
 
     def done(self, check: Check, sequel: Store | None = None) -> Done:
-        is_failure = check.outcome not in (*SUCCESSES, CheckOutcome.WAITING_FOR_MODEL)
+        is_failure = not (check.outcome in SUCCESSES or check.is_waiting)
         return Done(check.outcome.value, _Result(check, sequel, self._write), is_failure)
 
     def store_all(self, conn: sa.Connection, stores: Sequence[Store]) -> None:
@@ -71,14 +80,12 @@ class CheckHandler(Handler[Subject]):
                 if self.stage is Stage.PRICE_CHECK:
                     self._check_again(conn, page, 0)
                 continue
-            if page.state.is_rechecking:
+            if page.state.is_rechecking and not result.check.is_waiting:
                 self._check_again(conn, page, self._recheck_secs)
             if result.sequel:
                 result.sequel(conn)
         ends = {
-            key: check.outcome in SUCCESSES
-            for key, check in stored.items()
-            if check.outcome is not CheckOutcome.WAITING_FOR_MODEL
+            key: check.outcome in SUCCESSES for key, check in stored.items() if not check.is_waiting
         }
         rounds.count(conn, ends, self.db.now())
 

@@ -58,7 +58,7 @@ def _labelled(offers: Sequence[Offer]) -> list[_Labels]:
     ]
 
 
-def _terms(offer: Offer) -> Hashable:
+def terms_of(offer: Offer) -> Hashable:
     billed = None if (offer.period, offer.billed) in _IMPLIED_BILLING else offer.billed
     return offer.period, billed, offer.per_seat, (offer.unit or "").casefold()
 
@@ -78,11 +78,11 @@ def _by_variant(labels: _Labels) -> Hashable:
 
 
 def _same_terms(old: Offer, new: Offer) -> bool:
-    return _terms(old) == _terms(new) and old.currency == new.currency
+    return terms_of(old) == terms_of(new) and old.currency == new.currency
 
 
 def _one_currency_unknown(old: Offer, new: Offer) -> bool:
-    return _terms(old) == _terms(new) and None in (old.currency, new.currency)
+    return terms_of(old) == terms_of(new) and None in (old.currency, new.currency)
 
 
 def _one_is_a_quote(old: Offer, new: Offer) -> bool:
@@ -91,7 +91,7 @@ def _one_is_a_quote(old: Offer, new: Offer) -> bool:
 
 
 def _other_currency(old: Offer, new: Offer) -> bool:
-    return _terms(old) == _terms(new) and old.currency != new.currency
+    return terms_of(old) == terms_of(new) and old.currency != new.currency
 
 
 _Fits = Callable[[Offer, Offer], bool]

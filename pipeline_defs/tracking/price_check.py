@@ -2,22 +2,30 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 import sqlalchemy as sa
 
+from pipeline_defs.clients.browser import Browser, BrowserUnavailableError, Rendered
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
 from pipeline_defs.clients.web.response import Response
 from pipeline_defs.daily import latest_tick
 from pipeline_defs.db.tables.catalog import CheckOutcome
+from pipeline_defs.extraction.assisted.price_text import price_text
+from pipeline_defs.extraction.assisted.replay import template_key
 from pipeline_defs.extraction.document import parse_page
+from pipeline_defs.extraction.offers import PageOutcome
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking import rounds
+from pipeline_defs.tracking import questions, recipes, rounds
 from pipeline_defs.tracking.checks import Finding, Source, conclude, unmodified
+from pipeline_defs.tracking.findings import Look
 from pipeline_defs.tracking.handler import CheckHandler
 from pipeline_defs.tracking.pages import TrackedPage
+from pipeline_defs.tracking.questions import Question
+from pipeline_defs.tracking.redirects import why_gone
 from pipeline_defs.work.handler import Item, Result, Retry, Wait
 from pipeline_defs.work.worker import Worker
 
@@ -40,7 +48,8 @@ def check_prices(worker: Worker, web: WebClient, *, check_all: bool = False) -> 
     begin(db, worker.settings, worker.run_id)
     if worker.run_id:
         db.transact(rounds.adopt, worker.run_id)
-    counts = worker.drain(PriceCheck(worker, web), clients=[web])
+    browser = Browser(worker.settings, web)
+    counts = worker.drain(PriceCheck(worker, web, browser), clients=[web, browser])
     rounds.close_stale_rounds(db)
     return counts
 
@@ -48,10 +57,11 @@ def check_prices(worker: Worker, web: WebClient, *, check_all: bool = False) -> 
 class PriceCheck(CheckHandler[TrackedPage]):
     stage = Stage.PRICE_CHECK
 
-    def __init__(self, worker: Worker, web: WebClient) -> None:
+    def __init__(self, worker: Worker, web: WebClient, browser: Browser) -> None:
         super().__init__(worker)
         self._run_id = worker.run_id
         self._web = web
+        self._browser = browser
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, TrackedPage]:
         # Curation enqueues new items itself, and they may arrive after the round began.
@@ -82,24 +92,72 @@ class PriceCheck(CheckHandler[TrackedPage]):
             etag=response.etag,
             last_modified=response.last_modified,
         )
-        reading = read_page(parse_page(response.body, response.url, response.content_type))
-        if reading.doubtful:
-            finding = Finding(
-                outcome=CheckOutcome.NO_PRICE,
-                reason=reading.reason or "The page leaves its price in doubt.",
-                title=reading.title,
-                source=source,
-                is_in_doubt=True,
-            )
-        else:
-            finding = Finding(
-                outcome=CheckOutcome(reading.outcome),
-                reason=reading.reason,
-                offers=reading.offers,
-                title=reading.title,
-                source=source,
-            )
-        return self.done(conclude(page, finding, now))
+        document = parse_page(response.body, response.url, response.content_type)
+        look = Look(page, source, document, read_page(document))
+        if look.reading.outcome is PageOutcome.NEEDS_JS:
+            look = await self._render(look, response)
+        if not self._wants_model(look):
+            return self.done(conclude(page, look.by_rules(self.advice), now))
+        return await self._assist(look)
+
+    async def _render(self, look: Look, response: Response) -> Look:
+        def look_at(rendered: Rendered) -> Look:
+            # Scripts fetch new prices for a page that is itself unmodified, so no ETag is kept.
+            source = Source(url=rendered.url, fetched_at=look.source.fetched_at)
+            document = parse_page(rendered.html, rendered.url)
+            return Look(look.page, source, document, read_page(document))
+
+        def shows_price(rendered: Rendered) -> bool:
+            reading = look_at(rendered).reading
+            # A price of 0 may be the placeholder that a script has yet to fill.
+            return not reading.doubtful and any(offer.amount for offer in reading.offers)
+
+        try:
+            drawn = look_at(await self._browser.render(response, shows_price))
+        except BrowserUnavailableError as error:
+            reading = replace(look.reading, reason=f"{look.reading.reason} {error}")
+            return replace(look, reading=reading)
+        if drawn.reading.outcome is not PageOutcome.NEEDS_JS:
+            return drawn
+        reason = "The page shows no price, even after its scripts have run."
+        return replace(
+            drawn, reading=replace(drawn.reading, outcome=PageOutcome.NO_PRICE, reason=reason)
+        )
+
+    def _wants_model(self, look: Look) -> bool:
+        """Whether the model's word is wanted: from memory, from a recipe or by asking."""
+        use = self.settings.model_use
+        if use == "never" or not (self.settings.gemini_api_key or look.last_answer):
+            return False
+        is_wanted = (use == "always" and bool(look.reading.offers)) or look.needs_help()
+        return is_wanted and not why_gone(look.page, look.source.url, look.reading.offers)
+
+    async def _assist(self, look: Look) -> Result:
+        page, now = look.page, look.source.fetched_at
+        shown, answer = price_text(look.document), look.last_answer
+        if answer and answer.holds_for(shown.fingerprint):
+            return self.done(conclude(page, look.by_answer(answer), now))
+        template = template_key(look.document)
+        if self.settings.model_use != "always":
+            lessons = await self.db.atransact(recipes.lessons_for, page.id, template)
+            if answer := recipes.replay(look, shown.fingerprint, lessons):
+                return self.done(conclude(page, look.by_answer(answer), now))
+        if not (shown.shows_money and self.settings.gemini_api_key):
+            return self.done(conclude(page, look.by_rules(self.advice), now))
+
+        waiting = Finding(
+            outcome=CheckOutcome.WAITING_FOR_MODEL,
+            reason="The page waits for the model to read it.",
+            title=look.reading.title,
+        )
+        check = conclude(page, waiting, now)
+        question = Question.about(look, check.page, template)
+
+        def leave_for_model(conn: sa.Connection) -> None:
+            if not questions.put(conn, question):
+                self.give_up(conn, page.id, "reading it with the model was given up")
+
+        return self.done(check, leave_for_model)
 
     async def _fetch(self, page: TrackedPage) -> Response:
         state = page.state

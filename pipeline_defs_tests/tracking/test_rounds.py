@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from pipeline_defs.clients.browser import Browser
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import price_check
 from pipeline_defs.tracking.price_check import PriceCheck
@@ -21,7 +22,8 @@ def stock(shop, count):
 
 def drain(shop, **options):
     web = shop.web()
-    return shop.worker.drain(PriceCheck(shop.worker, web), clients=[web], **options)
+    handler = PriceCheck(shop.worker, web, Browser(shop.worker.settings, web))
+    return shop.worker.drain(handler, clients=[web], **options)
 
 
 def test_a_round_has_true_totals_and_a_second_run_adds_nothing(shop, clock):

@@ -133,3 +133,28 @@ check_states = sa.Table(
     sa.Column("answer", JSONB, comment="What the model last said of it, and of which text."),
     comment="One row per checked item: what one check hands to the next.",
 )
+
+model_questions = sa.Table(
+    "model_questions",
+    metadata,
+    reference("item_id", "tracked_items", ondelete="CASCADE", primary_key=True),
+    sa.Column("revision", sa.BigInteger, nullable=False, comment="Of the check that left it."),
+    sa.Column("template", Text, nullable=False, index=True),
+    sa.Column("url", Text, nullable=False),
+    sa.Column("fetched_at", Timestamp, nullable=False),
+    sa.Column("etag", Text),
+    sa.Column("last_modified", Text),
+    sa.Column("packed_html", sa.LargeBinary, nullable=False, comment="UTF-8, packed by zlib."),
+    sa.Column("asking_under", sa.Uuid, comment="The lease under which it asks for its template."),
+    comment="One row per fetched page that waits for the model.",
+)
+
+page_recipes = sa.Table(
+    "page_recipes",
+    metadata,
+    reference("item_id", "tracked_items", ondelete="CASCADE", primary_key=True),
+    sa.Column("template", Text, nullable=False, index=True, comment="It names the site too."),
+    sa.Column("recipe", JSONB(none_as_null=True), comment="Null if none could be learned."),
+    sa.Column("learned_at", Timestamp, nullable=False),
+    comment="One row per page that the model was asked about, with the recipe that it taught.",
+)

@@ -6,9 +6,12 @@ import dagster as dg
 from pydantic import Field
 
 from pipeline_defs.db.tables import tracking
+from pipeline_defs.orchestration.resources.gemini import GeminiResource
 from pipeline_defs.orchestration.resources.postgres import PostgresResource
 from pipeline_defs.orchestration.resources.web import WebResource
+from pipeline_defs.orchestration.retries import retry_only_faults
 from pipeline_defs.orchestration.summaries import Summary, summarize
+from pipeline_defs.tracking.model_read import read_with_model
 from pipeline_defs.tracking.price_check import check_prices
 
 
@@ -18,10 +21,18 @@ class CheckConfig(dg.Config):
     model_read: bool = Field(default=True, description="Take up pages that wait for the model.")
 
 
-@dg.asset(deps=["tracked_items"], group_name="tracking", kinds={"postgres"}, pool="extraction")
-def price_snapshots(config: CheckConfig, postgres: PostgresResource, web: WebResource) -> Summary:
+@dg.asset(
+    deps=["tracked_items"], group_name="tracking", kinds={"postgres", "gemini"}, pool="extraction"
+)
+@retry_only_faults
+def price_snapshots(
+    config: CheckConfig, postgres: PostgresResource, web: WebResource, gemini: GeminiResource
+) -> Summary:
     """One row per offer per check: its price, how it was read, and the text that shows it."""
+    worker = postgres.worker()
     counts: Counter[str] = Counter()
     if config.price_check:
-        counts += check_prices(postgres.worker(), web.client(), check_all=config.check_all)
+        counts += check_prices(worker, web.client(), check_all=config.check_all)
+    if config.model_read:
+        counts += read_with_model(worker, gemini.client())
     return summarize(postgres.database(), tracking.price_snapshots, counts)

@@ -111,6 +111,38 @@ def upgrade() -> None:
         comment="One row per checked item: what one check hands to the next.",
     )
     op.create_table(
+        "model_questions",
+        sa.Column("item_id", sa.BigInteger(), nullable=False),
+        sa.Column(
+            "revision", sa.BigInteger(), nullable=False, comment="Of the check that left it."
+        ),
+        sa.Column("template", sa.Text(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("fetched_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("etag", sa.Text(), nullable=True),
+        sa.Column("last_modified", sa.Text(), nullable=True),
+        sa.Column(
+            "packed_html", sa.LargeBinary(), nullable=False, comment="UTF-8, packed by zlib."
+        ),
+        sa.Column(
+            "asking_under",
+            sa.Uuid(),
+            nullable=True,
+            comment="The lease under which it asks for its template.",
+        ),
+        sa.ForeignKeyConstraint(
+            ["item_id"],
+            ["tracked_items.id"],
+            name=op.f("model_questions_item_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("item_id", name=op.f("model_questions_pkey")),
+        comment="One row per fetched page that waits for the model.",
+    )
+    op.create_index(
+        op.f("model_questions_template_idx"), "model_questions", ["template"], unique=False
+    )
+    op.create_table(
         "offers",
         sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("item_id", sa.BigInteger(), nullable=False),
@@ -155,6 +187,24 @@ def upgrade() -> None:
         sa.UniqueConstraint("item_id", "identity", name=op.f("offers_item_id_identity_key")),
         comment="One row per product variant, or per plan and billing term, of a tracked page.",
     )
+    op.create_table(
+        "page_recipes",
+        sa.Column("item_id", sa.BigInteger(), nullable=False),
+        sa.Column("template", sa.Text(), nullable=False, comment="It names the site too."),
+        sa.Column(
+            "recipe", postgresql.JSONB(), nullable=True, comment="Null if none could be learned."
+        ),
+        sa.Column("learned_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["item_id"],
+            ["tracked_items.id"],
+            name=op.f("page_recipes_item_id_fkey"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("item_id", name=op.f("page_recipes_pkey")),
+        comment="One row per page that the model was asked about, with the recipe that it taught.",
+    )
+    op.create_index(op.f("page_recipes_template_idx"), "page_recipes", ["template"], unique=False)
     op.create_table(
         "price_snapshots",
         sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),

@@ -1,0 +1,119 @@
+"""The MODEL_READ stage: asks the model about the pages that nothing cheaper could read."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+import sqlalchemy as sa
+
+from pipeline_defs.clients.gemini.client import GeminiClient
+from pipeline_defs.clients.gemini.errors import ModelAnswerError, ModelFaultError, ModelWaitError
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
+from pipeline_defs.extraction.assisted.price_text import price_text
+from pipeline_defs.extraction.assisted.replay import learn_recipe
+from pipeline_defs.settings import Settings
+from pipeline_defs.stages import Stage
+from pipeline_defs.tracking import answers, questions, recipes, rounds
+from pipeline_defs.tracking.answers import Answer
+from pipeline_defs.tracking.checks import Finding, conclude
+from pipeline_defs.tracking.findings import Look
+from pipeline_defs.tracking.handler import CheckHandler
+from pipeline_defs.tracking.questions import Question
+from pipeline_defs.tracking.recipes import Lesson
+from pipeline_defs.work.handler import Done, Item, Result, Retry
+from pipeline_defs.work.quota import wake_parked
+from pipeline_defs.work.worker import Worker
+
+_POLL_SECS = 0.1
+# When this many answers for a template are no help, its other pages stop waiting for one.
+_LESSONS_WAITED_FOR = 2
+
+
+def enqueue_due(db: Database, settings: Settings) -> int:
+    """Wakes the pages that were parked, if a new key, model or budget has ended their wait."""
+    return db.transact(wake_parked, settings)
+
+
+def read_with_model(worker: Worker, gemini: GeminiClient) -> Counter[str]:
+    counts = worker.drain(ModelRead(worker, gemini), clients=[gemini])
+    rounds.close_stale_rounds(worker.db)
+    return counts
+
+
+class ModelRead(CheckHandler[Question]):
+    stage = Stage.MODEL_READ
+
+    def __init__(self, worker: Worker, gemini: GeminiClient) -> None:
+        super().__init__(worker)
+        self._gemini = gemini
+        # Of the pages that wait for one template's recipe, only the first in line asks Postgres.
+        self._lines: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, Question]:
+        return questions.load(conn, self.load_active(conn, keys))
+
+    async def handle(self, item: Item, subject: Question) -> Result:
+        look = subject.look()
+        if not self._gemini.is_available:
+            return self._end(subject, look.by_rules(self.advice))
+        if self.settings.model_use != "always" and (
+            answer := await self._recall(item, subject, look)
+        ):
+            return self._end(subject, look.by_answer(answer))
+        try:
+            return await self._ask(subject, look)
+        except ModelWaitError as wait:
+            if wait.parked and look.by_rules().offers:
+                return self._end(subject, look.after_failure(wait.reason))
+            reason = wait.reason
+            return wait.as_wait(lambda conn: _explain_wait(conn, item.key, reason))
+        except ModelFaultError as fault:
+            if item.is_last_attempt:
+                return self._end(subject, look.after_failure(fault.reason))
+            return Retry(fault.reason)
+
+    async def _recall(self, item: Item, question: Question, look: Look) -> Answer | None:
+        """A recipe's answer, waiting for one while another page asks for this template."""
+        fingerprint = price_text(look.document).fingerprint
+        tried: list[Lesson] = []
+        may_ask = False
+        async with self._lines[question.template]:
+            while True:
+                # Looked at once more after taking the lead, which the last leader left by storing.
+                lessons = await self.db.atransact(recipes.lessons_for, item.key, question.template)
+                answer = recipes.replay(look, fingerprint, (x for x in lessons if x not in tried))
+                tried = lessons
+                others = sum(lesson.item_id != item.key for lesson in lessons)
+                if answer or may_ask or others >= _LESSONS_WAITED_FOR:
+                    return answer
+                may_ask = await self.db.atransact(questions.lead, question, item.token)
+                if not may_ask:
+                    await asyncio.sleep(_POLL_SECS)
+
+    async def _ask(self, question: Question, look: Look) -> Done:
+        try:
+            answer = await answers.ask(self._gemini, look.document, look.last_answer)
+        except ModelAnswerError as error:
+            return self._end(question, look.after_failure(error.reason), Lesson(look.page.id, None))
+        is_sound = not (answer.flawed_tries or look.repeats_a_mistake(answer.offers))
+        recipe = learn_recipe(look.document, answer.offers) if is_sound else None
+        return self._end(question, look.by_answer(answer), Lesson(look.page.id, recipe))
+
+    def _end(self, question: Question, finding: Finding, lesson: Lesson | None = None) -> Done:
+        # The check dates from its fetch, however long it waited.
+        check = conclude(question.page, finding, question.source.fetched_at)
+        now = self.db.now()
+
+        def tidy_up(conn: sa.Connection) -> None:
+            questions.remove(conn, check.page)
+            if lesson:
+                recipes.save(conn, lesson, question.template, now)
+
+        return self.done(check, tidy_up)
+
+
+def _explain_wait(conn: sa.Connection, item_id: int, reason: str) -> None:
+    item = tracked_items.c
+    is_waiting = (item.id == item_id) & (item.outcome == CheckOutcome.WAITING_FOR_MODEL)
+    conn.execute(tracked_items.update().where(is_waiting).values(reason=reason))

@@ -1,0 +1,110 @@
+"""Pages that wait for the model. They are kept as fetched, so that no site is asked twice."""
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+from uuid import UUID
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.tables.tracking import model_questions
+from pipeline_defs.db.tables.work import WorkStatus, work_items
+from pipeline_defs.extraction.document import parse_page
+from pipeline_defs.extraction.reader import read_page
+from pipeline_defs.stages import Stage
+from pipeline_defs.tracking.checks import Source
+from pipeline_defs.tracking.findings import Look
+from pipeline_defs.tracking.pages import TrackedPage
+from pipeline_defs.work.queue import enqueue, has_status
+
+_question, _work = model_questions.c, work_items.c
+_FASTEST = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    page: TrackedPage
+    template: str
+    source: Source
+    packed_html: bytes
+
+    @classmethod
+    def about(cls, look: Look, page: TrackedPage, template: str) -> Self:
+        """`page` is the page as its check leaves it."""
+        return cls(page, template, look.source, zlib.compress(look.document.html, _FASTEST))
+
+    def look(self) -> Look:
+        html = zlib.decompress(self.packed_html)
+        document = parse_page(html, self.source.url, "text/html; charset=utf-8")
+        return Look(self.page, self.source, document, read_page(document))
+
+
+def put(conn: sa.Connection, question: Question) -> bool:
+    """Queues the question in place of the page's last. False if its work is dead."""
+    source, item_id = question.source, question.page.id
+    values = {
+        "revision": question.page.state.revision,
+        "template": question.template,
+        "url": source.url,
+        "fetched_at": source.fetched_at,
+        "etag": source.etag,
+        "last_modified": source.last_modified,
+        "packed_html": question.packed_html,
+    }
+    alike = sa.select(sa.func.count()).where(_question.template == question.template)
+    # Each template's first page goes ahead of any second, which its recipe may then read.
+    enqueue(conn, Stage.MODEL_READ, item_id, priority=conn.execute(alike).scalar_one())
+    statement = insert(model_questions).values(item_id=item_id, **values)
+    replaced = {name: statement.excluded[name] for name in values}
+    conn.execute(statement.on_conflict_do_update(index_elements=["item_id"], set_=replaced))
+    status = sa.select(_work.status).where(_work.stage == Stage.MODEL_READ, _work.key == item_id)
+    return conn.scalar(status) is not WorkStatus.DEAD
+
+
+def load(conn: sa.Connection, pages: Mapping[int, TrackedPage]) -> dict[int, Question]:
+    """These pages' questions. One that a later check or a correction overtook is dropped."""
+    questions = {}
+    for row in conn.execute(model_questions.select().where(_question.item_id.in_(pages))).all():
+        page = pages[row.item_id]
+        if row.revision == page.state.revision:
+            source = Source(
+                url=row.url,
+                fetched_at=row.fetched_at,
+                etag=row.etag,
+                last_modified=row.last_modified,
+            )
+            questions[page.id] = Question(page, row.template, source, row.packed_html)
+        else:
+            remove(conn, page)
+    return questions
+
+
+def remove(conn: sa.Connection, page: TrackedPage) -> None:
+    """Removes the page's question, if the page has been written since it was put."""
+    is_past = (_question.item_id == page.id) & (_question.revision < page.state.revision)
+    conn.execute(model_questions.delete().where(is_past))
+
+
+def lead(conn: sa.Connection, question: Question, lease_token: UUID) -> bool:
+    """Makes this the one page that asks for its template, unless another is.
+
+    The lead lasts as long as the lease, so it ends with the answer, a wait or a crash.
+    """
+    lock_until_commit(conn, f"template:{question.template}")
+    rival = sa.exists().where(
+        _question.template == question.template,
+        _question.item_id != question.page.id,
+        _work.stage == Stage.MODEL_READ,
+        _work.key == _question.item_id,
+        _work.lease_token == _question.asking_under,
+        _work.lease_expires_at > sa.func.now(),
+        has_status(WorkStatus.PROCESSING),
+    )
+    if conn.scalar(sa.select(rival)):
+        return False
+    is_ours = _question.item_id == question.page.id
+    conn.execute(model_questions.update().where(is_ours).values(asking_under=lease_token))
+    return True
