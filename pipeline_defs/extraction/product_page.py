@@ -24,6 +24,8 @@ from pipeline_defs.extraction.variants import distinct_offers
 from pipeline_defs.extraction.weighing import Verdict, weigh
 
 _CARDS_OF_A_LISTING = 3
+# Where nothing says whether 4500 is 45.00, either reading would be a guess.
+_COULD_BE_CENTS = 1000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -117,6 +119,10 @@ def _conclude(document: Document, claims: Claims, box: BuyBox, name: str | None)
     if verdict is None or not _is_for_sale_here(document, verdict, page):
         return page
 
+    first = verdict.variants[0]
+    if first.may_be_cents and first.amount >= _COULD_BE_CENTS and not verdict.shown:
+        return page
+
     offers = distinct_offers(_filled_in(verdict.variants, claims, box, name, document))
     if coupon := coupon_offer(offers[0], box, document.locale):
         offers = (offers[0], coupon, *offers[1:])
@@ -169,7 +175,9 @@ def _is_a_grid(document: Document, claims: Claims, box: BuyBox) -> bool:
     """Categories mark up their entries, or borrow Product markup to advertise a price range."""
     is_product = page_kinds.claims_to_be_a_product(document)
     if not claims.variants:
-        return not is_product and box.cards_shown() >= _CARDS_OF_A_LISTING
+        return not is_product and (
+            box.cards_shown() >= _CARDS_OF_A_LISTING or box.repeats_with_other_prices()
+        )
     first = claims.variants[0]
     is_on_a_card = box.roles_of(first.amount) == {Role.OTHER_PRODUCT}
     if is_on_a_card and all(product.assumed for product in claims.products if product.variants):

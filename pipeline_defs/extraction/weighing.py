@@ -85,8 +85,7 @@ def _unseen(claims: Claims, first: Variant) -> Verdict:
     if first.may_be_cents and first.amount / 100 in others:
         return Verdict(tuple(_scaled(v, _CENT) for v in _led_by(claims, first, first)), shown=False)
     disagree = first.high_amount is None and any(amount not in own for amount in others)
-    unscaled = first.may_be_cents and first.amount >= 1000
-    return Verdict(_led_by(claims, first, first), shown=False, doubtful=disagree or unscaled)
+    return Verdict(_led_by(claims, first, first), shown=False, doubtful=disagree)
 
 
 def _confirmed(variant: Variant, price: ShownPrice) -> Variant:
@@ -148,7 +147,7 @@ def _is_explained(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox
     smaller, larger = sorted((amount, first.amount))
     if larger >= 1000 and abs(larger - smaller * 1000) < 10:
         return True
-    is_marked = price.sighting.in_price_element or price.score >= CERTAIN - 1
+    is_marked = price.sighting.in_price_element or price.score >= LIKELY + 1
     if is_marked and roles.isdisjoint(_SELLING) and tax_factor(first.amount, amount):
         return True
     if price.score < CERTAIN or not roles.isdisjoint(_SELLING):

@@ -128,6 +128,7 @@ def test_14_open_graph_may_hold_another_variants_price():
 def test_15_an_alternative_to_a_sold_out_product_is_not_its_price():
     box = '<p>Out of stock</p><h2>Try this instead</h2><p>Camp Pot</p><p class="price">$19.00</p>'
     assert first(page(box)) is None
+    assert first(page(box.replace("Try this instead", "Camp Pot"))) is None
     assert first(page("<p>Out of stock</p>", below=cards("$19.00", "$21.00"))) is None
     (offer,) = read(page(box, head=product(45))).offers
     assert (offer.amount, offer.availability) == (45, Availability.OUT_OF_STOCK)

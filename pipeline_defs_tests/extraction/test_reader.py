@@ -35,6 +35,8 @@ def kettles(body, head=""):
             f'<h1>Trail Kettle review</h1>{PROSE}<p>$45</p><a href="//b.example">Buy now</a>',
             json_ld({"@type": "NewsArticle"}) + product(45),
         ),
+        kettles("".join(f"<p>Mug</p><p class=price>${n}9</p><p>{BUTTON}</p>" for n in (1, 2, 3))),
+        titled("Your cart", '<h1>Your cart</h1><p class="price">$12</p><input name="qty">'),
         titled("About us", f"<h1>About us</h1><p>Free shipping over $50</p>{PROSE}"),
         titled("Cook wanted", f"<h1>Cook wanted</h1><p>$48,000</p>{PROSE}"),
     ],

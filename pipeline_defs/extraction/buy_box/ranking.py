@@ -97,6 +97,8 @@ def _score(sighting: Sighting, scan: Scan) -> float:
     # A price stands alone; an amount in a sentence is about something else.
     if sighting.prose <= 12:
         score += 1.5
+    elif sighting.prose <= 24:
+        score += 0.7
     elif sighting.prose > 45 and not sighting.in_price_element:
         score -= 2 if sighting.prose < 90 else 4
     elif sighting.prose > 120:

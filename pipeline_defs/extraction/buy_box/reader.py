@@ -48,7 +48,8 @@ class BuyBox:
     def repeats_with_other_prices(self) -> bool:
         """Whether the price and its button come again and again, evenly spaced, as in a list."""
         lines = list(self._details())
-        amounts = {s.line: s.amount for s in self.scan.sightings if s.line >= 0}
+        own = (s for s in self.scan.sightings if s.line >= 0 and s.role is not Role.OTHER_PRODUCT)
+        amounts = {s.line: s.amount for s in own}
         rows = list(amounts)[:3]
         if len({amounts[row] for row in rows}) < 3 or rows[1] - rows[0] != rows[2] - rows[1]:
             return False

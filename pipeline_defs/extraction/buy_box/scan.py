@@ -188,9 +188,9 @@ class Scan:
         node = line.node_at(digit.start() if digit else money.start)
         is_other = self._others_from is not None and number >= self._others_from
         surroundings = Surroundings(elsewhere=True) if is_other else self._surveyor.survey(node)
-        # An element of its own, the start of a line and a short note each set an amount apart.
+        # Styling sets an element of its own apart from the words beside it.
         is_alone = len((node.text_content or "").strip()) <= money.end - money.start
-        if sum((is_alone, money.start == 0, prose <= _LABEL_LENGTH)) >= 2:
+        if is_alone and (money.start == 0 or prose <= _LABEL_LENGTH):
             prose = min(prose, _SET_APART)
         role = role_of("" if ends_range else before, after, surroundings)
         # "Versandkostenfrei" on the line above a price is a boast, not its label.

@@ -31,7 +31,8 @@ _THRESHOLD = _starts(
 SHIPPING_BEFORE = re.compile(f"{_SHIPPING}|{_THRESHOLD}")
 SHIPPING_AFTER = re.compile(
     r"\+ |\s?(?:\w+ ){0,2}?(?:shipping|delivery|postage|versand\w*|de (?:livraison|envío|frete))\b"
-    r"|\s?(?:or more|and (?:up|over|above)|d'achat|ve üzeri|minimum)|以上|\s?이상"
+    r"|\s?(?:or more|away|more (?:to|for)|and (?:up|over|above)|d'achat|ve üzeri|minimum)"
+    r"|以上|\s?이상"
 )
 # "$20 free shipping" and "20 € zzgl. Versand" are about the price, not the postage.
 SHIPPING_NOTE_AFTER = re.compile(

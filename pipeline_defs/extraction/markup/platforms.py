@@ -17,6 +17,7 @@ from pipeline_defs.extraction.offers import Availability, Method, Offer
 
 _Object = dict[str, object]
 _HEAD_BYTES = 40_000
+_SHOPIFY_KEYS = frozenset({"compare_at_price", "public_title", "option1", "inventory_management"})
 _MAX_TABLES = 8
 _MAX_TABLE_BYTES = 400_000
 
@@ -35,8 +36,8 @@ def read_platform_variants(document: Document, name: str | None) -> list[Variant
         document.html.find(b"hopify", 0, _HEAD_BYTES) >= 0 or "/products/" in document.address.path
     ):
         read = _shopify
-    elif "single-product" in classes or (not classes and len(document.html) < _HEAD_BYTES):
-        read = _woocommerce
+    elif "single-product" in classes or len(document.html) < _HEAD_BYTES:
+        read = _woocommerce if b"data-product_variations" in document.html else _shopify
     else:
         return []
     return list(islice(read(document, name), MAX_OFFERS))
@@ -97,7 +98,7 @@ def _shopify(document: Document, name: str | None) -> Iterator[Variant]:
     ids = [row.get("id") for row in rows]
     for table in map(_objects, _values_after(document, b'"variants":')):
         is_own = table and (table[0].get("id") in ids if ids else _is_named(table[0], name))
-        if is_own and "available" in table[0] and len(table) >= len(rows):
+        if is_own and len(table) >= len(rows) and _is_shopifys(table[0], document, bool(rows)):
             rows = table
             break
     for row in rows:
@@ -111,6 +112,13 @@ def _shopify(document: Document, name: str | None) -> Iterator[Variant]:
                 in_stock=row.get("available"),
                 keys=(text_of(row.get("id")) or "",),
             )
+
+
+def _is_shopifys(row: _Object, document: Document, must_add_stock: bool) -> bool:
+    """Other shops have a "variants" list too, and theirs is not in cents."""
+    if must_add_stock:
+        return "available" in row
+    return not _SHOPIFY_KEYS.isdisjoint(row) or ("name" in row and b"Shopify" in document.html)
 
 
 def _is_named(row: _Object, name: str | None) -> bool:

@@ -94,7 +94,11 @@ def _states(document: Document, words: set[str]) -> Iterator[object]:
         text = script.text()[:_MAX_SCRIPT_LENGTH]
         if chunk := _FLIGHT_CHUNK.search(text, 0, 200):
             flight.append(str(value_at(text, chunk.end())[0] or ""))
-        elif "rice" not in text or "ld+json" in kind or not any(word in text for word in words):
+        elif (
+            "rice" not in text
+            or "ld+json" in kind
+            or (words and not any(word in text for word in words))
+        ):
             continue
         elif "json" in kind:
             value = parse_json(text, repair=False)
@@ -217,7 +221,9 @@ def _variant(item: _Object, product_name: str | None, locale: PageLocale) -> Var
     return Variant(
         offer=offer,
         keys=(identifier,) if identifier else (),
-        may_be_cents=isinstance(item.get(key), int) and "cent" not in key,
+        may_be_cents=isinstance(item.get(key), int)
+        and "cent" not in key
+        and minor_digits(currency) > 0,
     )
 
 

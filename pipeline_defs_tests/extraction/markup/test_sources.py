@@ -107,9 +107,23 @@ def test_script_state(script):
     assert (offer.amount, offer.currency, offer.method) == (45, "EUR", "embedded_state")
 
 
+@pytest.mark.parametrize("script", [json_ld(KETTLE | {"offers": OFFER}), next_data(IN_STATE)])
+def test_an_empty_shell_is_read_from_its_scripts(script):
+    assert first(f'<title>Shop</title><div id="root"></div>{script}', url=None) == "45.00 EUR"
+
+
+def test_only_shopifys_variants_are_taken_for_cents():
+    variant = {"id": 1, "price": 450, "available": True}
+    for extra, amount in [({"option1": "S"}, "4.50"), ({}, "450.00")]:
+        state = next_data({"title": "Trail Kettle", "variants": [variant | extra]})
+        assert first(page(below=state)) == f"{amount} None"
+
+
 def test_state_about_other_products_is_ignored():
     assert first(page(below=next_data({"product": {"name": "Enamel Mug", "price": 9}}))) is None
 
 
-def test_a_large_whole_number_in_state_may_be_cents_and_is_doubtful():
-    assert read(page(below=next_data({"name": "Trail Kettle", "price": 4500}))).doubtful
+def test_a_large_whole_number_in_state_may_be_cents_and_needs_the_page_to_say():
+    state = next_data({"name": "Trail Kettle", "price": 4500})
+    assert first(page(below=state)) is None
+    assert first(page("<p>€45.00</p>", below=state)) == "45.00 EUR"
