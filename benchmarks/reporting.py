@@ -1,4 +1,4 @@
-"""How fast the outcomes are derived, and what a long history costs to export."""
+"""How fast outcomes are derived and changes noted, and what a long history costs to export."""
 
 import multiprocessing
 import statistics
@@ -7,11 +7,13 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from typing import Annotated
 
+import psutil
 import sqlalchemy as sa
 import typer
 
 from benchmarks.harness import Cost, measure, scratch_database
 from pipeline_defs.db.database import Database, open_database
+from pipeline_defs.reporting.alerts.outbox import enqueue_due
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
 from pipeline_defs.reporting.exports.streams import stream_export
 from pipeline_defs.reporting.funnel import funnel
@@ -46,6 +48,10 @@ _ROWS = f"""
     INSERT INTO offers (item_id, identity, position, name, currency, per_seat, first_seen_at)
     SELECT id, 'sku', 0, 'Product ' || id, 'USD', false, now() FROM tracked_items
 """
+_CHANGES = """
+    INSERT INTO price_changes (offer_id, kind, old_amount, new_amount, currency, changed_at)
+    SELECT id, 'price_down', 20, 15, 'USD', now() FROM offers WHERE id % 5 = 0
+"""
 _SNAPSHOTS = f"""
     INSERT INTO price_snapshots
         (offer_id, checked_at, amount, currency, starting_at, method, evidence)
@@ -62,12 +68,17 @@ def _stopped_links(conn: sa.Connection) -> object:
 
 
 def _median_ms(db: Database, query: Callable[[sa.Connection], object]) -> float:
-    costs = []
-    for _ in range(9):
-        with measure() as cost:
-            db.transact(query)
-        costs.append(cost)
-    return statistics.median(cost.wall_secs for cost in costs) * 1000
+    """CPU time, ours and Postgres's, since wall time also counts what else the machine does."""
+    secs = []
+    with db.begin() as conn:
+        conn.execute(sa.text("SET LOCAL max_parallel_workers_per_gather = 0"))
+        server = psutil.Process(conn.scalar(sa.select(sa.func.pg_backend_pid())))
+        for _ in range(9):
+            before = sum(server.cpu_times()[:2])
+            with measure() as cost:
+                query(conn)
+            secs.append(cost.cpu_secs + sum(server.cpu_times()[:2]) - before)
+    return statistics.median(secs) * 1000
 
 
 def _export(file_format: ExportFormat) -> Cost:
@@ -80,16 +91,22 @@ def _export(file_format: ExportFormat) -> Cost:
 
 def main(snapshots: Annotated[list[int] | None, typer.Argument()] = None) -> None:
     """SNAPSHOTS are the lengths of history to export, shortest first."""
-    with scratch_database() as (_, db):
+    with scratch_database() as (settings, db):
         with db.begin() as conn:
             for statement in [*_ROWS.split(";"), "ANALYZE"]:
                 conn.execute(sa.text(statement))
         print(f"{LINKS:,} links, {COMPANIES:,} companies, {ITEMS:,} items")
-        for name, query in {"funnel": funnel, "50 stopped links": _stopped_links}.items():
-            print(f"{name}: {_median_ms(db, query):.0f} ms (target: under {TARGET_MS})")
+        queries = {"funnel": funnel, "50 stopped links": _stopped_links}
+        for name, query in queries.items():
+            print(f"{name}: {_median_ms(db, query):.0f} CPU ms (target: under {TARGET_MS})")
+
+        db.transact(lambda conn: conn.execute(sa.text(_CHANGES)))
+        with measure() as cost:
+            enqueue_due(db, settings)
+        print(f"{ITEMS // 5:,} new changes held against the alert rules: {cost.wall_secs:.1f} s")
 
         stored = 0
-        for count in snapshots or [20_000, 200_000]:
+        for count in snapshots or [20_000, 100_000]:
             with db.begin() as conn:
                 conn.execute(sa.text(_SNAPSHOTS), {"count": count - stored})
                 conn.execute(sa.text("ANALYZE price_snapshots"))

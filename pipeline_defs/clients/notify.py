@@ -73,9 +73,12 @@ class Target:
     @cached_property
     def _service(self) -> Any:
         import apprise
+        from apprise.logger import quiet_logs
 
+        # Its log cannot be switched off for good, since a failed send's status is read from it.
         logging.getLogger("apprise").propagate = False
-        service = apprise.Apprise.instantiate(self._url)
+        with quiet_logs():
+            service = apprise.Apprise.instantiate(self._url)
         if service is not None and service.overflow_mode == apprise.OverflowMode.UPSTREAM:
             # Left as it is, a message that is too long would be refused on every try.
             service.overflow_mode = apprise.OverflowMode.TRUNCATE

@@ -45,6 +45,8 @@ class Step(StrEnum):
     PRICES = "prices"
 
 
+# A stage's own reason may go on to advise, which here is the mend's job.
+_ADVICE = r"\. (Fill the|Choose one,|Correct the) [^.]*\."
 _RETRY = "Run `pricetrail retry`, or retry the work under Needs attention."
 _ADD_PAGE = "If the site has a page with prices, add it with `pricetrail track URL`."
 _MENDS = {
@@ -76,7 +78,8 @@ class _Rule:
     def worded(self) -> sa.ColumnElement[Any]:
         if self.detail is None:
             return sa.literal(self.reason and f"{self.reason}.", sa.Text)
-        detail = sa.func.nullif(sa.func.rtrim(self.detail, "."), "")
+        cause = sa.func.regexp_replace(self.detail, _ADVICE, ".")
+        detail = sa.func.nullif(sa.func.rtrim(cause, "."), "")
         if self.reason and self.reason.endswith(":"):
             return sa.func.concat(self.reason, " ", detail, ".")
         return sa.func.concat(sa.func.coalesce(detail, self.reason), ".")
@@ -138,7 +141,7 @@ def _page_rules(best: sa.Subquery) -> list[_Rule]:
             Standing.NEEDS_JS,
             Outcome.NO_PRICES,
             "The prices appear only in a browser",
-            "Install the browser extra: `pip install 'pricetrail[browser]'`.",
+            "Install the `browser` extra; `pricetrail doctor` says how.",
         ),
         rule(Standing.NO_PRICE, Outcome.NO_PRICES, "No tracked page shows a price"),
         rule(Standing.BLOCKED, Outcome.BLOCKED, "The site refuses requests for its pages"),

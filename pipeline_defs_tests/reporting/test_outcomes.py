@@ -88,9 +88,11 @@ def test_a_link_without_a_company_or_website_says_why(rows, db):
     assert (
         verdict(rows, rows.link(rows.company(website_status="not_found"))).outcome == "no_website"
     )
-    nameless = verdict(rows, rows.link(no_company_reason="the row names none"))
+    nameless = verdict(
+        rows, rows.link(no_company_reason="It names none. Fill the row's Company column.")
+    )
     assert (nameless.outcome, nameless.step) == ("no_company", Step.LINK)
-    assert "the row names none" in nameless.reason
+    assert nameless.reason == "It names none."
     assert verdict(rows, rows.link(status="new")).outcome == "in_progress"
 
 

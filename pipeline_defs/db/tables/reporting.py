@@ -99,7 +99,7 @@ alert_events = sa.Table(
     reference("item_id", "tracked_items", ondelete="CASCADE", nullable=True),
     sa.Column("failing_since", Timestamp),
     sa.Column("delivery", one_of(Delivery), comment="Null if no rule asked for it."),
-    sa.Column("noted_at", Timestamp, nullable=False),
+    sa.Column("noted_at", Timestamp, nullable=False, index=True),
     reference("alert_id", "price_alerts", ondelete="CASCADE", nullable=True, index=True),
     sa.UniqueConstraint("incident_id", "kind"),
     sa.UniqueConstraint("item_id", "failing_since"),

@@ -35,17 +35,26 @@ Condition = sa.ColumnElement[bool]
 _change, _item, _event = price_changes.c, tracked_items.c, alert_events.c
 
 
+def is_among(column: sa.Column[Any], ids: Sequence[int]) -> Condition:
+    """As one array, since a statement takes only 65,535 parameters."""
+    return column == sa.any_(sa.literal(ids, sa.ARRAY(sa.BigInteger)))
+
+
 def note_changes(conn: sa.Connection, rules: Sequence[Rule], now: datetime) -> None:
     def fires(rule: Rule) -> Condition:
         return _covers(rule) & _since_made(rule, _change.changed_at) & _change_fits(rule)
 
-    unseen = sa.select(_change.id).where(
-        _change.changed_at >= now - LOOKBACK, ~sa.exists().where(_event.change_id == _change.id)
-    )
-    # Sensors ask every few seconds, and nearly always this one cheap question is enough.
-    if conn.scalar(sa.select(sa.func.count()).select_from(unseen.subquery())):
-        found = unseen.select_from(CHANGES).with_only_columns(
-            _change.id.label("change_id"), _item.id.label("item_id"), _delivery(rules, fires)
+    # EXCEPT is linear whatever the statistics say; an anti-join planned for a small table is not.
+    recent = sa.select(_change.id).where(_change.changed_at >= now - LOOKBACK)
+    seen = sa.select(_event.change_id).where(_event.noted_at >= now - LOOKBACK)
+    if unseen := conn.scalars(recent.except_(seen)).all():
+        found = (
+            sa.select(
+                _change.id.label("change_id"), _item.id.label("item_id"), _delivery(rules, fires)
+            )
+            .select_from(CHANGES)
+            .where(is_among(_change.id, unseen))
+            .order_by(_change.id)
         )
         _note(conn, EventKind.CHANGE, found, now)
 
@@ -67,7 +76,6 @@ def note_failing_items(conn: sa.Connection, rules: Sequence[Rule], now: datetime
             _item.state == ItemState.ACTIVE,
             _item.outcome.in_(_FAILED_CHECKS) | lost_price,
             delivery.is_not(None),
-            ~sa.exists().where(_event.item_id == _item.id, _event.failing_since == since),
         )
     )
     _note(conn, EventKind.FAILING, found, now)
@@ -101,7 +109,8 @@ def _note(conn: sa.Connection, kind: EventKind, found: sa.Select[Any], now: date
     rows = found.add_columns(
         sa.literal(kind.value).label("kind"), sa.literal(now, Timestamp).label("noted_at")
     )
-    conn.execute(insert(alert_events).from_select(rows.selected_columns.keys(), rows))
+    noted = insert(alert_events).from_select(rows.selected_columns.keys(), rows)
+    conn.execute(noted.on_conflict_do_nothing())
 
 
 def _delivery(rules: Sequence[Rule], fires: Callable[[Rule], Condition]) -> sa.Label[Any]:

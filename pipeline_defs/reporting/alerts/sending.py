@@ -36,7 +36,7 @@ _alert = price_alerts.c
 
 
 def send_alerts(worker: Worker) -> Counter[str]:
-    enqueue_due(worker.db, worker.settings)
+    enqueue_due(worker.db, worker.settings, most=None)
     with worker.db.begin() as conn:
         # No sensor starts a run with nothing queued, so someone is asking for another try now.
         if secs_until_due(conn, Stage.ALERT) is None:

@@ -187,6 +187,7 @@ def upgrade() -> None:
         comment="One row per event held against the rules, so that none is told twice.",
     )
     op.create_index(op.f("alert_events_alert_id_idx"), "alert_events", ["alert_id"], unique=False)
+    op.create_index(op.f("alert_events_noted_at_idx"), "alert_events", ["noted_at"], unique=False)
     op.create_index(
         "alert_events_waiting_idx",
         "alert_events",
