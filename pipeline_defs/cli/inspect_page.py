@@ -4,12 +4,18 @@ import gzip
 import io
 import json
 import zlib
-from typing import Annotated
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pipeline_defs.cli.fetching import read_source
 from pipeline_defs.errors import InputError, PricetrailError
+
+if TYPE_CHECKING:
+    from pipeline_defs.extraction.document import Document
+    from pipeline_defs.extraction.offers import Reading
 
 _MAX_MIB = 10
 _MAX_BYTES = _MAX_MIB * 2**20
@@ -24,32 +30,51 @@ def inspect_page(
         str | None,
         typer.Option(help="Where the file came from. It can name a variant and a country."),
     ] = None,
+    model: Annotated[
+        bool, typer.Option("--model", help="Ask Gemini too, wherever a daily check would.")
+    ] = False,
 ) -> None:
-    """Print each page's outcome and offers as a line of JSON. Nothing is stored."""
+    """Print each page's outcome and offers as a line of JSON. No price is stored."""
     from pipeline_defs.extraction.document import parse_page
-    from pipeline_defs.extraction.reader import read_page
 
     failures: list[PricetrailError] = []
-    for name in files:
-        try:
-            body, fetched_url, content_type = read_source(name, _MAX_BYTES)
-            document = parse_page(_unpacked(name, body), fetched_url or url, content_type)
-        except PricetrailError as error:
-            failures.append(error)
-            continue
-        reading = read_page(document)
-        fields = {
-            "source": name,
-            "outcome": reading.outcome.value,
-            "offers": [offer.json_fields() for offer in reading.offers],
-            "title": reading.title,
-            "reason": reading.reason,
-            "doubtful": reading.doubtful,
-        }
-        typer.echo(json.dumps(fields))
+    with _reader(model) as read:
+        for name in files:
+            try:
+                body, fetched_url, content_type = read_source(name, _MAX_BYTES)
+                reading = read(parse_page(_unpacked(name, body), fetched_url or url, content_type))
+            except PricetrailError as error:
+                failures.append(error)
+                continue
+            fields = {
+                "source": name,
+                "outcome": reading.outcome.value,
+                "offers": [offer.json_fields() for offer in reading.offers],
+                "title": reading.title,
+                "reason": reading.reason,
+                "doubtful": reading.doubtful,
+            }
+            typer.echo(json.dumps(fields))
     if failures:
         is_bad_input = any(isinstance(failure, InputError) for failure in failures)
         raise (InputError if is_bad_input else PricetrailError)("\n".join(map(str, failures)))
+
+
+@contextmanager
+def _reader(with_model: bool) -> Iterator[Callable[["Document"], "Reading"]]:
+    from pipeline_defs.extraction.reader import read_page
+
+    if not with_model:
+        yield read_page
+        return
+
+    from pipeline_defs.cli.session import configure, connect
+    from pipeline_defs.tracking.inspection import require_model, reread_with_model
+
+    require_model(configure())
+    # The model's quota is shared with every run, and is counted in the database.
+    with connect(demo=False) as (settings, db):
+        yield lambda document: reread_with_model(settings, db, document, read_page(document))
 
 
 def _unpacked(name: str, body: bytes) -> bytes:

@@ -19,7 +19,7 @@ from pipeline_defs.extraction.markup.platforms import read_platform_variants
 from pipeline_defs.extraction.markup.state import read_state
 from pipeline_defs.extraction.markup.values import Product, Variant
 from pipeline_defs.extraction.names import ALIKE, without_site_name
-from pipeline_defs.extraction.offers import Method, Offer
+from pipeline_defs.extraction.offers import Availability, Method, Offer
 from pipeline_defs.extraction.variants import distinct_offers
 from pipeline_defs.extraction.weighing import Verdict, weigh
 
@@ -71,7 +71,7 @@ def read_product_page(document: Document) -> ProductPage:
     if is_unpriced and not page_kinds.is_article(document):
         if in_state := _product_in_state(document, names, box):
             claims = gather_claims([*products, in_state], (), document)
-        elif not _has_likely_price(box):
+        elif not _has_likely_price(box) and box.availability() is not Availability.OUT_OF_STOCK:
             box = read_around_controls(document, box)
     return _conclude(document, claims, box, name)
 

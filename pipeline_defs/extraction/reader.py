@@ -5,9 +5,8 @@ import re
 from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.offers import Method, PageOutcome, Reading
+from pipeline_defs.extraction.offers import Availability, Method, PageOutcome, Reading
 from pipeline_defs.extraction.plans.gate import is_named_for_pricing
-from pipeline_defs.extraction.plans.reader import read_plans
 from pipeline_defs.extraction.preview import preview_of
 from pipeline_defs.extraction.product_page import ProductPage, read_product_page
 
@@ -23,7 +22,7 @@ def read_page(document: Document) -> Reading:
     # An error page may recommend products, but has no markup for one that is named as it is.
     if not (product.offers and product.has_markup) and page_kinds.is_not_found(document):
         return _nothing(document, PageOutcome.GONE, "The page says that it does not exist.")
-    plans = None if _is_plainly_a_product(document, product) else read_plans(document)
+    plans = None if _is_plainly_a_product(document, product) else _read_plans(document)
     if plans and _plans_win(document, plans, product):
         return plans
     if not product.offers:
@@ -38,8 +37,21 @@ def _read_preview(document: Document) -> Reading | None:
     product = read_product_page(preview)
     if not product.stated or product.doubtful or not _is_plainly_a_product(preview, product):
         return None
-    is_whole_box = product.box.scan.is_long and not preview.has_later_heading()
+    first = product.offers[0]
+    # Only a sale is a sure enough reason to overrule markup on part of the page.
+    if first.method is Method.BUY_BOX and first.list_amount is None:
+        return None
+    is_sold_out = first.availability is Availability.OUT_OF_STOCK
+    is_read_out = product.box.heading and (is_sold_out or product.box.scan.is_long)
+    is_whole_box = is_read_out and not preview.has_later_heading()
     return _priced(preview, product) if product.shown or is_whole_box else None
+
+
+def _read_plans(document: Document) -> Reading | None:
+    # Its patterns take a while to compile, and `inspect page` on a shop's page has no use for them.
+    from pipeline_defs.extraction.plans.reader import read_plans
+
+    return read_plans(document)
 
 
 def _priced(document: Document, product: ProductPage) -> Reading:
@@ -64,7 +76,8 @@ def _is_plainly_a_product(document: Document, product: ProductPage) -> bool:
     first = product.offers[0]
     if product.has_markup and (first.sku or first.method in (Method.META, Method.MICRODATA)):
         return True
-    return (is_product and product.has_markup) or product.box.has_cart_control()
+    is_stated = product.has_markup or first.method is not Method.BUY_BOX
+    return (is_product and is_stated) or product.box.has_cart_control()
 
 
 def _plans_win(document: Document, plans: Reading, product: ProductPage) -> bool:

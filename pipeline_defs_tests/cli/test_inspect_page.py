@@ -8,6 +8,7 @@ import pytest
 from pipeline_defs.cli.inspect_page import inspect_page
 from pipeline_defs.errors import InputError
 from pipeline_defs_tests.extraction.pages import BUTTON, page
+from pipeline_defs_tests.stand_ins.gemini import GeminiStandIn
 
 HTML = page(f'<p class="price">$24.990</p>{BUTTON}', lang="es").encode()
 
@@ -40,6 +41,26 @@ def test_a_bad_file_is_named_and_costs_no_other(tmp_path, capsys, content, messa
     with pytest.raises(InputError, match=message):
         inspect_page(["bad.html", "good.html"])
     assert [line["source"] for line in printed(capsys)] == ["good.html"]
+
+
+def test_the_model_needs_a_key():
+    with pytest.raises(InputError, match="GEMINI_API_KEY"):
+        inspect_page(["a.html"], model=True)
+
+
+def test_the_model_reads_what_the_rules_cannot(tmp_path, capsys, monkeypatch, database_url):
+    story = "Ours for years, and now it can be yours, for the modest sum of €45 or a good trade."
+    (tmp_path / "a.html").write_text(page(f"<p>{story}</p>{BUTTON}"))
+    claim = {"name": "Trail Kettle", "amount": "45", "currency": "EUR", "evidence": story}
+    with GeminiStandIn() as gemini:
+        gemini.answer = lambda call: {"offers": [claim]}
+        monkeypatch.setenv("GEMINI_API_KEY", gemini.key)
+        monkeypatch.setenv("GEMINI_BASE_URL", gemini.url)
+        inspect_page(["a.html"])
+        inspect_page(["a.html"], model=True)
+    by_rules, by_model = printed(capsys)
+    assert (by_rules["offers"], len(gemini.calls)) == ([], 1)
+    assert [(o["amount"], o["method"]) for o in by_model["offers"]] == [("45", "model")]
 
 
 def test_reading_a_file_imports_no_database_network_or_dagster(tmp_path, pytestconfig):

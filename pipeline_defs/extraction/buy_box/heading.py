@@ -57,7 +57,9 @@ def _search(document: Document, names: list[str], thorough: bool) -> list[Headin
     alike = [heading for heading in first_level if heading.likeness >= ALIKE]
     if best >= _SURE or (alike and len(document.first_level_headings) <= _MAX_HEADINGS):
         return alike[:_MAX_HEADINGS]
-    for selector in (_LESSER_HEADINGS, _PLAIN_TEXT) if thorough else (_LESSER_HEADINGS,):
+    # Plain text is a long search, and worth it only on a page with no markup and no `<h1>`.
+    is_bare = thorough and not first_level
+    for selector in (_LESSER_HEADINGS, _PLAIN_TEXT) if is_bare else (_LESSER_HEADINGS,):
         leaves = (node for node in document.body.css(selector) if _is_small(node))
         if lesser := _ranked(leaves, names, at_least=max(0.7, best + 0.1)):
             return [*lesser[: _MAX_HEADINGS - 1], *first_level[:1]]
