@@ -106,7 +106,7 @@ def main(snapshots: Annotated[list[int] | None, typer.Argument()] = None) -> Non
         print(f"{ITEMS // 5:,} new changes held against the alert rules: {cost.wall_secs:.1f} s")
 
         stored = 0
-        for count in snapshots or [20_000, 100_000]:
+        for count in snapshots or [15_000, 75_000]:
             with db.begin() as conn:
                 conn.execute(sa.text(_SNAPSHOTS), {"count": count - stored})
                 conn.execute(sa.text("ANALYZE price_snapshots"))

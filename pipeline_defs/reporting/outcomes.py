@@ -162,6 +162,7 @@ def _site_rules(scan: Work, listing: Work) -> list[_Rule]:
     catalog, home = site_catalogs.c, domains.c
     unlisted = catalog.outcome.is_distinct_from(CatalogOutcome.LISTED)
     none_found = "No product or pricing page was found"
+    why_none = f"{none_found}. " + catalog.reason
     refusals = {
         Outcome.BLOCKED: "The site refuses requests",
         Outcome.DISALLOWED: "The site's robots.txt forbids reading it",
@@ -178,8 +179,7 @@ def _site_rules(scan: Work, listing: Work) -> list[_Rule]:
             _Rule(catalog.outcome == CatalogOutcome(outcome), outcome, reason, catalog.reason)
             for outcome, reason in refusals.items()
         ),
-        _Rule(catalog.reason.is_not(None), Outcome.NO_PAGES, f"{none_found}:", catalog.reason),
-        _Rule(sa.true(), Outcome.NO_PAGES, none_found),
+        _Rule(sa.true(), Outcome.NO_PAGES, none_found, why_none),
     ]
 
 

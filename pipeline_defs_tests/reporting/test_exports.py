@@ -1,10 +1,12 @@
 import csv
 import io
 import json
+import tempfile
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -15,6 +17,7 @@ from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.reporting.exports import streams, workbook
 from pipeline_defs.reporting.exports.files import save
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
+from pipeline_defs.work.holds import record_pause
 
 LINK = "url identity classification company_hint company website tab row"
 OFFER = "name sku amount currency list_amount period billed per_seat unit starting_at"
@@ -128,7 +131,7 @@ def test_what_is_wrong_withdrawn_or_retracted_is_left_out(exported, rows, db, cl
     assert [row["new_amount"] for row in exported("changes")] == ["15"]
 
 
-def test_only_an_item_that_will_be_checked_has_a_next_check(exported, rows, settings, item):
+def test_only_an_item_that_will_be_checked_has_a_next_check(exported, rows, db, settings, item):
     rows.item(rows.site("zed.test"), state="paused")
     assert [(row["company"], row["next_check_at"]) for row in exported("items")] == [
         ("Acme", "2026-08-18T08:00:00+00:00"),
@@ -136,6 +139,8 @@ def test_only_an_item_that_will_be_checked_has_a_next_check(exported, rows, sett
     ]
     disabled = settings.model_copy(update={"scheduler_enabled": False})
     assert [row["next_check_at"] for row in exported("items", settings=disabled)] == [None, None]
+    db.transact(record_pause, True)
+    assert [row["next_check_at"] for row in exported("items")] == [None, None]
 
 
 def test_long_histories_span_batches_and_worksheets(exported, rows, item, monkeypatch):
@@ -164,6 +169,18 @@ def test_a_failed_export_leaves_the_file_whole(tmp_path):
     for bad in (tmp_path, tmp_path / "absent" / "prices.csv"):
         with pytest.raises(InputError, match="cannot be written"):
             save([b""], bad)
+
+
+def test_a_workbook_that_fails_leaves_no_temporary_file(tmp_path, monkeypatch):
+    def batches():
+        yield pd.DataFrame({"name": ["Kettle"]})
+        raise ConnectionError
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    out = io.BytesIO()
+    with pytest.raises(ConnectionError):
+        workbook.write_workbook(batches(), "prices", out)
+    assert (out.getvalue(), list(tmp_path.iterdir())) == (b"", [])
 
 
 def test_the_command_prints_csv_or_follows_the_file_name(rows, item):

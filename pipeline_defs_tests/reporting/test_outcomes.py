@@ -68,7 +68,7 @@ def test_a_site_without_pages_says_what_stopped_it(rows):
         ("unreachable", None, "unreachable", "home."),
         ("blocked", "no_sitemap", "blocked", "home."),
         ("ok", "disallowed", "disallowed", "map."),
-        ("blocked", "listed", "no_pages", "No product or pricing page was found: map."),
+        ("blocked", "listed", "no_pages", "No product or pricing page was found. map."),
         ("pending", None, "no_pages", "No product or pricing page was found."),
     ]
     for home, catalog, outcome, reason in cases:
