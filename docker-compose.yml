@@ -85,7 +85,7 @@ services:
   redis:
     profiles: [celery]
     image: redis:7
-    command: [redis-server, --port, "6379", --save, ""]
+    command: [redis-server, --bind, 0.0.0.0, --port, "6379", --save, ""]
     healthcheck:
       test: [CMD, redis-cli, -p, "6379", ping]
       interval: 5s
@@ -95,7 +95,7 @@ services:
   worker:
     <<: *pricetrail
     profiles: [celery]
-    command: [pricetrail, serve, worker, --concurrency, "4"]
+    command: [pricetrail, serve, worker, --concurrency, "8"]
     # Workers share no folder: all that they know in common is in Postgres.
     volumes:
       - ./inputs:/inputs:ro

@@ -51,7 +51,7 @@ def daemon(check: _Check = False) -> None:
 
 
 def worker(
-    concurrency: Annotated[int, typer.Option(min=1, help="Runs at once.")] = 4,
+    concurrency: Annotated[int, typer.Option(min=1, help="Runs at once.")] = 8,
     check: _Check = False,
 ) -> None:
     """A Celery worker that takes runs from CELERY_BROKER_URL. Run any number."""

@@ -104,4 +104,8 @@ class Services:
             if isinstance(value := getattr(self.settings, name), Path)
         }
         dagster = {"DAGSTER_HOME": str(self.dagster_home), "DAGSTER_DISABLE_TELEMETRY": "1"}
+        if broker := self.settings.celery_broker_url:
+            # Run monitoring asks the backend how each run is, and fails one that it cannot find.
+            backend = self.settings.celery_result_backend or broker
+            dagster["CELERY_RESULT_BACKEND"] = backend.get_secret_value()
         return {**os.environ, **read_variables(), **paths, **dagster}

@@ -16,10 +16,9 @@ from pipeline_defs.orchestration.timers import DISABLED, Decision, sensor_status
 from pipeline_defs.reporting.alerts import outbox
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking import rounds
+from pipeline_defs.tracking import model_read, rounds
 from pipeline_defs.work.holds import PAUSED_STAGES, is_paused
 from pipeline_defs.work.queue import count_due
-from pipeline_defs.work.quota import wake_parked
 
 # The stages whose work also comes round by itself, as time passes.
 _ENQUEUE_DUE: dict[Stage, Callable[[Database, Settings], int]] = {
@@ -27,7 +26,7 @@ _ENQUEUE_DUE: dict[Stage, Callable[[Database, Settings], int]] = {
     Stage.DOMAIN: domain_scan.enqueue_due,
     Stage.DOMAIN_SITEMAP: discovery.enqueue_due,
     Stage.PRICE_CHECK: rounds.enqueue_due,
-    Stage.MODEL_READ: lambda db, settings: db.transact(wake_parked, settings),
+    Stage.MODEL_READ: model_read.enqueue_due,
     Stage.ALERT: outbox.enqueue_due,
 }
 _ENQUEUE_EVERY_SECS = 20

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pipeline_defs.db.server import PrivateServer
-from pipeline_defs_tests.cli.conftest import add_row
+from pipeline_defs_tests.stand_ins.shops import add_row
 from pipeline_defs_tests.processes import PRICETRAIL, eventually, free_port, pricetrail, running
 from pipeline_defs_tests.stand_ins.sites import Site
 

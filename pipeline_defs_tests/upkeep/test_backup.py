@@ -32,7 +32,7 @@ def rewrite(name, change):
 
 
 def test_everything_comes_back_and_new_rows_get_new_ids(db, settings):
-    play_history(settings, days=3)
+    play_history(settings.model_copy(update={"demo": True}), days=3)
     before = contents(db)
     assert before["price_snapshots"]
     rows = write_backup(db, FILE)
