@@ -38,8 +38,11 @@ _PROGRAMS = (
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
 )
 _FLAGS = (
-    "--host-resolver-rules=MAP * ~NOTFOUND",  # It covers numeric addresses too.
-    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ^NOTFOUND",  # It covers numeric addresses too.
+    # After a name that is not found, Chromium tests the DNS with a look-up of its own, past the
+    # rule above. A proxy that is not found gives another error, and no such test.
+    "--proxy-server=http://nowhere.invalid",
+    "--proxy-bypass-list=<-loopback>",
     # WebRTC's UDP is the one traffic that does not pass the resolver.
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",

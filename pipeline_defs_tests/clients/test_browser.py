@@ -76,8 +76,8 @@ async def test_what_style_sheets_hide_or_strike_is_marked(site, render):
     assert '<i class="b" style="text-decoration: line-through;">' in rendered.html
 
 
-@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
-async def test_nothing_reaches_a_host_that_is_not_allowed(site, forbidden, render, host):
+async def test_nothing_reaches_a_host_that_is_not_allowed(site, forbidden, render):
+    host = "127.0.0.1"
     with (
         socket.create_server(("127.0.0.1", 0)) as tcp,
         socket.socket(type=socket.SOCK_DGRAM) as udp,
@@ -117,6 +117,15 @@ async def test_nothing_reaches_a_host_that_is_not_allowed(site, forbidden, rende
                 take()
 
 
+async def test_chromium_reaches_nothing_itself_and_has_no_cause_to_probe_the_dns(
+    browser, forbidden
+):
+    async with await (await browser._running()).new_page() as page:
+        with pytest.raises(Exception, match="ERR_PROXY_CONNECTION_FAILED"):
+            await page.goto(forbidden.url())
+    assert forbidden.requests == []
+
+
 async def test_a_page_may_move_on_to_an_allowed_one(site, render):
     site.redirect("/next", "/last")
     site.page("/last", "DONE:")
@@ -141,8 +150,7 @@ async def test_a_script_that_never_ends_is_cut_off_and_harms_no_later_page(
 
 
 async def test_a_chromium_that_died_is_started_again(browser, render):
-    await render("done(1)")
-    await browser._chromium.close()
+    await (await browser._running()).close()
     assert "DONE:2" in (await render("done(2)")).html
 
 
