@@ -51,7 +51,9 @@ class ModelRead(CheckHandler[Question]):
         self._lines: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, Question]:
-        return questions.load(conn, self.load_active(conn, keys))
+        pages = self.load_active(conn, keys)
+        questions.drop(conn, [key for key in keys if key not in pages])
+        return questions.load(conn, pages)
 
     async def handle(self, item: Item, subject: Question) -> Result:
         look = subject.look()

@@ -1,7 +1,7 @@
 """Pages that wait for the model. They are kept as fetched, so that no site is asked twice."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 from uuid import UUID
@@ -86,6 +86,12 @@ def remove(conn: sa.Connection, page: TrackedPage) -> None:
     """Removes the page's question, if the page has been written since it was put."""
     is_past = (_question.item_id == page.id) & (_question.revision < page.state.revision)
     conn.execute(model_questions.delete().where(is_past))
+
+
+def drop(conn: sa.Connection, item_ids: Sequence[int]) -> None:
+    """For items that are no longer tracked."""
+    if item_ids:
+        conn.execute(model_questions.delete().where(_question.item_id.in_(item_ids)))
 
 
 def lead(conn: sa.Connection, question: Question, lease_token: UUID) -> bool:

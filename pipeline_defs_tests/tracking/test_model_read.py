@@ -190,11 +190,20 @@ def test_a_question_that_a_later_check_overtook_is_never_asked(inn, gemini):
     assert inn.sql("SELECT FROM model_questions") == []
 
 
+def test_an_item_excluded_while_it_waits_is_not_asked_about(inn, gemini):
+    inn.check()
+    inn.sql("UPDATE tracked_items SET state = 'excluded'")
+    ask(inn)
+    assert (inn.rounds, gemini.calls) == ([("completed", 0, 0, 0)], [])
+    assert inn.sql("SELECT FROM model_questions") == []
+
+
 def test_dead_model_work_keeps_no_round_open(inn, monkeypatch):
     monkeypatch.setattr(findings.Look, "by_answer", lambda *_: 1 / 0)
     day(inn)
     day(inn)
     assert (inn.item.outcome, inn.rounds) == ("failed", [("completed", 1, 0, 1)] * 2)
+    assert "pricetrail retry" in inn.item.reason
 
 
 def test_a_large_move_that_the_model_read_is_confirmed_without_asking_again(inn, gemini):
