@@ -7,7 +7,8 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from pipeline_defs.clients.browser import Browser, BrowserUnavailableError, Rendered
+from pipeline_defs.clients.browser import Browser, BrowserUnavailableError
+from pipeline_defs.clients.browser_visit import Rendered
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
 from pipeline_defs.clients.web.response import Response

@@ -6,7 +6,8 @@ import socket
 import pytest
 import pytest_asyncio
 
-from pipeline_defs.clients.browser import Browser, BrowserUnavailableError, Patience, find_chromium
+from pipeline_defs.clients.browser import Browser, BrowserUnavailableError, find_chromium
+from pipeline_defs.clients.browser_visit import Patience
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import Failure, FetchError
 from pipeline_defs.settings import parse_settings

@@ -12,6 +12,8 @@ from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.sites import site_of
 from pipeline_defs.tracking.price_check import check_prices
+from pipeline_defs_tests.stand_ins.gemini import GeminiStandIn
+from pipeline_defs_tests.stand_ins.prose import honest
 from pipeline_defs_tests.stand_ins.sites import Site, html_page, product_page
 
 
@@ -109,3 +111,12 @@ def kettle(shop):
     shop.sell("20.00")
     shop.check()
     return shop
+
+
+@pytest.fixture
+def gemini(shop):
+    with GeminiStandIn() as stand_in:
+        stand_in.answer = honest
+        settings = stand_in.configure(shop.worker.settings, gemini_rpm=1000)
+        shop.worker = replace(shop.worker, settings=settings)
+        yield stand_in

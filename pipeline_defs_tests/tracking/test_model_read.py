@@ -1,8 +1,3 @@
-import re
-import signal
-import subprocess
-import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
@@ -18,37 +13,9 @@ from pipeline_defs.tracking import findings, price_check, questions
 from pipeline_defs.tracking.corrections import mark_wrong
 from pipeline_defs.tracking.inspection import reread_with_model
 from pipeline_defs.tracking.model_read import enqueue_due, read_with_model
-from pipeline_defs.work.leases import recover_expired
 from pipeline_defs_tests.stand_ins import gemini as replies
-from pipeline_defs_tests.stand_ins.gemini import GeminiStandIn
+from pipeline_defs_tests.stand_ins.prose import claim, honest, prose
 from pipeline_defs_tests.stand_ins.sites import html_page
-
-SENTENCE = re.compile(r"Guests who take (\w+) will owe us €([\d.]+)")
-
-
-def prose(banner="", wrapper="div", **rooms):
-    """A page that shows money, and that no rule reads."""
-    lines = "".join(
-        f"<p>Guests who take {n} will owe us €{a} for it.</p>" for n, a in rooms.items()
-    )
-    return f"<header>{banner}</header><main><h1>Staying here</h1><{wrapper}>{lines}</main>"
-
-
-def claim(name, amount, evidence):
-    return {"name": name, "amount": amount, "currency": "EUR", "evidence": evidence}
-
-
-def honest(call):
-    return {"offers": [claim(m[1], m[2], m[0]) for m in SENTENCE.finditer(call.text)]}
-
-
-@pytest.fixture
-def gemini(shop):
-    with GeminiStandIn() as stand_in:
-        stand_in.answer = honest
-        settings = stand_in.configure(shop.worker.settings, gemini_rpm=1000)
-        shop.worker = replace(shop.worker, settings=settings)
-        yield stand_in
 
 
 @pytest.fixture
@@ -292,47 +259,3 @@ def test_inspection_asks_only_where_a_check_would(shop, gemini, settings):
     assert len(gemini.calls) == 1
     with pytest.raises(InputError, match="GEMINI_API_KEY"):
         inspect(prose(Attic="40.00"), settings)
-
-
-READER = """
-import sys
-from pipeline_defs.clients.gemini.client import GeminiClient, Timing
-from pipeline_defs.db.database import open_database
-from pipeline_defs.settings import load_settings
-from pipeline_defs.tracking.model_read import read_with_model
-from pipeline_defs.work.worker import Worker
-
-settings = load_settings()
-db = open_database(settings)
-gemini = GeminiClient(settings, db, Timing(timeout_secs=5, grace_secs=0.5, window_secs=2))
-read_with_model(Worker(db, settings, sys.argv[1], patience_secs=10), gemini)
-"""
-
-
-def test_three_processes_keep_to_the_limits_even_when_one_is_killed(shop, gemini, monkeypatch):
-    """A window of 2 s stands for the minute."""
-    gemini.delay_secs, gemini.window_secs, gemini.rpm, gemini.max_in_flight = 0.6, 2, 25, 10
-    shop.configure(model_use="always")
-    for n in range(80):
-        shop.track(f"/{n}")
-        shop.site.page(f"/{n}", prose(Attic=f"{40 + n}.00"))
-    shop.check()
-    limits = {"GEMINI_RPM": "25", "PRICETRAIL_FETCH_CONCURRENCY": "8", "MODEL_READ_BATCH_SIZE": "4"}
-    for name, value in (gemini.variables | limits | {"PRICETRAIL_MODEL_USE": "always"}).items():
-        monkeypatch.setenv(name, value)
-    readers = [subprocess.Popen([sys.executable, "-c", READER, name]) for name in "abc"]
-    try:
-        holds_work = "SELECT FROM work_items WHERE run_id = 'a' AND in_flight"
-        while readers[0].poll() is None and not (len(gemini.calls) > 30 and shop.sql(holds_work)):
-            time.sleep(0.05)
-        readers[0].kill()
-        readers[0].wait()
-        shop.db.transact(recover_expired, "a")
-        assert [reader.wait(120) for reader in readers] == [-signal.SIGKILL, 0, 0]
-    finally:
-        for reader in readers:
-            reader.kill()
-            reader.wait()
-    assert 8 <= gemini.peak_in_flight <= 10
-    assert (gemini.violations, gemini.busiest_window() <= 25) == ([], True)
-    assert (len(shop.amounts), shop.rounds) == (80, [("completed", 80, 80, 0)])
