@@ -44,14 +44,20 @@ _LINGER_SECS = 0.02
 # Long enough for Postgres to restart.
 _RECONNECT_SECS = 30
 _LONGEST_ERROR = 1000
+# SQLSTATE prefixes: a lost connection, a deadlock, a restart.
+_INTERRUPTIONS = ("08", "40", "57P")
+# A full disk or a cancelled statement may recur for ever, so these get only a limited patience.
+_SHORTAGES = ("53", "57")
 
 
-def _is_passing(error: BaseException) -> bool:
-    """A lost connection, a deadlock or a restart, as opposed to a statement that is refused."""
+def _is_passing(
+    error: BaseException, states: tuple[str, ...] = _INTERRUPTIONS + _SHORTAGES
+) -> bool:
+    """Whether Postgres is at fault, as opposed to a statement that it refuses."""
     if not isinstance(error, sa.exc.OperationalError):
         return False
     state = getattr(error.orig, "sqlstate", None)
-    return state is None or state.startswith(("08", "40", "53", "57"))
+    return state is None or state.startswith(states)
 
 
 @dataclass(frozen=True)
@@ -185,7 +191,10 @@ class Drain(Generic[Subject]):
             async with asyncio.timeout(self.handler.time_limit_secs):
                 result = await self.handler.handle(item, subject)
         except Exception as error:
-            result = self._fault(item, error)
+            if _is_passing(error, _INTERRUPTIONS):
+                result = Wait(self.limits.first_backoff_secs, "the database")
+            else:
+                result = self._fault(item, error)
         self._finish(item, result, time.monotonic() - began)
 
     def _fault(self, item: Item, error: Exception) -> Retry:

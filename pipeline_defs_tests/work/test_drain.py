@@ -182,3 +182,23 @@ def test_no_transaction_is_open_during_slow_work(db, worker, postgres):
 
     add(db, 1)
     assert worker.drain(Scripted(script)) == {"idle": 1}
+
+
+def raising(state):
+    return f"DO $$ BEGIN RAISE EXCEPTION USING ERRCODE = '{state}'; END $$"
+
+
+@pytest.mark.parametrize(
+    ("statement", "label", "attempts"),
+    [
+        ("SELECT pg_terminate_backend(pg_backend_pid())", "waiting", 0),
+        (raising("40P01"), "waiting", 0),
+        (raising("53100"), "retried", 1),
+        (raising("57014"), "retried", 1),
+    ],
+)
+def test_only_an_interrupted_query_costs_no_attempt(db, worker, statement, label, attempts):
+    add(db, 1)
+    handler = Scripted(lambda _: db.atransact(lambda conn: conn.execute(sa.text(statement))))
+    assert replace(worker, first_backoff_secs=60).drain(handler, max_items=1) == {label: 1}
+    assert (items(db)[1].status, items(db)[1].attempts) == ("queued", attempts)
