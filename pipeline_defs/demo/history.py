@@ -35,6 +35,7 @@ from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.intake.sources import check_sheets, months_to_read, remember_sources
 from pipeline_defs.logs import get_logger
 from pipeline_defs.reporting.alerts.sending import send_alerts
+from pipeline_defs.reporting.briefs.stage import write_briefs
 from pipeline_defs.settings import Settings
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.tracking.rounds import start_round
@@ -67,7 +68,10 @@ def play_history(settings: Settings, days: int = 30, clock: Clock = system_clock
             if day == unplayed[0] or day in days_with_new_rows(now.date()):
                 write_workbook(workbook_path(settings), origins, now.date(), as_of=day)
                 ingest(db, settings, str(workbook_path(settings)))
-            run_stages(worker)
+                run_stages(worker)
+            else:  # Reading the sitemaps on every day too would double the wait.
+                check_prices(worker, WebClient(worker.settings, db))
+                send_alerts(worker)
     return len(unplayed)
 
 
@@ -89,6 +93,7 @@ def run_stages(worker: Worker) -> None:
     for stage in (scan_domains, discover_sitemaps, import_sitemaps, curate_pages, check_prices):
         stage(worker, web)
     send_alerts(worker)
+    write_briefs(worker, gemini)
 
 
 def _make_room(db: Database, days: list[date]) -> list[date]:
