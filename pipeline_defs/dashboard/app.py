@@ -4,6 +4,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import Depends, FastAPI
+from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 from pipeline_defs.dashboard.access import is_loopback
@@ -44,8 +45,10 @@ def create_app(settings: Settings, db: Database, scheduler: Scheduler, host: str
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.backend = Backend(settings, db, scheduler)
+    # Only for the OpenAPI document: the guard does the checking.
+    bearer = Depends(HTTPBearer(auto_error=False, description="PRICETRAIL_TOKEN, if it is set."))
     for module in (steering, items, companies, alerts, exports, operations):
-        app.include_router(module.router, responses=_REFUSALS)
+        app.include_router(module.router, responses=_REFUSALS, dependencies=[bearer])
     for module in (overview, item_pages, company_pages, alert_pages, downloads, reference):
         app.include_router(
             module.router, include_in_schema=False, dependencies=[Depends(remember_form)]

@@ -1,7 +1,8 @@
 """What every route works with."""
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Annotated
 
 from fastapi import Depends
@@ -9,7 +10,7 @@ from starlette.requests import Request
 
 from pipeline_defs.db.database import Database
 from pipeline_defs.settings import Settings
-from pipeline_defs.upkeep.scheduler import Scheduler
+from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerStatus
 
 # Each holds a database connection for as long as it lasts, and the pages need the others.
 _DOWNLOADS_AT_ONCE = 3
@@ -24,10 +25,16 @@ class Backend:
         default_factory=lambda: threading.Semaphore(_DOWNLOADS_AT_ONCE)
     )
 
+    @cached_property
+    def glance(self) -> SchedulerStatus:
+        """The scheduler as Postgres knows it, read once a request."""
+        return self.scheduler.status(ask_dagster=False)
+
 
 def backend_of(request: Request) -> Backend:
+    """A copy for this request, so that nothing is cached beyond it."""
     backend: Backend = request.app.state.backend
-    return backend
+    return replace(backend)
 
 
 Served = Annotated[Backend, Depends(backend_of)]

@@ -73,13 +73,14 @@ def chart(points: Sequence[Point]) -> Chart | None:
     lines = [_steps(spells) for spells in stretches]
     areas = [f"{line}V100H{spells[0].left}Z" for line, spells in zip(lines, stretches, strict=True)]
     gaps = min(length.days, _DATE_LABELS - 1)
-    labelled = [start + length * step / gaps for step in range(gaps + 1)] if gaps else []
+    days = [round(length.days * step / gaps) for step in range(gaps)]
+    labelled = [start + timedelta(day) for day in days] + [start + length]
     return Chart(
         line="".join(lines),
         area="".join(areas),
         spells=[spell for spells in stretches for spell in spells],
         grid=[(height(amount), amount) for amount in grid],
-        dates=[(across(when), when) for when in labelled or [start + length]],
+        dates=[(across(when), when) for when in labelled],
         low=min(amounts),
         high=max(amounts),
     )

@@ -94,6 +94,7 @@ def test_bad_input_gets_a_message_and_never_a_crash(call):
         assert (reply.status_code, words in reply.text) == (status, True), line
     for text in ("%", "_", "\\", "'", "a\x00zz"):
         assert call("GET /api/tracked-items", params={"q": text}).json()["total"] == 0
+    assert call("GET /api/tracked-items?q=HANDMÜHLE").json()["total"] == 1
     for path in LISTS:
         assert "The list ends on page 1" in call(f"GET {path}?page=1000000000").text
     assert call("POST /api/tracked-items", json={"url": "javascript:alert(1)"}).status_code == 400

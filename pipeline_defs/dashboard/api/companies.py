@@ -14,7 +14,8 @@ from pipeline_defs.dashboard.queries.records import Id, Input, Page, Paging, Rec
 router = APIRouter(prefix="/api", tags=["Links and companies"])
 
 
-class CompanyDetail(companies.Review):
+class CompanyDetail(companies.Company):
+    leads: list[companies.Lead]
     brief: Brief | None
     """The latest."""
     plans: list[Offer]
@@ -53,9 +54,12 @@ def list_companies(
 def get_company(backend: Served, company_id: Id) -> CompanyDetail:
     """One company, with its latest brief and the sites that may be its own."""
     with backend.db.begin() as conn:
-        reviewed = companies.review_of(conn, companies.get_company(conn, company_id))
-        brief, plans = latest_brief(conn, company_id), list_plans(conn, company_id)
-    return CompanyDetail(**dict(reviewed), brief=brief, plans=plans)
+        return CompanyDetail(
+            **dict(companies.get_company(conn, company_id)),
+            leads=companies.leads_of(conn, company_id),
+            brief=latest_brief(conn, company_id),
+            plans=list_plans(conn, company_id),
+        )
 
 
 @router.get("/companies/{company_id}/timeline")

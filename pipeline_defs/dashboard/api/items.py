@@ -140,5 +140,4 @@ def list_changes(
 
 
 def _timetable(backend: Served) -> items.Timetable:
-    status = backend.scheduler.status(ask_dagster=False)
-    return items.Timetable(backend.db.now(), status.next_run_at)
+    return items.Timetable(backend.db.now(), backend.glance.next_run_at)

@@ -68,7 +68,7 @@ def company(
     return render(
         request,
         "company.html",
-        detail=api.get_company(backend, company_id),
+        company=api.get_company(backend, company_id),
         events=api.list_events(backend, company_id, wanted),
         products=list_items(backend, products),
         wanted=wanted,

@@ -48,7 +48,7 @@ def items(request: Request, backend: Served, wanted: Annotated[ItemFilter, Query
         items=api.list_items(backend, wanted),
         wanted=wanted,
         company=wanted.company and backend.db.transact(company_name, wanted.company),
-        state=_state(backend),
+        state=backend.glance.state,
         outcomes=[*OutcomeGroup, *CheckOutcome],
         states=ItemState,
         sorts=ItemSort,
@@ -81,7 +81,7 @@ def item(
         charts={offer_id: chart(points[offer_id]) for offer_id in ids},
         snapshots=api.list_snapshots(backend, item_id, wanted),
         wanted=wanted,
-        state=_state(backend),
+        state=backend.glance.state,
     )
 
 
@@ -127,12 +127,8 @@ def _name(item: api.ItemDetail) -> str:
     return page_name(item.title, item.page_url, item.company)
 
 
-def _state(backend: Served) -> SchedulerState:
-    return backend.scheduler.status(ask_dagster=False).state
-
-
 def _hold_up(backend: Served) -> str:
-    state = _state(backend)
+    state = backend.glance.state
     if state is SchedulerState.RUNNING:
         return ""
     return f" Nothing is checked while the scheduler is {state}."

@@ -14,6 +14,7 @@ from pipeline_defs.dashboard.queries.records import (
     fetch,
     found,
     page_of,
+    rows_with_total,
     window,
 )
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
@@ -23,6 +24,7 @@ from pipeline_defs.db.tables.companies import (
     LeadSource,
     WebsiteStatus,
     companies,
+    deep_scans,
     domains,
 )
 from pipeline_defs.db.tables.intake import linkedin_links
@@ -38,12 +40,15 @@ class CompanyFilter(Paging):
     """Text that must stand in the name or the site."""
 
 
-class Company(Record):
+class _Named(Record):
     id: int
     name: str
     site: str | None
     website: str | None
     website_status: WebsiteStatus
+
+
+class Company(_Named):
     description: str | None
     link_count: int
     item_count: int
@@ -65,10 +70,10 @@ class Lead(Record):
     decision: Decision | None
 
 
-class Review(Record):
+class Review(_Named):
     """A company whose website a person should confirm or name."""
 
-    company: Company
+    reason: str | None
     leads: list[Lead]
 
 
@@ -93,20 +98,22 @@ def company_name(conn: sa.Connection, company_id: int) -> str:
     return name
 
 
-def review_of(conn: sa.Connection, company: Company) -> Review:
-    leads = [Lead.model_validate(lead) for lead in list_leads(conn, company.id)]
-    return Review(company=company, leads=leads)
+def leads_of(conn: sa.Connection, company_id: int) -> list[Lead]:
+    return [Lead.model_validate(lead) for lead in list_leads(conn, company_id)]
 
 
 def list_reviews(conn: sa.Connection, paging: Paging) -> Page[Review]:
     rank = sa.case(*((_company.website_status == each, n) for n, each in enumerate(_IN_DOUBT)))
     in_doubt = (
-        sa.select(_company.id)
+        sa.select(*_company["id", "name", "website_status"], deep_scans.c.reason)
+        .add_columns(domains.c.site, domains.c.url.label("website"))
+        .select_from(companies.outerjoin(domains).outerjoin(deep_scans))
         .where(_company.website_status.in_(_IN_DOUBT))
         .order_by(rank, _company.id.desc())
     )
-    reviews = [review_of(conn, company) for company in _details(conn, window(in_doubt, paging))]
-    return page_of(reviews, count_rows(conn, in_doubt), paging)
+    rows, total = rows_with_total(conn, in_doubt, paging)
+    reviews = [Review(**row._asdict(), leads=leads_of(conn, row.id)) for row in rows]
+    return page_of(reviews, total, paging)
 
 
 def _details(conn: sa.Connection, chosen: sa.Select[*tuple[Any, ...]]) -> list[Company]:

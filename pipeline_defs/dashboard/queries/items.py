@@ -21,12 +21,15 @@ from pipeline_defs.dashboard.queries.records import (
     fetch,
     found,
     page_of,
+    rows_with_total,
     window,
 )
+from pipeline_defs.db.tables.base import Text
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.db.tables.tracking import offers
 from pipeline_defs.db.tables.work import WorkStatus, work_items
+from pipeline_defs.reporting.prices import COMPANY
 from pipeline_defs.stages import Stage
 
 _item = tracked_items.c
@@ -64,7 +67,7 @@ class Item(Record):
     id: int
     page_url: str
     title: str | None
-    company: str | None
+    company: str
     company_id: int | None
     site: str
     kind: ItemKind
@@ -95,10 +98,16 @@ class Timetable:
 def list_items(conn: sa.Connection, wanted: ItemFilter, timetable: Timetable) -> Page[Item]:
     """Sorts bare ids, and only then reads the one page's details."""
     matches = sa.select(_item.id).where(*_conditions(wanted))
-    ids = conn.scalars(window(_sorted(matches, wanted), wanted)).all()
-    is_whole = wanted.page == 1 and len(ids) < wanted.per_page
-    total = len(ids) if is_whole else count_rows(conn, matches)
-    return page_of(_details(conn, ids, timetable), total, wanted)
+    ordered = _sorted(matches, wanted)
+    # A late page sorts every item, which would spill to disk in Postgres's usual 4 MB. Parallel
+    # workers take longer to start and to feed than they save on so small a sort.
+    conn.execute(sa.text("SET LOCAL work_mem = '32MB'"))
+    conn.execute(sa.text("SET LOCAL max_parallel_workers_per_gather = 0"))
+    if wanted.q:
+        rows, total = rows_with_total(conn, ordered, wanted)
+    else:
+        rows, total = conn.execute(window(ordered, wanted)).all(), count_rows(conn, matches)
+    return page_of(_details(conn, [row.id for row in rows], timetable), total, wanted)
 
 
 def get_item(conn: sa.Connection, item_id: int, timetable: Timetable) -> Item:
@@ -125,11 +134,18 @@ def _conditions(wanted: ItemFilter) -> list[sa.ColumnElement[bool]]:
 
 
 def _mentions(word: str) -> sa.ColumnElement[bool]:
-    return sa.or_(
-        _item.domain_id.in_(_domains_of(companies.c.name.icontains(word, autoescape=True))),
-        _item.title.icontains(word, autoescape=True),
-        _item.url.icontains(word, autoescape=True),
-    )
+    text = sa.func.coalesce(_item.title, "") + " " + _item.url
+    if word.isascii():
+        in_text = sa.func.strpos(_ascii_lower(text), sa.literal(word.lower(), Text)) > 0
+    else:
+        in_text = text.icontains(word, autoescape=True)
+    is_named = companies.c.name.icontains(word, autoescape=True)
+    return _item.domain_id.in_(_domains_of(is_named)) | in_text
+
+
+def _ascii_lower(text: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
+    """Several times as fast to fold and to sort as by the rules of a language."""
+    return sa.func.lower(text.collate("C"), type_=Text)
 
 
 def _domains_of(is_wanted: sa.ColumnElement[bool]) -> sa.Select[int]:
@@ -148,23 +164,28 @@ def _ended_as(outcome: CheckOutcome | OutcomeGroup) -> sa.ColumnElement[bool]:
 
 
 def _sorted(query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
-    keys: list[sa.ColumnElement[Any]]
+    key: sa.ColumnElement[Any]
     match wanted.sort:
         case ItemSort.STORE:
-            query = query.outerjoin(companies, companies.c.domain_id == _item.domain_id)
-            keys = [sa.func.lower(companies.c.name)]
+            # Ranks the few companies, so that the many items are sorted by a number.
+            rank = sa.func.row_number().over(
+                order_by=[sa.func.lower(companies.c.name), companies.c.id]
+            )
+            stores = sa.select(companies.c.domain_id, rank.label("rank")).subquery()
+            query = query.outerjoin(stores, stores.c.domain_id == _item.domain_id)
+            key = stores.c.rank
         case ItemSort.PRICE:
             is_first = (offers.c.position == 0) & offers.c.withdrawn_at.is_(None)
             query = query.outerjoin(offers, (offers.c.item_id == _item.id) & is_first)
-            keys = [offers.c.latest_amount]
+            key = offers.c.latest_amount
         case ItemSort.PRODUCT:
-            keys = [sa.func.lower(_item.title)]
+            key = _ascii_lower(_item.title)
         case ItemSort.OUTCOME:
-            keys = [_item.outcome]
+            key = _item.outcome
         case ItemSort.LAST_CHECKED:
-            keys = [_item.last_checked_at]
+            key = _item.last_checked_at
     direction = sa.desc if wanted.order == "desc" else sa.asc
-    return query.order_by(*(direction(key).nulls_last() for key in keys), _item.id)
+    return query.order_by(direction(key).nulls_last(), _item.id)
 
 
 def _details(conn: sa.Connection, ids: Sequence[int], timetable: Timetable) -> list[Item]:
@@ -201,7 +222,7 @@ def _select_items() -> sa.Select[*tuple[Any, ...]]:
         *_item["outcome", "reason", "last_checked_at"],
         _item.url.label("page_url"),
         domains.c.site,
-        companies.c.name.label("company"),
+        COMPANY,
         companies.c.id.label("company_id"),
         on_sale.scalar_subquery().label("offer_count"),
         (unfinished.scalar_subquery() > 0).label("is_queued"),

@@ -5,7 +5,14 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-from pipeline_defs.dashboard.queries.records import Id, Page, Paging, Record, page_of, window
+from pipeline_defs.dashboard.queries.records import (
+    Id,
+    Page,
+    Paging,
+    Record,
+    page_of,
+    rows_with_total,
+)
 from pipeline_defs.reporting.funnel import steps_from
 from pipeline_defs.reporting.outcomes import Outcome, Step, link_outcomes
 
@@ -44,8 +51,6 @@ def list_links(conn: sa.Connection, wanted: LinkFilter) -> Page[Link]:
         verdict.link_id.label("id"),
         *verdict["url", "classification", "title", "source", "tab", "row", "first_seen_at"],
         *verdict["company", "company_id", "step", "outcome", "reason", "mend"],
-        # Outcomes are derived from every tracked item, which is too dear to do twice.
-        sa.func.count().over().label("total"),
     ).order_by(verdict.link_id.desc())
     if wanted.step:
         query = query.where(verdict.step.in_(steps_from(wanted.step)))
@@ -53,7 +58,5 @@ def list_links(conn: sa.Connection, wanted: LinkFilter) -> Page[Link]:
         query = query.where(verdict.outcome.not_in(_UNDER_WAY_OR_DONE))
     elif wanted.outcome:
         query = query.where(verdict.outcome == wanted.outcome)
-    rows = conn.execute(window(query, wanted)).all()
-    any_row = rows[0] if rows else conn.execute(query.limit(1)).first()
-    links = [Link.model_validate(row._asdict()) for row in rows]
-    return page_of(links, any_row.total if any_row else 0, wanted)
+    rows, total = rows_with_total(conn, query, wanted)
+    return page_of([Link.model_validate(row._asdict()) for row in rows], total, wanted)

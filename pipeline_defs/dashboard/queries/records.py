@@ -62,6 +62,17 @@ def window(query: sa.Select[*tuple[Any, ...]], paging: Paging) -> sa.Select[*tup
     return query.limit(paging.per_page).offset((paging.page - 1) * paging.per_page)
 
 
+def rows_with_total(
+    conn: sa.Connection, query: sa.Select[*tuple[Any, ...]], paging: Paging
+) -> tuple[Sequence[sa.Row[*tuple[Any, ...]]], int]:
+    """One page and the number of all rows in one pass, for a query too dear to run twice."""
+    counted = query.add_columns(sa.func.count().over().label("total"))
+    rows = conn.execute(window(counted, paging)).all()
+    if rows:
+        return rows, rows[0].total
+    return rows, count_rows(conn, query) if paging.page > 1 else 0
+
+
 def page_of(items: Sequence[_Record], total: int, paging: Paging) -> Page[_Record]:
     return Page(items=list(items), total=total, page=paging.page, per_page=paging.per_page)
 

@@ -13,7 +13,7 @@ from pipeline_defs.dashboard.queries.changes import (
     describe_changes,
     matching_changes,
 )
-from pipeline_defs.dashboard.queries.records import Page, Paging, Record, page_of, window
+from pipeline_defs.dashboard.queries.records import Page, Paging, Record, page_of, rows_with_total
 from pipeline_defs.db.tables.catalog import pages
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.intake import linkedin_links
@@ -52,17 +52,14 @@ def list_events(
 ) -> Page[Event]:
     moves = _changes(company_id, now)
     events = sa.union_all(_links(company_id), _new_pages(company_id), moves).subquery()
-    query = sa.select(events, sa.func.count().over().label("total")).order_by(
-        events.c.at.desc(), events.c.kind, events.c.key
-    )
+    query = sa.select(events).order_by(events.c.at.desc(), events.c.kind, events.c.key)
     if wanted.kind:
         query = query.where(events.c.kind == wanted.kind.value)
-    rows = conn.execute(window(query, wanted)).all()
-    any_row = rows[0] if rows else conn.execute(query.limit(1)).first()
+    rows, total = rows_with_total(conn, query, wanted)
     ids = [row.key for row in rows if row.kind == EventKind.CHANGE]
     changes = {(EventKind.CHANGE, change.id): change for change in describe_changes(conn, ids)}
     items = [Event(**row._asdict(), change=changes.get((row.kind, row.key))) for row in rows]
-    return page_of(items, any_row.total if any_row else 0, wanted)
+    return page_of(items, total, wanted)
 
 
 def _links(company_id: int) -> sa.Select[*tuple[Any, ...]]:
