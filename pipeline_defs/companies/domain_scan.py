@@ -133,7 +133,7 @@ class _DomainHandler(Handler[_Domain]):
 def _judge(domain: _Domain, page: HomePage) -> _Finding:
     target = site_of(page.url)
     if page.is_parked:
-        reason = f"{domain.site} is a parked domain. Correct the company's website."
+        reason = f"{domain.site} is a parked domain."
     elif target != domain.site and is_shared_site(urlsplit(page.url).hostname or ""):
         reason = f"{domain.site} only redirects to a page on {target}, which is not its own site."
     else:

@@ -113,7 +113,7 @@ def reconsider_namesakes(conn: sa.Connection, news: Mention, now: datetime) -> N
         if company_id != row.company_id and not _has_rejected(conn, row.company_id, company_id):
             registry.move_links(conn, says(mention), company_id)
             registry.refresh(conn, company_id)
-            registry.refresh(conn, row.company_id)
+            registry.refresh(conn, row.company_id, heir=company_id)
 
 
 def _has_rejected(conn: sa.Connection, company_id: int, other_id: int) -> bool:

@@ -23,6 +23,7 @@ from pipeline_defs.db.tables.companies import (
     website_leads,
 )
 from pipeline_defs.db.tables.intake import linkedin_links
+from pipeline_defs.db.tables.reporting import alert_rules
 from pipeline_defs.sites import home_of, site_of
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue, enqueue_from
@@ -118,8 +119,8 @@ def move_links(conn: sa.Connection, which: sa.ColumnElement[bool], company_id: i
     )
 
 
-def refresh(conn: sa.Connection, company_id: int) -> None:
-    """Brings a company in line with the links that it has now."""
+def refresh(conn: sa.Connection, company_id: int, heir: int | None = None) -> None:
+    """Brings a company in line with the links that it has now. `heir` is where its last went."""
     company = conn.execute(companies.select().where(companies.c.id == company_id)).first()
     if company is None:
         return
@@ -131,8 +132,7 @@ def refresh(conn: sa.Connection, company_id: int) -> None:
         .order_by(_mention.name_rank, _mention.site.is_(None), sa.func.min(_mention.link_id))
     ).all()
     if not mentions and not _is_wanted_for_itself(conn, company.website_status, company.domain_id):
-        drop_website(conn, company_id)
-        conn.execute(companies.delete().where(companies.c.id == company_id))
+        _remove(conn, company_id, heir)
         return
     slugs = sorted((m.linkedin_slug for m in mentions if m.linkedin_slug), key=str.isdecimal)
     name = mentions[0].name if mentions else company.name
@@ -167,6 +167,13 @@ def _merge(conn: sa.Connection, company_id: int, into: int) -> None:
         .where(lead.company_id == company_id, lead.site.not_in(known))
         .values(company_id=into)
     )
+    _remove(conn, company_id, into)
+
+
+def _remove(conn: sa.Connection, company_id: int, heir: int | None) -> None:
+    """Whoever asked to hear of this company hears of the one that has its links now."""
+    if heir is not None:
+        conn.execute(alert_rules.update().filter_by(company_id=company_id).values(company_id=heir))
     drop_website(conn, company_id)
     conn.execute(companies.delete().where(companies.c.id == company_id))
 

@@ -19,7 +19,6 @@ from pipeline_defs.stages import Stage
 from pipeline_defs.work.handler import Done, Handler, Item, Result, Store
 from pipeline_defs.work.worker import Worker
 
-_MEND = "Fill the row's Company or Website column."
 _WHY_NO_COMPANY = {
     "job": "This job link has no company in its address.",
     "short": "A short link does not show where it leads, and LinkedIn is never requested.",
@@ -87,9 +86,10 @@ def _resolve(conn: sa.Connection, link: _Link, now: datetime) -> None:
         _place(conn, link, mention, kept, now)
     else:
         why = _WHY_NO_COMPANY.get(link.identity.partition(":")[0], _A_POST)
-        _mark(conn, link.id, None, f"{why} {_MEND}")
+        _mark(conn, link.id, None, why)
     if before:
-        registry.refresh(conn, before.company_id)
+        heir = conn.scalar(sa.select(_mention.company_id).where(is_its_own))
+        registry.refresh(conn, before.company_id, heir)
         if before.site and before.site != (mention and mention.site):
             reconsider_namesakes(conn, as_mention(before), now)
 

@@ -104,9 +104,7 @@ def _restate_search(conn: sa.Connection, company_id: int) -> None:
     status = WebsiteStatus.NEEDS_REVIEW if leads else WebsiteStatus.NOT_FOUND
     registry.update_company(conn, company_id, website_status=status)
     sites = ", ".join(lead["site"] for lead in leads)
-    reason = (
-        f"It may be {sites}. Choose one, or fill the row's Website column." if leads else NO_LEAD
-    )
+    reason = f"It may be {sites}." if leads else NO_LEAD
     conn.execute(
         deep_scans.update().where(deep_scans.c.company_id == company_id).values(reason=reason)
     )

@@ -25,7 +25,7 @@ OPEN_TO_SCANS = (
     WebsiteStatus.NOT_FOUND,
     WebsiteStatus.MATCHED_BY_NAME,
 )
-NO_LEAD = "No site was found for this name. Fill the row's Website column."
+NO_LEAD = "No site was found for this name."
 
 _lead = website_leads.c
 
@@ -82,11 +82,10 @@ def _explain(status: WebsiteStatus, leads: Sequence[sa.RowMapping]) -> str:
         return NO_LEAD
     if status is not WebsiteStatus.NEEDS_REVIEW:
         return f"{leads[0]['site']}: {leads[0]['evidence']}"
-    mend = "Choose one, or fill the row's Website column."
     if rivals := [lead["site"] for lead in leads if lead["match"] is LeadMatch.NAME]:
-        return f"{', '.join(rivals)} each link to a LinkedIn company of this name. {mend}"
+        return f"{', '.join(rivals)} each link to a LinkedIn company of this name."
     sites = ", ".join(lead["site"] for lead in leads)
-    return f"No site shows that it is this company's; it may be {sites}. {mend}"
+    return f"No site shows that it is this company's; it may be {sites}."
 
 
 def _store_leads(conn: sa.Connection, result: ScanResult) -> None:

@@ -45,13 +45,11 @@ class Step(StrEnum):
     PRICES = "prices"
 
 
-# A stage's own reason may go on to advise, which here is the mend's job.
-_ADVICE = r"\. (Fill the|Choose one,|Correct the) [^.]*\."
 _RETRY = "Run `pricetrail retry`, or retry the work under Needs attention."
 _ADD_PAGE = "If the site has a page with prices, add it with `pricetrail track URL`."
 _MENDS = {
-    Outcome.NO_COMPANY: "Write the company's name or website in the link's row.",
-    Outcome.NO_WEBSITE: "Write the website in the link's row, or set it under Needs attention.",
+    Outcome.NO_COMPANY: "Fill the row's Company or Website column.",
+    Outcome.NO_WEBSITE: "Fill the row's Website column, or set the site under Needs attention.",
     Outcome.NEEDS_REVIEW: "Confirm or correct the website under Needs attention.",
     Outcome.UNREACHABLE: "Correct the website if it is wrong. Otherwise it is tried again later.",
     Outcome.BLOCKED: "Ask the site's owner to admit Pricetrail, which evades no bot wall.",
@@ -78,8 +76,7 @@ class _Rule:
     def worded(self) -> sa.ColumnElement[Any]:
         if self.detail is None:
             return sa.literal(self.reason and f"{self.reason}.", sa.Text)
-        cause = sa.func.regexp_replace(self.detail, _ADVICE, ".")
-        detail = sa.func.nullif(sa.func.rtrim(cause, "."), "")
+        detail = sa.func.nullif(sa.func.rtrim(self.detail, "."), "")
         if self.reason and self.reason.endswith(":"):
             return sa.func.concat(self.reason, " ", detail, ".")
         return sa.func.concat(sa.func.coalesce(detail, self.reason), ".")

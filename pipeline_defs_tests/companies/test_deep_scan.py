@@ -201,7 +201,7 @@ def test_a_failed_search_is_repeated_after_a_month_or_with_a_new_source(world, c
     world.site("acme.com", "Acme", "acme")
     assert world.run()["not_found"] == 2
     assert world.net.lookups == []
-    assert "Website column" in world.company(acme).reason
+    assert "No site was found" in world.company(acme).reason
 
     world.settings = world.worker.settings
     world.run()

@@ -6,6 +6,8 @@ import pytest
 
 from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.db.tables.intake import linkedin_links
+from pipeline_defs.db.tables.reporting import Trigger, alert_rules
+from pipeline_defs.reporting.alerts.rules import add_rule
 from pipeline_defs.stages import Stage
 
 
@@ -70,13 +72,12 @@ def test_one_name_with_two_linkedin_pages_is_two_companies(world):
 
 
 @pytest.mark.parametrize(("kind", "cause"), [("job", "job link"), ("activity", "post")])
-def test_a_link_that_names_no_company_says_which_column_to_fill(world, kind, cause):
+def test_a_link_that_names_no_company_says_why(world, kind, cause):
     link = world.link("n/a", kind=kind)
     assert world.resolve() == {"no_company": 1}
     [row] = world.rows(linkedin_links)
     assert row.company_id is None
     assert cause in row.no_company_reason
-    assert "Company or Website column" in row.no_company_reason
 
     world.edit(link, company="Acme")
     world.resolve()
@@ -117,8 +118,10 @@ def test_a_website_typed_in_later_joins_two_companies(world):
     follower = world.link(hint="acme")
     world.resolve()
     assert groups(world, [first, second, follower]) == [0, 1, 1]
+    world.db.transact(add_rule, world.db.now(), Trigger.PLANS, company_id=world.company(second).id)
     world.edit(second, website="http://acme.example")
     world.resolve()
+    assert [rule.company_id for rule in world.rows(alert_rules)] == [world.company(first).id]
     assert groups(world, [first, second, follower]) == [0, 0, 0]
     assert len(world.rows(companies)) == 1
 

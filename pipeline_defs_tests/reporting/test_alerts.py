@@ -19,9 +19,6 @@ from pipeline_defs.reporting.alerts.sending import GIVE_UP_AFTER, send_alerts
 from pipeline_defs.stages import Stage
 from pipeline_defs_tests.stand_ins.sites import Reply, Site
 
-# One of Apprise's plug-ins imports it.
-pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated:DeprecationWarning")
-
 
 @pytest.fixture
 def hook():

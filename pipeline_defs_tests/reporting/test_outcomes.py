@@ -88,11 +88,10 @@ def test_a_link_without_a_company_or_website_says_why(rows, db):
     assert (
         verdict(rows, rows.link(rows.company(website_status="not_found"))).outcome == "no_website"
     )
-    nameless = verdict(
-        rows, rows.link(no_company_reason="It names none. Fill the row's Company column.")
-    )
+    nameless = verdict(rows, rows.link(no_company_reason="It names none."))
     assert (nameless.outcome, nameless.step) == ("no_company", Step.LINK)
     assert nameless.reason == "It names none."
+    assert "Company or Website column" in nameless.mend
     assert verdict(rows, rows.link(status="new")).outcome == "in_progress"
 
 
