@@ -4,8 +4,7 @@ import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from pipeline_defs.links.hosts import is_linkedin_host
-from pipeline_defs.sites import website_url
+from pipeline_defs.sites import is_linkedin, website_url
 
 if TYPE_CHECKING:
     from tldextract import TLDExtract
@@ -85,7 +84,7 @@ def _is_home(url: str) -> bool:
 
 def _is_someone_elses(url: str, company: str | None) -> bool:
     host = _host(url)
-    if is_linkedin_host(host):
+    if is_linkedin(host):
         return True
     match = _OTHER_PEOPLES_HOST.search(f".{host}")
     if match is None:

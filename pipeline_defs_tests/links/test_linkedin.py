@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline_defs.links.hosts import is_linkedin_host
 from pipeline_defs.links.linkedin import find_links
 from pipeline_defs.links.scrub import scrub
+from pipeline_defs.sites import is_linkedin
 
 SITE = "https://www.linkedin.com"
 JOB = f"{SITE}/jobs/view/4055501234"
@@ -130,7 +130,7 @@ def test_lookalikes_are_no_links(text):
 def test_linkedin_hosts_are_known_and_lookalikes_are_not():
     ours = ["linkedin.com", "DE.LinkedIn.com.", "lnkd.in", "media.licdn.com", "www.linkedin.cn"]
     others = ["notlinkedin.com", "linkedin.com.example.org", "lnkd.info", ""]
-    assert [host for host in ours + others if is_linkedin_host(host)] == ours
+    assert [host for host in ours + others if is_linkedin(host)] == ours
 
 
 @pytest.mark.parametrize(
