@@ -44,7 +44,7 @@ def run(
         all_sources,
         check_sheets,
         months_to_read,
-        remember_sources,
+        on_approval,
     )
 
     interrupt_on_signals()
@@ -57,7 +57,7 @@ def run(
             sheets = [str(stack.enter_context(serve_sample(settings)))]
         named = check_sheets(settings, sheets or [])
         db = stack.enter_context(closing(open_database(settings)))
-        remember_sources(db, named)
+        stack.enter_context(on_approval(db, named))
         sources = named or all_sources(db, settings)
         if not sources:
             _require_tracked_sites(db)

@@ -62,6 +62,25 @@ def remember_sources(db: Database, named: Sequence[Source]) -> None:
             )
 
 
+@contextmanager
+def on_approval(db: Database, named: Sequence[Source]) -> Iterator[None]:
+    """Remembers the sources, but not a new one if the block ends in bad input and it gave no row.
+
+    Only reading a Google URL shows that it is mistyped or not shared.
+    """
+    with db.begin() as conn:
+        known = set(conn.scalars(sa.select(sources.c.location)))
+    remember_sources(db, named)
+    try:
+        yield
+    except InputError:
+        new = [source.location for source in named if source.location not in known]
+        was_read = sa.exists().where(sheet_reads.c.source == sources.c.location)
+        with db.begin() as conn:
+            conn.execute(sources.delete().where(sources.c.location.in_(new), ~was_read))
+        raise
+
+
 def forget_source(db: Database, settings: Settings, sheet: str) -> str:
     """Stops reading a source, and returns its location. Its links and their sightings stay."""
     location = locate(sheet)

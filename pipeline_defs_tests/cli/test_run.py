@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from pipeline_defs.db.server import PrivateServer
-from pipeline_defs_tests.stand_ins.shops import add_row
 from pipeline_defs_tests.processes import PRICETRAIL, eventually, free_port, pricetrail, running
+from pipeline_defs_tests.stand_ins.shops import add_row
 from pipeline_defs_tests.stand_ins.sites import Site
 
 RUNS = "SELECT status FROM pricetrail_dagster.runs ORDER BY id"
@@ -104,6 +104,7 @@ def test_a_stopped_run_costs_no_attempt_and_a_killed_one_keeps_no_slot(
         (["links.csv", "--until", "prices"], {}, "'prices' is not an asset"),
         (["links.csv"], {"GEMINI_RPM": "lots"}, "GEMINI_RPM is wrong"),
         (["links.csv"], {"DATABASE_URL": "postgresql:///x?host=/nowhere"}, "cannot be used"),
+        ([f"https://docs.google.com/spreadsheets/d/{'a' * 44}"], {}, "PRICETRAIL_OFFLINE"),
         ([], {}, "no sheet to read"),
     ],
 )
@@ -111,6 +112,6 @@ def test_bad_input_gets_one_message_and_changes_nothing(query, arguments, variab
     add_row("Kettles", "kettles.example")
     Path("broken.xlsx").write_text("not a workbook")
     done = pricetrail("run", *arguments, env=os.environ | variables, exit_code=2)
-    (message,) = done.stderr.splitlines()
+    (message,) = (line for line in done.stderr.splitlines() if line and "[warning" not in line)
     assert cause in message
     assert query("SELECT id FROM sources UNION ALL SELECT id FROM linkedin_links") == []
