@@ -34,6 +34,10 @@ run_monitoring:
   cancel_timeout_seconds: 60
   free_slots_after_run_end_seconds: 15
 
+# Keeps the terminal quiet. Every event of a run is in the UI all the same.
+python_logs:
+  python_log_level: WARNING
+
 freshness:
   enabled: true
 

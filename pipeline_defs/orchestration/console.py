@@ -1,11 +1,15 @@
 """Dagster's own messages about a run, in the product's log format."""
 
 import logging
+from typing import Any
 
 import dagster as dg
 
 from pipeline_defs.logs import log_handler
 from pipeline_defs.settings import load_settings
+
+# Dagster uses a job's loggers only where its configuration names them.
+USE_CONSOLE: dict[str, Any] = {"loggers": {"console": {}}}
 
 
 @dg.logger(config_schema={"log_level": dg.Field(str, default_value="WARNING")})

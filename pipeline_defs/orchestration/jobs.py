@@ -7,6 +7,7 @@ import dagster as dg
 from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
 
 from pipeline_defs.orchestration import tags
+from pipeline_defs.orchestration.console import USE_CONSOLE
 from pipeline_defs.orchestration.order import (
     INTAKE_ASSETS,
     PIPELINE_ASSETS,
@@ -43,7 +44,7 @@ def asset_job(
         name,
         dg.AssetSelection.assets(*assets),
         description=description,
-        config=config,
+        config=USE_CONSOLE | (config or {}),
         op_retry_policy=RETRY_POLICY,
         # Not `run_tags`, which a launch through GraphQL drops, and with them the limit.
         tags={} if may_overlap else {tags.ONE_AT_A_TIME: name},

@@ -31,10 +31,9 @@ def build_definitions(
     settings: Settings, resources: Mapping[str, object] | None = None
 ) -> dg.Definitions:
     """Needs no credentials, database or network. `resources` replace those of the same key."""
-    assets = [
-        *intake_assets(monthly_partitions(settings)),
-        *dg.load_assets_from_modules([companies, catalog, tracking, reporting, upkeep]),
-    ]
+    loaded = dg.load_assets_from_modules([companies, catalog, tracking, reporting, upkeep])
+    assets = intake_assets(monthly_partitions(settings))
+    assets += [each for each in loaded if isinstance(each, dg.AssetsDefinition)]
     by_the_clock = timers(settings)
     return dg.Definitions(
         assets=dg.map_asset_specs(_with_freshness, assets),

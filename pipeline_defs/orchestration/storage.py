@@ -55,7 +55,7 @@ class PricetrailStorage(DagsterStorage[dg.DagsterInstance], ConfigurableClass):
     """YAML cannot say "DATABASE_URL, or else start a server", so this class takes no config."""
 
     def __init__(self, settings: Settings, inst_data: ConfigurableClassData | None = None) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         if settings.database_key not in _opened:
             _opened[settings.database_key] = _open(settings)
         parts = _opened[settings.database_key]

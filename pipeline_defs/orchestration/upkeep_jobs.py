@@ -8,6 +8,7 @@ import dagster as dg
 
 from pipeline_defs.logs import get_logger
 from pipeline_defs.orchestration import jobs, run_history, tags
+from pipeline_defs.orchestration.console import USE_CONSOLE
 from pipeline_defs.orchestration.liveness import reap_dead_runs
 from pipeline_defs.orchestration.resources.postgres import PostgresResource
 from pipeline_defs.orchestration.retries import RETRY_POLICY, retry_only_faults
@@ -38,7 +39,9 @@ def _upkeep_job(
         log.info("upkeep done", stage=name, counts=figures, duration_secs=secs)
         context.log_event(dg.AssetObservation("system_health", name, metadata=figures))
 
-    @dg.job(name=name, description=task.__doc__, tags={tags.ONE_AT_A_TIME: name})
+    @dg.job(
+        name=name, description=task.__doc__, config=USE_CONSOLE, tags={tags.ONE_AT_A_TIME: name}
+    )
     def job() -> None:
         step()
 

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import requests
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from pipeline_defs.clients.browser import find_chromium
 from pipeline_defs.clients.dagster_api import DagsterApi
+from pipeline_defs_tests.chromium import loopback_chromium
 from pipeline_defs_tests.processes import (
     PRICETRAIL,
     eventually,
@@ -45,7 +45,7 @@ class Up:
                 assert process.poll() is None
                 yield process
             finally:
-                print(Path("up.log").read_text())  # noqa: T201
+                print(Path("up.log").read_text()[-5000:])  # noqa: T201
 
     def health(self):
         try:
@@ -61,12 +61,8 @@ class Up:
         assert reply.ok, reply.text
         return reply.json()
 
-    def press(self, settings, *buttons):
-        with sync_playwright() as playwright:
-            flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-            browser = playwright.chromium.launch(
-                executable_path=find_chromium(settings), args=flags
-            )
+    def press(self, *buttons):
+        with loopback_chromium() as browser:
             page = browser.new_page()
             page.set_default_timeout(60_000)
             page.goto(self.url)
@@ -76,9 +72,7 @@ class Up:
             expect(page.get_by_role("button", name="Resume")).to_be_visible(timeout=60_000)
 
 
-def test_it_runs_unattended_can_be_steered_and_outlives_any_stop(
-    settings, open_shop, query, monkeypatch
-):
+def test_it_runs_unattended_can_be_steered_and_outlives_any_stop(open_shop, query, monkeypatch):
     monkeypatch.setenv("GOOGLE_SHEETS_URLS", "links.csv")
     monkeypatch.setenv("SCHEDULER_INTERVAL_SECS", "25")
     monkeypatch.setenv("SCHEDULER_INTERVAL_HOURS", "24")
@@ -104,7 +98,7 @@ def test_it_runs_unattended_can_be_steered_and_outlives_any_stop(
         assert (up.status()["state"], up.status()["next_run_at"]) == ("paused", None)
 
         shop.hang()
-        up.press(settings, "Resume", "Pause", "Run Now")
+        up.press("Resume", "Pause", "Run Now")
         up.post("run-now")
         eventually(lambda: shop.waiting and query(PRICES) == [(3,)], "run-now is under way")
         assert query(DAILY_RUNS) == [("STARTED",)]

@@ -6,9 +6,6 @@ from pipeline_defs.clients.notify import NotifyError, notification_targets
 from pipeline_defs.settings import Settings
 from pipeline_defs_tests.stand_ins.sites import Reply, Site
 
-# One of Apprise's plug-ins imports it.
-pytestmark = pytest.mark.filterwarnings("ignore:'imghdr' is deprecated:DeprecationWarning")
-
 
 def delivered(file_format, title, body):
     with Site() as hook:

@@ -76,7 +76,9 @@ class Compose(ExitStack):
         initdb += ["--auth=scram-sha-256", f"--pwfile={folder / 'password'}"]
         run_program(initdb, user).check_returncode()
         with (data / "postgresql.conf").open("a") as config:
-            config.write(f"port = {self.ports['5432']}\nunix_socket_directories = ''\nfsync = off\n")
+            config.write(
+                f"port = {self.ports['5432']}\nunix_socket_directories = ''\nfsync = off\n"
+            )
         options = {"cwd": "/", "env": variables | {"PGDATA": str(data)}}
         options |= {"user": user.pw_uid, "group": user.pw_gid} if user else {}
         create = {"input": f"CREATE DATABASE {name}", "text": True, "capture_output": True}

@@ -64,7 +64,9 @@ def test_three_workers_that_share_no_folder_keep_the_limits_and_survive_losing_o
             return [name for name, worker in workers.items() if is_asking(worker, shops)]
 
         eventually(lambda: any(shop.waiting for shop in shops), "checks are under way", 240)
-        victim, survivor, *_ = eventually(lambda: len(askers()) > 1 and askers(), "two are checking")
+        victim, survivor, *_ = eventually(
+            lambda: len(askers()) > 1 and askers(), "two are checking"
+        )
         kill_family(workers[victim])
         for shop in shops:
             shop.gate.set()

@@ -50,5 +50,3 @@ def add_row(company, website):
     rows = sheet.read_text().splitlines() if sheet.exists() else ["Link,Company,Website"]
     rows.append(f"https://www.linkedin.com/jobs/view/99000{len(rows)},{company},{website}")
     sheet.write_text("\n".join(rows))
-
-

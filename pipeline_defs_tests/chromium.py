@@ -1,0 +1,31 @@
+"""A Chromium that reaches loopback only. The suite's own guard cannot see into it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from playwright.sync_api import Browser, sync_playwright
+
+from pipeline_defs.clients.browser import find_chromium
+from pipeline_defs.settings import Settings
+
+_FLAGS = [
+    "--host-resolver-rules=MAP rebound.example 127.0.0.1, MAP * ^NOTFOUND, EXCLUDE 127.0.0.1",
+    # A name that is not found makes Chromium test the DNS; a proxy that is not found does not.
+    "--proxy-server=http://nowhere.invalid",
+    "--proxy-bypass-list=rebound.example",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+]
+
+
+@contextmanager
+def loopback_chromium() -> Iterator[Browser]:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(Settings()), args=_FLAGS)
+        try:
+            yield browser
+        finally:
+            browser.close()
