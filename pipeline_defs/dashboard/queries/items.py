@@ -35,6 +35,13 @@ from pipeline_defs.stages import Stage
 _item = tracked_items.c
 _TREND_LENGTH = timedelta(days=30)
 _SUCCESSES = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY, CheckOutcome.NO_PRICE)
+# For this transaction. A late page sorts every item, which would spill to disk in the usual 4 MB.
+# Parallel workers cost more than they save, and the best plan depends on the filters' values.
+_TUNE_FOR_SORTING = sa.text("""
+    SELECT set_config('work_mem', '32MB', true),
+        set_config('max_parallel_workers_per_gather', '0', true),
+        set_config('plan_cache_mode', 'force_custom_plan', true)
+""")
 
 
 class OutcomeGroup(StrEnum):
@@ -99,10 +106,7 @@ def list_items(conn: sa.Connection, wanted: ItemFilter, timetable: Timetable) ->
     """Sorts bare ids, and only then reads the one page's details."""
     matches = sa.select(_item.id).where(*_conditions(wanted))
     ordered = _sorted(matches, wanted)
-    # A late page sorts every item, which would spill to disk in Postgres's usual 4 MB. Parallel
-    # workers take longer to start and to feed than they save on so small a sort.
-    conn.execute(sa.text("SET LOCAL work_mem = '32MB'"))
-    conn.execute(sa.text("SET LOCAL max_parallel_workers_per_gather = 0"))
+    conn.execute(_TUNE_FOR_SORTING)
     if wanted.q:
         rows, total = rows_with_total(conn, ordered, wanted)
     else:
@@ -177,7 +181,7 @@ def _sorted(query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
         case ItemSort.PRICE:
             is_first = (offers.c.position == 0) & offers.c.withdrawn_at.is_(None)
             query = query.outerjoin(offers, (offers.c.item_id == _item.id) & is_first)
-            key = offers.c.latest_amount
+            key = sa.cast(offers.c.latest_amount, sa.Double)  # Floats sort faster.
         case ItemSort.PRODUCT:
             key = _ascii_lower(_item.title)
         case ItemSort.OUTCOME:
