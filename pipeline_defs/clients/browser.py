@@ -62,7 +62,8 @@ def find_chromium(settings: Settings) -> str:
     """The browser's program. Raises BrowserUnavailableError if it or Playwright is missing."""
     if importlib.util.find_spec("playwright") is None:
         raise BrowserUnavailableError(
-            "To render it, install Chromium and run `pip install 'pricetrail[browser]'`."
+            "To render it, install Chromium and the `browser` extra: "
+            "`.venv/bin/pip install --editable '.[browser]'` in the checkout."
         )
     program = settings.browser or next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if program is None:
