@@ -13,6 +13,7 @@
 import contextlib
 import json
 import socket
+import struct
 import threading
 import time
 from collections.abc import Iterable, Mapping
@@ -44,6 +45,7 @@ class Reply:
     content_type: str = "text/html; charset=utf-8"
     delay_secs: float = 0
     hang_up: bool = False  # Close the connection without an answer.
+    reset: bool = False  # End the connection with a TCP reset.
 
 
 class Site:
@@ -245,9 +247,14 @@ class _Handler(BaseHTTPRequestHandler):
         sent = self.rfile.read(int(headers.get("content-length", 0)))
         request = Request(self.command, self.path, headers, sent, time.monotonic())
         reply = self.server.site._answer(request)
-        if reply.hang_up:
-            self.close_connection = True
-            return
+        if not reply.hang_up:
+            self._send(reply)
+        self.close_connection |= reply.hang_up or reply.reset
+        if reply.reset:
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self.connection.close()
+
+    def _send(self, reply):
         body = reply.body.encode() if isinstance(reply.body, str) else reply.body
         is_whole = isinstance(body, bytes)
         framing = {"Content-Length": str(len(body))} if is_whole else {"Connection": "close"}

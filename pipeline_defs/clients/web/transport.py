@@ -12,6 +12,7 @@ from yarl import URL
 
 from pipeline_defs.clients.web.addresses import AddressRules, parse_address
 from pipeline_defs.clients.web.failures import Failure, FetchError
+from pipeline_defs.clients.web.framing import WatchedResponse
 from pipeline_defs.clients.web.limits import CONNECT_SECS, MAX_HEADER_BYTES, MIB, Limits
 from pipeline_defs.clients.web.response import Response
 from pipeline_defs.clients.web.robots import PRODUCT_TOKEN
@@ -112,6 +113,7 @@ class Transport:
                 async with session.request(
                     method, url, headers=sent, data=body, allow_redirects=False, proxy=self._proxy
                 ) as reply:
+                    assert isinstance(reply, WatchedResponse)
                     return await _read(reply, str(url), limits)
         except (aiohttp.ClientError, OSError) as error:
             raise self._explain(error, url, limits) from error
@@ -129,6 +131,7 @@ class Transport:
             # A cookie kept from one page could change the currency of the next.
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
+            response_class=WatchedResponse,
             timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECS),
             max_line_size=MAX_HEADER_BYTES,
             max_field_size=MAX_HEADER_BYTES,
@@ -183,7 +186,7 @@ class Transport:
         return FetchError(Failure.UNREACHABLE, f"{host} broke off its reply.", passing=True)
 
 
-async def _read(reply: aiohttp.ClientResponse, url: str, limits: Limits) -> Response:
+async def _read(reply: WatchedResponse, url: str, limits: Limits) -> Response:
     is_content = reply.status < 300
     if not is_content:  # Read only to tell a bot wall, and to keep the connection.
         limits = Limits(min(_MAX_ERROR_BYTES, limits.max_bytes), limits.total_secs, truncate=True)
@@ -194,6 +197,8 @@ async def _read(reply: aiohttp.ClientResponse, url: str, limits: Limits) -> Resp
         chunks.append(chunk)
         size += len(chunk)
     body = b"".join(chunks)
+    if is_content and size <= limits.max_bytes and reply.broke_off(body):
+        raise aiohttp.ClientPayloadError
     if body and (size <= limits.max_bytes or limits.truncate):
         body = await _decode(body, reply.headers.get("Content-Encoding", "").lower(), url, limits)
     if len(body) > limits.max_bytes and not limits.truncate:

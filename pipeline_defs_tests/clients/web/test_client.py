@@ -69,6 +69,8 @@ def test_a_client_can_be_entered_again_on_a_new_event_loop(make_web, shop):
         (Reply(304), Failure.BAD_REPLY, False),
         (Reply(hang_up=True), Failure.UNREACHABLE, True),
         (Reply(200, [b"half"], {"Content-Length": "99"}), Failure.UNREACHABLE, True),
+        (Reply(200, [b"<h1>Kettle</h1><del>$30</del>"], reset=True), Failure.UNREACHABLE, True),
+        (Reply(200, [b"<h1>Kettle</h1><p>$12"]), Failure.UNREACHABLE, True),
         (Reply(200, gzip.compress(b"page" * 99)[:-9], GZIP), Failure.BAD_REPLY, True),
         (Reply(302, headers={"Location": "/x"}), Failure.TOO_MANY_REDIRECTS, False),
         (Reply(302, headers={"Location": "file:///x"}), Failure.BAD_URL, False),
@@ -210,3 +212,10 @@ async def test_a_raw_fetch_follows_nothing_and_keeps_our_name(web, shop):
     [request] = shop.requests
     assert (response.status, request.method, request.body) == (301, "POST", b"q")
     assert request.headers["user-agent"].startswith("Pricetrail/")
+
+
+@pytest.mark.parametrize(
+    "body", [b"<p>$129</p>\n", b"<html><p>$129</p></html> 0.2 s", b"https://shop.example/a"]
+)
+async def test_a_whole_reply_needs_no_stated_length(web, shop, body):
+    assert (await web.get(shop.serve("/x", Reply(body=[body])))).body == body
