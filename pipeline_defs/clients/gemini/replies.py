@@ -1,12 +1,14 @@
 """What the service's replies mean."""
 
+import json
 import re
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
+from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.model import CallResult
 
 if TYPE_CHECKING:
@@ -57,16 +59,25 @@ def _answer_in(
     if not text.strip():
         return CallResult.EMPTY, "The model's answer was empty.", None
     try:
-        return CallResult.ANSWERED, "", schema.model_validate_json(text)
-    except ValidationError:
+        return CallResult.ANSWERED, "", schema.model_validate(_cleaned(json.loads(text)))
+    except (ValueError, RecursionError):
         return CallResult.OFF_SCHEMA, "The model's answer was not in the form asked for.", None
+
+
+def _cleaned(value: object) -> object:
+    """A stray NUL or half a character must not cost the whole answer."""
+    if isinstance(value, dict):
+        return {key: _cleaned(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_cleaned(each) for each in value]
+    return storable(value) if isinstance(value, str) else value
 
 
 def read_error(status: int, body: object, model: str) -> Reply[Any]:
     """`body` is the reply's JSON, with the key already blanked."""
     error = body.get("error") if isinstance(body, dict) else None
     error = error if isinstance(error, dict) else {}
-    message = " ".join(str(error.get("message") or "no reason given").split())
+    message = " ".join(storable(str(error.get("message") or "no reason given")).split())
     said = f"HTTP {status}: {message[:_LONGEST_QUOTE].rstrip('.')}"
     details = str(error.get("details"))
     if status == HTTPStatus.TOO_MANY_REQUESTS:

@@ -253,3 +253,9 @@ async def test_a_dead_holders_slot_comes_back_by_itself(db, settings, service):
         await ask(gemini)
     abandoned, later = rows(db, model_calls)
     assert later.started_at >= abandoned.slot_until
+
+
+async def test_a_nul_or_half_a_character_does_not_cost_the_answer(db, settings, service):
+    service.answer = lambda call: {"word": "At\x00tic\ud800"}
+    async with GeminiClient(service.configure(settings), db) as gemini:
+        assert await ask(gemini) == Echo(word="Attic?")
