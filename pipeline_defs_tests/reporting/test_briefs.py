@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -8,10 +9,12 @@ from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.reporting import NewsKind, company_briefs
 from pipeline_defs.db.tables.tracking import price_changes
+from pipeline_defs.reporting.briefs import stage
 from pipeline_defs.reporting.briefs.drafts import Draft, UnfaithfulDraftError, from_draft
 from pipeline_defs.reporting.briefs.facts import Dossier, Event, Fact
 from pipeline_defs.reporting.briefs.stage import enqueue_due, write_briefs
 from pipeline_defs.stages import Stage
+from pipeline_defs_tests.processes import eventually
 from pipeline_defs_tests.stand_ins.gemini import GeminiStandIn, per_day_quota, unavailable
 
 
@@ -199,3 +202,23 @@ def test_a_draft_may_respell_its_facts(text, fact):
 def test_a_draft_that_goes_beyond_its_facts_is_dropped(text, facts):
     with pytest.raises(UnfaithfulDraftError):
         from_draft(Draft(**says(text, *facts)), DOSSIER)
+
+
+def test_a_run_that_looks_for_news_while_a_brief_commits_does_not_double_it(
+    rows, db, settings, write, monkeypatch
+):
+    rows.link(rows.company())
+    store, rivals = stage._store, []
+    blocked = sa.text("SELECT 1 FROM pg_locks WHERE pg_backend_pid() = ANY(pg_blocking_pids(pid))")
+
+    def store_beside_a_rival(conn, **values):
+        store(conn, **values)
+        if not rivals:
+            rivals.append(pool.submit(enqueue_due, db, settings))
+            eventually(lambda: conn.scalar(blocked), "the rival waits for the work's row")
+
+    monkeypatch.setattr(stage, "_store", store_beside_a_rival)
+    with ThreadPoolExecutor() as pool:
+        write()
+    write()
+    assert len(briefs(rows)) == 1

@@ -52,7 +52,10 @@ class _Writer(Handler[Dossier]):
     gemini: GeminiClient
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, Dossier]:
-        rows = conn.execute(sa.select(companies).where(companies.c.id.in_(keys))).all()
+        # A run that looked for news just as a brief was committed queues its company again.
+        outdated = outdated_companies(self.db.now()).subquery()
+        wanted = sa.select(outdated.c.key).where(outdated.c.key.in_(keys))
+        rows = conn.execute(sa.select(companies).where(companies.c.id.in_(wanted))).all()
         return {row.id: gather(conn, row.id, row.name, self.db.now()) for row in rows}
 
     async def handle(self, item: Item, subject: Dossier) -> Result:
