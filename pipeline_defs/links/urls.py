@@ -26,7 +26,7 @@ _CANDIDATE = re.compile(
     rf"(?:{_SCHEME}(?:\[[0-9a-f:]+\])?|{_BARE_HOST})"
     # A closing bracket belongs to the URL only if the URL opened it, or goes on with a parameter.
     rf"(?:{_IN_PATH}|\({_IN_PATH}*+\))*+"
-    rf"(?:(?=[?#])(?:\({_IN_QUERY}{{0,200}}+\)|{_IN_QUERY}|\)(?=[&%+]))*+)?",
+    rf"(?:(?=[?#])(?:\((?:(?!\(){_IN_QUERY}){{0,200}}+\)|{_IN_QUERY}|\)(?=[&%+]))*+)?",
     re.IGNORECASE,
 )
 _PARTS = re.compile(

@@ -165,3 +165,8 @@ def test_no_text_crashes_it_and_canonicalising_twice_changes_nothing(start, rest
         assert (again.url, again.identity) == (link.url, link.identity)
         assert again.classification == link.classification
     assert b"\x00" not in scrub(start + rest).text.encode()
+
+
+def test_a_query_may_open_any_number_of_brackets():
+    [link] = find_links(f"{JOB}?a={'(' * 50_000}b) and more")
+    assert link.url == JOB

@@ -130,11 +130,8 @@ def _telling_rows(scene: Scene, price: Price) -> Iterator[Row]:
 def _own_box(scene: Scene, price: Price, above: list[Row]) -> Box:
     """The smallest box that has a price and something that may be its name."""
     rows = (*above, *scene.outline.after(price.row, _ROWS_BELOW))
-    boxes = (
-        box
-        for box in price.box.lineage()
-        if any(box.holds(row.box) and scene.names.on(row) for row in rows)
-    )
+    named = [row.box for row in rows if scene.names.on(row)]
+    boxes = (box for box in price.box.lineage() if any(map(box.holds, named)))
     return next(boxes, scene.outline.boxes[0])
 
 

@@ -28,6 +28,8 @@ _STATE_CLASS = re.compile(
     r"\d|^(?:is-|has-|js-|active|selected|featured|popular|odd|even|first|last)"
 )
 _MAX_ROWS_TO_STOCK = 12
+# Each costs milliseconds to place, and the model is shown no more than this anyway.
+_MAX_PRICES = 600
 
 
 class Scene:
@@ -61,11 +63,13 @@ class Scene:
     @cached_property
     def prices(self) -> list[Price]:
         """The page's own prices, shown or hidden, without savings, fees and thresholds."""
-        return [
+        own = [
             price
             for price in self.page.prices
             if price.row.index not in self.distractions and not price.is_incidental
         ]
+        kept = set(sorted(own, key=lambda price: price.box.hidden)[:_MAX_PRICES])
+        return [price for price in own if price in kept]
 
     def terms_of(self, price: Price) -> Terms:
         if not price.is_money:

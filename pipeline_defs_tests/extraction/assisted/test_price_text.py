@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from pipeline_defs.extraction.assisted.price_text import MAX_LENGTH, price_text
+from pipeline_defs.extraction.assisted.scene import scene_of
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.money import find_money, parse_amount
 
@@ -124,3 +125,9 @@ def test_the_corpus_texts_are_short_and_keep_the_right_amounts(corpus):
     assert lost == []
     # A token is rarely shorter than two bytes, even in text that is dense with figures.
     assert statistics.median(lengths) / 2 < 3000
+
+
+def test_of_thousands_of_prices_only_the_first_that_are_shown_are_placed():
+    hidden = "<p hidden>€1</p>" * 700
+    document = parse_page(hidden + "".join(f"<p>€{number}</p>" for number in range(2, 1000)))
+    assert [price.amount for price in scene_of(document).prices] == list(range(2, 602))
