@@ -101,17 +101,26 @@ def _records(lines: Iterator[str], delimiter: str) -> Iterator[list[str]]:
         except csv.Error as error:
             is_too_long = "field limit" in str(error)
             if is_too_long and len(record_lines) == 1:
-                raise SheetError(
-                    f"line {first_line} has a cell of over {csv.field_size_limit():,} characters. "
-                    "Shorten it."
-                ) from error
+                raise _cell_too_long(first_line) from error
             if is_too_long or "".join(record_lines).count('"') % 2 or len(record_lines) > 1:
                 raise SheetError(
                     f'a quote (") in the row at line {first_line} is not closed where its cell '
                     "ends, so the rows after it cannot be told apart. Close it or remove it."
                 ) from error
             # Text after a closing quote, as in `"Acme" Ltd`, harms no other row.
-            yield next(csv.reader(record_lines, delimiter=delimiter, skipinitialspace=True))
+            yield _leniently(record_lines[0], delimiter, first_line)
+
+
+def _leniently(line: str, delimiter: str, number: int) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error as error:
+        raise _cell_too_long(number) from error
+
+
+def _cell_too_long(line: int) -> SheetError:
+    limit = csv.field_size_limit()
+    return SheetError(f"line {line} has a cell of over {limit:,} characters. Shorten it.")
 
 
 def _as_utf8(content: bytes) -> bytes:

@@ -82,6 +82,7 @@ def test_punctuation_in_cells_does_not_mislead(read, text, last_row):
         ("a.csv", b'a,b\nc,"open\nd,e\n', "quote .* line 2 is not closed"),
         ("a.csv", b'a,b\nc,"open\nd,"e"\nf,g\n', "quote .* line 2 is not closed"),
         ("a.csv", b"a\n" + b"x" * 200_000, "line 2 has a cell of over"),
+        ("a.csv", b'a,b\nc,"Acme" ' + b"x" * 200_000, "line 2 has a cell of over"),
         ("a.csv", "a\nКомпания".encode("cp1251"), "line 2 is neither UTF-8 nor Windows-1252"),
         ("a.csv", "ab".encode("utf-16") + b"x", "damaged UTF-16"),
         ("a.csv", b"", "it is empty"),
