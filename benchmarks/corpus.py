@@ -19,9 +19,13 @@ class LabelledPage:
     prices: frozenset[Decimal]
 
 
-def find_corpus() -> Path:
+def corpus_folder() -> Path:
     default = Path(__file__).parents[2] / "shared" / "corpus"
-    corpus = Path(os.environ.get("PRICETRAIL_CORPUS", default))
+    return Path(os.environ.get("PRICETRAIL_CORPUS", default))
+
+
+def find_corpus() -> Path:
+    corpus = corpus_folder()
     if not corpus.is_dir():
         print("Skipped: the corpus is absent; PRICETRAIL_CORPUS names its folder.")
         sys.exit(0)

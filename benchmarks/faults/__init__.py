@@ -1,0 +1,1 @@
+"""The fault trial, which docs/faults.md describes."""

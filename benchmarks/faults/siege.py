@@ -1,0 +1,196 @@
+"""Works off one step of one day, and strikes the processes while they are at it."""
+
+import itertools
+import signal
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from random import Random
+from typing import TypeVar
+
+import sqlalchemy as sa
+import tenacity
+
+from benchmarks.faults.processes import WORKER_PREFIX, Command, LightWorker, Process, kill_postgres
+from benchmarks.faults.steps import INTAKE, LOST_DATABASE, REFUSED_LATE_RESULT
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.server import PrivateServer
+from pipeline_defs.settings import Settings
+from pipeline_defs.stages import Stage
+from pipeline_defs.work.leases import recover_expired
+from pipeline_defs.work.queue import backlogs
+
+_T = TypeVar("_T")
+
+_POLL_SECS = 0.005
+_LONGEST_STEP_SECS = 300
+# Work that is struck on all five attempts is rightly dead, and its price would be missing.
+_LAST_ATTEMPT_STRUCK = 2
+_INTAKE_TABLES = ("raw_sheet_rows", "linkedin_links", "link_events")
+
+_IN_FLIGHT = sa.text("""
+    SELECT run_id, max(attempts) FROM work_items
+    WHERE stage = :stage AND status = 'processing' AND in_flight AND lease_expires_at > now()
+    GROUP BY run_id
+""")
+_IS_WRITING = sa.text("""
+    SELECT EXISTS (
+        SELECT FROM pg_locks WHERE relation = to_regclass(:table) AND mode = 'RowExclusiveLock'
+    )
+""")
+
+
+class Blow(StrEnum):
+    KILL = "kill -9"
+    FREEZE = "frozen past its lease"
+    RESTART = "Postgres restarted"
+    CRASH = "Postgres killed"
+
+
+@dataclass(frozen=True)
+class Strike:
+    step: str
+    blow: Blow
+    is_on_command: bool = False
+
+
+class StuckError(Exception):
+    """A step did not end."""
+
+
+class Siege:
+    def __init__(self, settings: Settings, db: Database, dice: Random, logs: Path) -> None:
+        self.landed: Counter[Strike] = Counter()
+        self.exits: Counter[int] = Counter()
+        self.crashes: list[str] = []
+        self._settings, self._db, self._dice, self._logs = settings, db, dice, logs
+        self._numbers = itertools.count()
+        self._crew: list[Process] = []
+        self._dead_runs: set[str] = set()
+        self._step, self._deadline, self._has_ended_once = INTAKE, 0.0, False
+
+    def play(self, step: str, strikes: list[Strike]) -> None:
+        """Lands the strikes for as long as the step has work, and sees that work to its end."""
+        self._begin(step)
+        for strike in sorted(strikes, key=lambda each: not each.is_on_command):
+            if strike.is_on_command:  # It has the work to itself, or none would be left for it.
+                self._wait_until(lambda: not self._crew)
+                self._crew.append(Command(next(self._numbers), step, self._logs))
+            if found := self._catch_at_work(strike):
+                self._land(strike, *found)
+        self._wait_until(lambda: not self._fill_crew())
+
+    def run_undisturbed(self) -> None:
+        self._begin(INTAKE)
+        self._crew.append(Command(next(self._numbers), None, self._logs))
+        self._wait_until(lambda: not self._crew)
+
+    def close(self) -> None:
+        for process in self._crew:
+            process.signal(signal.SIGKILL)
+            process.wait()
+
+    def _begin(self, step: str) -> None:
+        self._step, self._has_ended_once = step, False
+        self._deadline = time.monotonic() + _LONGEST_STEP_SECS
+
+    def _catch_at_work(self, strike: Strike) -> tuple[Process, str] | None:
+        """A process that has been stopped in the middle of work, and its run's id."""
+        table = self._dice.choice(_INTAKE_TABLES)
+        # Intake's transactions and the companies' batches last only milliseconds.
+        longest_delay_secs = 0.01 if self._step in (INTAKE, Stage.COMPANY) else 0.08
+        delay_secs = self._dice.uniform(0, longest_delay_secs)
+        while self._crew if strike.is_on_command else self._fill_crew():
+            if found := self._at_work(strike, table):
+                time.sleep(delay_secs)
+                found[0].signal(signal.SIGSTOP)
+                time.sleep(_POLL_SECS)  # For a commit that it had already sent.
+                if self._at_work(strike, table, only=found[0]):
+                    return found
+                found[0].signal(signal.SIGCONT)
+                delay_secs /= 2
+            self._pause(_POLL_SECS)
+        return None
+
+    def _at_work(
+        self, strike: Strike, table: str, only: Process | None = None
+    ) -> tuple[Process, str] | None:
+        crew = [each for each in self._crew if only in (None, each) and each.exit_code() is None]
+        if self._step == INTAKE:
+            is_writing = self._ask(lambda conn: conn.scalar(_IS_WRITING, {"table": table}))
+            return (crew[0], crew[0].name) if crew and is_writing else None
+        attempts = dict(
+            self._ask(lambda conn: conn.execute(_IN_FLIGHT, {"stage": self._step}).all())
+        )
+        tired = {run_id for run_id, most in attempts.items() if most > _LAST_ATTEMPT_STRUCK}
+        if tired and strike.blow in (Blow.RESTART, Blow.CRASH):
+            return None
+        for process, run_id in itertools.product(crew, attempts.keys() - tired - self._dead_runs):
+            is_dagsters = not run_id.startswith(WORKER_PREFIX)
+            if run_id == process.name or (is_dagsters and isinstance(process, Command)):
+                return process, run_id
+        return None
+
+    def _land(self, strike: Strike, victim: Process, run_id: str) -> None:
+        self.landed[strike] += 1
+        if strike.blow is Blow.KILL:
+            victim.signal(signal.SIGKILL)
+            victim.wait()
+            self._crew.remove(victim)
+            self._dead_runs.add(run_id)
+            # As the watchdog would. The other leases are left to run out.
+            if self._dice.random() < 0.8 and isinstance(victim, LightWorker):
+                self._ask(lambda conn: recover_expired(conn, run_id))
+        elif strike.blow is Blow.FREEZE:
+            # It wakes with a result for work that another has done since.
+            wake_at = time.monotonic() + self._settings.lease_secs + 1
+            self._wait_until(lambda: self._fill_crew() and time.monotonic() > wake_at)
+            victim.signal(signal.SIGCONT)
+        else:
+            victim.signal(signal.SIGCONT)
+            server = PrivateServer(self._settings.home)
+            # Whoever next finds the private server gone starts it again.
+            kill_postgres(server) if strike.blow is Blow.CRASH else server.stop()
+            if strike.is_on_command:
+                self._wait_until(lambda: not self._crew)
+
+    def _fill_crew(self) -> bool:
+        """Starts workers while there is work for them, and says whether the step goes on."""
+        if self._step == INTAKE:  # One at a time, since a lock does not say whose it is.
+            size, is_due, is_open = 1, False, False
+        else:
+            backlog = self._ask(backlogs)[Stage(self._step)]
+            size, is_due, is_open = 2, backlog.due > 0, backlog.unfinished > 0
+        while len(self._crew) < size and (is_due or not self._has_ended_once):
+            number = next(self._numbers)
+            self._crew.append(LightWorker(number, self._step, self._settings, self._logs))
+        return is_open or bool(self._crew)
+
+    def _wait_until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            self._pause(10 * _POLL_SECS)
+
+    def _pause(self, secs: float) -> None:
+        if time.monotonic() > self._deadline:
+            raise StuckError(f"{self._step} did not end within {_LONGEST_STEP_SECS} s.")
+        time.sleep(secs)
+        for process in list(self._crew):
+            if (code := process.exit_code()) is not None:
+                self._crew.remove(process)
+                self.exits[code] += 1
+                self._has_ended_once |= code != LOST_DATABASE
+                if code not in (0, LOST_DATABASE, REFUSED_LATE_RESULT):
+                    last_words = process.log.read_text(errors="replace").strip()[-300:]
+                    self.crashes.append(f"{process.log.name} exited {code}: {last_words}")
+
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_type(sa.exc.OperationalError),
+        wait=tenacity.wait_fixed(0.1),
+        stop=tenacity.stop_after_delay(60),
+        reraise=True,
+    )
+    def _ask(self, question: Callable[[sa.Connection], _T]) -> _T:
+        return self._db.transact(question)

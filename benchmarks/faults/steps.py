@@ -1,0 +1,81 @@
+"""What a light worker does: one stage's function, as its asset would call it."""
+
+import os
+import sys
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from pipeline_defs.catalog.curation.stage import curate_pages
+from pipeline_defs.catalog.discovery import discover_sitemaps
+from pipeline_defs.catalog.importing import import_sitemaps
+from pipeline_defs.clients.gemini.client import GeminiClient
+from pipeline_defs.clients.places import PlacesClient
+from pipeline_defs.clients.sheets.client import SheetsClient
+from pipeline_defs.clients.sheets.pacing import Pacing
+from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.companies.deep_scan import scan_companies
+from pipeline_defs.companies.domain_scan import scan_domains
+from pipeline_defs.companies.resolution import resolve_companies
+from pipeline_defs.db.database import open_database
+from pipeline_defs.intake.classifying import queue_links
+from pipeline_defs.intake.linking import store_links
+from pipeline_defs.intake.raw_rows import read_sheets
+from pipeline_defs.intake.sources import all_sources, months_to_read
+from pipeline_defs.logs import configure_logging
+from pipeline_defs.reporting.alerts.sending import send_alerts
+from pipeline_defs.reporting.briefs.stage import write_briefs
+from pipeline_defs.settings import Settings
+from pipeline_defs.stages import Stage
+from pipeline_defs.tracking.model_read import read_with_model
+from pipeline_defs.tracking.price_check import check_prices
+from pipeline_defs.work.worker import Worker
+
+# Intake has no queue, and so is no Stage.
+INTAKE = "intake"
+STEPS = (INTAKE, *Stage)
+
+# Exit codes.
+LOST_DATABASE = 10
+REFUSED_LATE_RESULT = 11
+
+
+def work(step: str, settings: Settings, name: str, log: Path) -> None:
+    with log.open("a") as file:
+        os.dup2(file.fileno(), sys.stderr.fileno())
+    configure_logging(settings)
+    try:
+        with closing(open_database(settings)) as db:
+            counts = _call(step, Worker(db, settings, name, 1.5, first_backoff_secs=0.05))
+    except sa.exc.OperationalError as error:  # Dagster would try the step again.
+        print(error, file=sys.stderr)
+        sys.exit(LOST_DATABASE)
+    sys.exit(REFUSED_LATE_RESULT if counts["lease_lost"] else 0)
+
+
+def _call(step: str, worker: Worker) -> Counter[str]:
+    settings = worker.settings
+    web, gemini = WebClient(settings, worker.db), GeminiClient(settings, worker.db)
+    return {
+        INTAKE: lambda: _ingest(worker),
+        Stage.COMPANY: lambda: resolve_companies(worker),
+        Stage.DEEP_SCAN: lambda: scan_companies(worker, web, PlacesClient(settings), gemini),
+        Stage.DOMAIN: lambda: scan_domains(worker, web),
+        Stage.DOMAIN_SITEMAP: lambda: discover_sitemaps(worker, web),
+        Stage.SITEMAP_IMPORT: lambda: import_sitemaps(worker, web),
+        Stage.PAGE_CURATION: lambda: curate_pages(worker, web),
+        Stage.PRICE_CHECK: lambda: check_prices(worker, web),
+        Stage.MODEL_READ: lambda: read_with_model(worker, gemini),
+        Stage.ALERT: lambda: send_alerts(worker),
+        Stage.BRIEF: lambda: write_briefs(worker, gemini),
+    }[step]()
+
+
+def _ingest(worker: Worker) -> Counter[str]:
+    db, settings = worker.db, worker.settings
+    months = months_to_read(db, settings, all_sources(db, settings))
+    read_sheets(db, settings, SheetsClient(settings, Pacing(sleep=lambda _: None)), months)
+    store_links(db, months)
+    return queue_links(db)

@@ -1,0 +1,1 @@
+"""Seeded fuzzing of the readers, which docs/faults.md describes."""

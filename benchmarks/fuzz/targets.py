@@ -1,0 +1,143 @@
+"""The readers, each with what must hold of its result whatever it was given."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from pathlib import Path, PurePath
+from random import Random
+
+from benchmarks.fuzz import seeds
+from pipeline_defs.catalog.curation.look import look_at
+from pipeline_defs.catalog.curation.urls import identity_of, role_of, shape_of, split_url
+from pipeline_defs.catalog.formats.reader import read_sitemap
+from pipeline_defs.clients.sheets.files import open_content
+from pipeline_defs.clients.sheets.grid import SheetError
+from pipeline_defs.clients.web.robots import Robots, robots_text
+from pipeline_defs.companies.home_page import read_home_page
+from pipeline_defs.db.tables.base import storable
+from pipeline_defs.extraction.assisted.price_text import price_text
+from pipeline_defs.extraction.assisted.replay import learn_recipe, replay_recipe, template_key
+from pipeline_defs.extraction.currencies import PageLocale
+from pipeline_defs.extraction.document import parse_page
+from pipeline_defs.extraction.money import find_money, parse_amount
+from pipeline_defs.extraction.offers import PageOutcome
+from pipeline_defs.extraction.reader import read_page
+from pipeline_defs.intake.config import Source
+from pipeline_defs.intake.inspection import inspect_source
+from pipeline_defs.intake.tabs import Calendar
+from pipeline_defs.links.linkedin import find_links
+from pipeline_defs.links.scrub import scrub
+from pipeline_defs.sites import MAX_URL_LENGTH, home_of, site_of, website_url
+
+_LONGEST_KEY_BYTES = 2600  # Of a btree index.
+_LONGEST_LABEL = 1000
+_LOCALES = (PageLocale(), PageLocale("de", "DE", "EUR"), PageLocale("sv", "SE"), PageLocale("ar"))
+_URLS = (f"{seeds.ORIGIN}/products/kettle", f"{seeds.ORIGIN}/pricing", None)
+_CONTENT_TYPES = (None, "text/html; charset=utf-8", "text/html; charset=iso-8859-1")
+
+
+@dataclass(frozen=True)
+class Target:
+    read: Callable[[bytes, Random], None]
+    seeds: Callable[[Path | None], list[bytes]]
+    cases: int
+
+
+def read_links(data: bytes, _: Random) -> None:
+    text = data.decode(errors="surrogateescape")
+    for link in find_links(text):
+        assert _is_storable(link.url, link.identity, link.company_hint), "a link is storable"
+        assert len(link.url.encode()) <= _LONGEST_KEY_BYTES, "a link fits an index"
+        again = [each.identity for each in find_links(link.url)]
+        assert again == [link.identity], "a canonical link reads as itself"
+    assert _is_storable(scrub(text).text), "a scrubbed cell is storable"
+    if url := website_url(text):
+        assert _is_storable(url), "a website is storable"
+        assert site_of(url) == site_of(home_of(url)), "a website has its home page's site"
+
+
+def read_sheet(data: bytes, _: Random) -> None:
+    with suppress(SheetError):
+        sheet = open_content(PurePath("leads.csv"), data)
+        calendar = Calendar("2026-01", date(2026, 8, 17))
+        for link in inspect_source(Source("leads.csv"), sheet, calendar).links:
+            assert _is_storable(link.url, link.company, link.website), "a row is storable"
+
+
+def read_robots(data: bytes, _: Random) -> None:
+    text = robots_text(data)
+    assert _is_storable(text), "a robots.txt is storable"
+    robots = Robots(text)
+    assert 0 <= robots.crawl_delay_secs <= 24 * 3600, "a Crawl-delay is at most a day"
+    for path in ("/", "/p/é?sort=1&page=2", "/" + "a/" * 500):
+        robots.allows(seeds.ORIGIN + path)
+
+
+def read_listing(data: bytes, dice: Random) -> None:
+    listing = read_sitemap(data, dice.choice(_URLS))
+    assert listing.kind or listing.problem, "a file that is no sitemap has a reason"
+    for url in (*listing.urls[:50], *listing.sitemaps[:50]):
+        assert url.startswith(("http://", "https://")), "a listed URL is absolute"
+        assert url.isprintable(), "a listed URL is printable"
+        assert len(url) <= MAX_URL_LENGTH, "a listed URL is within the limit"
+        page = split_url(url)
+        for judge in (role_of, shape_of, identity_of):
+            judge(page)
+
+
+def read_amounts(data: bytes, dice: Random) -> None:
+    text, locale = data.decode(errors="replace"), dice.choice(_LOCALES)
+    end = 0
+    for money in find_money(text, locale):
+        assert end <= money.start < money.end <= len(text), "amounts are in order, and apart"
+        _check_money([money.amount], money.currency)
+        end = money.end
+    _check_money([parse_amount(text, locale)], None)
+
+
+def read_html(data: bytes, dice: Random) -> None:
+    """All that any stage does with a page."""
+    url, content_type = dice.choice(_URLS), dice.choice(_CONTENT_TYPES)
+    document = parse_page(data, url, content_type)
+    reading = read_page(document)
+    has_price = any(offer.amount is not None for offer in reading.offers)
+    assert has_price == (reading.outcome is PageOutcome.PRICED), "priced means that it has a price"
+    assert reading.offers or reading.reason, "a page without offers has a reason"
+    for offer in reading.offers:
+        _check_money([offer.amount, offer.list_amount], offer.currency)
+        assert offer.evidence, "an offer has evidence"
+        labels = (offer.name, offer.sku, offer.unit, offer.evidence)
+        assert all(len(text or "") <= _LONGEST_LABEL for text in labels), "labels are short"
+    look_at(document)
+    read_home_page(data, seeds.ORIGIN, content_type)
+    price_text(document).text.encode()
+    template_key(document)
+    if reading.offers and (recipe := learn_recipe(document, reading.offers)):
+        assert replay_recipe(document, recipe), "a recipe reads the page that taught it"
+
+
+def _check_money(amounts: Iterable[Decimal | None], currency: str | None) -> None:
+    assert currency is None or re.fullmatch("[A-Z]{3}", currency), "a currency is a code"
+    for amount in amounts:
+        if amount is not None:
+            assert amount.is_finite(), "an amount is a number"
+            assert not amount.is_signed(), "an amount is not negative"
+            assert -30 < amount.as_tuple().exponent <= amount.adjusted() < 20, "an amount's size"
+
+
+def _is_storable(*texts: str | None) -> bool:
+    return all(text == storable(text) for text in texts if text)
+
+
+TARGETS = {
+    "links": Target(read_links, seeds.links, 30_000),
+    "sheets": Target(read_sheet, seeds.sheets, 3_000),
+    "robots": Target(read_robots, seeds.robots, 3_000),
+    "sitemaps": Target(read_listing, seeds.sitemaps, 10_000),
+    "amounts": Target(read_amounts, seeds.amounts, 5_000),
+    "pages": Target(read_html, seeds.own_pages, 5_000),
+    "corpus-pages": Target(read_html, seeds.corpus_pages, 500),
+}
