@@ -27,15 +27,6 @@ from pipeline_defs_tests.stand_ins.sites import Site
 
 # The first day of the outfitters' sale. The days before it hold a sell-out and a new plan.
 NOW = datetime(2026, 8, 4, 9, 30, tzinfo=UTC)
-CHROMIUM_FLAGS = [
-    "--host-resolver-rules=MAP rebound.example 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--no-proxy-server",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-]
 
 
 def url_of(postgres, name):
@@ -155,15 +146,13 @@ def site():
 @pytest.fixture(scope="module")
 def chromium():
     try:
-        program = find_chromium(parse_settings(os.environ))
+        find_chromium(parse_settings(os.environ))
     except BrowserUnavailableError as error:
         pytest.skip(str(error))
-    from playwright.sync_api import sync_playwright
+    from pipeline_defs_tests.chromium import loopback_chromium  # It needs Playwright.
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
+    with loopback_chromium() as browser:
         yield browser
-        browser.close()
 
 
 @pytest.fixture(scope="module")

@@ -192,7 +192,7 @@ def test_a_website_is_set_rejected_and_confirmed(page, site, worker, find, db):
     kettle = site.page("/products/kettle", product_page("Kettle", "42.50"))
     site.page("/", html_page("Tidewren Ceramics", links=[kettle]))
     page.goto("/attention")
-    expect(row(page, "No company")).to_contain_text("Write the company's name")
+    expect(row(page, "No company")).to_contain_text("no company in its address")
     page.get_by_label("Website of Tidewren").fill(site.url())
     press(page, "Set website")
     expect(page.locator("#websites")).to_contain_text("No website is in doubt")
