@@ -1,5 +1,6 @@
 """Turns the prices of one plan into one offer for each billing term."""
 
+import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -8,13 +9,28 @@ from pipeline_defs.extraction.plans.cards import Card
 from pipeline_defs.extraction.plans.page import PricePage
 from pipeline_defs.extraction.plans.prices import Price
 from pipeline_defs.extraction.plans.switches import panel_term
-from pipeline_defs.extraction.plans.terms import Terms, names_another_term, read_terms
-from pipeline_defs.extraction.plans.vocabulary import LATER_PRICE
+from pipeline_defs.extraction.plans.terms import (
+    Terms,
+    billing_in,
+    names_another_term,
+    other_words,
+    read_terms,
+)
+from pipeline_defs.extraction.plans.vocabulary import INSTALMENTS, LATER_PRICE, words
 from pipeline_defs.extraction.text import excerpt
 
 _MAX_PRICES_IN_PLAN = 12
 # A year's price is between five and thirteen times the monthly one.
 _MONTHS_PAID_IN_A_YEAR = (5, 13)
+_MOST_MONTHS_PAID = 36
+_DISCOUNT = re.compile(r"\d+ ?%(?: off)?", re.IGNORECASE)
+_PARTS_OF: dict[tuple[Period | None, Period | None], Decimal] = {
+    (Period.DAY, Period.MONTH): Decimal(30),
+    (Period.DAY, Period.YEAR): Decimal(365),
+    (Period.WEEK, Period.MONTH): Decimal("4.3"),
+    (Period.WEEK, Period.YEAR): Decimal(52),
+}
+_SUM = words("billed charged total")
 # Monthly equivalents are rounded, often to a whole number.
 _ROUNDING = Decimal("0.04")
 
@@ -83,19 +99,23 @@ def offers_of(page: PricePage, cards: list[Card]) -> tuple[list[Offer], bool]:
     ][:_MAX_PRICES_IN_PLAN]
     if not rates:
         return [_offer(page, cards[0], cards[0].prices[0], Terms())], False
-    rates.sort(key=lambda rate: rate.price.box.hidden)
+    # "Billed at $900 a year" explains the rate on show, even from a tooltip above it.
+    rates.sort(key=lambda rate: (rate.price.box.hidden, bool(_SUM.search(rate.price.before))))
     # A zero among real prices is a trial, or is yet to be filled in by a script.
     rates = [rate for rate in rates if rate.amount] or rates[:1]
     rates = [rate for rate in rates if not LATER_PRICE.search(rate.price.before)] or rates
+    rates = [rate for rate in rates if not _is_remark(rate)] or rates
+    rates = [rate for rate in rates if _is_same_money(rate.price, rates[0].price)]
     struck = rates.pop(0) if _is_struck_by_style(page, rates) else None
     main = rates[0]
-    rates = [rate for rate in rates if rate.price.sign in (main.price.sign, "")]
+    if main.terms.period is None:
+        rates = [main, *(rate for rate in rates[1:] if not INSTALMENTS.search(rate.price.after))]
     _share_terms(rates)
     _settle_billing(page, rates)
     kept: list[_Rate] = []
     is_doubtful = False
     for rate in rates:
-        if any(_restates(rate, other) for other in kept):
+        if any(_restates(rate, other) or _spreads(rate, other) for other in kept):
             continue
         if not kept or _is_another_term(rate, kept):
             kept.append(rate)
@@ -107,18 +127,37 @@ def offers_of(page: PricePage, cards: list[Card]) -> tuple[list[Offer], bool]:
     return [replace(offer, currency=main.price.currency) for offer in offers], is_doubtful
 
 
+def _is_same_money(price: Price, main: Price) -> bool:
+    """A card may say "$10 USD" once and plain "$" after that."""
+    if price.currency and main.currency:
+        return price.currency == main.currency
+    signs = {price.sign, main.sign}
+    return len(signs) == 1 or not price.sign or ("$" in signs and signs.isdisjoint("€£¥₹"))
+
+
+def _is_remark(rate: _Rate) -> bool:
+    """Whether an amount is of something else, as in "$5,000 in monthly sales"."""
+    price = rate.price
+    if price.row is rate.card.name.row or (price is rate.card.prices[0] and rate.terms.period):
+        return False
+    rest = price.after.strip() or price.row.text[price.end :]
+    return len(other_words(rest)) > 1 and not billing_in(f"{price.before} {price.after}")
+
+
 def _is_struck_by_style(page: PricePage, rates: list[_Rate]) -> bool:
     """Whether a bare amount leads straight to a lower rate, as in "$15 $9/mo"."""
     if len(rates) < 2:
         return False
     first, second = rates[:2]
-    is_bare = first.terms == Terms() and not first.price.after.strip()
+    is_bare = first.terms == Terms() and not other_words(_DISCOUNT.sub("", first.price.after))
     return (
         is_bare
         and second.amount < first.amount <= _MONTHS_PAID_IN_A_YEAR[0] * second.amount
         and 0 <= second.price.row.index - first.price.row.index <= 2
-        and (second.terms.period is not None or second.price.row is first.price.row)
+        and (second.terms.period is not None or second.price.row.index - first.price.row.index <= 1)
         and not second.price.box.hidden
+        and (not second.terms.unit or second.price.row is first.price.row)
+        and second.price.before.strip().lower() not in ("(", "or", "(or")
         and panel_term(first.price.box) is panel_term(second.price.box)
     )
 
@@ -192,10 +231,18 @@ def _restates(rate: _Rate, other: _Rate) -> bool:
     return rate.terms.billed is not None and rate.terms.billed is other.terms.billed
 
 
+def _spreads(rate: _Rate, other: _Rate) -> bool:
+    """Whether a rate is another divided up to look small, as "about $0.33 a day" is."""
+    parts = _PARTS_OF.get((rate.terms.period, other.terms.period))
+    return parts is not None and abs(rate.amount * parts - other.amount) <= other.amount / 10
+
+
 def _is_another_term(rate: _Rate, kept: list[_Rate]) -> bool:
     terms = rate.terms
+    is_for_a_team = kept[0].terms.per_seat and rate.amount > _MOST_MONTHS_PAID * kept[0].amount
     return (
         bool(terms.billed or terms.period)
+        and not is_for_a_team
         and terms.unit == kept[0].terms.unit
         and terms.per_seat == kept[0].terms.per_seat
         and all((terms.period, terms.billed) != (k.terms.period, k.terms.billed) for k in kept)

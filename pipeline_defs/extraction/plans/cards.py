@@ -5,11 +5,17 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from pipeline_defs.extraction.offers import Method
-from pipeline_defs.extraction.plans.names import Name, Names, ends_as_label, is_plain_tier
+from pipeline_defs.extraction.plans.names import (
+    Name,
+    Names,
+    ends_as_label,
+    is_plain_tier,
+    is_quantity,
+)
 from pipeline_defs.extraction.plans.outline import Box, Row
 from pipeline_defs.extraction.plans.page import PricePage
 from pipeline_defs.extraction.plans.prices import Price
-from pipeline_defs.extraction.plans.terms import other_words, term_named
+from pipeline_defs.extraction.plans.terms import billing_in, other_words, term_named
 from pipeline_defs.extraction.plans.vocabulary import LEAD_UP
 
 # Some cards list every feature between the name and the price.
@@ -18,8 +24,10 @@ _MAX_ROWS_BELOW = 3
 _MAX_ROWS_IN_GAP = 6
 _MAX_WORDS_BEFORE = 1
 _MAX_WORDS_AFTER = 7
+_MAX_WORDS_IN_TITLE = 4
 _MAX_ROW_LENGTH = 240
 _MAX_SENTENCE_LENGTH = 64
+_NOUN_FOLLOWS = re.compile(r" (?!(?:for|per|a|an|and|plus|flat|each|one|to|inc\w*|ex\w*)\b)[a-z]")
 _ASIDE_TAGS = frozenset({"nav", "select", "blockquote", "output"})
 _ASIDE_MARK = re.compile(r"testimonial|mega-?menu|site-footer|mini-?cart|cookie-")
 
@@ -32,6 +40,8 @@ class Card:
     box: Box
     prices: list[Price]
     method: Method = Method.PLAN_CARD
+    # The box that holds this card and its twins.
+    deck: Box | None = None
     # Table headings that state a price's terms.
     captions: dict[Price, str] = field(default_factory=dict)
 
@@ -46,6 +56,7 @@ def standing_prices(page: PricePage, names: Names) -> list[Price]:
         and not price.is_incidental
         and (price.sign or price.box.hidden or page.terms_of(price).period)
         and _is_set_apart(names, price)
+        and not _is_allowance(page, price)
         and not is_aside(price.box)
     ]
 
@@ -54,10 +65,26 @@ def _is_set_apart(names: Names, price: Price) -> bool:
     is_brief = len(other_words(price.after)) <= _MAX_WORDS_AFTER
     if is_brief and len(other_words(price.before)) <= _MAX_WORDS_BEFORE:
         return True
-    if is_brief and len(price.row.text) <= _MAX_SENTENCE_LENGTH and LEAD_UP.search(price.before):
+    is_short = is_brief and len(price.row.text) <= _MAX_SENTENCE_LENGTH
+    if is_short and (LEAD_UP.search(price.before) or billing_in(price.after)):
+        return True
+    # A price in bold may close a description.
+    if is_brief and price.box is not price.row.box and price.before.endswith(". "):
         return True
     # A long note may follow "Name: price".
     return (is_brief or ends_as_label(price.before)) and names.beside(price) is not None
+
+
+def _is_allowance(page: PricePage, price: Price) -> bool:
+    """Whether a bullet tells what a plan includes, as "$100 boosted post budget" does."""
+    is_listed = any(box.tag == "li" for box in price.row.box.lineage(3))
+    return is_listed and is_worth_of_something(page, price) and len(other_words(price.after)) > 1
+
+
+def is_worth_of_something(page: PricePage, price: Price) -> bool:
+    """Whether a noun follows an amount in place of terms, as in "$10,000 warranty"."""
+    is_followed = _NOUN_FOLLOWS.match(price.after) and other_words(price.after)
+    return bool(is_followed) and not (page.terms_of(price).period or billing_in(price.after))
 
 
 def is_aside(box: Box) -> bool:
@@ -66,17 +93,22 @@ def is_aside(box: Box) -> bool:
     )
 
 
-def find_cards(page: PricePage, names: Names, prices: list[Price]) -> list[Card]:
-    """One card for each name that has a price. A price with no name is in none."""
+def find_cards(
+    page: PricePage, names: Names, prices: list[Price], decks: dict[Price, Card]
+) -> list[Card]:
+    """One card for each name that has a price, in a deck or not. A nameless price is in none."""
     cards: list[Card] = []
     for index, price in enumerate(prices):
         last = cards[-1] if cards else None
+        if card := decks.get(price):
+            cards += [card] if price is card.prices[0] else []
+            continue
         if last and last.prices[-1].row is price.row:
             last.prices.append(price)
             continue
         following = next((p for p in prices[index + 1 : index + 4] if p.row is not price.row), None)
         name = (
-            names.beside(price)
+            _name_beside(page, names, price)
             or _name_below(page, names, price, last, following)
             or _name_above(page, names, price, last)
         )
@@ -104,7 +136,12 @@ def _tell_apart(page: PricePage, names: Names, cards: list[Card]) -> None:
     better: dict[Card, Name] = {}
     for pair in pairwise(zip(cards, windows, strict=True)):
         (one, rows), (other, other_rows) = pair
-        if one.name.text != other.name.text or is_plain_tier(one.name.text):
+        if (
+            one.deck
+            or other.deck
+            or one.name.text != other.name.text
+            or is_plain_tier(one.name.text)
+        ):
             continue
         common = {row.text for row in rows} & {row.text for row in other_rows}
         for card, window in pair:
@@ -118,12 +155,20 @@ def _tell_apart(page: PricePage, names: Names, cards: list[Card]) -> None:
 def _align(page: PricePage, names: Names, card: Card, following: Card) -> None:
     """Where plans have no boxes, the first may have taken a heading from further up."""
     price, model = card.prices[0], following.name.row
-    if not model.heading_level or not card.box.holds(model.box):
+    if card.deck or not model.heading_level or not card.box.holds(model.box):
         return
     for row in page.outline.before(price.row, price.row.index - card.name.row.index - 1):
         if _set_alike(row, model) and (name := names.on(row)):
             card.name = name
             return
+
+
+def _name_beside(page: PricePage, names: Names, price: Price) -> Name | None:
+    """The name on the price's row, unless it is a detail, as "90 minutes" is under a heading."""
+    name = names.beside(price)
+    near = [*page.outline.before(price.row, 1), *page.outline.after(price.row, 1)]
+    is_detail = name and is_quantity(name.text) and not any(map(page.has_money, near))
+    return None if is_detail and near and near[0].heading_level else name
 
 
 def _name_above(page: PricePage, names: Names, price: Price, last: Card | None) -> Name | None:
@@ -172,6 +217,8 @@ def _is_inside_last(page: PricePage, price: Price, cards: list[Card]) -> bool:
     if not cards or price.row.index - cards[-1].prices[0].row.index > _MAX_ROWS_ABOVE:
         return False
     last = cards[-1]
+    if last.deck:
+        return False
     shared = last.box.shared_with(price.box)
     if shared is last.box:
         return True
@@ -194,6 +241,8 @@ def _names_a_feature(name: Name, last: Card) -> bool:
 def _widen(page: PricePage, names: Names, cards: list[Card]) -> None:
     """Grow each card up to its neighbours, and take a better name if that brings one in."""
     for index, card in enumerate(cards):
+        if card.deck:
+            continue
         neighbours = [
             c.prices[0].box for c in cards[max(0, index - 1) : index + 2] if c is not card
         ]
@@ -202,13 +251,15 @@ def _widen(page: PricePage, names: Names, cards: list[Card]) -> None:
         parent = widest.parent
         has_peer = parent is not None and any(
             other.widest_without(card.box).tag == widest.tag
-            and abs(_depth_in(parent, other) - _depth_in(parent, card.prices[0].box)) <= 3
+            and abs(other.depth_in(parent) - card.prices[0].box.depth_in(parent)) <= 3
             and len(page.outline.span(widest)) <= 3 * _MAX_ROWS_ABOVE
             for other in neighbours
             if parent.holds(other)
         )
         rows = page.outline.before(first, _MAX_ROWS_ABOVE)[::-1]
         for box in card.box.lineage():
+            if any(map(box.holds, neighbours)):
+                break
             if not widest.holds(box) or (card.name.is_strong and not has_peer):
                 break
             better = names.best([row for row in rows if box.holds(row.box)])
@@ -218,11 +269,10 @@ def _widen(page: PricePage, names: Names, cards: list[Card]) -> None:
 
 
 def _is_better(name: Name, card: Card, has_peer: bool) -> bool:
+    is_slogan = "," in name.text or len(name.text.split()) > _MAX_WORDS_IN_TITLE
+    if is_slogan and card.name.text.istitle() and card.name.score >= 0:
+        return False
     if name.is_strong:
         return name.score > card.name.score
     # With nothing set as a title, a card's name is what it opens with.
     return has_peer and card.name.row is not card.prices[0].row and name.score >= card.name.score
-
-
-def _depth_in(outer: Box, inner: Box) -> int:
-    return sum(1 for box in inner.lineage() if outer.holds(box))

@@ -35,6 +35,7 @@ _ARTICLE_TITLE = re.compile(
     r"|\bbest\b.{0,60}\b(?:in|of|for) 20\d\d|\b(?:cost|pricing|price) guide\b",
     re.IGNORECASE,
 )
+_OFFERING_PATH = re.compile(r"/(?:services?|solutions?|products?|features?)(?:/|$)")
 _ARTICLE_TYPE = re.compile(r'"(?:BlogPosting|NewsArticle)"')
 _STOCKED_PRODUCT = re.compile(r'"(?:sku|gtin\d*|mpn|itemCondition)"')
 _CART = re.compile(r"add to (?:cart|bag|basket|trolley)|warenkorb|au panier|al carrito|корзину")
@@ -49,9 +50,11 @@ _PER_MONTH = {
     "nl": b"er maand",
     "pt": "por mês".encode(),
 }
-_PLAN_ELEMENTS = '[class*="pricing" i],[id*="pricing" i],[class*="plan-" i],[class*="package" i]'
+_CART_LINK = 'a[href*="cart" i],a[href*="basket" i],a[href*="checkout" i],form[action*="cart" i]'
 _MAX_ELEMENTS = 300
 _FEWEST_TIERS = 3
+# An article's address is a whole headline.
+_MAX_HYPHENS = 4
 
 
 class PageKind(Enum):
@@ -76,16 +79,21 @@ def page_kind(document: Document) -> PageKind:
         return PageKind.PRICING
     if _ARTICLE_PATH.search(path) or _SHOP_PATH.search(path):
         return PageKind.OTHER
-    if _ARTICLE_TITLE.search(document.title or "") or _has_product_price(document):
+    if _has_product_price(document):
         return PageKind.OTHER
     markup = "".join(document.json_ld)
-    if path.strip("/") and _ARTICLE_TYPE.search(markup):
+    # Firms dress their own pages as articles for the search engines.
+    may_be_article = path.strip("/") and not _OFFERING_PATH.search(path)
+    if may_be_article and (
+        _ARTICLE_TITLE.search(document.title or "") or _ARTICLE_TYPE.search(markup)
+    ):
         return PageKind.OTHER
     if is_named_for_pricing(document):
         return PageKind.PRICING
-    if _sells_goods(document, markup) or not _has_pricing_section(document):
+    if _sells_goods(document, markup):
         return PageKind.OTHER
-    return PageKind.MIXED
+    is_worth_reading = not _is_shop_or_blog(document, markup) or _has_pricing_section(document)
+    return PageKind.MIXED if is_worth_reading else PageKind.OTHER
 
 
 def _has_product_price(document: Document) -> bool:
@@ -102,6 +110,18 @@ def _sells_goods(document: Document, markup: str) -> bool:
     return (is_typed or '"Product"' in markup) and _has_cart(document)
 
 
+def _is_shop_or_blog(document: Document, markup: str) -> bool:
+    """Site builders give a cart and the article type to any page, so one on services is neither."""
+    if vocabulary.SERVICES.search(f"{document.address.path[-300:]} {document.title}"):
+        return False
+    if (
+        document.meta.get("og:type") == "article"
+        and document.address.path.count("-") > _MAX_HYPHENS
+    ):
+        return True
+    return '"Product"' in markup or bool(document.tree.css_first(_CART_LINK)) or _has_cart(document)
+
+
 def _has_cart(document: Document) -> bool:
     buttons = document.tree.tags("button")[:_MAX_ELEMENTS]
     return any(_CART.search(button.text(strip=True)[:80].lower()) for button in buttons)
@@ -116,7 +136,4 @@ def _has_pricing_section(document: Document) -> bool:
         return True
     if _PER_MONTH.get(document.language or "", b"er month") in document.html:
         return True
-    return bool(
-        _RATE.search(document.html)
-        or (document.tree.css_first(_PLAN_ELEMENTS) and not _has_cart(document))
-    )
+    return bool(_RATE.search(document.html))

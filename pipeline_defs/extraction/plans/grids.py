@@ -1,5 +1,6 @@
 """Reads prices that take their names from the headings of a table, or of a grid of boxes."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -74,8 +75,10 @@ class Grids:
     def cards(self, cells: dict[Price, Cell], known_plans: set[str]) -> list[Card]:
         """The plans that headings name. `known_plans` have cards, and are in lower case."""
         cards: dict[Box, Card] = {}
-        for line, group in groupby(cells, key=lambda price: cells[price].line):
-            in_line = list(group)
+        lines = [(line, list(group)) for line, group in groupby(cells, lambda p: cells[p].line)]
+        # The line of the plans' own prices may come last, and decides what the others are.
+        lines.sort(key=lambda pair: not _is_price_line(self.text_of(pair[0].children[0])))
+        for line, in_line in lines:
             heads = [cells[price].head for price in in_line]
             # Firms, not plans, head their columns with nothing but a logo.
             if any(_has_logo(head) and not self.text_of(head) for head in heads):
@@ -91,7 +94,7 @@ class Grids:
                     card.prices.append(price)
                     card.captions[price] = self.caption_of(cell)
             self._add_unpriced_columns(line, cells[in_line[0]], cards)
-        return list(cards.values())
+        return sorted(cards.values(), key=lambda card: card.box.start)
 
     def _is_card(self, price: Price, cell: Cell) -> bool:
         rows = self._page.outline.rows_in(cell.box, _MAX_ROWS_IN_CELL)
@@ -112,7 +115,7 @@ class Grids:
         first = cell.line.children[0]
         label = "" if first is cell.box else self.text_of(first)
         column = self._column_name(cell)
-        is_price_line = not other_words(label) or _labels_a_price(label, spare_words=2)
+        is_price_line = _is_price_line(label)
         if column and cell.head:
             if is_price_line or self._page.has_money(self._page.outline.rows_in(first, 1)[0]):
                 return cell.head, column
@@ -155,9 +158,16 @@ class Grids:
             if is_table and outer is line and self._follows_a_head(outer):
                 continue
             for candidate in earlier:
+                if outer is not line and not is_table and self._is_twin(candidate, outer):
+                    continue
                 if found := self._headings_in(candidate, line):
                     return found
         return None
+
+    def _is_twin(self, box: Box, card: Box) -> bool:
+        """Whether a box is the card beside this one, rather than a line of headings over it."""
+        rows = self._page.outline.rows_in(box, _MAX_ROWS_IN_CELL)
+        return box.is_set_like(card) and any(map(self._page.has_money, rows))
 
     def _follows_a_head(self, line: Box) -> bool:
         table = line.parent.parent if line.parent else None
@@ -177,7 +187,7 @@ class Grids:
         return box if (texts or logos) and is_headings else None
 
     def _is_line_of_bare_prices(self, line: Box) -> bool:
-        bare = 0
+        bare: Counter[str] = Counter()
         for child in line.children:
             rows = self._page.outline.rows_in(child, _MAX_ROWS_IN_CELL)
             prices = self._page.by_row.get(rows[0].index, []) if rows else []
@@ -186,8 +196,13 @@ class Grids:
             ):
                 return False
             if prices and prices[0].is_money and not child.hidden and not prices[0].is_former:
-                bare += not other_words(prices[0].before) and child.holds(prices[0].row.box)
-        return bare >= 2
+                is_bare = not other_words(prices[0].before) and not prices[0].is_incidental
+                bare[child.tag] += is_bare and child.holds(prices[0].row.box)
+        return max(bare.values(), default=0) >= 2
+
+
+def _is_price_line(label: str) -> bool:
+    return not other_words(label) or _labels_a_price(label, spare_words=2)
 
 
 def _labels_a_price(text: str, spare_words: int = 1) -> bool:
@@ -205,10 +220,7 @@ def _spans_lines(cell: Box) -> bool:
 
 
 def _has_logo(head: Box | None) -> bool:
-    boxes = [head] if head else []
-    for box in boxes:
-        boxes += box.children[: _MAX_ROWS_IN_CELL - len(boxes)]
-    return any(box.tag == "img" for box in boxes)
+    return head is not None and any(box.tag == "img" for box in head.parts(_MAX_ROWS_IN_CELL))
 
 
 def _width(line: Box) -> int:

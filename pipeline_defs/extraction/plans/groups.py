@@ -2,11 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.offers import Period
 from pipeline_defs.extraction.plans import vocabulary
-from pipeline_defs.extraction.plans.billing import stated_terms
 from pipeline_defs.extraction.plans.cards import Card
 from pipeline_defs.extraction.plans.names import is_plain_tier
 from pipeline_defs.extraction.plans.outline import HEADINGS, Box, Row
@@ -15,24 +14,13 @@ from pipeline_defs.extraction.plans.page import PricePage
 _MAX_ROWS_TO_HEADING = 14
 _MAX_ROWS_IN_CARD = 60
 _MAX_ROWS_BEFORE_NAME = 4
-_SAMPLE = 12
-_MAX_WORDS_IN_PLAIN_HEADING = 4
-_EVERYDAY_WORD = vocabulary.words("costs? fees rates kosten subscriptions")
-_QUESTIONS = vocabulary.words("faqs? frequently_asked questions häufige_fragen")
-_PLAN_MARK = re.compile(r"pricing|(?<![a-z])plans?(?![a-z])|package|tarif|price[-_]?(?:table|list)")
-_CALCULATOR_MARK = re.compile(r"calculator|estimator|(?<![a-z])roi(?![a-z])|competitor")
-_SHOP_MARK = re.compile(r"related|cross-?sell|product[-_]?(?:card|item|grid|list|tile)|listing")
-_NOT_OFFERED = vocabulary.words(
-    "calculat\\w+ savings roi \\w*rechner related also_(?:like|bought|viewed) similar examples?",
-    "donat\\w+ salar\\w+ average typical replaces? your_(?:cart|order) order_summary raised",
-    "history trends? \\w*verlauf historique historial истори\\w+ график",
-)
 _RIVALRY = vocabulary.words(
     "vs\\.? versus alternatives? competitors? competition compared?_(?:to|with) stacks?_up others",
     "(?:we|\\w+)_compares? switch(?:ing)?_from wettbewerb\\w* concurren\\w+",
 )
-_CART = vocabulary.words(
-    "add_to_(?:cart|bag|basket) quick_view in_den_warenkorb au_panier sold_out"
+_TITLE_OF_RIVALS = re.compile(
+    r"(\w{4,}) (?:vs\.?|versus) (\w{4,})|alternative to (\w{4,})|(\w{4,}) alternative",
+    re.IGNORECASE,
 )
 
 
@@ -47,26 +35,54 @@ class Group:
     def box(self) -> Box:
         return self.cards[0].box.shared_with(self.cards[-1].box)
 
+    @property
+    def amounts(self) -> frozenset[Decimal]:
+        return frozenset(amount for card in self.cards if (amount := card.prices[0].amount))
+
+    @property
+    def names(self) -> set[str]:
+        return {card.name.text.casefold() for card in self.cards if card.prices[0].amount}
+
+    @property
+    def name_score(self) -> float:
+        return sum(card.name.score for card in self.cards) / len(self.cards)
+
 
 def gather(page: PricePage, cards: list[Card]) -> list[Group]:
     groups: list[Group] = []
     names = {card.name.row for card in cards}
-    for card in sorted(cards, key=lambda card: card.name.row.index):
+    for card in sorted(cards, key=lambda card: (card.method, card.name.row.index)):
         if groups and _stand_together(page, groups[-1].cards[-1], card):
             groups[-1].cards.append(card)
         else:
             groups.append(Group([card], _headings_above(page, card, names)))
-    return groups
+    return sorted(groups, key=lambda group: group.cards[0].name.row.index)
+
+
+def without_copies(groups: list[Group]) -> list[Group]:
+    """Of groups with the same amounts under other names, as for phones, the best named."""
+    best: dict[frozenset[Decimal], Group] = {}
+    for group in sorted(groups, key=lambda group: -group.name_score):
+        best.setdefault(group.amounts, group)
+    return [
+        group
+        for group in groups
+        if len(group.amounts) < 2 or group.names & best[group.amounts].names
+    ]
 
 
 def own_plans(document: Document, group: Group) -> list[Card]:
     """The group's cards, less those that give a competitor's price."""
     brands = _brands(document)
     ours = [c for c in group.cards if any(brand in _squashed(c.name.text) for brand in brands)]
+    if with_us := [card for card in group.cards if _says_with_us(card.name.text, brands)]:
+        return with_us
+    if group.headings and _names_a_rival(document, group.headings[0].text[:200], brands):
+        return ours
     others = set(group.cards).difference(ours)
     if all(is_plain_tier(card.name.text) for card in others):
         return group.cards
-    is_rivalry = any(_RIVALRY.search(row.text[:200]) for row in group.headings[:2])
+    is_rivalry = any(_sets_against_rivals(row.text[:200]) for row in group.headings[:2])
     is_named_alone = any(_squashed(card.name.text) in brands for card in ours)
     is_versus_page = _RIVALRY.search(f"{document.title} {document.address.path[:200]}")
     if is_rivalry or (ours and is_versus_page) or (is_named_alone and len(ours) == 1):
@@ -74,63 +90,7 @@ def own_plans(document: Document, group: Group) -> list[Card]:
     return group.cards
 
 
-def offers_plans(page: PricePage, group: Group, is_pricing_page: bool) -> bool:
-    """Whether enough says that these cards are plans, or the lines of a price list."""
-    cards = group.cards[:_SAMPLE]
-    priced = [card for card in cards if card.prices[0].is_money]
-    marks = " ".join(box.marks for box in cards[0].box.lineage(7))
-    spans = [_span(page, card)[:_MAX_ROWS_IN_CARD] for card in cards]
-    rows = [page.outline.rows[span.start : span.stop] for span in spans]
-    has_tiers = _most([card.name.is_tier for card in cards])
-    if _is_something_else(group, marks, rows, has_tiers):
-        return False
-    terms = [stated_terms(page, c.prices[0], c.captions.get(c.prices[0], "")) for c in priced]
-    recurs = _most(
-        [t.period in (Period.MONTH, Period.YEAR, Period.HOUR) or t.per_seat for t in terms]
-    )
-    is_headed = any(_announces_prices(row.text[:120]) for row in group.headings)
-    has_actions = _most([any(map(_is_action, inside)) for inside in rows])
-    is_marked = bool(_PLAN_MARK.search(marks))
-    is_named = _most([bool(vocabulary.PLAN_NOUN.search(card.name.text)) for card in cards])
-    signs = recurs + has_tiers + has_actions + is_marked + is_named
-    if len(cards) > 1:
-        is_likely = signs >= 2 and (recurs or has_tiers or is_marked)
-        return is_pricing_page or is_headed or is_named or is_likely
-    if cards[0].box.hidden:
-        return is_pricing_page and signs >= 2
-    return signs + is_headed + is_pricing_page >= (2 if cards[0].name.is_strong else 3) and (
-        recurs or is_headed or is_pricing_page or is_marked
-    )
-
-
-def _announces_prices(heading: str) -> bool:
-    """A heading such as "Our fees" does; "Keep all your fees in one place" is a slogan."""
-    if len(heading.split()) > _MAX_WORDS_IN_PLAIN_HEADING and not heading.endswith("?"):
-        heading = _EVERYDAY_WORD.sub("", heading)
-    return bool(vocabulary.PRICING.search(heading))
-
-
-def _is_something_else(group: Group, marks: str, rows: list[list[Row]], has_tiers: bool) -> bool:
-    """A calculator, a shop's listing, or figures that are not on sale."""
-    if has_tiers and all(is_plain_tier(card.name.text) for card in group.cards[:_SAMPLE]):
-        return False
-    if _CALCULATOR_MARK.search(marks) or any(
-        _NOT_OFFERED.search(h.text[:120]) for h in group.headings[:1]
-    ):
-        return True
-    if any(_QUESTIONS.search(row.text[:60]) for row in group.headings[:2]) and not has_tiers:
-        return True
-    is_shop = (
-        _SHOP_MARK.search(marks)
-        or _most([any(_CART.search(row.text[:60]) for row in inside) for inside in rows])
-        or _most(
-            [_is_linked_picture(card) for card in group.cards[:_SAMPLE] if _is_tile(card, group)]
-        )
-    )
-    return bool(is_shop) and not _PLAN_MARK.search(marks)
-
-
-def _span(page: PricePage, card: Card) -> range:
+def rows_of(page: PricePage, card: Card) -> range:
     """A card's rows. One with no box of its own runs from its name to its price."""
     span = page.outline.span(card.box)
     first = min(card.name.row.index, card.prices[0].row.index)
@@ -146,26 +106,17 @@ def _is_bare(card: Card) -> bool:
     return own.parent is card.box and own.tag in HEADINGS and any(b.tag == own.tag for b in alike)
 
 
-def _is_tile(card: Card, group: Group) -> bool:
-    return card.box.parent is not None and (len(group.cards) == 1 or card.box is not group.box)
-
-
-def _is_linked_picture(card: Card) -> bool:
-    """A listing's tile has a picture, and a name that leads to the item's own page."""
-    parts = [card.box]
-    for part in parts:
-        parts += part.children[: _MAX_ROWS_IN_CARD - len(parts)]
-    links = [box for box in card.name.box.lineage(5) if box.tag == "a"]
-    pictures = [
-        part for part in parts if part.tag == "img" and part.start < card.prices[0].box.start
-    ]
-    return bool(pictures) and (bool(links) or any(box.tag == "a" for box in pictures[0].lineage(4)))
-
-
 def _stand_together(page: PricePage, card: Card, following: Card) -> bool:
     if card.method is not following.method:
         return False
-    between = range(_span(page, card).stop, _span(page, following).start)
+    if card.deck and card.deck is following.deck and card.box.hidden == following.box.hidden:
+        return True
+    one, other = card.name.row.box, following.name.row.box
+    if not one.is_set_like(other) and (
+        card.deck or following.deck or card.name.row.heading_level == 1
+    ):
+        return False
+    between = range(rows_of(page, card).stop, rows_of(page, following).start)
     shared = card.box.shared_with(following.box)
     if len(between) > _MAX_ROWS_IN_CARD:
         return False
@@ -173,10 +124,10 @@ def _stand_together(page: PricePage, card: Card, following: Card) -> bool:
     level = following.name.row.heading_level or 7
     if any((row.heading_level or 7) < level for row in rows):
         return False
-    depths = [
-        sum(1 for box in c.name.row.box.lineage() if shared.holds(box)) for c in (card, following)
-    ]
-    return abs(depths[0] - depths[1]) <= 3 and card.box.hidden == following.box.hidden
+    return (
+        abs(one.depth_in(shared) - other.depth_in(shared)) <= 3
+        and card.box.hidden == following.box.hidden
+    )
 
 
 def _headings_above(page: PricePage, card: Card, names: set[Row]) -> list[Row]:
@@ -199,14 +150,6 @@ def _headings_above(page: PricePage, card: Card, names: set[Row]) -> list[Row]:
     return headings
 
 
-def _is_action(row: Row) -> bool:
-    return len(row.text) < 60 and any(
-        vocabulary.CALL_TO_ACTION.search(run.text)
-        and any(box.tag in ("a", "button") for box in run.box.lineage(5))
-        for run in row.runs
-    )
-
-
 def _brands(document: Document) -> set[str]:
     labels = (document.address.hostname or "").split(".")[:-1]
     names = [max(labels, key=len, default=""), document.meta.get("og:site_name", "")]
@@ -214,9 +157,24 @@ def _brands(document: Document) -> set[str]:
     return {brand for name in names if len(brand := _squashed(name)) >= 3}
 
 
+def _sets_against_rivals(heading: str) -> bool:
+    """A heading such as "Free vs Paid" compares a firm's own plans."""
+    return bool(_RIVALRY.search(heading)) and not vocabulary.TIER.match(heading)
+
+
+def _says_with_us(name: str, brands: set[str]) -> bool:
+    return name.lower().startswith("with ") and _squashed(name[5:]) in {"us", *brands}
+
+
+def _names_a_rival(document: Document, heading: str, brands: set[str]) -> bool:
+    """Whether a heading is about the other firm of a title such as "Acme vs Globex" alone."""
+    found = _TITLE_OF_RIVALS.search((document.title or "")[:200])
+    if found is None or _RIVALRY.search(heading):
+        return False
+    firms = {_squashed(name) for name in found.groups() if name} | brands
+    named = {firm for firm in firms if firm in _squashed(heading)}
+    return bool(named) and named.isdisjoint(brands)
+
+
 def _squashed(text: str) -> str:
     return re.sub(r"\W+", "", text).casefold()
-
-
-def _most(flags: list[bool]) -> bool:
-    return bool(flags) and 2 * sum(flags) >= len(flags)

@@ -11,6 +11,7 @@ from pipeline_defs.extraction.plans.terms import other_words, states_terms, term
 
 _MAX_NAME_LENGTH = 80
 _MAX_NAME_WORDS = 10
+_MAX_WORDS_IN_LAST_RESORT = 4
 _STRONG = 3
 _NAME_MARK = re.compile(r"name|title|heading|tier")
 _SECONDARY_MARK = re.compile(r"sub-?(?:title|head)|desc|tagline|feature(?!d)|tooltip")
@@ -20,17 +21,32 @@ _BOLD_TAGS = frozenset({"b", "strong", "th", "dt"})
 _TRIMMED = " \t:.…·•|*†-–—_(,=✓✔"
 _DISCOUNT = re.compile(r"\d ?%|\b(?:save|months? free|free trial|days? free)\b", re.IGNORECASE)
 _LEAD_IN = re.compile(
-    r"(?:\W+(?:start(?:s|ing)|from|at|only|just|ab|nur|dès|à partir de|desde|vanaf|price))+\W*$",
+    r"(?:\W+(?:start(?:s|ing)|begins?|from|at|only|just|ab|nur|dès|à partir de"
+    r"|desde|vanaf|price))+\W*$",
     re.IGNORECASE,
 )
 _SENTENCE_WORD = vocabulary.words(
     "then is are was costs? pay get we you it that will can has have or at to than about around",
     "ist kostet est coûte cuesta costa kost (?:for|of|for_only|für|pour|por)$",
 )
-_URGING = vocabulary.words("get start try choose select sign contact talk jetzt")
+_URGING = vocabulary.words("get start try choose select sign join contact talk jetzt")
 _NUMBERING = re.compile(r"^\d\d?[.)] ?(?=[^\W\d])")
 # "Storage: 5 GB" and "500 emails/mo" tell what a plan includes.
 _ALLOWANCE = re.compile(r": ?\d|\d.{0,30}(?:/ ?[^\W\d]| per )")
+_QUANTITY = vocabulary.words("\\d+_?(?:min\\w*|hours?|hrs?|sessions?|days?|weeks?|months?)")
+_PICTURE_WORD = vocabulary.words(
+    "icons? images? img photo\\w* picture check\\w* tick arrow png svg jpg"
+)
+_TERM_ALONE = vocabulary.words(
+    "hourly daily weekly monthly annual(?:ly)? yearly one_?time one_off monatlich jährlich"
+)
+# Captions in a phrase, but names when they stand alone.
+_NAME_ALONE = vocabulary.words("simple regular")
+_MAX_BOXES_SEARCHED = 20
+# "S", "5 Users", "Plan B", "Tier 2".
+_CODE = re.compile(
+    r"\w|\d+[ -]\w+(?: [Pp]lan)?|[^\W\d]+ ?#?\d{1,4}\+?|[^\W\d]+ (?:[A-Z]|[IVX]{2,3}|X+[SL])"
+)
 _SEPARATOR = re.compile(r"\s?[-–—:|]\s")
 
 
@@ -61,6 +77,11 @@ def is_plain_tier(text: str) -> bool:
     return bool(vocabulary.TIER.search(text)) and not any(map(str.isalpha, rest))
 
 
+def is_quantity(text: str) -> bool:
+    """Whether a name is only "60 min" or the like, which says little without its heading."""
+    return bool(_QUANTITY.fullmatch(text))
+
+
 def ends_as_label(text: str) -> bool:
     return text.rstrip().endswith((":", "-", "–", "—", "(", "..", "…"))
 
@@ -76,13 +97,35 @@ class Names:
         """The name that a row without money may be."""
         if row.index not in self._found:
             is_short = len(row.text) <= 2 * _MAX_NAME_LENGTH and not self._page.has_money(row)
-            self._found[row.index] = _name_of(row, row.runs) if is_short else None
+            is_menu = any(box.tag == "nav" for box in row.box.lineage(6))
+            self._found[row.index] = _name_of(row, row.runs) if is_short and not is_menu else None
         return self._found[row.index]
+
+    def term_on(self, row: Row) -> Name | None:
+        """A word such as "Weekly", which names a plan only where its siblings have their names."""
+        is_term = _TERM_ALONE.fullmatch(row.text)
+        return Name(row.text, row, row.box, 0) if is_term else None
+
+    def last_resort(self, row: Row) -> Name | None:
+        """The words that a card opens with, though they do not look like a name."""
+        is_brief = len(row.text.split()) <= _MAX_WORDS_IN_LAST_RESORT and len(row.text) < 40
+        is_badge = _is_badge(row.runs[0]) and not row.heading_level
+        is_other = self._page.has_money(row) or states_terms(row.text) or is_badge
+        return Name(row.text, row, row.box, -2) if is_brief and not is_other else None
 
     def best(self, rows: list[Row]) -> Name | None:
         """The likeliest name among these rows; of equals, the first."""
         names = [name for row in rows if (name := self.on(row))]
         return max(names, key=lambda name: name.score, default=None)
+
+    def pictured(self, card: Box, price: Price) -> Name | None:
+        """The name that a logo above the price spells out."""
+        for part in card.parts(_MAX_BOXES_SEARCHED):
+            text = (part.attributes.get("alt") or "").removesuffix(" logo").strip()
+            is_brief = 0 < len(text.split()) <= 3 and _could_be_name(text, price.row)
+            if is_brief and part.start < price.box.start and not _PICTURE_WORD.search(text):
+                return Name(text, price.row, part, -1)
+        return None
 
     def beside(self, price: Price) -> Name | None:
         """The name on a price's own row, as in "Haircut … $30" or "$30 – Haircut"."""
@@ -97,7 +140,9 @@ class Names:
                 for run in row.runs
                 if run.start < len(lead)
             ]
-            is_sentence = _SENTENCE_WORD.search(lead.strip()) and not ends_as_label(lead)
+            is_boxed = len(lead.split()) <= 4 and not runs[-1].box.holds(first.box)
+            is_label = ends_as_label(lead) or (is_boxed and lead.istitle() and " " in lead.strip())
+            is_sentence = _SENTENCE_WORD.search(lead.strip()) and not is_label
             return None if is_sentence else _name_of(row, runs, inline=True)
         separator = _SEPARATOR.search(price.after)
         if separator and not other_words(price.after[: separator.start()]):
@@ -118,7 +163,8 @@ def _name_of(row: Row, runs: list[Run], inline: bool = False) -> Name | None:
     if not inline and (is_sentence or (whole.endswith(":") and not is_tier(text))):
         return None
     # "Monthly" is a name only where nothing else is, as on a gym's price list.
-    if not other_words(text) and not is_tier(text) and not re.fullmatch(r"\w|\d+ \w+", text):
+    is_usual = is_tier(text) or (_NAME_ALONE.fullmatch(text) and not inline)
+    if not other_words(text) and not is_usual and not _CODE.fullmatch(text):
         return Name(text, row, box, _STRONG) if row.heading_level and term_named(text) else None
     return Name(text, row, box, _score(text, row, box, inline))
 
@@ -136,6 +182,12 @@ def _could_be_name(text: str, row: Row) -> bool:
     is_terms = (
         not text[0].isdigit()
         and states_terms(text)
+        and not (
+            row.heading_level
+            and text[0].isupper()
+            and text.split()[-1].istitle()
+            and other_words(text)
+        )
         and not term_named(text)
         and not text.lower().startswith("pro ")
     )
@@ -164,11 +216,14 @@ def _score(text: str, row: Row, box: Box, inline: bool) -> int:
     marks = " ".join(outer.marks for outer in around[:2])
     is_secondary = bool(_SECONDARY_MARK.search(box.marks))
     is_description = bool(vocabulary.DESCRIPTION.match(text))
+    # "Small teams" and "5 team members" only mention a tier's word.
+    tier = vocabulary.TIER.search(text)
+    is_phrase = text[0].isdigit() or bool(tier and tier.start() and tier[0].islower())
     # A list item with nothing else in it is a feature, unless it heads the list.
     is_listed = row.box.tag == "li" and row.box.position > 0 and not inline
     signs = (
         (4, row.heading_level is not None),
-        (2, is_tier(text) and not is_description and not text[0].isdigit()),
+        (2, is_tier(text) and not is_description and not is_phrase),
         (2, is_plain_tier(text)),
         (3, bool(_NAME_MARK.search(marks)) and not is_secondary),
         (1, bool(_BOLD_MARK.search(marks)) or any(outer.tag in _BOLD_TAGS for outer in around)),

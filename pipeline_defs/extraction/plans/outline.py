@@ -12,7 +12,12 @@ from itertools import pairwise
 
 from selectolax.lexbor import LexborNode
 
-from pipeline_defs.extraction.currencies import SIGNS
+from pipeline_defs.extraction.plans.columns import column_count
+from pipeline_defs.extraction.plans.fragments import (
+    are_amount_and_cents,
+    are_sign_and_number,
+    is_amount,
+)
 from pipeline_defs.extraction.text import Line, visible_lines
 from pipeline_defs.extraction.visibility import UNRENDERED_TAGS, Attributes, hides
 
@@ -23,10 +28,7 @@ _MAX_MARK_LENGTH = 400
 _ICON_FONT = re.compile(r"material-(?:icons|symbols)")
 _DIGIT = re.compile(r"\d")
 _TERM_MARK = re.compile(r"month|annual|year")
-_COLUMN_COUNT = re.compile(r"(?:grid-cols-|columns: ?repeat\()([2-9])\b")
 _MAX_NODES_IN_CELL = 8
-_BARE_NUMBER = re.compile(r"\d[\d.,' ]{0,14}")
-_SIGN_AND_MORE = re.compile(r"([^\s/\d]{1,4})(?: ?/| [^\d]|$)")
 
 
 @dataclass(eq=False, slots=True)
@@ -59,6 +61,27 @@ class Box:
         while limit and box.parent is not None:
             yield box
             box, limit = box.parent, limit - 1
+
+    def parts(self, limit: int) -> list["Box"]:
+        """The box, then the boxes inside it, outermost first."""
+        parts = [self]
+        for part in parts:
+            parts += part.children[: limit - len(parts)]
+        return parts
+
+    def depth_in(self, outer: "Box") -> int:
+        return sum(1 for box in self.lineage() if outer.holds(box))
+
+    def is_styled_like(self, other: "Box") -> bool:
+        """Whether the two share half their classes, or have none."""
+        ours, theirs = (
+            set((box.attributes.get("class") or "")[:_MAX_MARK_LENGTH].split())
+            for box in (self, other)
+        )
+        return 2 * len(ours & theirs) >= min(len(ours), len(theirs)) and bool(ours) == bool(theirs)
+
+    def is_set_like(self, other: "Box") -> bool:
+        return self.tag == other.tag and self.is_styled_like(other)
 
     def shared_with(self, other: "Box") -> "Box":
         """The smallest box that holds both."""
@@ -186,8 +209,7 @@ def _add_grid_lines(grid: Box) -> None:
     cells = grid.children
     if len(cells) < 4 or grid.stop - grid.start > _MAX_NODES_IN_CELL * len(cells):
         return
-    counts = _COLUMN_COUNT.findall(f"{grid.marks} {(grid.attributes.get('style') or '')[:200]}")
-    columns = max(map(int, counts), default=0)
+    columns = column_count(grid.attributes, [(cell.tag, cell.attributes) for cell in cells])
     if columns < 2 or len(cells) % columns or len(cells) == columns:
         return
     grid.children = []
@@ -258,15 +280,25 @@ def _set_apart(previous: Run, text: str, box: Box) -> bool:
 
 
 def _join_split_prices(rows: list[Row]) -> list[Row]:
-    """Join a currency sign and its number where each has a block of its own."""
-    joined: list[Row] = []
-    just_joined = False
-    for row in rows:
-        just_joined = bool(joined) and not just_joined and _are_one_price(joined[-1], row)
-        if not just_joined:
+    """Join a currency sign, its number and its cents where each has a block of its own."""
+    joined = rows[:1]
+    has_its_sign = False
+    for row in rows[1:]:
+        first = joined[-1]
+        # In "$5", "USD", "1 user", the code belongs to the amount before it.
+        has_its_sign |= first.text.isalpha() and len(joined) > 1 and is_amount(joined[-2].text)
+        is_cents = are_amount_and_cents(first.text, row.text) and _is_near(
+            first.runs[-1].box, row, 2
+        )
+        has_its_sign = (
+            not has_its_sign
+            and are_sign_and_number(first.text, row.text)
+            and _is_near(first.box, row, 5)
+        )
+        if not has_its_sign and not is_cents:
             joined.append(row)
             continue
-        first = joined[-1]
+        first.text += "." if is_cents and row.text.isdigit() else ""
         shift = len(first.text)
         first.runs += [Run(run.start + shift, run.text, run.box, run.node) for run in row.runs]
         first.text += row.text
@@ -274,13 +306,5 @@ def _join_split_prices(rows: list[Row]) -> list[Row]:
     return joined
 
 
-def _are_one_price(first: Row, second: Row) -> bool:
-    if len(first.text) > 24 or first.box.hidden != second.box.hidden:
-        return False
-    if second.text[:1].isdigit():
-        words = first.text.split()
-        fits = bool(words) and words[-1] in SIGNS and not any(map(str.isdigit, first.text))
-    else:
-        sign = _SIGN_AND_MORE.match(second.text)
-        fits = bool(sign and sign[1] in SIGNS and _BARE_NUMBER.fullmatch(first.text))
-    return fits and any(box.holds(second.box) for box in first.box.lineage(5))
+def _is_near(box: Box, row: Row, levels: int) -> bool:
+    return box.hidden == row.box.hidden and any(b.holds(row.box) for b in box.lineage(levels))

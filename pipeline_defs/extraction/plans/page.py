@@ -53,7 +53,9 @@ class PricePage:
         before, after = price.before, price.after
         if price is on_row[0]:
             before = f"{self._terms_above(price)} {before}"
-        if price is on_row[-1] or (len(on_row) == 2 and on_row[-1].is_former):
+        # A struck amount, or the amount in other currencies, may stand before the terms.
+        is_restated = not after.strip() and price.sign != on_row[-1].sign
+        if price is on_row[-1] or is_restated or (len(on_row) == 2 and on_row[-1].is_former):
             shared = "" if price is on_row[-1] else on_row[-1].after
             after = " ; ".join([after + shared, *self._terms_below(price)])
         return before, after
@@ -63,6 +65,9 @@ class PricePage:
         if not above or above[0].index in self.by_row or not states_terms(above[0].text):
             return ""
         row = above[0]
+        # "Per chi inizia" is a tagline.
+        if other_words(row.text) and read_terms("", row.text).unit:
+            return ""
         shared = price.box.shared_with(row.box)
         switch = self.switches.over(row)
         # Between two prices, a caption goes with the one that it is boxed with, else the first.
@@ -80,9 +85,10 @@ class PricePage:
             if row.box.hidden != price.box.hidden:
                 continue
             if row is rival:
-                head = split_between_prices(self.by_row[row.index][0].before)
-                if head[1] and states_terms(head[0]):
-                    texts.append(head[0])
+                lead = self.by_row[row.index][0].before
+                head = split_between_prices(lead)[0]
+                if head != lead and states_terms(head):
+                    texts.append(head)
                 break
             if rival and _belongs_to(row, rival, price):
                 break

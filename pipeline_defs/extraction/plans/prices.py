@@ -14,6 +14,7 @@ _REACH = 120
 _MAX_WORDED_PRICE_LENGTH = 48
 _DIGIT = re.compile(r"\d")
 _LEADING_NUMBER = re.compile(r"\d(?:[\d.,' ]{0,12}\d)?(?=$| ?/| per )")
+_THOUSANDS = re.compile(r"[kK]/")
 _PRICE_MARK = re.compile(r"(?<![a-z])price(?:[-_]{0,2}(?:value|amount|number))?(?![\w-])")
 _TERM_MARK = re.compile(r"monthly|annual|yearly")
 _FORMER_MARK = re.compile(
@@ -116,7 +117,7 @@ def _amounts(row: Row, found: list[Money]) -> list[Price]:
                 box=run.box,
                 start=money.start,
                 end=money.end,
-                amount=money.amount,
+                amount=money.amount * 1000 if _THOUSANDS.match(after) else money.amount,
                 currency=money.currency,
                 sign=money.sign,
                 before=before,

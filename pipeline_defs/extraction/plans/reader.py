@@ -7,10 +7,12 @@ from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Offer, PageOutcome, Reading
 from pipeline_defs.extraction.plans.billing import former_amount, offers_of
 from pipeline_defs.extraction.plans.cards import Card, find_cards, is_aside, standing_prices
+from pipeline_defs.extraction.plans.decks import find_decks
 from pipeline_defs.extraction.plans.gate import PageKind, page_kind
 from pipeline_defs.extraction.plans.grids import Grids
-from pipeline_defs.extraction.plans.groups import Group, gather, offers_plans, own_plans
-from pipeline_defs.extraction.plans.names import Names
+from pipeline_defs.extraction.plans.groups import Group, gather, own_plans, without_copies
+from pipeline_defs.extraction.plans.likelihood import Likelihood, likelihood
+from pipeline_defs.extraction.plans.names import Names, is_plain_tier, is_quantity
 from pipeline_defs.extraction.plans.page import PricePage, price_page
 from pipeline_defs.extraction.plans.terms import term_named
 from pipeline_defs.extraction.plans.unpriced import unpriced_beside, unpriced_tiers
@@ -19,8 +21,7 @@ from pipeline_defs.extraction.plans.vocabulary import PRICING, words
 # A page with more amounts than this is a catalogue or a data table.
 _MAX_AMOUNTS = 2000
 _MAX_BOXES_BESIDE = 20
-# "60 min" names nothing without the heading above it.
-_QUANTITY = words("\\d+_?(?:min\\w*|hours?|hrs?|sessions?|days?|weeks?|months?)")
+_MAX_ROWS_IN_LINE = 4
 _FEATURES = words("compare comparison features vergleich funktionen comparer fonctionnalités")
 
 
@@ -37,8 +38,10 @@ def read_plans(document: Document) -> Reading | None:
     grids = Grids(page, names)
     standing = standing_prices(page, names)
     cells = grids.cells(standing)
+    decks = find_decks(page, names, standing, cells)
+    cells = {price: cell for price, cell in cells.items() if price not in decks}
     loose = [price for price in standing if price not in cells]
-    cards = find_cards(page, names, loose)
+    cards = find_cards(page, names, loose, decks)
     cards += grids.cards(cells, {card.name.text.lower() for card in cards})
     groups = _plan_groups(document, page, names, gather(page, cards), is_pricing_page)
     if not groups:
@@ -107,24 +110,38 @@ def _skips_a_plan(page: PricePage, group: Group) -> bool:
 def _plan_groups(
     document: Document, page: PricePage, names: Names, found: list[Group], is_pricing_page: bool
 ) -> list[Group]:
-    groups, comparisons = [], []
+    groups, comparisons, possible = [], [], []
     for group in found:
         own = own_plans(document, group)
         is_comparison = len(own) < len(group.cards)
         if not is_comparison and group.cards[0].box.holds(group.cards[0].prices[0].box):
             group.cards += unpriced_beside(page, names, group.cards)
             group.cards.sort(key=lambda card: card.name.row.index)
-        if own and offers_plans(page, group, is_pricing_page):
-            if is_comparison:
-                comparisons.append(Group(own, group.headings))
-            else:
-                groups.append(group)
+        verdict = likelihood(document, page, group, is_pricing_page) if own else Likelihood.NONE
+        if verdict is Likelihood.LIKELY and is_comparison:
+            comparisons.append(Group(own, group.headings))
+        elif verdict is Likelihood.LIKELY:
+            groups.append(group)
+        elif verdict is Likelihood.POSSIBLE and not is_comparison:
+            possible.append(group)
+    # One section of a service firm's price list may show more signs than the rest.
+    if not any(_is_set_of_tiers(page, group) for group in groups):
+        groups = sorted(groups + possible, key=lambda group: group.cards[0].name.row.index)
     prices = [p for g in groups if len(g.cards) > 1 for card in g.cards for p in card.prices]
     listed = {price.amount for price in prices} | {former_amount(page, p) for p in prices}
     groups = [g for g in groups if len(g.cards) > 1 or not _is_teaser(g.cards[0], listed)]
     if any(not _lists_features(group) for group in groups):
         groups = [group for group in groups if not _lists_features(group)]
-    return groups or comparisons
+    return without_copies(groups) or comparisons
+
+
+def _is_set_of_tiers(page: PricePage, group: Group) -> bool:
+    """Whether these are full cards or columns, beside which other amounts are asides."""
+    first = group.cards[0]
+    is_full = len(page.outline.span(first.box)) > _MAX_ROWS_IN_LINE
+    return len(group.cards) > 1 and (
+        is_full or any(is_plain_tier(c.name.text) for c in group.cards)
+    )
 
 
 def _is_teaser(card: Card, listed: set[Decimal | None]) -> bool:
@@ -147,9 +164,9 @@ def _offers(page: PricePage, groups: list[Group]) -> tuple[list[Offer], bool]:
         section = group.headings[0].text[:60] if group.headings else ""
         for card in group.cards:
             key = card.name.text.casefold().removesuffix(" plan")
-            is_quantity = bool(section and _QUANTITY.fullmatch(key) and not PRICING.search(section))
+            is_partial = bool(section and is_quantity(key) and not PRICING.search(section))
             is_elsewhere = sections.setdefault(key, section) != section and not card.box.hidden
-            if is_quantity or (is_elsewhere and _is_new(card, plans.get(key, []), section)):
+            if is_partial or (is_elsewhere and _is_new(card, plans.get(key, []), section)):
                 card.name = replace(card.name, text=f"{section}: {card.name.text}")
                 key = card.name.text.casefold()
             plans.setdefault(key, []).append(card)

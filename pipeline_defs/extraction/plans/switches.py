@@ -111,14 +111,14 @@ def _find_switches(outline: Outline) -> list[Switch]:
 def _lone_slider(outline: Outline, row: Row, label: Box) -> Switch | None:
     """A switch whose only label is "Billed annually"."""
     around = [box for box in label.lineage(3) if len(outline.span(box)) <= 2]
-    sliders = [part for box in around[-1:] for part in _parts(box) if _is_slider(part)]
+    sliders = [part for box in around[-1:] for part in box.parts(_MAX_CONTROLS) if _is_slider(part)]
     if not sliders:
         return None
     return Switch(row, Billing.ANNUALLY if any(map(_is_chosen, sliders)) else Billing.MONTHLY)
 
 
 def _chosen_side(control: Box, first: Box, second: Box) -> int | None:
-    parts = _parts(control)
+    parts = control.parts(_MAX_CONTROLS)
     chosen = [part for part in parts if _is_chosen(part)]
     ticked_ids = {part.attributes.get("id") for part in chosen if _is_radio(part)} - {None}
     sides = [
@@ -139,13 +139,6 @@ def _chosen_side(control: Box, first: Box, second: Box) -> int | None:
         part for part in parts if _is_slider(part) and first.start < part.start < second.start
     ]
     return int(any(slider in chosen for slider in sliders)) if sliders else None
-
-
-def _parts(control: Box) -> list[Box]:
-    parts = [control]
-    for part in parts:
-        parts += part.children[: _MAX_CONTROLS - len(parts)]
-    return parts
 
 
 def _is_chosen(box: Box) -> bool:

@@ -47,7 +47,7 @@ _PERIODS = {
         _MONTH, r"/\s?m(?![²2³3]| ?tok)|\bp/?c?m|\bp\.\s?m|(?:^|;)\s?mo(?:nth)?|月額"
     ),
     Period.YEAR: _period(
-        _YEAR, r"/\s?y|\bp[./]\s?a|(?:^|;)\s?y(?:ea)?r|\b(?:first|1st) year|\bl.ann?o?|年額"
+        _YEAR, r"/\s?y|\bp[./]\s?a|(?:^|;)\s?y(?:ea)?r|\b(?:first|1st) y(?:ea)?r|\bl.ann?o?|年額"
     ),
     Period.WEEK: _period(
         any_of("week wk woche semaine semana settimana vecka uge tydzień"), r"\bweekly|\bp/?w"
@@ -111,8 +111,8 @@ _UNIT_LEAD = re.compile(r"^[\s,(*+]*(?:price\s)?", re.IGNORECASE)
 _STARTING = re.compile(
     r"(?<!\w)"
     + any_of(
-        "from start(?:s|ing)?(?:_at)? as_low_as ab partir_de dès desde da partire_da vanaf från",
-        "fra od alkaen от",
+        "from (?:start|begin)s?_at starts starting(?:_at)? as_low_as ab partir_de dès desde da",
+        "partire_da vanaf från fra od alkaen от",
     )
     + r"(?:\s(?:just|only|nur))?[\s:]*$",
     re.IGNORECASE,
@@ -203,7 +203,9 @@ def states_terms(text: str) -> bool:
     # "500 emails per month" is an allowance.
     if text[:1].isdigit() and not billing_in(text):
         return False
-    if _UNIT.match(text) or _PER_SEAT.match(text) or _PERIODS[Period.MONTH].match(text):
+    # "Pro Plus" is a plan, and "pro Gerät" a unit.
+    is_unit = _UNIT.match(text) and not text.startswith(("Pro ", "PRO "))
+    if is_unit or _PER_SEAT.match(text) or _PERIODS[Period.MONTH].match(text):
         return True
     if any(pattern.search(text) for pattern in _BILLINGS.values()):
         return not re.search(r"add.?ons?|overage", text, re.IGNORECASE)

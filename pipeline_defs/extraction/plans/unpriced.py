@@ -63,7 +63,10 @@ def unpriced_tiers(page: PricePage, names: Names) -> list[Card]:
 def _card(page: PricePage, name: Name, box: Box, rows: list[Row]) -> Card | None:
     shown = [row for row in rows if row.box.hidden == name.box.hidden]
     worded = [page.by_row[row.index][0] for row in (name.row, *shown) if row.index in page.by_row]
-    if any(price.is_money and not price.is_incidental for price in worded):
+    # After "Free", amounts are those of extras. After a button, one may be the plan's own.
+    first = next((price for price in worded if price.row is not name.row), None)
+    is_free = first is not None and first.amount == 0 and not first.is_money
+    if not is_free and any(price.is_money and not price.is_incidental for price in worded):
         return None
     for price in worded:
         distance = price.row.index - name.row.index

@@ -21,7 +21,7 @@ TIER = words(
     "self_hosted open_source pay_as_you_go lifetime economy classic expert creator freelancer vip",
     "basis profi einsteiger unternehmen kostenlos gratuite? gratuito gratis grátis essentiel",
     "entreprises? équipe découverte b[áa]sico profesional profissional empresas? avanzado base",
-    "estándar professionale aziendale zakelijk podstawowy företag",
+    "ultra estándar professionale aziendale zakelijk podstawowy företag",
 )
 PLAN_NOUN = words(
     "plans? packages? tiers? editions? memberships? subscriptions? licen[cs]es?",
@@ -33,11 +33,19 @@ PRICING = words(
     "tarifs tarification prix forfaits? formules? abonnements? offres precios? planes tarifas",
     "preços? planos prezzi piani tariffe listino abbonamenti prijzen tarieven pakketten",
     "abonnementen priser prislista cennik ceny ceník hinnasto hinnat цены тарифы",
+    "abos? 料金\\w* 価格 价格 요금\\w*",
+)
+# What a firm that sells its time calls the things on its price list.
+SERVICES = words(
+    "services? treatments? sessions? class(?:es)? lessons? courses? programs? programmes? coaching",
+    "cleaning repairs? training therapy consult\\w+ rentals? hire charges? investment options",
+    "\\w*leistungen behandlungen kurse prestations soins servicios serviços servizi diensten",
 )
 CALL_TO_ACTION = words(
     "get(?:ting)?_started start_(?:now|free|for|your|a|today|trial|with|building|\\d+) sign_?up",
     "subscribe choose select try buy order upgrade purchase join book enroll? trial get_\\w+",
     "(?:learn|read|see|view|show)_\\w+ download contact talk_to request continue add_to",
+    "apply schedule reserve register [ei]nquire become",
     "jetzt \\w*wählen testen buchen bestellen kaufen loslegen choisir commencer essayer essai",
     "souscrire s.abonner commander elegir empezar empieza comenzar contratar comprar prueba",
     "assinar assine começar escolher scegli inizia acquista prova kies bestel probeer wybierz",
@@ -60,8 +68,9 @@ DESCRIPTION = re.compile(
 # Words that label a price or a part of a card, and so never name a plan.
 CAPTION = words(
     "pricing prices? costs? fees? rates? plans? packages? features? total subtotal from only now",
-    "just starting starts? at as low per and our your the a simple transparent choose compare",
-    "what.?s included includes key each was regular sale billing options? details preise? ab nur",
+    "just starting starts? begins? at as low per and our your the a simple transparent choose",
+    "compare what.?s included includes key each was regular sale billing options? details",
+    "preise? ab nur",
     "tarifs? prix à partir de dès precios? desde preços? prezzo prezzi da vanaf prijs od cena",
     "faqs? billed paid charged investment equivalent equals that.s approx\\w*",
     "vat tax(?:es)? excl? incl? mwst zzgl inkl ht ttc iva btw usd eur gbp cad aud yes no",
@@ -88,11 +97,11 @@ QUOTE = words(
 NOT_A_PRICE_BEFORE = re.compile(
     r"(?:\+|(?<!\w)"
     + any_of(
-        "sav(?:e|es|ings?)(?:_of)? up_to over under above worth value(?:d_at)?",
+        "sav(?:e|es|ed|ings?)(?:_of)? by up_to over under above worth value(?:d_at)?",
         "renews?(?:_at|_for)? renewal(?:_price)? set_?up(?:_fee)? deposit total",
         "(?:additional|extra)(?:_\\w+){0,3} overages? discount minimum spare?n?(?:_sie)?",
         "économisez ahorra risparmia bespaar economize bis_zu jusqu.à hasta",
-        "einrichtung\\w* onboarding(?:_fee)? shipping(?:_from)? delivery",
+        "einrichtung\\w* onboarding(?:_fee)? shipping(?:_from)? delivery 初期費用",
     )
     + r")[\s:]*$|%\s?\+\s?$",
     re.IGNORECASE,
@@ -101,6 +110,7 @@ NOT_A_PRICE_AFTER = re.compile(
     r"\s?(?:[kmb]|bn|million|billion|mio|mrd)\b(?!/)|\s(?:(?:in|of|free|one.time)\s){0,2}(?:\w+\s)??"
     + any_of(
         "off credits? rebate value savings? saved discount bonus deposit set_?up voucher coupon",
+        "spend budget coverage insurance",
         "gift_card cash_?back revenue raised rabatt sparen gespart guthaben réduction descuento",
     )
     + r"\b|\s?(?:/|per|for each|each)\s?(?:additional|extra)\b",
@@ -108,10 +118,14 @@ NOT_A_PRICE_AFTER = re.compile(
 )
 # The price after a trial or an introductory rate.
 LATER_PRICE = words("then thereafter afterwards? danach anschließend puis ensuite luego poi daarna")
+# Paying off a one-time price.
+INSTALMENTS = words("(?:for|over)_\\d+_months? financ\\w+ instal+ments? apr affirm klarna afterpay")
 # The end of a short sentence that leads up to a price.
 LEAD_UP = re.compile(
     r"\b"
-    + any_of("from starts?_at starting_at as_(?:low|little)_as costs? priced_at then ab danach")
+    + any_of(
+        "from starts?_at starting_at as_(?:low|little)_as less_than costs? priced_at then ab danach"
+    )
     + r"(?: only| just)?[\s:]*$",
     re.IGNORECASE,
 )
@@ -121,6 +135,6 @@ FORMER_PRICE = re.compile(
         "was reg\\.? regular(?:ly)?(?:_price)? normally usually originally original_price rrp msrp",
         "list_price instead_of statt uvp au_lieu_de antes anziché",
     )
-    + r"[\s:]*$",
+    + r"(?: (?:starting|priced))?(?: (?:from|at))?[\s:]*$",
     re.IGNORECASE,
 )
