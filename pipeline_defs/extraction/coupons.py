@@ -10,7 +10,7 @@ from pipeline_defs.extraction.money import find_money
 from pipeline_defs.extraction.offers import Method, Offer
 from pipeline_defs.extraction.text import Line, excerpt
 
-_COUPON = re.compile(r"coupon|voucher|gutschein|cupón|cupom|クーポン", re.IGNORECASE)
+_COUPON = re.compile(r"coupon|voucher|gutschein|cupón|cupom|クーポン")
 _FINAL_PRICE = re.compile(
     r"(?:with|after|mit|avec|con|com) (?:\w+ )?(?:coupon|voucher|gutschein|cup)"
 )
@@ -20,7 +20,7 @@ _PERCENT = re.compile(r"(?<![\d.,])(\d{1,2}) ?%")
 def coupon_offer(shelf: Offer, box: BuyBox, locale: PageLocale) -> Offer | None:
     """It is a second offer, since the shelf price is what is charged until the box is ticked."""
     for line in box.scan.lines[: box.scan.own_line_count]:
-        if shelf.amount and len(line.text) < 120 and _COUPON.search(line.text):
+        if shelf.amount and len(line.text) < 120 and _COUPON.search(line.text.lower()):
             amount = _price_after(line, shelf.amount, locale)
             if amount is not None and 0 < amount < shelf.amount:
                 return replace(

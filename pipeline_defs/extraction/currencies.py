@@ -112,6 +112,7 @@ SIGNS: dict[str, tuple[str, ...]] = {code: (code,) for code in TEXT_CODES.split(
     sign: tuple(codes.split()) for codes, signs in _SIGN_ROWS for sign in signs.split()
 }
 SIGNS |= {f"{code[:2]} $": (code,) for code in ("USD", "AUD", "CAD", "NZD", "HKD", "SGD")}
+SIGNS["C $"] = ("CAD",)
 # Elsewhere these are model numbers, distances or initials.
 _AMBIGUOUS = (
     "R Q KM KN Fr SR QR BD JD DT DH Dh dh DA LE NT Br Bs Bs. Ft. Lek lv lv. rub din din. Đ "

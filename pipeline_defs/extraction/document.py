@@ -1,5 +1,6 @@
 """One parse of a page, which every reader shares."""
 
+import codecs
 import re
 from functools import cached_property
 from itertools import islice
@@ -23,6 +24,7 @@ _CURRENCY_IN_SCRIPT = re.compile(
     rb"""urrency(?:_?[cC]ode)?\\?["']?\s{0,3}[:=]\s{0,3}(?:\{"active":)?\\?["']([A-Z]{3})\\?["']"""
 )
 _MAX_TITLE_LENGTH = 300
+_SAMPLE_BYTES = 100_000
 
 
 class Document:
@@ -192,8 +194,11 @@ def _as_utf8(body: bytes, content_type: str | None) -> bytes:
 
 
 def _is_utf8(body: bytes) -> bool:
+    """A start that holds valid UTF-8 beyond ASCII settles it, which saves decoding the rest."""
+    start = body[:_SAMPLE_BYTES]
     try:
-        body.decode()
+        if codecs.utf_8_decode(start)[0].isascii() and not body.isascii():
+            body.decode()
     except UnicodeDecodeError:
         return False
     return True

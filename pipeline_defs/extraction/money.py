@@ -28,6 +28,7 @@ _CENTS_AFTER_SIGN = re.compile(r"(\d\d)(?![\d%]|[.,]\d| ?€)")
 _ENDS_IN_CENTS = re.compile(r"[.,]\d\d$")
 _CODE_AFTER = re.compile(r" ?([A-Z]{3})\b(?! ?\d+[.,]\d)")
 _CODE_BEFORE = re.compile(r"\b([A-Z]{3}) ?$")
+_LEADING_SIGNS = frozenset({"CHF", "Fr.", "SFr.", "£", "R$"})
 _MAX_WHOLE_DIGITS = 12
 _MAX_DECIMALS = 20
 _LONGEST_SIGN = 9
@@ -153,6 +154,8 @@ def _belongs_to_next_number(text: str, sign: str, number_end: int, sign_end: int
     if next_sign and next_sign[0] == sign and sign != "$":
         return False
     has_cents = _ENDS_IN_CENTS.search(text, max(0, number_end - 3), number_end)
+    if sign in _LEADING_SIGNS and following.end() == len(text):
+        return not has_cents or _ENDS_IN_CENTS.search(following[0]) is not None
     if not spaced:
         return not (has_cents and sign != "$")
     return not has_cents and bool(_ENDS_IN_CENTS.search(following[0]))

@@ -7,6 +7,7 @@ from functools import lru_cache
 # Scripts that have no spaces are compared a character at a time.
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|[^\W_\u0e00-\u0e7f\u3040-\u9fff]+")
 _TITLE_SEPARATOR = re.compile(r" [-–—:•·»/] |[|｜]")
+_SIZE = re.compile(r"\d{1,2}|\d?x{0,4}[sl]|m|small|medium|large")
 # From here up, two names are taken for the same product's.
 ALIKE = 0.5
 
@@ -30,6 +31,11 @@ def likeness(first: str | None, second: str | None) -> float:
 
 def best_likeness(name: str | None, others: Iterable[str | None]) -> float:
     return max((likeness(name, other) for other in others), default=0.0)
+
+
+def differ_only_in_size(first: str | None, second: str | None) -> bool:
+    differences = _words(first or "") ^ _words(second or "")
+    return bool(differences) and all(map(_SIZE.fullmatch, differences))
 
 
 def without_site_name(title: str | None) -> str | None:

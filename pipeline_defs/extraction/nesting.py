@@ -12,6 +12,7 @@ _MAX_DEPTH = 128
 _SMALL_BYTES = 64_000
 _WINDOW_BYTES = 512
 _MIN_WINDOWS = 32
+_MIN_WINDOWS_WHEN_SMALL = 8
 _MAX_BYTES_PER_WINDOW = 32_768
 # On a larger page, even a depth that sampling can miss would cost seconds.
 _MAX_SAMPLED_BYTES = 4 * 2**20
@@ -25,10 +26,9 @@ _RAW_TEXT_ENDS = {
 }
 _COMMENT_END = re.compile(rb"-->")
 # These are void, or are closed by their next sibling, so they cannot pile up.
-_NEVER_NESTED = re.compile(
-    rb"area|base|br|col|embed|head|hr|img|input|li|link|meta|option|p|param|path|source|tbody|td"
-    rb"|th|thead|tr|track|use|wbr",
-    re.IGNORECASE,
+_NEVER_NESTED = frozenset(
+    b"area base br col embed head hr img input li link meta option p param path source tbody td"
+    b" th thead tr track use wbr".split()
 )
 # The parser compares each attribute with all that its element has already.
 _CROWDED_TAG = re.compile(
@@ -51,7 +51,8 @@ def _may_be_deep(html: bytes) -> bool:
         return True
     if len(html) < _SMALL_BYTES and html.count(b"<") - html.count(b"</") < 4 * _MAX_DEPTH:
         return False
-    windows = max(_MIN_WINDOWS, len(html) // _MAX_BYTES_PER_WINDOW)
+    fewest = _MIN_WINDOWS_WHEN_SMALL if len(html) < _SMALL_BYTES else _MIN_WINDOWS
+    windows = max(fewest, len(html) // _MAX_BYTES_PER_WINDOW)
     stride = max(_WINDOW_BYTES, len(html) // windows)
     scale = stride / _WINDOW_BYTES
     # The second term is several times the error that sampling makes on an ordinary page.
@@ -73,8 +74,8 @@ def _starts_crowded_tag(html: bytes, start: int, length: int) -> bool:
 def _change_in_depth(html: bytes, start: int) -> int:
     opened: list[bytes] = []
     closed_earlier_ones = 0
-    for slash, name in _TAG_START.findall(html, start, start + _WINDOW_BYTES):
-        if _NEVER_NESTED.fullmatch(name):
+    for slash, name in _TAG_START.findall(html[start : start + _WINDOW_BYTES].lower()):
+        if name in _NEVER_NESTED:
             continue
         if not slash:
             opened.append(name)
@@ -105,7 +106,7 @@ def _flatten(html: bytes) -> bytes:
         position = tag.end()
         name = (tag[2] or b"").lower()
         keep = len(stack)
-        if _NEVER_NESTED.fullmatch(name):
+        if name in _NEVER_NESTED:
             continue
         if tag[1]:
             if stack and stack[-1] == name:

@@ -8,22 +8,29 @@ Where that leaves anything open, the whole page is parsed.
 import re
 from functools import cached_property
 from html import unescape
+from itertools import islice
 
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.names import likeness
+from pipeline_defs.extraction.names import best_likeness
 
 # A smaller page is parsed whole in about the time that it takes to cut it.
 _MIN_PAGE_BYTES = 60_000
 _BYTES_BEFORE_HEADING = 1500
-_BYTES_AFTER_HEADING = 30_000
-_MAX_CUT_BYTES = 120_000
+_HEAD_BYTES = 30_000
+# The parser's cost goes by tags more than by bytes, and so does the length of a buy box.
+_TAGS_AFTER_HEADING = re.compile(rb"(?:[^<]*+<){0,900}+")
+_MAX_BYTES_AFTER_HEADING = 90_000
+_MAX_CUT_BYTES = 200_000
 _MAX_BLOCKS = 100
-_MAX_HEADINGS = 3
+_MAX_HEADINGS = 50
+_MAX_HEADING_BYTES = 3000
 _RESEMBLANCE = 0.35
 _HEAD_TAG = re.compile(
     rb"<(?:html\b[^<>]*+>|meta\b[^<>]*+>|title\b[^<]*+</title>|link\b[^<>]{0,300}canonical[^<>]*+>)"
 )
 _TITLE = re.compile(rb"<title[^<>]*+>([^<]*+)")
+_NAME = re.compile(rb'"name" ?: ?"([^"]{1,300}+)')
+_HEADING = re.compile(rb"<h1")
 _TAG = re.compile(rb"<[^<>]*+>?")
 _BODY_TAG = re.compile(rb"<body\b[^<>]*+>")
 _PRODUCT_ANNOTATION = re.compile(rb"""schema\.org/Product["' >]""")
@@ -43,7 +50,7 @@ class Preview(Document):
 
     def has_later_heading(self) -> bool:
         """Whether the rest of the page may hold another buy box."""
-        return _find_heading(self.html, self._end, self._parsed_html) is not None
+        return _find_heading(self.html, self._end, _names(self._parsed_html, self._blocks)) is not None
 
     @cached_property
     def json_ld(self) -> list[str]:
@@ -59,18 +66,20 @@ def preview_of(page: Document) -> Preview | None:
     head = b"".join(_HEAD_TAG.findall(html, 0, body.start()))
     if b"<title" not in head:
         # An early `<body>` leaves the real head behind it.
-        head = b"".join(_HEAD_TAG.findall(html, 0, html.find(b"</title") + _BYTES_AFTER_HEADING))
+        head = b"".join(_HEAD_TAG.findall(html, 0, html.find(b"</title") + _HEAD_BYTES))
     blocks = _json_ld_blocks(html)
     has_json_ld = any(b'rice"' in block for block in blocks)
     microdata = -1 if has_json_ld else _find_annotated_product(html)
     if not has_json_ld and microdata < 0 and b":price" not in head:
         return None
-    heading = _find_heading(html, body.end(), head)
-    if heading is None:
+    heading = _find_heading(html, body.end(), _names(head, blocks))
+    if heading is None and microdata < 0:
         return None
+    heading = microdata if heading is None else heading
 
     start = html.find(b"<", max(body.end(), heading - _BYTES_BEFORE_HEADING))
-    end = heading + _BYTES_AFTER_HEADING
+    tags = _TAGS_AFTER_HEADING.match(html, heading, heading + _MAX_BYTES_AFTER_HEADING)
+    end = tags.end() - 1 if tags else heading
     if microdata >= 0:
         start, end = min(start, microdata), max(end, _end_of_annotations(html, microdata))
     if b"woocommerce" in body[0] and (table := html.find(b"data-product_variations")) >= 0:
@@ -80,18 +89,23 @@ def preview_of(page: Document) -> Preview | None:
     return Preview(page, head + body[0] + _OPEN_ELEMENTS + html[start:end], end, blocks)
 
 
-def _find_heading(html: bytes, position: int, head: bytes) -> int | None:
-    """Where the first `<h1>` starts that reads like the page's title."""
-    title = _TITLE.search(head)
-    for _ in range(_MAX_HEADINGS):
-        start = html.find(b"<h1", position)
-        if title is None or start < 0:
-            break
-        position = start + 1
-        text = _TAG.sub(b" ", html[start : start + 1000].partition(b"</h1")[0])[:200]
-        names = (unescape(name.decode(errors="replace")) for name in (text, title[1]))
-        if likeness(*names) >= _RESEMBLANCE:
-            return start
+def _names(head: bytes, blocks: list[bytes]) -> list[str]:
+    """The page's title, and the name in its priced JSON-LD."""
+    priced = [block for block in blocks if b'rice"' in block]
+    found = (_TITLE.search(head), *map(_NAME.search, priced[:1]))
+    return [_text(name[1]) for name in found if name]
+
+
+def _text(html: bytes) -> str:
+    return unescape(_TAG.sub(b" ", html).strip()[:400].decode(errors="replace"))
+
+
+def _find_heading(html: bytes, position: int, names: list[str]) -> int | None:
+    """Where the first `<h1>` starts that reads like one of the names."""
+    for tag in islice(_HEADING.finditer(html, position), _MAX_HEADINGS if names else 0):
+        content = html[tag.start() : tag.start() + _MAX_HEADING_BYTES].partition(b"</h1")[0]
+        if best_likeness(_text(content), names) >= _RESEMBLANCE:
+            return tag.start()
     return None
 
 

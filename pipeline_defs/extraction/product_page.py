@@ -158,6 +158,8 @@ def _looks_like_a_shop_page(document: Document, page: ProductPage, price: ShownP
     is_marked = sighting.in_price_element or sighting.labelled or sighting.starting_at
     signs = 1.5 * is_product + bool(price.list_amount) + 0.5 * (is_named + is_marked)
     signs -= box.heading is None
+    leads = box.leads_with_its_price() and not page_kinds.is_listing(document)
+    signs += 1.5 * leads
     if is_product and price.score + signs >= CERTAIN:
         return True
     if not is_product and (
@@ -167,7 +169,9 @@ def _looks_like_a_shop_page(document: Document, page: ProductPage, price: ShownP
     if box.has_buy_button() or box.has_cart_control():
         return price.score + signs + 1.5 >= CERTAIN
     # A category's filter or banner can look like a price, but it has no button of its own.
-    is_category = box.cards_shown() >= _CARDS_OF_A_LISTING or page_kinds.is_listing(document)
+    is_category = not leads and (
+        box.cards_shown() >= _CARDS_OF_A_LISTING or page_kinds.is_listing(document)
+    )
     return not is_category and signs >= 0.5 and price.score + signs >= CERTAIN + 0.25
 
 

@@ -38,8 +38,9 @@ def _read_preview(document: Document) -> Reading | None:
     if not product.stated or product.doubtful or not _is_plainly_a_product(preview, product):
         return None
     first = product.offers[0]
-    # Only a sale is a sure enough reason to overrule markup on part of the page.
-    if first.method is Method.BUY_BOX and first.list_amount is None:
+    # Short of a sale, the rest of the box might yet show the amount that markup states.
+    is_cut_short = product.box.scan.is_exhausted and not product.box.scan.is_long
+    if first.method is Method.BUY_BOX and first.list_amount is None and is_cut_short:
         return None
     is_sold_out = first.availability is Availability.OUT_OF_STOCK
     is_read_out = product.box.heading and (is_sold_out or product.box.scan.is_long)

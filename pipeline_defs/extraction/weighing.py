@@ -8,13 +8,13 @@ from pipeline_defs.extraction.buy_box.reader import BuyBox
 from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.claims import Claims
 from pipeline_defs.extraction.markup.values import Variant
-from pipeline_defs.extraction.offers import Availability, Method
+from pipeline_defs.extraction.names import differ_only_in_size
+from pipeline_defs.extraction.offers import Availability, Method, Offer
 from pipeline_defs.extraction.tax import tax_factor
 
 _SELLING = frozenset({Role.PLAIN, Role.CURRENT, Role.REGULAR})
 # Beyond this factor, two amounts are not rival prices for one thing.
 _PLAUSIBLE_FACTOR = 3
-_BESIDE_LINES = 4
 _CENT = Decimal("0.01")
 _NEAR_LINES = 15
 
@@ -116,6 +116,8 @@ def _scaled(variant: Variant, factor: Decimal) -> Variant:
 
 
 def _overrules(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox) -> bool:
+    if price.sighting.role is Role.NET:
+        return price.score >= LIKELY and _is_shown_without_tax(price, first, box)
     if price.sighting.role not in _SELLING or price.score < LIKELY:
         return False
     if _is_explained(price, first, claims, box):
@@ -123,15 +125,20 @@ def _overrules(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox) -
     # Where the box shows the stated amount at all, it is likelier that its role was misread.
     if box.roles_of(first.amount) - {Role.OTHER_PRODUCT} or not price.sighting.sign:
         return False
-    if _is_beside_name(price):
-        return True
     is_converted = _currency(first, price) != first.offer.currency
-    is_near = price.score >= CERTAIN and 0 <= price.sighting.line < _NEAR_LINES
-    return is_near and (is_converted or _is_plausible(price, first))
+    is_rival = is_converted or _is_plausible(price, first)
+    if _is_beside_name(price):
+        return is_rival or price.score >= CERTAIN
+    return is_rival and price.score >= CERTAIN and 0 <= price.sighting.line < _NEAR_LINES
+
+
+def _is_shown_without_tax(price: ShownPrice, first: Variant, box: BuyBox) -> bool:
+    """A shop for traders may show the net price alone, and mark up the gross."""
+    return not box.roles_of(first.amount) and bool(tax_factor(price.sighting.amount, first.amount))
 
 
 def _is_beside_name(price: ShownPrice) -> bool:
-    return price.score >= CERTAIN - 1 and 0 <= price.sighting.line <= _BESIDE_LINES
+    return price.score >= CERTAIN - 1 and price.sighting.is_beside_name
 
 
 def _is_plausible(price: ShownPrice, first: Variant) -> bool:
@@ -143,6 +150,10 @@ def _is_explained(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox
     amount, roles = price.sighting.amount, box.roles_of(first.amount)
     if price.list_amount in claims.amounts or amount in claims.amounts:
         return True
+    if Role.OPENING_BID in roles and price.sighting.role is Role.CURRENT:
+        return amount > first.amount
+    if price.sighting.role is Role.NET:
+        return _is_shown_without_tax(price, first, box)
     # A dot before three digits can be read two ways, and the page shows which is meant.
     smaller, larger = sorted((amount, first.amount))
     if larger >= 1000 and abs(larger - smaller * 1000) < 10:
@@ -176,4 +187,19 @@ def _overruled(claims: Claims, first: Variant, price: ShownPrice) -> tuple[Varia
     lead, *others = _led_by(claims, first, replace(first, offer=offer))
     if factor := tax_factor(first.amount, amount):
         others = [_scaled(variant, factor) for variant in others]
+    elif price.list_amount == first.amount:
+        others = [_on_sale(v, offer) if _is_another_size(v, first) else v for v in others]
+    elif price.sighting.role is Role.NET and (factor := tax_factor(amount, first.amount)):
+        others = [_scaled(variant, 1 / factor) for variant in others]
     return (lead, *others)
+
+
+def _is_another_size(variant: Variant, first: Variant) -> bool:
+    """A sale usually covers every size at one price, but often only one colour."""
+    names = (variant.offer.name, first.offer.name)
+    return variant.amount == first.amount and differ_only_in_size(*names)
+
+
+def _on_sale(variant: Variant, sale: Offer) -> Variant:
+    offer = replace(sale, name=variant.offer.name, sku=variant.offer.sku)
+    return replace(variant, offer=replace(offer, availability=variant.offer.availability))

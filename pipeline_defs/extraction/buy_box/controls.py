@@ -6,33 +6,45 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
+from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.surroundings import has_at_most
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.money import find_money
 from pipeline_defs.extraction.text import visible_text
 from pipeline_defs.extraction.visibility import is_hidden, lineage
 
-_CONTROLS = "form, button, input, select, a[onclick], a[class*=cart i], a[class*=buy i]"
+_CONTROLS = (
+    "form, button, input, select, a[onclick], a[class*=cart i], a[class*=buy i],"
+    " a[href^='javascript:'], a[href*=add]"
+)
 _ADDS_TO_CART = re.compile(
     r"(?:add|to|2|btn|button)[-_ ]?(?:cart|bag\b|basket)|(?:cart|basket)[./_-]?add"
     r"|buy[-_]?b(?:tn|utton)|btn[-_]buy|(?:^|[ _])(?:quantity|qty)\b"
 )
-_NAMING_ATTRIBUTES = ("name", "id", "class", "action", "onclick", "value", "alt")
+_NAMING_ATTRIBUTES = ("name", "id", "class", "action", "onclick", "value", "alt", "href")
 _MAIN_PRICES = "[id*=price i], [class*=product i][class*=price i]"
 _MAX_BLOCK_ELEMENTS = 200
+_MAX_SECTION_ELEMENTS = 1500
 
 
 def cart_controls(scope: LexborNode) -> Iterator[LexborNode]:
     for node in scope.css(_CONTROLS)[:150]:
         attributes = node.attributes
         names = " ".join(name[:100] for key in _NAMING_ATTRIBUTES if (name := attributes.get(key)))
-        if _ADDS_TO_CART.search(names.lower()):
+        label = attributes.get("value") or attributes.get("alt")
+        if _ADDS_TO_CART.search(names.lower()) or (label and wording.BUY.match(label.lower())):
             yield node
 
 
-def places_to_look(document: Document) -> Iterator[LexborNode]:
-    """The cart's controls, then the elements that are named as a page's one price would be."""
+def places_to_look(document: Document, heading: LexborNode | None) -> Iterator[LexborNode]:
+    """The cart's controls, then what is named as a price near the heading, or as a page's one."""
     yield from islice(cart_controls(document.body), 4)
+    for section in islice(lineage(heading), 10) if heading is not None else ():
+        if not has_at_most(section, _MAX_SECTION_ELEMENTS):
+            break
+        if prices := section.css("[class*=price i]"):
+            yield from prices[:3]
+            break
     yield from document.body.css(_MAIN_PRICES)[:4]
 
 

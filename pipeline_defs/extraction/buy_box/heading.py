@@ -10,14 +10,15 @@ from pipeline_defs.extraction.buy_box.surroundings import has_at_most
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.names import ALIKE, best_likeness, without_site_name
 from pipeline_defs.extraction.text import visible_lines
-from pipeline_defs.extraction.visibility import hides, lineage
+from pipeline_defs.extraction.visibility import UNRENDERED_TAGS, hides, lineage
 
 _LESSER_HEADINGS = "h2, h3, [itemprop=name], [class*=title i], [class*=name i]"
-_PLAIN_TEXT = "h4, h5, b, strong, font, td, p"
 _MAX_CANDIDATES = 200
+_MAX_NODES = 40_000
 _MAX_NAME_LENGTH = 200
 _MAX_HEADINGS = 3
 _SURE = 0.75
+_EXACT = 0.9
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +58,25 @@ def _search(document: Document, names: list[str], thorough: bool) -> list[Headin
     alike = [heading for heading in first_level if heading.likeness >= ALIKE]
     if best >= _SURE or (alike and len(document.first_level_headings) <= _MAX_HEADINGS):
         return alike[:_MAX_HEADINGS]
-    # Plain text is a long search, and worth it only on a page with no markup and no `<h1>`.
-    is_bare = thorough and not first_level
-    for selector in (_LESSER_HEADINGS, _PLAIN_TEXT) if is_bare else (_LESSER_HEADINGS,):
-        leaves = (node for node in document.body.css(selector) if _is_small(node))
-        if lesser := _ranked(leaves, names, at_least=max(0.7, best + 0.1)):
-            return [*lesser[: _MAX_HEADINGS - 1], *first_level[:1]]
+    at_least = max(0.7, best + 0.1)
+    leaves = (node for node in document.body.css(_LESSER_HEADINGS) if _is_small(node))
+    lesser = _ranked(leaves, names, at_least)
+    # Plain text is a long search, and worth it only on a page with no markup and no likely name.
+    if thorough and not alike and not any(heading.likeness >= _EXACT for heading in lesser):
+        at_least = max([at_least, *(heading.likeness + 0.05 for heading in lesser)])
+        lesser[:0] = _ranked(_holders_of_text(document, names), names, at_least)
+    if lesser:
+        return [*lesser[: _MAX_HEADINGS - 1], *first_level[:1]]
     return (alike or first_level)[:_MAX_HEADINGS]
+
+
+def _holders_of_text(document: Document, names: list[str]) -> Iterator[LexborNode]:
+    """The elements, of whatever tag or class, whose own text reads like one of the names."""
+    for node in islice(document.body.traverse(include_text=True), _MAX_NODES):
+        if node.is_text_node and 3 < len(text := (node.text_content or "").strip()) < _MAX_NAME_LENGTH:
+            holder = node.parent
+            if holder is not None and best_likeness(text, names) >= ALIKE and _is_small(holder):
+                yield holder
 
 
 def _ranked(nodes: Iterable[LexborNode], names: list[str], at_least: float) -> list[Heading]:
@@ -75,11 +88,18 @@ def _ranked(nodes: Iterable[LexborNode], names: list[str], at_least: float) -> l
         score = best_likeness(text, names)
         is_contender = score >= ALIKE or len(found) < _MAX_HEADINGS
         if text and is_contender and (penalty := _penalty(node)) < 1:
+            if penalty and score < _EXACT and node.tag != "h1" and _is_in_link(node):
+                # A link with a similar name leads to a similar product.
+                continue
             found[node.mem_id] = (
                 round(score, 1) - penalty,
                 Heading(node, text, score, not penalty),
             )
     return [heading for _, heading in sorted(found.values(), key=lambda entry: -entry[0])]
+
+
+def _is_in_link(node: LexborNode) -> bool:
+    return any(element.tag == "a" for element in islice(lineage(node), 8))
 
 
 def _is_small(node: LexborNode) -> bool:
@@ -96,6 +116,8 @@ def _penalty(node: LexborNode) -> float:
         if "breadcrumb" in classes and node.tag != "h1":
             return 1
         if depth < 2 and ("logo" in classes or "site-title" in classes):
+            return 1
+        if element.tag in UNRENDERED_TAGS or element.tag == "option":
             return 1
         if hides(attributes) or element.tag in ("a", "nav", "footer") or "sticky-" in classes:
             penalty = 0.3

@@ -19,6 +19,7 @@ _ROLE_POINTS = {
     Role.REGULAR: 0.0,
     Role.FORMER: -2.0,
     Role.NET: 0.0,
+    Role.OPENING_BID: -1.5,
     Role.UNIT: -3.5,
     Role.INSTALMENT: -4.5,
     Role.CHOICE: -3.0,
@@ -48,11 +49,11 @@ def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
     candidates = [s for s in scan.sightings if s.role in _ROLE_POINTS and not s.ends_range]
     if not candidates:
         return None
-    candidates = _leading_tax_basis(candidates)
+    candidates = _leading_tax_basis(candidates, stated)
     scored, rivals_ahead = [], 0
     for sighting in candidates:
         score = _score(sighting, scan) - 0.4 * min(rivals_ahead, 4)
-        is_vouched_for = sighting.amount in stated
+        is_vouched_for = sighting.amount in stated and sighting.role is not Role.OPENING_BID
         scored.append((score + 2.5 * is_vouched_for, score, sighting))
         rivals_ahead += score >= CERTAIN - 1 and sighting.line >= 0
     _, score, best = max(scored, key=lambda entry: entry[0])
@@ -80,13 +81,16 @@ def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
     )
 
 
-def _leading_tax_basis(candidates: list[Sighting]) -> list[Sighting]:
-    """Where a shop shows its price both with and without VAT, the one that it puts first counts."""
+def _leading_tax_basis(candidates: list[Sighting], stated: Collection[Decimal]) -> list[Sighting]:
+    """Of a price with and without VAT, the one without counts only where the shop leads with it."""
     second = set()
     for net in (s for s in candidates if s.role is Role.NET):
         for gross in candidates:
             if _in_one_block(gross, net) and tax_factor(net.amount, gross.amount):
-                second.add(max(net, gross, key=candidates.index))
+                is_favoured = gross.emphasised > net.emphasised or (
+                    gross.amount in stated and net.amount not in stated
+                )
+                second.add(net if is_favoured else max(net, gross, key=candidates.index))
     return [sighting for sighting in candidates if sighting not in second]
 
 
@@ -145,9 +149,24 @@ def _undercuts(other: Sighting, best: Sighting, scan: Scan, stated: Collection[D
     if any(s.amount == best.amount + other.amount for s in scan.sightings):
         return False
     is_marked = _SELLING.index(other.role) < _SELLING.index(best.role)
-    is_vouched_for = best.amount in stated or best.role is Role.CURRENT
-    return is_marked or (
-        gap <= 1 and other.prose <= 12 and not (is_vouched_for or other.introduced)
+    if is_marked:
+        return True
+    if best.role is Role.CURRENT or other.introduced or _is_a_ladder(best, other, scan):
+        return False
+    if best.amount in stated:
+        # Two amounts with nothing else on their line are an old price and a new one.
+        is_pair = gap == 0 and other.prose <= 1 and other.role is best.role
+        return is_pair and not tax_factor(other.amount, best.amount)
+    return gap <= 1 and other.prose <= 12
+
+
+def _is_a_ladder(top: Sighting, second: Sighting, scan: Scan) -> bool:
+    """Prices that fall step by step are for larger and larger quantities."""
+    step = second.line - top.line
+    return any(
+        s.role is second.role and s.line == second.line + step and s.amount < second.amount
+        for s in scan.sightings
+        if step and s.amount > second.amount / 2
     )
 
 

@@ -13,8 +13,9 @@ from pipeline_defs.extraction.buy_box.controls import (
 from pipeline_defs.extraction.buy_box.heading import Heading
 from pipeline_defs.extraction.buy_box.ranking import CERTAIN, LIKELY, ShownPrice, shown_price
 from pipeline_defs.extraction.buy_box.roles import Role
-from pipeline_defs.extraction.buy_box.scan import Scan
+from pipeline_defs.extraction.buy_box.scan import Scan, Sighting
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.names import ALIKE
 from pipeline_defs.extraction.offers import Availability
 from pipeline_defs.extraction.text import Line
 from pipeline_defs.extraction.visibility import lineage
@@ -28,6 +29,8 @@ _LINES_TO_CONFIRM = 55
 _MAX_LINES_WITHOUT_HEADING = 400
 _DETAIL_LINES = 30
 _BLOCK_LINES = 15
+_ALONE = 12
+_BUTTON_LINES = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,21 @@ class BuyBox:
         """How many lines hold other products' prices."""
         self.scan.read_to(_DETAIL_LINES)
         return len({s.line for s in self.scan.sightings if s.role is Role.OTHER_PRODUCT})
+
+    def leads_with_its_price(self) -> bool:
+        """Whether one amount stands alone beside the page's own name, ahead of any other's."""
+        if not (self.price and self.heading) or self.heading.likeness < ALIKE:
+            return False
+        own = self.price.sighting
+        if not own.is_beside_name or own.prose > _ALONE or self.price.starting_at:
+            return False
+        # A headline or a salary stands there too, but in a phrase, or as plain text.
+        is_marked = own.in_price_element or own.labelled or self.price.list_amount
+        is_alone = own.set_apart and not own.introduced
+        if not (is_marked or (is_alone and (own.emphasised or self._has_button_below(own)))):
+            return False
+        others = (s for s in self.scan.sightings if s.role is Role.OTHER_PRODUCT)
+        return not any(0 <= other.line <= own.line + 2 for other in others)
 
     def repeats_with_other_prices(self) -> bool:
         """Whether the price and its button come again and again, evenly spaced, as in a list."""
@@ -79,6 +97,15 @@ class BuyBox:
         matches = (wording.SKU.search(line.text[:120]) for line in self._details())
         return next((match[1] for match in matches if match), None)
 
+    def _has_button_below(self, price: Sighting) -> bool:
+        """Whatever it says: it may be in a language that is not known here."""
+        below = islice(self._details(), max(0, price.line) + 1, price.line + _BUTTON_LINES)
+        holders = (e for line in below for e in islice(lineage(line.nodes[0]), 2))
+        is_on_a_button = price.line >= 0 and any(
+            e.tag == "button" for e in islice(lineage(self.scan.lines[price.line].nodes[0]), 2)
+        )
+        return not is_on_a_button and any(holder.tag == "button" for holder in holders)
+
     def _details(self) -> Iterator[Line]:
         """The lines from the heading to a little way below the price."""
         for number in range(max(0, self.price.sighting.line if self.price else 0) + _DETAIL_LINES):
@@ -112,12 +139,13 @@ def read_buy_box(
 def read_around_controls(document: Document, near_heading: BuyBox) -> BuyBox:
     """For a layout that sets the price far from the name: start from the cart's button instead."""
     tried = set()
-    for node in places_to_look(document):
+    heading = near_heading.heading.node if near_heading.heading else None
+    for node in places_to_look(document, heading):
         block = None if near_heading.scan.is_elsewhere(node) else block_with_money(node, document)
         if block is None or block.mem_id in tried:
             continue
         tried.add(block.mem_id)
-        scan = Scan(document, block)
+        scan = Scan(document, heading, start=block)
         scan.read_to(_BLOCK_LINES)
         price = shown_price(scan, ())
         if price and price.score >= CERTAIN and not near_heading.scan.is_elsewhere(block):

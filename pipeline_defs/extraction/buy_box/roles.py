@@ -18,6 +18,8 @@ class Role(Enum):
     FORMER = auto()
     STRUCK = auto()
     NET = auto()
+    # Where an auction starts. It is the price until someone bids.
+    OPENING_BID = auto()
     UNIT = auto()
     INSTALMENT = auto()
     CONDITIONAL = auto()
@@ -45,6 +47,7 @@ _ROLES_BY_WORDS_AFTER = (
     (Role.CONDITIONAL, wording.CONDITIONAL_AFTER),
     (Role.SAVING, wording.SAVING_AFTER),
     (Role.REGULAR, wording.LIST_AFTER),
+    (Role.CURRENT, wording.BIDS_AFTER),
 )
 _ROLES_BY_WORDS_BEFORE = (
     (Role.SAVING, wording.SAVING_BEFORE),
@@ -52,8 +55,11 @@ _ROLES_BY_WORDS_BEFORE = (
     (Role.CHARGE, wording.SHIPPING_BEFORE),
     (Role.CHARGE, wording.FEE_BEFORE),
     (Role.UNIT, wording.UNIT_BEFORE),
+    (Role.CHOICE, wording.LAST_RESORT_BEFORE),
     (Role.OTHER_PRODUCT, wording.OTHER_SELLER_BEFORE),
     (Role.CONDITIONAL, wording.CONDITIONAL_BEFORE),
+    (Role.OPENING_BID, wording.OPENING_BID_BEFORE),
+    (Role.CHARGE, wording.CONVERSION_BEFORE),
     (Role.REGULAR, wording.LIST_BEFORE),
     (Role.CURRENT, wording.CURRENT_BEFORE),
 )
@@ -87,7 +93,7 @@ _ROLES_BY_CLASS = (
     ),
 )
 _CLASS_PATTERNS = tuple((role, re.compile(words)) for role, words in _ROLES_BY_CLASS)
-_SIGNED = re.compile(r"(?:^|[\s(])([-−–+])$|\((\+) $")
+_SIGNED = re.compile(r"(?:^|[\s(])([-−–+])$|(?:^|\()\+ $")
 
 
 def role_of(before: str, after: str, surroundings: Surroundings) -> Role:

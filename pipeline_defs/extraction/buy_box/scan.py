@@ -13,27 +13,21 @@ from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.controls import cart_controls
 from pipeline_defs.extraction.buy_box.fragments import join_fragments
 from pipeline_defs.extraction.buy_box.roles import Role, Surroundings, role_of
-from pipeline_defs.extraction.buy_box.surroundings import (
-    Surveyor,
-    has_at_most,
-    is_price_name,
-    names_of,
-)
+from pipeline_defs.extraction.buy_box.surroundings import Surveyor, has_at_most
+from pipeline_defs.extraction.buy_box.unsigned import bare_amounts, sharing_its_sign
 from pipeline_defs.extraction.currencies import SIGNS
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.money import Money, find_money, parse_amount
+from pipeline_defs.extraction.money import Money, find_money
 from pipeline_defs.extraction.text import Line, excerpt, visible_lines
 from pipeline_defs.extraction.visibility import lineage
 
 _DIGIT = re.compile(r"\d")
-_RANGE_START = re.compile(r"(?:[^\d:]{0,20}: ?)?(\d[\d.,' ]{0,14}?) ?[-–—~] ?")
-_BARE_AMOUNT = re.compile(r"(?:[^\W\d]{3,12}: ?)?(\d[\d.,' ]{0,14}\d)\*?")
-_LOOKS_LIKE_AN_AMOUNT = re.compile(r"[.,]\d\d$|\d[ ,.']?\d{3}$")
 # A longer line is a paragraph, and its amounts are not prices.
 _MAX_LINE_LENGTH = 260
 _MAX_SIGHTINGS = 24
 _LABEL_LENGTH = 32
 _LINES_ABOVE = 8
+_BESIDE_LINES = 4
 _GRID_SIGHTINGS = 5
 _LONG_BOX_LINES = 30
 _SET_APART = 12
@@ -54,6 +48,8 @@ class Sighting(NamedTuple):
     labelled: bool
     # Its share of its line's characters that are not money.
     prose: int
+    # Its element holds nothing else.
+    set_apart: bool
     # Some word stands before it, whether or not that word is understood.
     introduced: bool
     starting_at: bool
@@ -61,20 +57,27 @@ class Sighting(NamedTuple):
     evidence: str
 
     @property
+    def is_beside_name(self) -> bool:
+        return -_BESIDE_LINES // 2 <= self.line <= _BESIDE_LINES
+
+    @property
     def possible_currencies(self) -> tuple[str, ...]:
         return SIGNS.get(self.sign, ())
 
 
 class Scan:
-    """The lines that follow a heading, read no further than is asked for."""
+    """The lines that follow a heading, or another `start`, read no further than is asked for."""
 
-    def __init__(self, document: Document, heading: LexborNode | None) -> None:
+    def __init__(
+        self, document: Document, heading: LexborNode | None, start: LexborNode | None = None
+    ) -> None:
         self.document = document
         self._heading = heading
         self._surveyor = Surveyor(document, heading)
-        self._unread = join_fragments(visible_lines(document.body, heading))
+        self._unread = join_fragments(visible_lines(document.body, start or heading))
         self.lines: list[Line] = []
         self.sightings: list[Sighting] = []
+        self.is_exhausted = False
         # The line from which other products' prices follow.
         self._others_from: int | None = None
 
@@ -82,6 +85,7 @@ class Scan:
         """Read one more line. False when there is none worth reading."""
         line = next(self._unread, None) if len(self.sightings) < _MAX_SIGHTINGS else None
         if line is None:
+            self.is_exhausted = True
             return False
         number = len(self.lines)
         if number and self._others_from is None and self._begins_other_products(line):
@@ -140,7 +144,10 @@ class Scan:
     def has_left_product(self) -> bool:
         """Whether the amounts have been other products' for so long that the box must be past."""
         last = self.sightings[-_GRID_SIGHTINGS:]
-        return len(last) == _GRID_SIGHTINGS and all(s.role is Role.OTHER_PRODUCT for s in last)
+        if len(last) < _GRID_SIGHTINGS or any(s.role is not Role.OTHER_PRODUCT for s in last):
+            return False
+        # One banner can hold as many amounts as a row of cards.
+        return len({s.line for s in last}) > 1
 
     def _begins_other_products(self, line: Line) -> bool:
         if _announces_other_products(line):
@@ -155,10 +162,11 @@ class Scan:
         text = line.text
         if len(text) > _MAX_LINE_LENGTH:
             return
-        found = find_money(text, self.document.locale) or self._bare_amount(line, previous)
-        if not found:
+        locale = self.document.locale
+        if found := find_money(text, locale):
+            found[:0] = sharing_its_sign(text, found[0], locale)
+        elif not (found := bare_amounts(line, previous, locale)):
             return
-        found[:0] = self._start_of_range(text, found[0])
         prose = (len(text) - sum(money.end - money.start for money in found)) // (len(found) or 1)
         if prose > _MAX_PROSE:
             return
@@ -205,40 +213,20 @@ class Scan:
             line=number,
             in_price_element=surroundings.in_price_element,
             emphasised=surroundings.emphasised,
-            labelled=bool(before and wording.PRICE_LABEL.search(before[-24:])),
+            labelled=bool(before) and _is_price_label(before, money.start > 0),
             prose=prose,
+            set_apart=is_alone,
             introduced=money.start > 0 and any(map(str.isalpha, before)),
             starting_at=bool(before and wording.FROM_BEFORE.search(before)),
             ends_range=ends_range,
             evidence=excerpt(line.text, money.start, money.end),
         )
 
-    def _start_of_range(self, text: str, end: Money) -> list[Money]:
-        """In "10,00 – 25,00 €", one sign serves both amounts."""
-        start = _RANGE_START.fullmatch(text, 0, end.start)
-        amount = parse_amount(start[1], self.document.locale, end.currency) if start else None
-        if start is None or amount is None or not end.amount / 20 < amount < end.amount:
-            return []
-        return (
-            [Money(amount, end.currency, end.sign, *start.span(1))]
-            if text[end.start].isdigit()
-            else []
-        )
 
-    def _bare_amount(self, line: Line, previous: Line | None) -> list[Money]:
-        """A price whose currency is drawn by a style sheet or an icon."""
-        bare = _BARE_AMOUNT.fullmatch(line.text)
-        if bare is None:
-            return []
-        # A short whole number could be a count, so only its own element can vouch for it.
-        is_amount = _LOOKS_LIKE_AN_AMOUNT.search(bare[1])
-        holders = islice(lineage(line.nodes[-1]), 2 if is_amount else 1)
-        label = f"{_as_label(previous)}{line.text.lower()}" if is_amount else ""
-        is_labelled = wording.PRICE_LABEL.search(label)
-        if not is_labelled and not any(is_price_name(names_of(holder)) for holder in holders):
-            return []
-        amount = parse_amount(bare[1], self.document.locale)
-        return [Money(amount, None, "", *bare.span(1))] if amount else []
+def _is_price_label(before: str, on_its_line: bool) -> bool:
+    """The words of a buy button label the amount that is on the button too."""
+    words = before[-24:]
+    return bool(wording.PRICE_LABEL.search(words) or (on_its_line and wording.BUY.search(words)))
 
 
 def _as_label(line: Line | None) -> str:

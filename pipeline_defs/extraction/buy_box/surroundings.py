@@ -39,10 +39,11 @@ _CHROME_TAGS = frozenset({"nav", "footer"})
 _EMPHASIS_TAGS = frozenset({"h2", "h3", "h4", "strong", "b", "ins", "big"})
 _CHOICE_TAGS = frozenset({"option", "select", "label"})
 _CARD_TITLE_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5"})
-_ENTRY_TAGS = frozenset({"li", "article"})
+_ENTRY_TAGS = frozenset({"li", "article", "tr"})
 _NEVER_CARDS = frozenset({"span", "bdi", "b", "strong", "sup", "ins", "del", "s", "small"})
 _MAX_CARD_ELEMENTS = 150
 _MAX_LONE_CARD_ELEMENTS = 50
+_MAX_TEASER_ELEMENTS = 20
 
 
 class Surveyor:
@@ -104,7 +105,9 @@ class Surveyor:
             return False
         lookalikes = self._lookalikes(element)
         stands_alone = element.tag == "a" or _CARD.search(names_of(element))
-        if not (lookalikes or stands_alone) or not has_at_most(element, _MAX_CARD_ELEMENTS):
+        if not (lookalikes or stands_alone):
+            return self._is_teaser(element)
+        if not has_at_most(element, _MAX_CARD_ELEMENTS):
             return False
         inside = list(element.traverse())
         tags = {node.tag for node in inside}
@@ -115,7 +118,20 @@ class Surveyor:
             return True
         if not is_titled and not (is_linked and (is_pictured or element.tag in _ENTRY_TAGS)):
             return False
-        return sum(map(self._shows_money, lookalikes)) >= (1 if is_linked else 2)
+        # The rows of a buy box are alike too, but those of a grid all link somewhere.
+        peers = (e for e in lookalikes if not is_linked or e.css_first("a[href]") is not None)
+        needed = 1 if is_linked and element.tag != "tr" else 2
+        return len(list(islice(filter(self._shows_money, peers), needed))) == needed
+
+    def _is_teaser(self, element: LexborNode) -> bool:
+        """A lone card, as in a side bar: its picture and its name both link to one other page."""
+        if not has_at_most(element, _MAX_TEASER_ELEMENTS):
+            return False
+        inside = list(element.traverse())
+        links = [node for node in inside if node.tag == "a"]
+        if len(links) < 2 or links[0].attrs.get("href") != links[1].attrs.get("href"):
+            return False
+        return self._leads_away(links[0]) and any(node.tag == "img" for node in inside)
 
     def _leads_away(self, link: LexborNode) -> bool:
         target = split_url(link.attributes.get("href") or "")

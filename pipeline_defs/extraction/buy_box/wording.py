@@ -30,7 +30,7 @@ _THRESHOLD = _starts(
 )
 SHIPPING_BEFORE = re.compile(f"{_SHIPPING}|{_THRESHOLD}")
 SHIPPING_AFTER = re.compile(
-    r"\+ |\s?(?:\w+ ){0,2}?(?:shipping|delivery|postage|versand\w*|de (?:livraison|envío|frete))\b"
+    r"\+ |\s?(?:\w+ ){0,2}?(?:shipping|delivery|postage|versand\w*|livraison|de (?:envío|frete))\b"
     r"|\s?(?:or more|away|more (?:to|for)|and (?:up|over|above)|d'achat|ve üzeri|minimum)"
     r"|以上|\s?이상"
 )
@@ -74,16 +74,33 @@ OTHER_SELLER_BEFORE = re.compile(
         r"|reacondicionado|otros vendedores",
     )
 )
+# A total for several, or a second-hand copy: the price only where the page has no other.
+LAST_RESORT_BEFORE = re.compile(
+    r"^(?:used|refurbished|pre-?owned|gebraucht|d'occasion|total(?: price|e|t)?|gesamt\w*|totaal\w*"
+    r"|(?:prix|precio|prezzo|preço) totale?|razem|celkem|toplam|итого|сумма|合計|總計|合计)\W*$"
+)
 CONDITIONAL_BEFORE = re.compile(
     _starts(
         r"(?<!non-)(?<!non )members?\b|membership|club ?(?:price|card|preis)"
         r"|loyalty|vip\b|subscri|auto-?(?:ship|replen)",
         r"with (?:code|coupon|card)|after (?:coupon|rebate|cashback)"
         r"|mitglied|abo\b|adhérent|socios?\b",
-        r"z kodem|s kódem|по карте|starting bid|wholesale|buy \d+|\d+ (?:for|or more)\b",
+        r"z kodem|s kódem|по карте|wholesale|buy \d+|\d+ (?:for|or more)\b",
     )
     + "|会員|會員|会员|회원|쿠폰"
 )
+OPENING_BID_BEFORE = re.compile(
+    _starts(
+        "(?:starting|opening|start|minimum) bid|start(?:ing)? price|startpreis|startgebot|ausruf",
+        "mise à prix|enchère de départ|(?:precio|puja) (?:de salida|inicial)|base d'asta|startbod",
+        "lance inicial|utropspris|startpris|lähtöhinta|cena wywoławcza|vyvolávací|kikiáltási",
+        "(?:начальная|стартовая) цена",
+    )
+    + "|開始価格|起拍|起標|시작가"
+)
+BIDS_AFTER = re.compile(r"[ ·(\[]{0,4}[1-9]\d* (?:bids?|gebote?|enchères?|pujas?|bud)\b")
+# The same amount in the visitor's currency.
+CONVERSION_BEFORE = re.compile(r"(?:\b(?:approx\w*|environ|ca|aprox\w*|circa)\.?|≈) ?$")
 CONDITIONAL_AFTER = re.compile(
     r"\s?(?:\(.{1,10}\) )?\(?(?:with|after|for|using|when you|mit|avec|con|com) (?:\w+ )?"
     r"(?:auto|subscri|code|coupon|members?|membership"
@@ -91,7 +108,8 @@ CONDITIONAL_AFTER = re.compile(
 )
 
 _TIME_UNITS = (
-    r"mo\b|mth|month|wk\b|week|fortnight|monat|mois|mes\b|mês|mese|maand|mnd|mån|md\b|kk\b|mies"
+    r"mo\b|mth|month|wk\b|week|year|yr\b|annum|"
+    r"fortnight|monat|mois|mes\b|mês|mese|maand|mnd|mån|md\b|kk\b|mies"
     r"|m-c|měs|hó\b|lună|luna|ay\b|мес|міс|月|월"
 )
 INSTALMENT_BEFORE = re.compile(
@@ -101,6 +119,7 @@ INSTALMENT_BEFORE = re.compile(
         r"clearpay|sezzle|monthly|raten?\b|monatlich|mtl"
         r"|mensual|mensilit|cuotas?|parcelas?|rate da",
         r"rat[ay]\b|splátk|taksit|рассрочк|кредит|termijnen|delbetal|δόσεις|תשלומים",
+        "cicilan|trả góp|ผ่อน|دفعات|قسط|részlet|havi|järelmaks|obrok|вноск|частинами",
         r"\d{1,2} ?(?:x|×|fois|vezes|meses|months|mois"
         r"|kuud)(?: (?:de|of|sem juros|sin interés))*\W{0,3}$",
     )
@@ -137,6 +156,8 @@ LIST_BEFORE = re.compile(
         r"|veil|tidigare|norm\.|najniższa|katalogow",
         r"původ|běžná|bežná|redna|redovna|stara|įprast|tavahind|αρχική|piyasa|обычная"
         r"|рекомендованная|eredeti|preț vechi|prp|стар(?:ая|а)|lowest|niedrigster|de:|מחיר קודם",
+        "ราคาปกติ|ราคาเต็ม|harga (?:asli|normal)|giá (?:gốc|cũ|niêm yết|thị trường)|بدلا|قبل الخصم",
+        "liste fiyat|eski fiyat|listaár|régi ár|poprzednia|cena regularna|vecā|parastā|pret vechi",
     )
     + "|原價|原价|定価|通常価格|参考価格|希望小売|建議售價|市價|市场价|정가|소비자가"
 )
@@ -146,9 +167,11 @@ CURRENT_BEFORE = re.compile(
         r"now\b|sale\b|our price|your price|current|special|offer price|deal|jetzt",
         r"aktuell|sonderpreis|angebot|maintenant"
         r"|prix (?:soldé|réduit|actuel)|ahora|oferta|offerta|scontat|promo|akční|akci|kampanj"
-        r"|tilbud|tarjous|со скидкой|акци|indirimli|προσφορά|מבצע|por:|nu\b",
+        r"|tilbud|tarjous|(?:highest|winning|leading) bid|höchstgebot|huidig|ledande|högsta"
+        r"|enchère actuelle|actual\b|attuale|atual\b|текущ|со скидкой|акци|indirimli|προσφορά|מבצע|por:|nu\b",
+        "ราคาพิเศษ|ลดเหลือ|giá (?:khuyến m|bán)|بعد الخصم|(?:internet|online|web) ?(?:price|preis)",
     )
-    + "|特價|特价|售價|售价|促銷價|販売価格|판매가|할인가"
+    + "|現在|特價|特价|售價|售价|促銷價|販売価格|판매가|할인가"
 )
 PRICE_LABEL = re.compile(
     _starts(
@@ -199,8 +222,9 @@ BUY = re.compile(
         r"adaug[ăa] [îi]n co|sepete ekle|в корзину|купить"
         r"|купити|до кошика|в кошик|купи\b|в количка",
         r"στο καλάθι|lisa (?:ostu)?korvi|grozā|į krepšelį|u košaricu|u korpu|v košarico|הוספה לסל",
+        r"קנה עכשיו|add item|ajouter|añadir|do kosza|vložit do|přidat do|dodaj (?:u|v|do)\b",
         r"הוסף ל(?:סל|עגלה)|أضف (?:إلى|الى|لل)|افزودن به سبد"
-        r"|beli\b|ke keranjang|thêm vào giỏ|mua ngay",
+        r"|beli\b|keranjang|thêm vào giỏ|mua ngay",
     )
     + "|カートに|かごに|カゴに|購入|加入購物車|加入购物车|立即購買|立即购买|장바구니|구매하기|ตะกร้า"
 )
