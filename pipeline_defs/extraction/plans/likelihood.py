@@ -3,6 +3,7 @@
 from enum import Enum, auto
 
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.offers import Method
 from pipeline_defs.extraction.plans.groups import Group
 from pipeline_defs.extraction.plans.lookalikes import is_lookalike
 from pipeline_defs.extraction.plans.page import PricePage
@@ -57,6 +58,7 @@ def _may_be_a_price_list(signs: Signs) -> bool:
     hints = (
         is_titled,
         is_deck and (is_titled or signs.is_about_services or signs.is_rated),
+        len(cards) > 2 and cards[0].method is Method.PLAN_TABLE and signs.has_period,
         all(term_named(card.name.text) for card in cards),
         most(len(rows) >= _FEWEST_ROWS_IN_FULL_CARD for rows in signs.rows),
         signs.is_rated or (signs.has_period and not signs.recurs),

@@ -24,6 +24,7 @@ def names(html, path="/walks"):
 MONTHLY = deck(CARD, *((name, f"{price}/mo") for name, price in WALKS))
 OFFERED = {
     "no heading": deck(PLAIN, *WALKS),
+    "a table of rates": "<table>" + "".join(f"<tr><td>{n}<td>{p}/hour" for n, p in WALKS),
     "lines under services": "<h2>Our services</h2>" + deck("{}: {}", *WALKS),
     "a cart in the menu": "<title>Services</title><a href='/cart'></a>" + deck(PLAIN, *WALKS),
     "linked pictures": "<h2>Our services</h2>" + deck(TILE.replace("<p>", "<p>From "), *WALKS),
