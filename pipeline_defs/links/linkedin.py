@@ -1,13 +1,14 @@
 """One canonical link for each LinkedIn object, however its URL was pasted."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from urllib.parse import quote, unquote
 
 from pipeline_defs.links.hosts import SHORT_LINK_DOMAIN, SITE_DOMAINS, is_under
-from pipeline_defs.links.urls import Address, destination, tidy, url_spans
+from pipeline_defs.links.urls import Address, destination, tidy
 
 
 class Classification(StrEnum):
@@ -36,6 +37,8 @@ _SITE = "https://www.linkedin.com"
 # The same pages as served to mail, phones, guests and embeds.
 _VIEW_PREFIXES = frozenset({"comm", "mwlite", "m", "embed", "organization-guest", "public-profile"})
 _COMPANY_SECTIONS = frozenset({"company", "company-beta", "companies", "school", "showcase"})
+# LinkedIn's own pages under /company. A deleted company's link leads to the first.
+_NO_COMPANY = frozenset({"unavailable", "setup", "login"})
 _URN_NAMES = {"activity": "activity", "share": "share", "ugcpost": "ugcPost"}
 # Postgres cannot index a much longer URL, and no real one comes near it.
 _LONGEST_URL = 1500
@@ -56,13 +59,6 @@ _SHORT_CODE = re.compile(r"/(p/)?[A-Za-z0-9_-]{1,64}")
 _STRAY_TAIL = re.compile(r"[?&;][\w.-]+=.*|__(?:;.*)?$", re.DOTALL)
 _PLAIN_PATH = re.compile(r"(?:/(?:[A-Za-z0-9:-]++_?)++)++/?")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f]")
-
-
-def find_links(text: str) -> list[Link]:
-    """The distinct LinkedIn links in any text, in the order in which they stand."""
-    text = tidy(text)
-    found = (parse_link(text[start:end]) for start, end in url_spans(text))
-    return distinct(link for link in found if link)
 
 
 def parse_link(url: str) -> Link | None:
@@ -90,6 +86,8 @@ def link_at(address: Address) -> Link | None:
     if not segments:
         return None
     path = "/".join(segments)
+    if path == "slink" and (short := _short_link(f"/{address.parameter('code')}")):
+        return short
     link = _job(path, address) or _post(path, address) or _named_page(segments)
     link = link or Link(f"other:{path}", _url(*segments), Classification.UNKNOWN)
     return link if len(link.url) <= _LONGEST_URL else None
@@ -100,6 +98,7 @@ def _segments(path: str) -> list[str]:
         segments = path.strip("/").lower().split("/")
     else:
         path = _STRAY_TAIL.sub("", tidy(_UNPRINTABLE.sub("", unquote(path))).lower())
+        path = unicodedata.normalize("NFC", path)
         segments = [name for part in path.split("/") if (name := part.strip()).strip(".")]
     while len(segments) > 1 and segments[0] in _VIEW_PREFIXES:
         del segments[0]
@@ -159,7 +158,7 @@ def _named_page(segments: list[str]) -> Link | None:
     if len(segments) < 2:
         return None
     section, slug = segments[:2]
-    if section in _COMPANY_SECTIONS:
+    if section in _COMPANY_SECTIONS and slug not in _NO_COMPANY:
         hint = None if slug.isdecimal() else slug
         return Link(f"company:{slug}", _url("company", slug), Classification.UNKNOWN, hint)
     if section == "in":

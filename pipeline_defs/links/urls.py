@@ -46,11 +46,16 @@ _REDIRECTORS = tuple(
         (r"(.+\.)?linkedin\.(com|cn)", r"", ("sessionredirect", "session_redirect")),
         (r"(.+\.)?google(\.[a-z]{2,3}){1,2}", r"/url\b", ("q", "url")),
         (r".+\.safelinks\.protection\.(outlook\.com|office365\.us)", r"", ("url",)),
+        (r"(.+\.)?(office\.net|static\.microsoft)", r".*/safelinks/", ("url",)),
+        (r"urldefense(\.proofpoint)?\.com", r"/v2/url\b", ("u",)),
+        (r"duckduckgo\.com", r"/l\b", ("uddg",)),
         (r"lm?\.(facebook|instagram|messenger)\.com", r"", ("u",)),
         (r"(www\.)?youtube\.com", r"/redirect\b", ("q",)),
         (r"slack-redir\.net", r"", ("url",)),
     )
 )
+# Proofpoint writes `https://` as `https-3A__`.
+_PROOFPOINT_CODE = str.maketrans("-_", "%/")
 _MAY_WRAP = re.compile(
     "(?:^|&)(?:{})=".format("|".join(name for *_, names in _REDIRECTORS for name in names)),
     re.IGNORECASE,
@@ -129,6 +134,8 @@ def _wrapped_address(address: Address) -> Address | None:
             continue
         for name in parameters:
             target = tidy(address.parameter(name)).strip()
+            if address.host.startswith("urldefense."):
+                target = unquote(target.translate(_PROOFPOINT_CODE))
             if target.startswith("/") and is_under(address.host, *SITE_DOMAINS):
                 return _parse(f"https://{address.host}{target}")
             if _CANDIDATE.match(target):

@@ -8,7 +8,6 @@ import pytest
 
 from pipeline_defs.cli.inspect_sheet import inspect_sheet
 from pipeline_defs.errors import InputError
-from pipeline_defs.links.linkedin import find_links
 from pipeline_defs_tests.stand_ins.sheets import Linked, Sheet, SheetsStandIn, xlsx_bytes
 from pipeline_defs_tests.stand_ins.sites import Reply, Site
 
@@ -50,10 +49,7 @@ def test_each_cell_of_the_corpus_gives_its_links(corpus, capsys):
             csv.writer(file).writerows([["Link"], [case["cell"]]])
         inspect_sheet(["cell.csv"])
         shown = [{name: link[name] for name in FIELDS} for link in printed(capsys)]
-        found = [
-            {name: getattr(link, name) for name in FIELDS} for link in find_links(case["cell"])
-        ]
-        assert shown == found == case["links"], case["form"]
+        assert shown == case["links"], case["form"]
 
 
 def test_a_bad_file_is_named_and_costs_no_other(capsys):

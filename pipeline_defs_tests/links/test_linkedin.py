@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline_defs.links.linkedin import find_links
+from pipeline_defs.links.linkedin import distinct
 from pipeline_defs.links.scrub import scrub
 from pipeline_defs.sites import is_linkedin
 
@@ -27,6 +27,10 @@ FORMS = {
         f"{SITE}/checkpoint/lg/login?session_redirect=%2Fjobs%2Fview%2F4055501234",
         f"https://www.google.co.uk/url?q={JOB}%3Ftrk%3DSECRET&usg=SECRET",
         f"https://nam04.safelinks.protection.outlook.com/?url={JOB}&data=05|SECRET",
+        f"https://statics.teams.cdn.office.net/assets/safelinks/1/atp-safelinks.html?url={JOB}",
+        f"https://duckduckgo.com/l/?uddg={JOB}&rut=SECRET",
+        "https://urldefense.proofpoint.com/v2/url"
+        "?u=https-3A__www.linkedin.com_jobs_view_cook-2Dat-2Dx-2D4055501234&d=SECRET",
         f"https://urldefense.com/v3/__{JOB}__",
         "https%3A%2F%2Fwww.linkedin.com%2Fjobs%2Fview%2F4055501234%3FmidToken%3DSECRET",
         "https:\\/\\/www.linkedin.com\\/jobs\\/view\\/4055501234",
@@ -53,9 +57,14 @@ FORMS = {
     ],
     f"{SITE}/company/tarnwick%2C-inc./": [f"{SITE}/company/tarnwick,-inc./about"],
     f"{SITE}/company/l%27%C3%A9tang-%28uk%29": [f"({SITE}/company/L'Étang-(UK))"],
-    "https://lnkd.in/aB-c_9": ["see LNKD.IN/aB-c_9/?trk=SECRET."],
+    "https://lnkd.in/aB-c_9": ["see LNKD.IN/aB-c_9/?trk=SECRET.", f"{SITE}/slink?code=aB-c_9"],
+    f"{SITE}/company/m%C3%B6we": [f"{SITE}/company/mo%CC%88we"],
 }
 PASTED = [(text, url) for url, texts in FORMS.items() for text in texts]
+
+
+def find_links(text):
+    return distinct(scrub(text).links)
 
 
 @pytest.mark.parametrize(("text", "url"), PASTED)
@@ -74,6 +83,7 @@ def test_one_object_is_one_link_however_it_was_pasted(text, url):
         ("pulse/On-Pricing-ida", "pulse:on-pricing-ida", "post", None, None),
         ("school/tarn-college", "company:tarn-college", "unknown", "tarn-college", "tarn-college"),
         ("company/5550123/admin", "company:5550123", "unknown", None, "5550123"),
+        ("company/unavailable/", "other:company/unavailable", "unknown", None, None),
         ("mwlite/in/Ida-K/details", "person:ida-k", "unknown", None, None),
         ("jobs/search?keywords=cook", "other:jobs/search", "unknown", None, None),
     ],
