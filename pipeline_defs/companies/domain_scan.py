@@ -15,7 +15,6 @@ from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyErro
 from pipeline_defs.clock import Clock
 from pipeline_defs.companies import registry
 from pipeline_defs.companies.home_page import HomePage, is_pricing_url
-from pipeline_defs.companies.marks import is_shared_site
 from pipeline_defs.companies.namesakes import reconsider_namesakes_of
 from pipeline_defs.companies.visits import visit
 from pipeline_defs.daily import latest_tick
@@ -28,6 +27,7 @@ from pipeline_defs.db.tables.companies import (
     company_mentions,
     domains,
 )
+from pipeline_defs.links.shared_sites import is_someone_elses
 from pipeline_defs.settings import Settings
 from pipeline_defs.sites import home_of, site_of
 from pipeline_defs.stages import Stage
@@ -134,7 +134,7 @@ def _judge(domain: _Domain, page: HomePage) -> _Finding:
     target = site_of(page.url)
     if page.is_parked:
         reason = f"{domain.site} is a parked domain."
-    elif target != domain.site and is_shared_site(urlsplit(page.url).hostname or ""):
+    elif target != domain.site and is_someone_elses(urlsplit(page.url).hostname or "", domain.site):
         reason = f"{domain.site} only redirects to a page on {target}, which is not its own site."
     else:
         return _Finding(DomainStatus.OK, page=page)

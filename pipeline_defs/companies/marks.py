@@ -1,4 +1,4 @@
-"""The tell-tale marks of shop platforms, parked domains and sites that belong to no one firm."""
+"""The tell-tale marks of shop platforms, social profiles and parked domains."""
 
 import re
 
@@ -23,13 +23,6 @@ _SOCIAL_NETWORKS = """
 SOCIAL_NETWORKS = tuple(_SOCIAL_NETWORKS.split())
 SHARE_BUTTON = re.compile(r"/(share|sharer|sharing|shareArticle|intent|pin/create|dialog)\b")
 
-# Many companies have a page on each of these, so an address there identifies none of them.
-_SHARED_SITES = """
-    google.com amazon.com amazon.de amazon.co.uk ebay.com etsy.com linktr.ee medium.com notion.so
-    crunchbase.com wikipedia.org yelp.com tripadvisor.com trustpilot.com glassdoor.com indeed.com
-    wellfound.com ycombinator.com greenhouse.io lever.co apps.apple.com login.microsoftonline.com
-    wa.me t.me
-"""
 _DOMAIN_MARKETS = """
     sedo.com dan.com afternic.com hugedomains.com buydomains.com domainmarket.com brandbucket.com
     atom.com squadhelp.com undeveloped.com forsale.godaddy.com forsale.dynadot.com bodis.com
@@ -57,10 +50,6 @@ _LONGEST_PARKED_TEXT = 1500
 def platform_of(html: bytes) -> str | None:
     found = (name for name, marks in _PLATFORM_MARKS.items() if any(m in html for m in marks))
     return next(found, None)
-
-
-def is_shared_site(host: str) -> bool:
-    return is_under(host, *SOCIAL_NETWORKS, *_SHARED_SITES.split())
 
 
 def is_domain_market(host: str) -> bool:

@@ -13,11 +13,11 @@ from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyErro
 from pipeline_defs.companies import leads
 from pipeline_defs.companies.home_page import HomePage
 from pipeline_defs.companies.leads import ModelLeads, Tip, Verdict, Wanted
-from pipeline_defs.companies.marks import is_shared_site
 from pipeline_defs.companies.visits import read_page, visit
 from pipeline_defs.db.tables.companies import LeadMatch, LeadSource
 from pipeline_defs.db.tables.model import Purpose
-from pipeline_defs.sites import home_of, site_of, website_url
+from pipeline_defs.links.shared_sites import is_someone_elses
+from pipeline_defs.sites import home_of, is_linkedin, site_of, website_url
 
 _MAX_ABOUT_PAGES = 2
 
@@ -71,9 +71,9 @@ class Search:
             self.findings.setdefault(site_of(finding.url), finding)
 
     def _is_open(self, url: str) -> bool:
-        return site_of(url) not in self.rejected and not is_shared_site(
-            urlsplit(url).hostname or ""
-        )
+        host = urlsplit(url).hostname or ""
+        is_shared = is_linkedin(host) or is_someone_elses(host, self.wanted.name)
+        return site_of(url) not in self.rejected and not is_shared
 
     async def _look_at(self, tip: Tip) -> Finding | None:
         try:

@@ -1,1 +1,1 @@
-"""LinkedIn URLs: found in text, made canonical and classified. Pure functions."""
+"""Pasted URLs: LinkedIn's made canonical and classified, and whose the others are. Pure."""
