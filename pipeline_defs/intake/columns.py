@@ -47,6 +47,8 @@ _USUAL_NAMES = {
         observaciones, opmerkingen, notities, uwagi, description
     """,
 }
+# Any name of the company column, followed by one of these, names the website column.
+_WEBSITE_ENDINGS = ("website", "websiteurl", "domain", "domainname", "homepage", "url")
 # These hold LinkedIn links or job ads as often as websites.
 _ADDRESS_NAMES = frozenset({"url", "link", "urls", "links"})
 # These have no role, but show that a row is a header.
@@ -106,7 +108,10 @@ def lettered_column(name: str) -> int | None:
 
 @lru_cache(maxsize=len(Role))
 def _usual_ranks(role: Role) -> dict[str, int]:
-    return {_plain(name): rank for rank, name in enumerate(_USUAL_NAMES[role].split(","))}
+    names = [_plain(name) for name in _USUAL_NAMES[role].split(",")]
+    if role is Role.WEBSITE:
+        names += [name + end for name in _usual_ranks(Role.COMPANY) for end in _WEBSITE_ENDINGS]
+    return {name: rank for rank, name in enumerate(dict.fromkeys(names))}
 
 
 @lru_cache(maxsize=4096)

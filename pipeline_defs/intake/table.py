@@ -52,9 +52,9 @@ def read_table(
     in_data = warned_of_width = False
     for raw in rows:
         row = _clean(raw)
-        if not row.links:
-            if not row.cells:
-                continue
+        if not (row.links or row.cells):
+            continue
+        if not row.links or not (header.is_sure or in_data or _names_an_object(row)):
             candidate = read_header(raw.cells, configured)
             if _is_header(candidate, header, row, in_data):
                 header, columns = candidate, _columns(candidate, configured)
@@ -76,12 +76,22 @@ def read_table(
             warn(f"no column is named {name!r}, which SHEETS_CONFIG gives for the {role}")
 
 
+def _names_an_object(row: _CleanRow) -> bool:
+    """A header may link to a search, or show an example, but to no one job, post or company."""
+    links = (link for found in row.links.values() for link in found)
+    return any(not link.identity.startswith("other:") for link in links)
+
+
 def _is_header(candidate: Header, current: Header, row: _CleanRow, in_data: bool) -> bool:
-    """A header is wider than the titles above it. A table further down needs a sure one."""
+    """A header is wider than the titles above it, or has more known names.
+
+    A table further down needs a sure one.
+    """
     if candidate.score == 0 or any(_URL.match(cell) for cell in row.cells):
         return False
     is_wider = candidate.filled_cells > current.filled_cells and candidate.score >= current.score
-    return candidate.is_sure or (is_wider and not in_data)
+    knows_more = candidate.score > current.score and not current.columns.get(Role.COMPANY)
+    return candidate.is_sure or ((is_wider or knows_more) and not (in_data or row.links))
 
 
 def _columns(header: Header, configured: Mapping[Role, str]) -> dict[Role, Sequence[int]]:

@@ -5,6 +5,7 @@ from pipeline_defs.intake.columns import Role
 from pipeline_defs.intake.table import read_table
 
 JOB = "https://www.linkedin.com/jobs/view/4055501234"
+SEARCH = "https://www.linkedin.com/jobs/search"
 PAGE = "https://www.linkedin.com/company/"
 
 
@@ -22,6 +23,8 @@ def read(*rows, configured=None, warnings=None):
         ["company_name", "DOMAIN", "jobTitle", " Comments ", ""],
         ["Employer*", "Company URL (optional)", "Position", "Remarks", "LinkedIn"],
         ["Firma", "Webseite", "Stelle", "Notizen", "Anzeige"],
+        ["Organization", "Company Domain Name", "Role", "Note", "Ad"],
+        ["Employer", "Employer URL", "Role", "Note", "Ad"],
         ["Societe", "Site web", "Intitulé", "Remarques", "Lien"],
     ],
 )
@@ -35,6 +38,16 @@ def test_the_header_is_found_under_title_rows(header):
 def test_a_header_is_found_under_a_title_that_holds_a_link():
     rows = read(["Ours:", f"{PAGE}us"], ["Company", "Link"], ["Tarnwick", JOB])
     assert [row.company for row in rows] == [None, "Tarnwick"]
+
+
+def test_a_header_is_found_under_a_wider_title():
+    [row] = read(["Date:", "3 August", "By:", "Ida"], ["Company", "Link", "Who"], ["Möwe", JOB])
+    assert row.company == "Möwe"
+
+
+def test_a_header_may_link_to_a_search():
+    [row] = read(Row(1, ["Company", "Link"], {1: [SEARCH]}), ["Möwe", JOB])
+    assert row.company == "Möwe"
 
 
 def test_a_second_table_has_its_own_header_but_a_row_of_data_is_none():
@@ -72,6 +85,9 @@ def test_without_a_header_only_a_plain_home_page_is_taken():
         ("Tarnwick", "https://de.indeed.com/cmp/tarnwick", None),
         ("Tarnwick", "glassdoor.co.uk", None),
         ("Tarnwick", "https://jobs.lever.co/tarnwick", None),
+        ("Tarnwick", "https://www.etsy.com/shop/tarnwick", None),
+        ("Tarnwick", "amazon.de/stores/tarnwick", None),
+        ("AWS", "aws.amazon.com", "https://aws.amazon.com"),
         ("Tarnwick", "ida@tarnwick.example", None),
         ("Tarnwick", "ask J.Smith", None),
         ("Tarnwick", "n/a", None),
