@@ -45,16 +45,18 @@ class _Results(BaseModel):
     places: list[_Found] = []
 
 
+def is_places_on(settings: Settings) -> bool:
+    is_cut_off = settings.offline and not settings.places_base_url
+    return settings.google_maps_api_key is not None and not is_cut_off
+
+
 class PlacesClient:
     """Use it as `async with places:`. After a refusal it asks no more until entered again."""
 
     def __init__(self, settings: Settings) -> None:
         self._key = settings.google_maps_api_key
         self._url = f"{settings.places_base_url or _BASE_URL}/v1/places:searchText"
-
-    @property
-    def is_available(self) -> bool:
-        return self._key is not None
+        self.is_available = is_places_on(settings)
 
     async def __aenter__(self) -> Self:
         timeout = aiohttp.ClientTimeout(total=_TIMEOUT_SECS)

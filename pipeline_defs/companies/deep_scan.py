@@ -8,13 +8,13 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from pipeline_defs.clients.gemini.client import GeminiClient
+from pipeline_defs.clients.gemini.client import GeminiClient, is_model_on
 from pipeline_defs.clients.gemini.errors import (
     ModelAnswerError,
     ModelFaultError,
     ModelWaitError,
 )
-from pipeline_defs.clients.places import PlacesClient, PlacesError
+from pipeline_defs.clients.places import PlacesClient, PlacesError, is_places_on
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.companies import registry
 from pipeline_defs.companies.leads import Tip, Wanted
@@ -96,8 +96,8 @@ def enqueue_due(db: Database, settings: Settings) -> int:
 def _sources(settings: Settings) -> str:
     is_set_up = {
         LeadSource.GUESS: settings.guess_websites,
-        LeadSource.PLACES: settings.google_maps_api_key,
-        LeadSource.MODEL: settings.gemini_api_key and settings.model_use != "never",
+        LeadSource.PLACES: is_places_on(settings),
+        LeadSource.MODEL: is_model_on(settings),
     }
     return ", ".join(source for source, is_on in is_set_up.items() if is_on)
 

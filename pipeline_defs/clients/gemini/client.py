@@ -26,6 +26,7 @@ log = get_logger(__name__)
 
 INCIDENT_KIND = "model_stopped"
 
+_OFFLINE = "Gemini is not asked while PRICETRAIL_OFFLINE is set. Unset it."
 _STOP_SECS = 6 * 3600
 _SLOT_POLL_SECS = 0.1
 _KEY_CHECK_SECS = 10
@@ -59,7 +60,7 @@ class GeminiClient:
 
     @property
     def is_available(self) -> bool:
-        return self._settings.gemini_api_key is not None and self._settings.model_use != "never"
+        return is_model_on(self._settings)
 
     async def __aenter__(self) -> Self:
         self._front = asyncio.Lock()
@@ -82,6 +83,7 @@ class GeminiClient:
         """
         if not self.is_available:
             reason = "The model is off: GEMINI_API_KEY is unset, or PRICETRAIL_MODEL_USE is never."
+            reason = _OFFLINE if _is_cut_off(self._settings) else reason
             raise ModelAnswerError(CallResult.REFUSED, reason)
         loop = asyncio.get_running_loop()
         service, call_id, began = await self._take_turn(purpose)
@@ -153,10 +155,21 @@ class GeminiClient:
             log.error("the model is stopped", reason=reason)
 
 
+def is_model_on(settings: Settings) -> bool:
+    is_wanted = settings.gemini_api_key is not None and settings.model_use != "never"
+    return is_wanted and not _is_cut_off(settings)
+
+
+def _is_cut_off(settings: Settings) -> bool:
+    return settings.offline and not settings.gemini_base_url
+
+
 def check_key(settings: Settings) -> str | None:
     """Why the key and model cannot be used, or None if they can. It spends no quota."""
     if settings.gemini_api_key is None:
         return "GEMINI_API_KEY is not set."
+    if _is_cut_off(settings):
+        return _OFFLINE
 
     async def look() -> str | None:
         service = await _open(settings, _KEY_CHECK_SECS)
