@@ -37,6 +37,7 @@ from pipeline_defs.db.tables.companies import (
     domains,
     website_leads,
 )
+from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Store
@@ -208,12 +209,14 @@ def _load_company(
 ) -> _Company:
     mention = company_mentions.c
     said = conn.execute(
-        sa.select(mention.name_key, mention.linkedin_slug)
+        sa.select(mention.name_key, mention.linkedin_slug, linkedin_links.c.company_hint)
+        .join_from(company_mentions, linkedin_links, linkedin_links.c.id == mention.link_id)
         .where(mention.company_id == company_id)
         .distinct()
     ).all()
-    keys = frozenset(key for key, _ in said if key)
-    slugs = frozenset(slug for _, slug in said if slug)
+    keys = frozenset(key for key, _, _ in said if key)
+    slugs = frozenset(slug for _, slug, _ in said if slug)
+    hints = frozenset(hint for _, _, hint in said if hint)
     alike = sa.select(mention.company_id).where(mention.name_key.in_(keys))
     namesakes = conn.scalars(
         sa.select(domains.c.url)
@@ -226,7 +229,7 @@ def _load_company(
     ).all()
     undecided = [lead for lead in leads if lead.decision is None]
     return _Company(
-        Wanted(company_id, name, keys, slugs),
+        Wanted(company_id, name, keys, slugs, hints),
         known_tips=(
             *(Tip(lead.url, lead.source, lead.place_id) for lead in undecided),
             *(Tip(url, LeadSource.NAMESAKE) for url in namesakes),

@@ -36,6 +36,18 @@ class Wanted:
     name: str
     keys: frozenset[str]
     slugs: frozenset[str]
+    hints: frozenset[str] = frozenset()  # The company as its job links spell it.
+
+    @property
+    def kindred_hints(self) -> list[str]:
+        """Those that lengthen or shorten the name. Any other may be a recruiter."""
+        words = name_words(self.name)
+        return [
+            hint
+            for hint in sorted(self.hints)
+            if name_key(hint) not in ("", name_key(self.name))
+            and all(ours == its for ours, its in zip(words, name_words(hint), strict=False))
+        ]
 
     @property
     def named_slugs(self) -> list[str]:
@@ -61,7 +73,8 @@ class Verdict:
 def guess_websites(wanted: Wanted) -> list[str]:
     """The name with common endings, the likeliest first."""
     hosts: list[str] = []
-    for name in [wanted.name, *wanted.named_slugs[:1]] if wanted.keys else []:
+    spellings = wanted.named_slugs or wanted.kindred_hints
+    for name in [wanted.name, *spellings[:1]] if wanted.keys else []:
         words = name_words(name)
         if len(words) > 1 and words[-1] in _ENDINGS:  # The name is an address: `Acme.io`.
             hosts.append(f"{''.join(words[:-1])}.{words[-1]}")
@@ -74,7 +87,8 @@ def judge(wanted: Wanted, page: HomePage) -> Verdict | None:
     """How well the site shows itself to be the company's. None if nothing connects the two."""
     slugs = page.linkedin_slugs
     same = [slug for slug in slugs if slug in wanted.slugs]
-    alike = [slug for slug in slugs if name_key(slug) in wanted.keys]
+    keys = wanted.keys.union(filter(None, map(name_key, wanted.hints)))
+    alike = [slug for slug in slugs if name_key(slug) in keys]
     if (same or alike) and len(slugs) > _MOST_OWN_PAGES:
         listed = _page_of((same or alike)[0])
         return Verdict(LeadMatch.WEAK, f"It links to {listed}, among many other companies.")

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from pydantic import SecretStr
 
 from pipeline_defs.companies.review import list_leads
 from pipeline_defs.db.schema import declared_schema
@@ -62,6 +63,31 @@ def test_a_job_link_is_matched_by_name_and_a_namesake_is_not_taken(world, model)
     assert world.website(link) == ("acme.io", "matched_by_name")
     assert list(evidence(world, link)) == ["acme.io", "acme.com"]
     assert model.calls == []
+
+
+def test_the_company_in_a_jobs_address_counts_beside_the_rows_name(world):
+    world.site("acme.com", "Acme", "acme-labs")
+    world.site("birchworks.com", "Birch", "birch-works")
+    world.site("hirewell.com", "Hirewell", "hirewell")
+    world.site("github.com", "GitHub", "github")
+    links = [
+        world.link("Acme", hint="acme-labs"),
+        world.link("Birch", hint="birch-works"),
+        world.link("Cedar", hint="hirewell"),  # A recruiter placed the ad.
+        world.link(hint="github"),
+    ]
+    world.resolve()
+    world.search()
+    sites = [world.company(link).site for link in links]
+    assert sites == ["acme.com", "birchworks.com", None, "github.com"]
+
+
+def test_offline_google_is_not_asked(world):
+    keys = {"gemini_api_key": SecretStr("a-key"), "google_maps_api_key": SecretStr("a-key")}
+    world.settings = world.settings.model_copy(update=keys)
+    link = world.link("Acme")
+    world.run()
+    assert world.company(link).reason == "No site was found for this name."
 
 
 def test_two_sites_that_match_by_name_wait_for_review(world, places):
