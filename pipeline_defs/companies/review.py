@@ -53,14 +53,6 @@ def list_leads(conn: sa.Connection, company_id: int) -> list[Lead]:
     )
 
 
-def confirm_website(conn: sa.Connection, company_id: int, now: datetime) -> int:
-    """Vouches for the website that the company has."""
-    url = _lock_and_get_website(conn, company_id)
-    if url is None:
-        raise InputError("This company has no website to confirm. Choose a lead, or type one in.")
-    return choose_website(conn, company_id, url, now)
-
-
 def choose_website(conn: sa.Connection, company_id: int, text: str, now: datetime) -> int:
     """Gives the company a website: a lead's URL, or any address as people type them."""
     url = website_url(text)

@@ -1,11 +1,12 @@
 """A CSV copy of the links that were read lately."""
 
 import csv
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 import sqlalchemy as sa
 
+from pipeline_defs.clients.sheets.cells import csv_value
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.errors import PricetrailError
@@ -15,7 +16,6 @@ _COLUMNS = (
     *("url", "identity", "classification", "status", "company", "website", "title", "notes"),
     *("source", "tab", "row", "month", "first_seen_at", "extracted_at"),
 )
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def back_up_links(db: Database, settings: Settings, minutes: float) -> Path | None:
@@ -36,16 +36,8 @@ def back_up_links(db: Database, settings: Settings, minutes: float) -> Path | No
         with unfinished.open("w", encoding="utf-8", newline="") as file, db.begin() as conn:
             writer = csv.writer(file)
             writer.writerow(_COLUMNS)
-            writer.writerows(map(_cell, link) for link in conn.execute(touched))
+            writer.writerows(map(csv_value, link) for link in conn.execute(touched))
         unfinished.replace(path)
     except OSError as error:
         raise PricetrailError(f"The backup {path} cannot be written ({error.strerror}).") from error
     return path
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
-        return f"'{value}"
-    return value

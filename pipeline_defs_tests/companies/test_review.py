@@ -4,7 +4,6 @@ import pytest
 
 from pipeline_defs.companies.review import (
     choose_website,
-    confirm_website,
     list_leads,
     reject_website,
 )
@@ -112,7 +111,7 @@ def test_a_match_by_name_can_be_confirmed(world, clock):
     world.site("acme.com", "Acme", "acme")
     link = world.link(hint="acme")
     world.run()
-    world.db.transact(confirm_website, world.company(link).id, clock())
+    world.db.transact(choose_website, world.company(link).id, world.company(link).site, clock())
     assert world.website(link) == ("acme.com", "chosen")
 
 
@@ -124,7 +123,6 @@ def test_bad_input_is_refused_and_changes_nothing(world, clock):
         ("not a website", choose_website, company.id, "ask Sam", now),
         ("LinkedIn", choose_website, company.id, "linkedin.com/company/acme", now),
         ("no company 99", choose_website, 99, "acme.com", now),
-        ("no website to confirm", confirm_website, company.id, now),
         ("no such website", reject_website, company.id, now),
     ]:
         with pytest.raises(InputError, match=message):

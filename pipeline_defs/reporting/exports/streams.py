@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from pipeline_defs.clients.sheets.cells import csv_value, json_value
 from pipeline_defs.db.database import Database
-from pipeline_defs.reporting.exports.cells import csv_value, json_value
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
 from pipeline_defs.reporting.exports.queries import export_query
 from pipeline_defs.reporting.prices import next_check_at

@@ -13,7 +13,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.styles import Font, PatternFill
 from openpyxl.utils import get_column_letter
 
-from pipeline_defs.reporting.exports.cells import looks_like_formula, printable
+from pipeline_defs.clients.sheets.cells import looks_like_formula, printable
 
 # Excel's limit, less the header.
 ROWS_PER_SHEET = 1_048_575
