@@ -8,7 +8,7 @@ from enum import StrEnum
 from urllib.parse import quote, unquote
 
 from pipeline_defs.links.hosts import SHORT_LINK_DOMAIN, SITE_DOMAINS, is_under
-from pipeline_defs.links.urls import Address, destination, tidy
+from pipeline_defs.links.urls import Address, destination, tidy, url_spans
 
 
 class Classification(StrEnum):
@@ -59,6 +59,13 @@ _SHORT_CODE = re.compile(r"/(p/)?[A-Za-z0-9_-]{1,64}")
 _STRAY_TAIL = re.compile(r"[?&;][\w.-]+=.*|__(?:;.*)?$", re.DOTALL)
 _PLAIN_PATH = re.compile(r"(?:/(?:[A-Za-z0-9:-]++_?)++)++/?")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f]")
+
+
+def find_links(text: str) -> list[Link]:
+    """The distinct LinkedIn links in any text, in the order in which they stand."""
+    text = tidy(text)
+    found = (parse_link(text[start:end]) for start, end in url_spans(text))
+    return distinct(link for link in found if link)
 
 
 def parse_link(url: str) -> Link | None:

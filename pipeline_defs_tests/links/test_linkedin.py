@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline_defs.links.linkedin import distinct
+from pipeline_defs.links.linkedin import find_links
 from pipeline_defs.links.scrub import scrub
 from pipeline_defs.sites import is_linkedin
 
@@ -61,10 +61,6 @@ FORMS = {
     f"{SITE}/company/m%C3%B6we": [f"{SITE}/company/mo%CC%88we"],
 }
 PASTED = [(text, url) for url, texts in FORMS.items() for text in texts]
-
-
-def find_links(text):
-    return distinct(scrub(text).links)
 
 
 @pytest.mark.parametrize(("text", "url"), PASTED)
