@@ -1,6 +1,7 @@
 """What reading a page costs: beside extruct, as pages grow, and from the command line."""
 
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -67,10 +68,13 @@ def report_start() -> None:
         file = Path(folder) / "kettle.html"
         file.write_bytes(shop_page(BOX, with_markup=True))
         program = "from pipeline_defs.cli.main import main; main()"
+        # An installed package has its bytecode cached, and the first round makes that here.
+        env = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
+        command = [sys.executable, "-c", program, "inspect", "page", str(file)]
         costs = []
         for _ in range(ROUNDS):
             before = children_cpu_secs()
-            subprocess.check_output([sys.executable, "-c", program, "inspect", "page", file])
+            subprocess.check_output(command, env=env)
             costs.append(children_cpu_secs() - before)
     print(f"inspect page, start to exit: {min(costs):.2f} CPU-seconds (target under 0.5)")
 

@@ -18,7 +18,7 @@ _MIN_PAGE_BYTES = 60_000
 _BYTES_BEFORE_HEADING = 1500
 _HEAD_BYTES = 30_000
 # The parser's cost goes by tags more than by bytes, and so does the length of a buy box.
-_TAGS_AFTER_HEADING = re.compile(rb"(?:[^<]*+<){0,900}+")
+_TAGS_AFTER_HEADING = re.compile(rb"(?:[^<]*+<){0,600}+")
 _MAX_BYTES_AFTER_HEADING = 90_000
 _MAX_CUT_BYTES = 200_000
 _MAX_BLOCKS = 100
@@ -26,13 +26,13 @@ _MAX_HEADINGS = 50
 _MAX_HEADING_BYTES = 3000
 _RESEMBLANCE = 0.35
 _HEAD_TAG = re.compile(
-    rb"<(?:html\b[^<>]*+>|meta\b[^<>]*+>|title\b[^<]*+</title>|link\b[^<>]{0,300}canonical[^<>]*+>)"
+    rb"<(?:html\b[^<>]*+>|meta\b[^<>]*+>|body\b[^<>]*+>|title\b[^<]*+</title>"
+    rb"|link\b[^<>]{0,300}canonical[^<>]*+>)"
 )
 _TITLE = re.compile(rb"<title[^<>]*+>([^<]*+)")
 _NAME = re.compile(rb'"name" ?: ?"([^"]{1,300}+)')
 _HEADING = re.compile(rb"<h1")
 _TAG = re.compile(rb"<[^<>]*+>?")
-_BODY_TAG = re.compile(rb"<body\b[^<>]*+>")
 _PRODUCT_ANNOTATION = re.compile(rb"""schema\.org/Product["' >]""")
 _LATER_ANNOTATION = re.compile(rb"""item[pP]rop=["']?(?:sku|price|availability)\b""")
 # The cut starts in the middle of the page, so these stand in for the elements left open.
@@ -50,7 +50,9 @@ class Preview(Document):
 
     def has_later_heading(self) -> bool:
         """Whether the rest of the page may hold another buy box."""
-        return _find_heading(self.html, self._end, _names(self._parsed_html, self._blocks)) is not None
+        return (
+            _find_heading(self.html, self._end, _names(self._parsed_html, self._blocks)) is not None
+        )
 
     @cached_property
     def json_ld(self) -> list[str]:
@@ -60,10 +62,9 @@ class Preview(Document):
 def preview_of(page: Document) -> Preview | None:
     """None where the page is small, states no price in markup, or cannot be cut safely."""
     html = page.html
-    body = _BODY_TAG.search(html) if len(html) >= _MIN_PAGE_BYTES else None
+    head, body = _head_and_body_tags(html) if len(html) >= _MIN_PAGE_BYTES else (b"", None)
     if body is None:
         return None
-    head = b"".join(_HEAD_TAG.findall(html, 0, body.start()))
     if b"<title" not in head:
         # An early `<body>` leaves the real head behind it.
         head = b"".join(_HEAD_TAG.findall(html, 0, html.find(b"</title") + _HEAD_BYTES))
@@ -87,6 +88,16 @@ def preview_of(page: Document) -> Preview | None:
     if end - start > _MAX_CUT_BYTES:
         return None
     return Preview(page, head + body[0] + _OPEN_ELEMENTS + html[start:end], end, blocks)
+
+
+def _head_and_body_tags(html: bytes) -> tuple[bytes, re.Match[bytes] | None]:
+    """The tags that describe the page, and the `<body>` that ends them."""
+    tags: list[bytes] = []
+    for tag in _HEAD_TAG.finditer(html):
+        if tag[0].startswith(b"<body"):
+            return b"".join(tags), tag
+        tags.append(tag[0])
+    return b"", None
 
 
 def _names(head: bytes, blocks: list[bytes]) -> list[str]:

@@ -47,7 +47,9 @@ def read_product_page(document: Document) -> ProductPage:
     in_json_ld = read_json_ld(document)
     in_meta = read_meta(document)
     own_names = [p.name for p in in_json_ld if p.name and not p.listed]
-    other_headings = find_headings(document, own_names if len(set(own_names)) == 1 else ())
+    own_names = own_names if len(set(own_names)) == 1 else []
+    is_bare = not (own_names or in_meta or page_kinds.is_article(document, trust_open_graph=False))
+    other_headings = find_headings(document, own_names, thorough=is_bare)
     heading = next(other_headings, None)
     headings = chain([heading], other_headings)
     names = [*page_names(document), *([heading.text] if heading else [])]

@@ -12,6 +12,7 @@ from pipeline_defs.extraction.product_page import ProductPage, read_product_page
 
 _CATALOGUE_NUMBER = re.compile(r"\d{5}")
 _NEVER_THE_PRICE = (Role.OTHER_PRODUCT, Role.CHARGE, Role.SAVING)
+_DETAILS = {Role.CHARGE, Role.SAVING, Role.STRUCK, Role.FORMER, Role.REGULAR, Role.NET, Role.UNIT}
 
 
 def read_page(document: Document) -> Reading:
@@ -78,7 +79,9 @@ def _is_plainly_a_product(document: Document, product: ProductPage) -> bool:
     if product.has_markup and (first.sku or first.method in (Method.META, Method.MICRODATA)):
         return True
     is_stated = product.has_markup or first.method is not Method.BUY_BOX
-    return (is_product and is_stated) or product.box.has_cart_control()
+    if is_product and is_stated:
+        return True
+    return (product.shown and product.box.says_add_to_cart()) or product.box.has_cart_control()
 
 
 def _plans_win(document: Document, plans: Reading, product: ProductPage) -> bool:
@@ -95,9 +98,20 @@ def _plans_win(document: Document, plans: Reading, product: ProductPage) -> bool
         return (recur and is_about_plans) or (
             len(amounts) > 1 and product.offers[0].amount in amounts
         )
-    if plans.doubtful and not product.doubtful and not recur:
+    if not product.doubtful and not recur and (plans.doubtful or _are_details(plans, product)):
         return False
     return bool(plans.offers)
+
+
+def _are_details(plans: Reading, product: ProductPage) -> bool:
+    """A shop's filters, and its rows of list price, saving and postage, look like price lists."""
+    price = product.offers[0].amount
+    amounts = [offer.amount for offer in plans.offers]
+    if price not in amounts:
+        return True
+    other = next((amount for amount in amounts if amount != price), None)
+    sightings = (s for s in product.box.scan.sightings if s.amount == other)
+    return any(s.role in _DETAILS or s.ends_range for s in sightings)
 
 
 def _explain_absence(document: Document, product: ProductPage) -> Reading:

@@ -117,7 +117,7 @@ def _scaled(variant: Variant, factor: Decimal) -> Variant:
 
 def _overrules(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox) -> bool:
     if price.sighting.role is Role.NET:
-        return price.score >= LIKELY and _is_shown_without_tax(price, first, box)
+        return price.score >= LIKELY and _is_explained(price, first, claims, box)
     if price.sighting.role not in _SELLING or price.score < LIKELY:
         return False
     if _is_explained(price, first, claims, box):

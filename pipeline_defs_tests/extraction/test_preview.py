@@ -6,7 +6,7 @@ from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs_tests.extraction.pages import BUTTON, URL, page, product, read
 
-PADDING = f"<style>{'a{color:red}' * 6000}</style>"
+PADDING = f"<style>{'a{color:red}' * 9000}</style>"
 PRICE = f'<p class="price">$45.00</p>{BUTTON}'
 SALE = f'<p class="price"><s>$60.00</s> $45.00</p>{BUTTON}'
 MICRODATA = """<div itemscope itemtype="https://schema.org/Product">

@@ -24,11 +24,12 @@ _ADDS_TO_CART = re.compile(
 _NAMING_ATTRIBUTES = ("name", "id", "class", "action", "onclick", "value", "alt", "href")
 _MAIN_PRICES = "[id*=price i], [class*=product i][class*=price i]"
 _MAX_BLOCK_ELEMENTS = 200
+_MAX_CONTROLS = 150
 _MAX_SECTION_ELEMENTS = 1500
 
 
 def cart_controls(scope: LexborNode) -> Iterator[LexborNode]:
-    for node in scope.css(_CONTROLS)[:150]:
+    for node in scope.css(_CONTROLS)[:_MAX_CONTROLS]:
         attributes = node.attributes
         names = " ".join(name[:100] for key in _NAMING_ATTRIBUTES if (name := attributes.get(key)))
         label = attributes.get("value") or attributes.get("alt")
@@ -39,6 +40,8 @@ def cart_controls(scope: LexborNode) -> Iterator[LexborNode]:
 def places_to_look(document: Document, heading: LexborNode | None) -> Iterator[LexborNode]:
     """The cart's controls, then what is named as a price near the heading, or as a page's one."""
     yield from islice(cart_controls(document.body), 4)
+    buttons = document.tree.tags("button")[:_MAX_CONTROLS]
+    yield from islice((b for b in buttons if wording.BUY.match(b.text(strip=True)[:40].lower())), 2)
     for section in islice(lineage(heading), 10) if heading is not None else ():
         if not has_at_most(section, _MAX_SECTION_ELEMENTS):
             break

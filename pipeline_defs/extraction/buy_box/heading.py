@@ -37,10 +37,14 @@ def page_names(document: Document) -> list[str]:
     return list(dict.fromkeys(name[:300] for name in names if name))
 
 
-def find_headings(document: Document, product_names: Sequence[str] = ()) -> Iterator[Heading]:
-    """The likeliest first. Many themes repeat the name, once for each screen size."""
+def find_headings(
+    document: Document, product_names: Sequence[str], thorough: bool
+) -> Iterator[Heading]:
+    """The likeliest first. Many themes repeat the name, once for each screen size.
+
+    A `thorough` search goes through all of the page's text if no heading will do.
+    """
     names = [*page_names(document), *product_names]
-    thorough = not product_names
     first = document.first_heading
     obvious = _ranked([first], names, at_least=0) if first is not None else []
     if obvious and obvious[0].likeness >= _SURE and obvious[0].prominent:
@@ -61,7 +65,6 @@ def _search(document: Document, names: list[str], thorough: bool) -> list[Headin
     at_least = max(0.7, best + 0.1)
     leaves = (node for node in document.body.css(_LESSER_HEADINGS) if _is_small(node))
     lesser = _ranked(leaves, names, at_least)
-    # Plain text is a long search, and worth it only on a page with no markup and no likely name.
     if thorough and not alike and not any(heading.likeness >= _EXACT for heading in lesser):
         at_least = max([at_least, *(heading.likeness + 0.05 for heading in lesser)])
         lesser[:0] = _ranked(_holders_of_text(document, names), names, at_least)
@@ -73,7 +76,10 @@ def _search(document: Document, names: list[str], thorough: bool) -> list[Headin
 def _holders_of_text(document: Document, names: list[str]) -> Iterator[LexborNode]:
     """The elements, of whatever tag or class, whose own text reads like one of the names."""
     for node in islice(document.body.traverse(include_text=True), _MAX_NODES):
-        if node.is_text_node and 3 < len(text := (node.text_content or "").strip()) < _MAX_NAME_LENGTH:
+        if (
+            node.is_text_node
+            and 3 < len(text := (node.text_content or "").strip()) < _MAX_NAME_LENGTH
+        ):
             holder = node.parent
             if holder is not None and best_likeness(text, names) >= ALIKE and _is_small(holder):
                 yield holder

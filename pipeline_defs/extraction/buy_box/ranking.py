@@ -29,8 +29,9 @@ _ROLE_POINTS = {
 _SELLING = (Role.CURRENT, Role.PLAIN, Role.REGULAR, Role.FORMER)
 _PERCENT = re.compile(r"(?<![\d.,])(\d{1,2})(?:[.,]\d+)? ?%|% ?(\d{1,2})\b")
 # The amounts of one price block stand within this many lines of each other.
-BLOCK_LINES = 3
+BLOCK_LINES = 4
 _NAMED = 0.45
+_BARE = 4
 # The least score at which an amount can be reported alone, and at which it overrules markup.
 LIKELY = 1.5
 CERTAIN = 4.0
@@ -84,14 +85,22 @@ def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
 def _leading_tax_basis(candidates: list[Sighting], stated: Collection[Decimal]) -> list[Sighting]:
     """Of a price with and without VAT, the one without counts only where the shop leads with it."""
     second = set()
-    for net in (s for s in candidates if s.role is Role.NET):
-        for gross in candidates:
-            if _in_one_block(gross, net) and tax_factor(net.amount, gross.amount):
-                is_favoured = gross.emphasised > net.emphasised or (
-                    gross.amount in stated and net.amount not in stated
-                )
-                second.add(net if is_favoured else max(net, gross, key=candidates.index))
+    for net in (s for s in candidates if s.role in (Role.NET, Role.REGULAR)):
+        for gross in (s for s in candidates if _is_with_tax(s, net)):
+            is_favoured = gross.emphasised > net.emphasised or net.role is Role.REGULAR
+            is_favoured |= gross.amount in stated and net.amount not in stated
+            second.add(net if is_favoured else max(net, gross, key=candidates.index))
     return [sighting for sighting in candidates if sighting not in second]
+
+
+def _is_with_tax(gross: Sighting, net: Sighting) -> bool:
+    if not (_in_one_block(gross, net) and tax_factor(net.amount, gross.amount)):
+        return False
+    if net.role is Role.REGULAR:
+        # A base price below the selling price is the one before tax.
+        return gross.role in (Role.PLAIN, Role.CURRENT) and gross.labelled and net.labelled
+    # Some platforms class every price as one without tax, and a discount can look like a rate.
+    return net.prose > 0 or gross.role not in (Role.REGULAR, Role.FORMER)
 
 
 def _score(sighting: Sighting, scan: Scan) -> float:
@@ -137,14 +146,23 @@ def _undercuts(other: Sighting, best: Sighting, scan: Scan, stated: Collection[D
         return False
     if other.prose > (40 if other.role is Role.CURRENT else 24):
         return False
-    is_bare = other.prose <= 4
+    is_bare = other.prose <= _BARE
     if _discount_is_shown(best, other, scan) or (best.role is Role.FORMER and is_bare):
         return True
+    if best.amount not in stated and _is_the_stressed_row(other, best):
+        return True
+    return _undercuts_by_its_place(other, best, scan, stated)
+
+
+def _undercuts_by_its_place(
+    other: Sighting, best: Sighting, scan: Scan, stated: Collection[Decimal]
+) -> bool:
+    """With no discount shown, only a neighbour that is nothing else can be the sale price."""
     gap = abs(other.line - best.line)
     if gap > 2 or other.amount < best.amount * 3 / 10 or _is_instalment_of(other, best):
         return False
     # A label in a language that is not known here may say "without VAT" or "you save".
-    if other.role is Role.PLAIN and not is_bare and tax_factor(other.amount, best.amount):
+    if other.role is Role.PLAIN and other.prose > _BARE and tax_factor(other.amount, best.amount):
         return False
     if any(s.amount == best.amount + other.amount for s in scan.sightings):
         return False
@@ -158,6 +176,15 @@ def _undercuts(other: Sighting, best: Sighting, scan: Scan, stated: Collection[D
         is_pair = gap == 0 and other.prose <= 1 and other.role is best.role
         return is_pair and not tax_factor(other.amount, best.amount)
     return gap <= 1 and other.prose <= 12
+
+
+def _is_the_stressed_row(lower: Sighting, best: Sighting) -> bool:
+    """In a table of prices, each with its label, the one to pay is in bold or comes last."""
+    if not (lower.labelled and best.labelled) or lower.amount < best.amount * 3 / 10:
+        return False
+    if best.role is Role.CURRENT:
+        return lower.role is Role.CURRENT and lower.line > best.line
+    return lower.emphasised and not best.emphasised
 
 
 def _is_a_ladder(top: Sighting, second: Sighting, scan: Scan) -> bool:

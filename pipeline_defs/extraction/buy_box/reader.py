@@ -11,7 +11,13 @@ from pipeline_defs.extraction.buy_box.controls import (
     places_to_look,
 )
 from pipeline_defs.extraction.buy_box.heading import Heading
-from pipeline_defs.extraction.buy_box.ranking import CERTAIN, LIKELY, ShownPrice, shown_price
+from pipeline_defs.extraction.buy_box.ranking import (
+    BLOCK_LINES,
+    CERTAIN,
+    LIKELY,
+    ShownPrice,
+    shown_price,
+)
 from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.buy_box.scan import Scan, Sighting
 from pipeline_defs.extraction.document import Document
@@ -22,7 +28,6 @@ from pipeline_defs.extraction.visibility import lineage
 
 _FIRST_LINES = 25
 _GLANCE_LINES = 12
-_LINES_AFTER_PRICE = 3
 _MAX_LINES = 80
 _LINES_TO_CONFIRM = 55
 # With no heading to start from, the page's menus have to be read through.
@@ -53,7 +58,8 @@ class BuyBox:
         if not (self.price and self.heading) or self.heading.likeness < ALIKE:
             return False
         own = self.price.sighting
-        if not own.is_beside_name or own.prose > _ALONE or self.price.starting_at:
+        is_loose = own.prose > _ALONE or self.price.starting_at
+        if not own.is_beside_name or (is_loose and not own.in_price_element):
             return False
         # A headline or a salary stands there too, but in a phrase, or as plain text.
         is_marked = own.in_price_element or own.labelled or self.price.list_amount
@@ -76,6 +82,10 @@ class BuyBox:
     def has_buy_button(self) -> bool:
         buttons = filter(_offers_to_sell, self._details())
         return any(not self.scan.is_elsewhere(line.nodes[0]) for line in buttons)
+
+    def says_add_to_cart(self) -> bool:
+        """Unlike "buy now", which the plans of a subscription say too."""
+        return any(wording.ADD_TO_CART.match(line.text.lower()) for line in self._details())
 
     def has_cart_control(self) -> bool:
         return self.scan.has_cart_control
@@ -148,7 +158,7 @@ def read_around_controls(document: Document, near_heading: BuyBox) -> BuyBox:
         scan = Scan(document, heading, start=block)
         scan.read_to(_BLOCK_LINES)
         price = shown_price(scan, ())
-        if price and price.score >= CERTAIN and not near_heading.scan.is_elsewhere(block):
+        if price and price.score >= CERTAIN - 0.75 and not near_heading.scan.is_elsewhere(block):
             # It is likely, but without a name beside it never certain.
             return BuyBox(near_heading.heading, scan, replace(price, score=CERTAIN - 1))
     return near_heading
@@ -166,12 +176,25 @@ def _read_around(
         if any(
             s.amount in stated or (not stated and s.role is not Role.OTHER_PRODUCT) for s in fresh
         ):
-            scan.read_to(len(scan.lines) + _LINES_AFTER_PRICE)
+            price = _price_with_its_block(scan, stated)
             judged = len(scan.sightings)
-            if _is_settled(price := shown_price(scan, stated), stated):
+            if _is_settled(price, stated):
                 return BuyBox(heading, scan, price)
     scan.read_above()
     return BuyBox(heading, scan, shown_price(scan, stated))
+
+
+def _price_with_its_block(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
+    """Reads on past the best amount so far, since the next lines may undercut it."""
+    start = len(scan.lines)
+    scan.read_to(start + BLOCK_LINES)
+    price = shown_price(scan, stated)
+    if price and price.sighting.line >= start:
+        seen = len(scan.sightings)
+        scan.read_to(price.sighting.line + 1 + BLOCK_LINES)
+        if len(scan.sightings) > seen:
+            return shown_price(scan, stated)
+    return price
 
 
 def _is_settled(price: ShownPrice | None, stated: Collection[Decimal]) -> bool:

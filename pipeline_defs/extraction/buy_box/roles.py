@@ -62,6 +62,7 @@ _ROLES_BY_WORDS_BEFORE = (
     (Role.CHARGE, wording.CONVERSION_BEFORE),
     (Role.REGULAR, wording.LIST_BEFORE),
     (Role.CURRENT, wording.CURRENT_BEFORE),
+    (Role.CURRENT, wording.ADD_TO_CART),
 )
 _ROLES_BY_CLASS = (
     (
@@ -109,7 +110,7 @@ def role_of(before: str, after: str, surroundings: Surroundings) -> Role:
         return Role.CHOICE
     by_class = surroundings.named_role
     # "unit-price" with no unit beside it is the price of one item.
-    if by_class is Role.UNIT and not after.strip():
+    if by_class is Role.UNIT and (not after.strip() or wording.PER_ITEM_AFTER.match(after)):
         by_class = None
     if by_class in (None, Role.CURRENT, Role.REGULAR):
         return by_words or by_class or Role.PLAIN

@@ -76,22 +76,32 @@ class Scan:
         self._surveyor = Surveyor(document, heading)
         self._unread = join_fragments(visible_lines(document.body, start or heading))
         self.lines: list[Line] = []
-        self.sightings: list[Sighting] = []
+        self._sightings: list[Sighting] = []
+        self._lines_judged = 0
         self.is_exhausted = False
         # The line from which other products' prices follow.
         self._others_from: int | None = None
 
+    @property
+    def sightings(self) -> list[Sighting]:
+        """The amounts on the lines read so far. Judging them is dear, so it waits until now."""
+        while self._lines_judged < len(self.lines) and len(self._sightings) < _MAX_SIGHTINGS:
+            number = self._lines_judged
+            self._lines_judged += 1
+            if _DIGIT.search((line := self.lines[number]).text):
+                previous = self.lines[number - 1] if number else None
+                self._sightings += self._sightings_on(line, number, previous)
+        return self._sightings
+
     def read_line(self) -> bool:
         """Read one more line. False when there is none worth reading."""
-        line = next(self._unread, None) if len(self.sightings) < _MAX_SIGHTINGS else None
+        line = next(self._unread, None) if len(self._sightings) < _MAX_SIGHTINGS else None
         if line is None:
             self.is_exhausted = True
             return False
         number = len(self.lines)
         if number and self._others_from is None and self._begins_other_products(line):
             self._others_from = number
-        if _DIGIT.search(line.text):
-            self.sightings += self._sightings_on(line, number, self.lines[-1] if number else None)
         self.lines.append(line)
         return True
 
@@ -154,7 +164,7 @@ class Scan:
             return True
         # Where a sold-out product shows no price, the next heading brings its substitutes.
         element = line.nodes[0].parent
-        if self.sightings or element is None or element.tag not in ("h2", "h3", "h4"):
+        if element is None or element.tag not in ("h2", "h3", "h4") or self.sightings:
             return False
         return any(wording.SOLD_OUT.search(above.text[:60].lower()) for above in self.lines[-4:])
 

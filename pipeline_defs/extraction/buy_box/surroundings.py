@@ -30,7 +30,7 @@ _ELSEWHERE = re.compile(
     r"|mini ?(?:cart|basket)|cart (?:drawer|total|summary)"
     r"|(?:drawer|header|side) cart|complementary"
     r"|bought together|announcement|mega ?menu|alternative|accessories|other sellers?|add ?ons?\b"
-    r"|cookie|newsletter|best ?seller"
+    r"|cookie|newsletter|best ?seller|price (?:filter|slider)|filter price|facet|layered nav"
 )
 # Some themes give these names to the main product too, so a card must also link elsewhere.
 _CARD = re.compile(r"product (?:card|tile|miniature|teaser|item|thumb)|card product")

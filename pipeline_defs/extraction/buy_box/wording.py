@@ -48,7 +48,8 @@ SAVING_BEFORE = re.compile(
         r"|ušetř\w+|sleva|zľava|megtakarítás|prihran\w+|ušted\w+"
         r"|ušetr\w+|popust|reducere|kedvezmény|κέρδος|indirim",
         r"экономия|скидка|выгода|знижка|кешбэк|кэшбэк"
-        r"|спестявате|חיסכון|وفر|hemat|tiết kiệm)",
+        r"|спестявате|отстъпка"
+        r"|έκπτωση|nuolaida|atlaide|soodustus|alennus|חיסכון|وفر|hemat|tiết kiệm)",
     )
     + r"(?: (?:of|up to|sie|de|di|du|an extra))?[\s:!(]{0,3}$"
     + r"|(?:省|节省|折抵|現折|立减|할인|적립)\W{0,2}$"
@@ -64,7 +65,7 @@ FEE_BEFORE = re.compile(
         r"subtotal|sub-total|cart:|basket:|deposit|pfand"
         r"|[ée]co-?(?:part|tax|contrib)|dont\b|warranty",
         r"protection|insurance|garant[ií]|gift ?wrap|engraving|installation|assembly|fees?\b",
-        r"estimate|trade-in|(?:vat|tax|mwst\.?|iva|btw) amount",
+        r"add (?:an?|on)\b|estimate|trade-in|(?:vat|tax|mwst\.?|iva|btw) amount",
     )
 )
 OTHER_SELLER_BEFORE = re.compile(
@@ -144,11 +145,12 @@ UNIT_BEFORE = re.compile(
 UNIT_AFTER = re.compile(
     rf"\*?\s?(?:/|(?:per|pro|je|le|au|el|al|por|par|za|за|pr\.?) )\s?{_MEASURES}"
 )
+PER_ITEM_AFTER = re.compile(r"\s?(?:/|per )?\s?(?:each|ea\b|piece|pcs?\b|item|st[üku]|шт|szt|ks\b)")
 
 LIST_BEFORE = re.compile(
     _starts(
         r"was\b|rrp|msrp|srp|m\.?r\.?p|list price|reg(?:ular|\.|\b)|original|retail|compare|before",
-        r"previous|old price|normal|usually|uvp|statt|vorher"
+        r"previous|old price|market (?:price|value)|normal|usually|uvp|statt|vorher"
         r"|bisher|ursprünglich|regulär|streichpreis",
         r"avant|au lieu de|prix (?:conseillé|habituel|initial|public|barré|de (?:base|référence))",
         r"antes|pvp?r|precio (?:habitual|anterior|de lista)|listino|anziché|invece di|adviesprijs",
@@ -168,15 +170,19 @@ CURRENT_BEFORE = re.compile(
         r"aktuell|sonderpreis|angebot|maintenant"
         r"|prix (?:soldé|réduit|actuel)|ahora|oferta|offerta|scontat|promo|akční|akci|kampanj"
         r"|tilbud|tarjous|(?:highest|winning|leading) bid|höchstgebot|huidig|ledande|högsta"
-        r"|enchère actuelle|actual\b|attuale|atual\b|текущ|со скидкой|акци|indirimli|προσφορά|מבצע|por:|nu\b",
-        "ราคาพิเศษ|ลดเหลือ|giá (?:khuyến m|bán)|بعد الخصم|(?:internet|online|web) ?(?:price|preis)",
+        r"|enchère actuelle|actual\b|attuale|atual\b|текущ"
+        r"|со скидкой|акци|indirimli|προσφορά|מבצע|por:|nu\b",
+        "наша (?:цена|ціна)|ваша цена|(?:unser|ihr) preis|notre prix",
+        "naše cena|nasza cena|onze prijs",
+        "ราคาพิเศษ|ลดเหลือ|giá (?:khuyến m|bán)|بعد الخصم",
+        "(?:internet|online|web) ?(?:price|preis)",
     )
     + "|現在|特價|特价|售價|售价|促銷價|販売価格|판매가|할인가"
 )
 PRICE_LABEL = re.compile(
     _starts(
         r"price|preis|prix|precio|preço|prezzo|prijs|pris"
-        r"|hinta?|hind|cen[ay]|kaina|ár\b|preț|pret\b",
+        r"|hinta?|hind|cen[ay]|cijen|kaina|ár\b|preț|pret\b",
         "fiyat|цена|ціна|стоимость|τιμή|מחיר|السعر|harga|giá",
     )
     + "|価格|價|价|가격|판매가|ราคา"
@@ -207,6 +213,7 @@ GROSS = re.compile(
     rf"\b(?:(?:{_WITH})\.? ?(?:\d+ ?% ?)?{_TAX}|ttc\b|brutt[oó]\b|{_TAX} (?:incl|dahil))|税込|含稅"
 )
 
+ADD_TO_CART = re.compile("add to (?:cart|bag|basket)|in den warenkorb|ajouter au panier")
 BUY = re.compile(
     _starts(
         r"add to (?:\w+ )?(?:cart|bag|basket|trolley|order)"
