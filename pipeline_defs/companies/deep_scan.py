@@ -76,7 +76,9 @@ def scan_companies(
 ) -> Counter[str]:
     """Searches for each queued company's website, and queues the sites that it accepts."""
     enqueue_due(worker.db, worker.settings)
-    handler = _ScanHandler(worker.settings, worker.db, web, places, gemini)
+    handler = _ScanHandler(
+        worker.settings, worker.db, web, places, gemini, worker.first_backoff_secs
+    )
     return worker.drain(handler, clients=[web, places, gemini], concurrency=_SEARCHES_AT_ONCE)
 
 
@@ -111,6 +113,7 @@ class _ScanHandler(Handler[_Company]):
     web: WebClient
     places: PlacesClient
     gemini: GeminiClient
+    backoff_secs: float
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, _Company]:
         resumes = deep_scans.c.awaits_model & (deep_scans.c.sources == _sources(self.settings))
@@ -123,7 +126,7 @@ class _ScanHandler(Handler[_Company]):
         return {row.id: _load_company(conn, *row) for row in rows}
 
     async def handle(self, item: Item, subject: _Company) -> Result:
-        search = Search(subject.wanted, self.web, subject.rejected)
+        search = Search(subject.wanted, self.web, subject.rejected, self.backoff_secs)
         notes = []
         try:
             if subject.earlier_matches is None:

@@ -35,6 +35,7 @@ class Search:
     wanted: Wanted
     web: WebClient
     rejected: frozenset[str]
+    backoff_secs: float
     findings: dict[str, Finding] = field(default_factory=dict)
     tried: set[str] = field(default_factory=set)
     # A site was there but could not be read just now, so the search is worth repeating soon.
@@ -77,7 +78,7 @@ class Search:
 
     async def _look_at(self, tip: Tip) -> Finding | None:
         try:
-            page = await visit(self.web, tip.url)
+            page = await self._visit(tip)
         except SiteBusyError:
             self.has_gaps = True
             return None
@@ -95,6 +96,18 @@ class Search:
             page = await self._with_about_pages(page)
         found = leads.judge(self.wanted, page)
         return Finding(tip, home_of(page.url), page.title, found) if found else None
+
+    async def _visit(self, tip: Tip) -> HomePage:
+        """Twice after a passing fault, since the next search is a day away."""
+        try:
+            return await visit(self.web, tip.url)
+        except FetchError as error:
+            # Many guessed hosts never answer, and each would hold the search up again.
+            is_silent_guess = tip.source is LeadSource.GUESS and error.status is None
+            if not error.passing or is_silent_guess:
+                raise
+        await asyncio.sleep(self.backoff_secs)
+        return await visit(self.web, tip.url)
 
     async def _with_about_pages(self, home: HomePage) -> HomePage:
         """Some sites link to LinkedIn only from the page about themselves."""

@@ -240,6 +240,15 @@ def test_a_failed_search_is_repeated_after_a_month_or_with_a_new_source(world, c
     assert world.website(birch) == ("birch.com", "matched_by_name")
 
 
+def test_one_passing_fault_does_not_cost_a_lead(world):
+    home = html_page("Acme", links=["https://www.linkedin.com/company/acme"])
+    world.net.site("acme.com").serve("/", Reply(500), Reply(200, home))
+    link = world.link("Acme")
+    world.resolve()
+    world.search()
+    assert world.website(link) == ("acme.com", "matched_by_name")
+
+
 def test_a_lead_that_stays_broken_is_tried_ever_more_seldom(world, clock):
     site = world.net.site("acme.com")
     site.serve("/", Reply(500))
