@@ -226,6 +226,9 @@ class Settings(BaseModel):
         return [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
 
 
+# Set for the processes of `up`, so that editing `.env` cannot change some of them and not others.
+DOTENV_IS_READ = "_PRICETRAIL_DOTENV_IS_READ"
+
 # The demo takes these from the user's environment, and nothing else.
 _KEPT_BY_DEMO = (
     "PRICETRAIL_HOME",
@@ -247,14 +250,27 @@ def load_settings() -> Settings:
 
 def read_variables() -> dict[str, str]:
     """The environment over `.env`. An empty variable counts as unset."""
-    if os.environ.get("PRICETRAIL_DEMO", "").lower() in ("1", "true"):
-        return {name: os.environ[name] for name in _KEPT_BY_DEMO if os.environ.get(name)} | _DEMO
+    variables = dict(os.environ)
+    if not (_is_demo(variables) or DOTENV_IS_READ in variables):
+        variables = _read_dotenv() | variables
+    variables = {name: value for name, value in variables.items() if value.strip()}
+    if _is_demo(variables):
+        return {name: variables[name] for name in _KEPT_BY_DEMO if name in variables} | _DEMO
+    return variables
+
+
+def _is_demo(variables: Mapping[str, str]) -> bool:
+    """As `Settings` will read it, so that no spelling gives a demo with the user's database."""
+    wish = variables.get("PRICETRAIL_DEMO", "").strip()
+    return bool(wish) and _validate(Settings, {"PRICETRAIL_DEMO": wish}, names={}).demo
+
+
+def _read_dotenv() -> dict[str, str]:
     try:
-        from_file = dotenv_values(".env", encoding="utf-8-sig")
+        values = dotenv_values(".env", encoding="utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise InputError(f".env cannot be read as UTF-8 text: {error}") from error
-    variables = {**from_file, **os.environ}
-    return {name: value for name, value in variables.items() if value and value.strip()}
+    return {name: value or "" for name, value in values.items()}
 
 
 def parse_settings(variables: Mapping[str, str]) -> Settings:

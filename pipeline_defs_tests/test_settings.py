@@ -66,6 +66,13 @@ def test_the_demo_takes_none_of_the_users_data_or_keys(monkeypatch):
     assert settings.data_folder == settings.home / "demo"
 
 
+@pytest.mark.parametrize("spelling", ["true", "yes", "ON", "1"])
+def test_no_way_of_asking_for_the_demo_keeps_the_users_database(spelling):
+    Path(".env").write_text(f"PRICETRAIL_DEMO={spelling}\nDATABASE_URL=postgresql://mine\n")
+    settings = load_settings()
+    assert (settings.demo, settings.database_url) == (True, None)
+
+
 def test_the_example_lists_every_setting_with_its_default():
     listed = dict(re.findall(r"^#([A-Z_]+)=(.*)$", EXAMPLE.read_text(), re.MULTILINE))
     assert {field.alias for field in Settings.model_fields.values()} - set(listed) == {"STAGES"}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 
-from pipeline_defs.settings import Settings, read_variables
+from pipeline_defs.settings import DOTENV_IS_READ, Settings, read_variables
 
 _MODULE = "pipeline_defs.definitions"
 # As in workspace.yaml. Dagster files each schedule's state, and so Pause, under this name.
@@ -108,4 +108,4 @@ class Services:
             # Run monitoring asks the backend how each run is, and fails one that it cannot find.
             backend = self.settings.celery_result_backend or broker
             dagster["CELERY_RESULT_BACKEND"] = backend.get_secret_value()
-        return {**os.environ, **read_variables(), **paths, **dagster}
+        return {**os.environ, **read_variables(), **paths, **dagster, DOTENV_IS_READ: "1"}
