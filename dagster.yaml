@@ -27,6 +27,11 @@ concurrency:
 run_queue:
   dequeue_interval_seconds: 1
 
+# So that a sensor that is queueing a day's checks holds up neither the others nor the heartbeat.
+sensors:
+  use_threads: true
+  num_workers: 4
+
 run_monitoring:
   enabled: true
   poll_interval_seconds: 15

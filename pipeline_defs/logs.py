@@ -50,6 +50,7 @@ def configure_logging(settings: Settings) -> None:
     logger.handlers = [log_handler(settings)]
     logger.setLevel(logging.INFO)
     logger.propagate = False
+    logging.getLogger("uvicorn").handlers = logger.handlers
 
 
 def log_handler(settings: Settings) -> logging.Handler:

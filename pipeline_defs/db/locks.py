@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from pipeline_defs.errors import PricetrailError
 
-_KEEP_SECS = 2
+_KEEP_SECS = 1
 _IS_HELD = sa.text("""
     SELECT EXISTS (
         SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = pg_locks.database

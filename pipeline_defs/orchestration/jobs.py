@@ -16,6 +16,7 @@ from pipeline_defs.orchestration.order import (
 )
 from pipeline_defs.orchestration.retries import RETRY_POLICY
 from pipeline_defs.stages import Stage
+from pipeline_defs.upkeep.scheduler import CHECK_ALL, DAILY_EXTRACTION
 
 AssetJob = UnresolvedAssetJobDefinition
 
@@ -39,6 +40,7 @@ def asset_job(
     *,
     config: dict[str, Any] | None = None,
     may_overlap: bool = False,
+    job_tags: dict[str, str] | None = None,
 ) -> AssetJob:
     return dg.define_asset_job(
         name,
@@ -47,7 +49,7 @@ def asset_job(
         config=USE_CONSOLE | (config or {}),
         op_retry_policy=RETRY_POLICY,
         # Not `run_tags`, which a launch through GraphQL drops, and with them the limit.
-        tags={} if may_overlap else {tags.ONE_AT_A_TIME: name},
+        tags=({} if may_overlap else {tags.ONE_AT_A_TIME: name}) | (job_tags or {}),
     )
 
 
@@ -59,6 +61,8 @@ def stage_job(stage: Stage) -> AssetJob:
         f"Drains the work that is due in the {stage.name} stage.",
         config=step_config(asset, **config) if config else None,
         may_overlap=True,
+        # So that the stages that share the `extraction` pool take turns, however small it is.
+        job_tags={tags.STINT_SECS: "900"},
     )
 
 
@@ -72,13 +76,17 @@ sheet_ingest = asset_job("sheet_ingest", INTAKE_ASSETS, "Reads the sheets' recen
 full_refresh = asset_job(
     "full_refresh",
     assets_until("price_snapshots"),
-    "Reads every month of every sheet, and carries what is new through to prices.",
+    "Reads every month of every sheet, and carries what is new towards prices.",
+    # Far enough for a new install's first prices, but never into a long round of checks.
+    job_tags={tags.STINT_SECS: "20"},
 )
 daily_extraction = asset_job(
-    "daily_extraction",
+    DAILY_EXTRACTION,
     ["price_snapshots"],
     "Checks the price of every active item.",
-    config=step_config("price_snapshots", check_all=True),
+    config=CHECK_ALL,
+    # While checks are paused, no sensor finishes what Run Now leaves.
+    job_tags={tags.PATIENCE_SECS: "120"},
 )
 content_processing_main = asset_job(
     "content_processing_main",

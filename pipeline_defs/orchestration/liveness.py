@@ -7,7 +7,6 @@ Postgres frees the moment that its process goes.
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 import dagster as dg
 import sqlalchemy as sa
@@ -25,8 +24,8 @@ UNFINISHED = [Status.QUEUED, Status.NOT_STARTED, Status.STARTING, Status.STARTED
 
 # A run takes its lock just after it has STARTED, and lets go just before it ends.
 _UNLOCKED_SECS = 60
-# After a restart of Postgres, the living need a moment to take their locks again.
-_RELOCK_TIME = timedelta(seconds=10)
+# A living run whose connection was cut takes its lock again well within this time.
+_RELOCK_SECS = 4
 
 
 @contextmanager
@@ -48,7 +47,10 @@ def reap_dead_runs(db: Database, instance: dg.DagsterInstance) -> int:
     # A queued run has no process yet, and Dagster's run monitoring times out a STARTING one.
     with_process = dg.RunsFilter(statuses=[Status.NOT_STARTED, Status.STARTED, Status.CANCELING])
     run_ids = instance.get_run_ids(with_process)
-    reaped = sum(db.transact(_reap_if_dead, instance, run_id) for run_id in run_ids)
+    suspects = [run_id for run_id in run_ids if db.transact(_seems_dead, instance, run_id)]
+    if suspects:
+        time.sleep(_RELOCK_SECS)
+    reaped = sum(db.transact(_reap_if_dead, instance, run_id) for run_id in suspects)
     for run_id in instance.event_log_storage.get_concurrency_run_ids():
         run = instance.get_run_by_id(run_id)
         if run is None or run.is_finished:
@@ -75,24 +77,23 @@ def _end_run(conn: sa.Connection, instance: dg.DagsterInstance, run: dg.DagsterR
 
 
 def _reap_if_dead(conn: sa.Connection, instance: dg.DagsterInstance, run_id: str) -> bool:
-    before = instance.get_run_by_id(run_id)
-    if before is None or is_held(conn, _lock_name(run_id)) or _has_just_restarted(conn):
-        return False
     lock_until_commit(conn, "reaping")
+    if run := _seems_dead(conn, instance, run_id):
+        _end_run(conn, instance, run)
+    return run is not None
+
+
+def _seems_dead(
+    conn: sa.Connection, instance: dg.DagsterInstance, run_id: str
+) -> dg.DagsterRun | None:
+    if is_held(conn, _lock_name(run_id)):
+        return None
     record = instance.get_run_record_by_id(run_id)
     if record is None or record.dagster_run.is_finished:
-        return False
-    # Marked both before and after the look, so it was not just taking or leaving its lock.
-    lost_lock = before.tags.get(tags.LOCKED) == record.dagster_run.tags.get(tags.LOCKED) == run_id
-    if not lost_lock and time.time() - record.update_timestamp.timestamp() < _UNLOCKED_SECS:
-        return False
-    _end_run(conn, instance, record.dagster_run)
-    return True
-
-
-def _has_just_restarted(conn: sa.Connection) -> bool:
-    uptime = sa.func.now() - sa.func.pg_postmaster_start_time()
-    return bool(conn.scalar(sa.select(uptime < _RELOCK_TIME)))
+        return None
+    lost_its_lock = record.dagster_run.tags.get(tags.LOCKED) == run_id
+    is_silent = time.time() - record.update_timestamp.timestamp() > _UNLOCKED_SECS
+    return record.dagster_run if lost_its_lock or is_silent else None
 
 
 def _lock_name(run_id: str) -> str:

@@ -23,16 +23,23 @@ def retry_only_faults(step: Callable[_P, _T]) -> Callable[_P, _T]:
 
     @functools.wraps(step)
     def wrapped(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        context = dg.OpExecutionContext.get()
         try:
+            # After a step fails, Dagster goes on with those that do not depend on it.
+            if _run_status(context) is dg.DagsterRunStatus.CANCELING:
+                raise KeyboardInterrupt
             return step(*args, **kwargs)
         except PricetrailError as error:
             metadata = {"exit_code": error.exit_code}
             raise dg.Failure(str(error), metadata, allow_retries=False) from error
         except (dg.DagsterExecutionInterruptedError, KeyboardInterrupt):
-            context = dg.OpExecutionContext.get()
-            run = context.instance.get_run_by_id(context.run.run_id)
-            if run and run.status is dg.DagsterRunStatus.STARTED:
-                context.instance.report_run_canceling(run, "Interrupted.")
+            if _run_status(context) is dg.DagsterRunStatus.STARTED:
+                context.instance.report_run_canceling(context.run, "Interrupted.")
             raise dg.Failure("Interrupted.", allow_retries=False) from None
 
     return wrapped
+
+
+def _run_status(context: dg.OpExecutionContext) -> dg.DagsterRunStatus | None:
+    run = context.instance.get_run_by_id(context.run.run_id)
+    return run.status if run else None

@@ -84,6 +84,7 @@ class Runner:
             "raw_sheet_rows": {
                 "urls": list(self.order.sources),
                 "month_filter": ",".join(self.order.months),
+                "include_undated": False,
             },
             "price_snapshots": {"check_all": self.order.check_all and is_first},
             "company_briefs": {"max_jobs": _ALL_BRIEFS},
@@ -97,7 +98,7 @@ class Runner:
     def _failure(self, result: dg.ExecuteInProcessResult) -> BaseException:
         failures = [event.step_failure_data for event in result.get_step_failure_events()]
         run = self.instance.get_run_by_id(result.run_id)
-        if run and run.status is dg.DagsterRunStatus.CANCELED:
+        if run and _was_interrupted(run):
             return KeyboardInterrupt()
         for failure in failures:
             if (known := failure.user_failure_data) and known.description:
@@ -107,6 +108,12 @@ class Runner:
         causes = [(each.error.cause or each.error).message for each in failures if each.error]
         cause = redact(causes[0].strip(), self.settings.secrets()) if causes else "it did not start"
         return PricetrailError(f"Dagster run {result.run_id} failed: {cause}")
+
+
+def _was_interrupted(run: dg.DagsterRun) -> bool:
+    """A signal between two steps fails the run, where one inside a step cancels it."""
+    is_cut_short = run.tags.get(tags.FAILURE_REASON) == "UNEXPECTED_TERMINATION"
+    return is_cut_short or run.status is dg.DagsterRunStatus.CANCELED
 
 
 def _is_worth_waiting_for(backlog: Backlog) -> bool:

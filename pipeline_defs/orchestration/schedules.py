@@ -64,7 +64,7 @@ def _recent_months(postgres: PostgresResource) -> Decision:
     months = [month for month in open_months(settings.first_month, today) if month in wanted]
     if not months:
         return dg.SkipReason("No month of MONTH_FILTER lies between the first month and the next.")
-    config = jobs.step_config("raw_sheet_rows", month_filter=",".join(months), include_undated=True)
+    config = jobs.step_config("raw_sheet_rows", month_filter=",".join(months))
     return dg.RunRequest(run_config=config, tags=month_tags(months))
 
 

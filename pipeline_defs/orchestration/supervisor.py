@@ -5,8 +5,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import dagster as dg
@@ -73,7 +73,7 @@ class Supervisor:
                 log.error("process ended", service=service.name, exit_code=exit_code)
                 self._restart_at[service.name] = time.monotonic() + _RESTART_SECS
                 if service.name != "webserver":
-                    with suppress(sa.exc.OperationalError):
+                    with _if_the_database_answers():
                         self.db.transact(stop_beating)
             elif time.monotonic() >= self._restart_at[service.name]:
                 del self._restart_at[service.name]
@@ -88,14 +88,17 @@ class Supervisor:
             _interrupt([psutil.Process(h.pid) for h in hosts if h.poll() is None], _HOSTS_STOP_SECS)
             for host in hosts:
                 host.kill()
-            for run in self._launched_runs():
-                if run.status is not _Status.CANCELING:
-                    self.instance.report_run_canceling(run, "Pricetrail is stopping.")
+            with _if_the_database_answers():
+                self.db.transact(stop_beating)
+                for run in self._launched_runs():
+                    if run.status is not _Status.CANCELING:
+                        self.instance.report_run_canceling(run, "Pricetrail is stopping.")
             _interrupt(filter(_is_run, self._marked()), _RUNS_STOP_SECS)
         finally:
             self._kill_all()
-        self.db.transact(stop_beating)
-        self._end_launched_runs()
+        with _if_the_database_answers():
+            self.db.transact(stop_beating)
+            self._end_launched_runs()
 
     def _spawn(self, service: Service) -> None:
         self._children[service.name] = subprocess.Popen(
@@ -145,6 +148,15 @@ class Supervisor:
     def _end_launched_runs(self) -> None:
         for run in self._launched_runs():
             self.db.transact(end_if_unlocked, self.instance, run)
+
+
+@contextmanager
+def _if_the_database_answers() -> Iterator[None]:
+    """Processes are looked after even with Postgres away. The next start clears up the rest."""
+    try:
+        yield
+    except sa.exc.OperationalError:
+        log.warning("the database cannot be reached")
 
 
 def _is_run(process: psutil.Process) -> bool:

@@ -6,10 +6,13 @@ ONE_AT_A_TIME = "pricetrail/one_at_a_time"
 COMMAND = "pricetrail/command"
 # With nothing due, a step stays for work that falls due within this many seconds.
 PATIENCE_SECS = "pricetrail/patience_secs"
+# Each stage starts nothing more after this many seconds, and leaves the rest to its sensor.
+STINT_SECS = "pricetrail/stint_secs"
 # The run's own id while it holds its advisory lock. Dagster's UI hides tags with this prefix.
 LOCKED = ".dagster/pricetrail_locked"
 
 SCHEDULE = "dagster/schedule_name"
 SENSOR = "dagster/sensor_name"
+FAILURE_REASON = "dagster/failure_reason"
 FIRST_PARTITION = "dagster/asset_partition_range_start"
 LAST_PARTITION = "dagster/asset_partition_range_end"

@@ -69,6 +69,8 @@ class Timer:
             default_status=sensor_status(self.settings),
         )
         def sensor(context: dg.SensorEvaluationContext, postgres: PostgresResource) -> Decision:
+            if context.last_tick_completion_time is None:
+                return dg.SkipReason("Like a schedule, it first fires one interval from now.")
             return self.evaluate(context.instance, postgres)
 
         return sensor

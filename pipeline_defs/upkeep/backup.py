@@ -23,10 +23,11 @@ from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.migrate import VERSION_TABLE, current_revision, known_revisions, upgrade
 from pipeline_defs.db.schema import declared_schema
 from pipeline_defs.errors import InputError
+from pipeline_defs.upkeep.heartbeat import is_beating, stop_beating
 
 _MANIFEST = "pricetrail.json"
 # A database that has only ever idled has rows in these, and still counts as empty.
-_HOUSEKEEPING = {"scheduler_state", "metric_samples", "incidents", "alert_state"}
+_HOUSEKEEPING = {"scheduler_state", "metric_samples", "incidents"}
 
 
 def write_backup(db: Database, path: Path) -> int:
@@ -57,6 +58,8 @@ def restore_backup(db: Database, path: Path, *, overwrite: bool) -> int:
         if manifest["revision"] not in known_revisions():
             raise InputError(f"{path} was written by a newer Pricetrail. Upgrade to restore it.")
         lock_until_commit(conn, "migrations")
+        if is_beating(conn):
+            raise InputError("The scheduler is running on this database. Stop it, then restore.")
         if not overwrite and _holds_data(conn):
             raise InputError(
                 "The database already holds data, which a restore would replace. "
@@ -68,6 +71,7 @@ def restore_backup(db: Database, path: Path, *, overwrite: bool) -> int:
         upgrade(conn, manifest["revision"])
         rows = sum(_load(conn, table, archive) for table in manifest["tables"])
         upgrade(conn)
+        stop_beating(conn)  # The heartbeat in the file was another daemon's.
     return rows
 
 

@@ -17,8 +17,8 @@ from pipeline_defs.upkeep.heartbeat import is_beating
 from pipeline_defs.work.holds import is_paused, lock_pause, record_pause
 
 DAILY_EXTRACTION = "daily_extraction"
+CHECK_ALL = {"ops": {"price_snapshots": {"config": {"check_all": True}}}}
 
-_CHECK_ALL = {"ops": {"price_snapshots": {"config": {"check_all": True}}}}
 _GLANCE_SECS = 2
 _DAEMON_DOWN = "Dagster's daemon is not running, so nothing is checked. Start `pricetrail up`."
 
@@ -93,7 +93,7 @@ class Scheduler:
                 raise DagsterUnavailableError(_DAEMON_DOWN)
             lock_until_commit(conn, "run-now")
             if not self._api().schedule(DAILY_EXTRACTION).has_unfinished_run:
-                self._api().launch(DAILY_EXTRACTION, _CHECK_ALL)
+                self._api().launch(DAILY_EXTRACTION, CHECK_ALL)
         return self.status()
 
     def pause(self) -> SchedulerStatus:

@@ -21,6 +21,11 @@ def test_each_service_is_watched_and_published_on_loopback_only():
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", [])), name
 
 
+def show_logs():
+    for log in Path().glob("*.log"):
+        print(log, log.read_text()[-3000:])  # noqa: T201
+
+
 def is_asking(worker, shops):
     ports = {shop.site.port for shop in shops}
     for process in family_of(worker):
@@ -50,7 +55,9 @@ def test_three_workers_that_share_no_folder_keep_the_limits_and_survive_losing_o
             "MODEL_READ_SCHEDULER_BATCH_SIZE": "4",
         }
         compose = stack.enter_context(Compose(dotenv))
-        stack.callback(lambda: [print(log, log.read_text()[-3000:]) for log in Path().glob("*.log")])  # noqa: T201
+        stack.callback(
+            lambda: [print(log, log.read_text()[-3000:]) for log in Path().glob("*.log")]
+        )  # noqa: T201
         for service in ("postgres", "redis"):
             compose.start(service)
             compose.wait_until_healthy(service)

@@ -92,7 +92,7 @@ def test_ingest_reads_this_month_and_last_or_the_filter(tick, monkeypatch):
     (request,) = tick("sheet_ingest")
     assert span(request) == ["2025-03", "2025-08"]
     config = request.run_config["ops"]["raw_sheet_rows"]["config"]
-    assert config == {"month_filter": "2025-03,2025-08", "include_undated": True}
+    assert config == {"month_filter": "2025-03,2025-08"}
 
 
 def test_nothing_to_do_launches_nothing(tick, monkeypatch):

@@ -13,6 +13,7 @@ from pipeline_defs.demo.history import play_history
 from pipeline_defs.demo.sites import clear_sample_data
 from pipeline_defs.errors import InputError
 from pipeline_defs.upkeep.backup import restore_backup, write_backup
+from pipeline_defs.upkeep.heartbeat import beat, stop_beating
 
 FILE = Path("backup.zip")
 
@@ -50,6 +51,10 @@ def test_data_is_overwritten_only_when_asked(db, item):
         conn.execute(domains.update().values(name="Later"))
     with pytest.raises(InputError, match="--force"):
         restore_backup(db, FILE, overwrite=False)
+    db.transact(beat)
+    with pytest.raises(InputError, match="scheduler is running"):
+        restore_backup(db, FILE, overwrite=True)
+    db.transact(stop_beating)
     restore_backup(db, FILE, overwrite=True)
     with db.begin() as conn:
         assert conn.scalars(sa.select(domains.c.name)).all() == [None]

@@ -32,7 +32,7 @@ class ReadConfig(dg.Config):
         description="Months to read in place of the run's partitions, such as `aug, 2026-09`.",
     )
     include_undated: bool = Field(
-        default=False, description="Also read sources with no month tabs, whatever their month."
+        default=True, description="Also read sources with no month tabs, whatever their month."
     )
 
     def months(self, partitions: Sequence[str], today: date) -> Sequence[str]:

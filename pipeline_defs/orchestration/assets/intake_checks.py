@@ -7,17 +7,20 @@ import dagster as dg
 
 from pipeline_defs.intake import audits
 from pipeline_defs.orchestration.resources.postgres import PostgresResource
+from pipeline_defs.orchestration.retries import retry_only_faults
 
 _EXAMPLES = 20
 
 
 @dg.asset_check(asset="raw_sheet_rows")
+@retry_only_faults
 def sources_are_readable(postgres: PostgresResource) -> dg.AssetCheckResult:
     """The last read of each source worked. One that fails keeps its earlier rows."""
     return _result(audits.unreadable_sources(postgres.database(), postgres.settings()))
 
 
 @dg.asset_check(asset="raw_sheet_rows")
+@retry_only_faults
 def rows_hold_links(postgres: PostgresResource) -> dg.AssetCheckResult:
     """Each month that has rows has a LinkedIn link. A CSV export drops links behind text."""
     linkless = audits.months_without_links(postgres.database(), postgres.settings())
@@ -25,12 +28,14 @@ def rows_hold_links(postgres: PostgresResource) -> dg.AssetCheckResult:
 
 
 @dg.asset_check(asset="linkedin_links")
+@retry_only_faults
 def no_duplicate_canonical_url(postgres: PostgresResource) -> dg.AssetCheckResult:
     """No LinkedIn object has two rows."""
     return _result(audits.duplicate_links(postgres.database()))
 
 
 @dg.asset_check(asset="classified_queue")
+@retry_only_faults
 def nothing_left_new(
     context: dg.AssetCheckExecutionContext, postgres: PostgresResource
 ) -> dg.AssetCheckResult:

@@ -26,13 +26,19 @@ class CheckConfig(dg.Config):
 )
 @retry_only_faults
 def price_snapshots(
-    config: CheckConfig, postgres: PostgresResource, web: WebResource, gemini: GeminiResource
+    context: dg.AssetExecutionContext,
+    config: CheckConfig,
+    postgres: PostgresResource,
+    web: WebResource,
+    gemini: GeminiResource,
 ) -> Summary:
     """One row per offer per check: its price, how it was read, and the text that shows it."""
     worker = postgres.worker()
     counts: Counter[str] = Counter()
     if config.price_check:
-        counts += check_prices(worker, web.client(), check_all=config.check_all)
+        # A retry goes on with the round that the first try opened.
+        check_all = config.check_all and not context.retry_number
+        counts += check_prices(worker, web.client(), check_all=check_all)
     if config.model_read:
         counts += read_with_model(worker, gemini.client())
     return summarize(postgres.database(), tracking.price_snapshots, counts)
