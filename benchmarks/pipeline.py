@@ -1,0 +1,105 @@
+"""Fetching, reading and storing 10,000 product pages of 100 sites, beside Scrapy with extruct.
+
+Each contender runs in a fresh process, against the same shops on loopback. Times are CPU seconds
+after imports. An argument gives another number of pages.
+"""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import closing
+from decimal import Decimal
+from typing import Any
+
+from benchmarks.harness import measure, scratch_database
+from benchmarks.processes import FullCost, apart, measure_with_postgres
+from benchmarks.shops import Prices, Shops, open_shops, stored_prices, track
+from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.db.database import open_database
+from pipeline_defs.settings import Settings
+from pipeline_defs.tracking.price_check import check_prices
+from pipeline_defs.work.worker import Worker
+
+PAGES = 10_000
+SITES = 100
+
+
+def peer_reads(shops: Shops, concurrency: int) -> tuple[FullCost, Prices]:
+    import scrapy
+    from extruct.jsonld import JsonLdExtractor
+    from scrapy.crawler import AsyncCrawlerProcess
+
+    urls, extractor = [url for url, _ in shops.products()], JsonLdExtractor()
+    prices: Prices = {}
+
+    class Spider(scrapy.Spider):
+        name = "prices"
+
+        async def start(self) -> AsyncIterator[scrapy.Request]:
+            for url in urls:
+                yield scrapy.Request(url)
+
+        def parse(self, response: Any) -> None:
+            (product,) = extractor.extract(response.body, encoding=response.encoding)
+            offers = product["offers"]
+            listed = offers if isinstance(offers, list) else [offers]
+            prices[response.url] = [Decimal(offer["price"]) for offer in listed]
+
+    process = AsyncCrawlerProcess(
+        {
+            "TELNETCONSOLE_ENABLED": False,
+            "REMOTE_CONTROL_ENABLED": False,
+            "COOKIES_ENABLED": False,
+            "HTTPPROXY_ENABLED": False,
+            "ROBOTSTXT_OBEY": True,
+            "LOG_LEVEL": "ERROR",
+            "DOWNLOAD_DELAY": 0,
+            "CONCURRENT_REQUESTS": concurrency,
+            # Scrapy takes all ports of a host for one site.
+            "CONCURRENT_REQUESTS_PER_DOMAIN": concurrency,
+        }
+    )
+    process.crawl(Spider)
+    with measure() as cost:
+        process.start()
+    return FullCost(**vars(cost)), prices
+
+
+def we_check(settings: Settings) -> FullCost:
+    with closing(open_database(settings)) as db, measure_with_postgres(db) as cost:
+        check_prices(Worker(db, settings), WebClient(settings, db))
+    return cost
+
+
+def main(pages: int = PAGES) -> int:
+    with open_shops(SITES, pages // SITES) as shops, scratch_database() as (settings, db):
+        began = db.now()
+        track(db, shops)
+        peer, peer_prices = apart(peer_reads, shops, settings.fetch_concurrency)
+        ours = apart(we_check, settings)
+        expected, our_prices = shops.prices(), stored_prices(db, began)
+
+    print(f"{f'{len(shops):,} pages':32}{'CPU s':>8}{'pages/CPU s':>13}{'wall s':>8}{'peak MB':>9}")
+    for name, secs, cost in (
+        ("Scrapy with extruct", peer.cpu_secs, peer),
+        ("Pricetrail, without Postgres", ours.cpu_secs, ours),
+        ("Pricetrail, with Postgres", ours.total_secs, ours),
+    ):
+        rate = len(shops) / secs
+        print(f"{name:32}{secs:8.2f}{rate:13.0f}{cost.wall_secs:8.1f}{cost.peak_mb:9.0f}")
+    ratio, own_ratio = peer.cpu_secs / ours.total_secs, peer.cpu_secs / ours.cpu_secs
+    count = sum(map(len, expected.values()))
+    targets = {
+        f"Scrapy read all {count:,} prices": peer_prices == expected,
+        f"Pricetrail stored all {count:,} prices, and no other": our_prices == expected,
+        f"{ratio:.2f} times its rate with Postgres (target: 1.5); {own_ratio:.2f} without": (
+            ratio >= 1.5
+        ),
+        f"Peak memory is {ours.peak_mb:.0f} MB (target: under 500)": ours.peak_mb < 500,
+    }
+    for claim, is_met in targets.items():
+        print(f"{'met' if is_met else 'MISSED':8}{claim}")
+    return 0 if all(targets.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
