@@ -39,8 +39,9 @@ log = get_logger(__name__)
 _T = TypeVar("_T")
 
 _POLL_SECS = 0.5
-# Results that arrive this close together share one transaction.
-_LINGER_SECS = 0.02
+_SHORTEST_POLL_SECS = 0.02
+# A transaction costs about as much as ten results in it, so the first waits this long for others.
+_LINGER_SECS = 0.1
 # Long enough for Postgres to restart.
 _RECONNECT_SECS = 30
 _LONGEST_ERROR = 1000
@@ -119,9 +120,9 @@ class Drain(Generic[Subject]):
                 return await self._wait_for_later_work()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._news.wait(), _POLL_SECS)
-        self._news.clear()
         if self._tasks:
-            await asyncio.sleep(_LINGER_SECS)
+            await asyncio.wait(self._tasks, timeout=_LINGER_SECS)
+        self._news.clear()
         return True
 
     async def _claim(self) -> bool:
@@ -146,7 +147,7 @@ class Drain(Generic[Subject]):
         secs = await self._transact(partial(secs_until_due, stage=self.holder.stage))
         if secs is None or secs > self.limits.patience_secs or not self._unclaimed:
             return False
-        await asyncio.sleep(min(max(secs, _LINGER_SECS), _POLL_SECS))
+        await asyncio.sleep(min(max(secs, _SHORTEST_POLL_SECS), _POLL_SECS))
         return True
 
     async def _start_next(self) -> None:
