@@ -16,19 +16,22 @@ FIRST_HOLD_SECS = 2.0
 _MAX_DOUBLINGS = 11
 
 _NEXT_SLOT = "greatest(now(), pace.last_slot_at + make_interval(secs => :gap), pace.held_until)"
+# In the order of the sites, so that two runs lock the same rows in the same order.
 _TAKE = f"""
     WITH taken AS (
-        INSERT INTO site_paces AS pace (site, last_slot_at) VALUES (:site, now())
+        INSERT INTO site_paces AS pace (site, last_slot_at)
+        SELECT unnest(CAST(:sites AS text[])), now() ORDER BY 1
         ON CONFLICT (site) DO UPDATE SET last_slot_at = {_NEXT_SLOT}
         WHERE {_NEXT_SLOT} <= now() + make_interval(secs => :patience)
-        RETURNING last_slot_at AS slot_at, strikes
+        RETURNING site, last_slot_at AS slot_at, strikes
     ), answer AS (
-        SELECT true AS granted, slot_at, strikes FROM taken
+        SELECT site, true AS granted, slot_at, strikes FROM taken
         UNION ALL
-        SELECT false, {_NEXT_SLOT}, strikes FROM site_paces AS pace
-        WHERE site = :site AND NOT EXISTS (SELECT FROM taken)
+        SELECT site, false, {_NEXT_SLOT}, strikes FROM site_paces AS pace
+        WHERE site = ANY(CAST(:sites AS text[])) AND site NOT IN (SELECT site FROM taken)
     )
-    SELECT granted, extract(epoch FROM slot_at - clock_timestamp())::float8, strikes FROM answer
+    SELECT site, granted, extract(epoch FROM slot_at - clock_timestamp())::float8, strikes
+    FROM answer
 """
 # Requests that were in flight together are turned away together, and that is one strike.
 _HOLD = f"""
@@ -68,30 +71,57 @@ class Pace(Protocol):
         """Start the count of strikes again."""
 
 
+@dataclass(frozen=True)
+class _Booking:
+    """The sites whose turns one statement will book."""
+
+    sites: set[str]
+    slots: asyncio.Task[dict[str, Slot]]
+
+
 class SharedPace:
-    """The pace of all runs, by Postgres's clock. Each call is one statement."""
+    """The pace of all runs, by Postgres's clock.
+
+    A statement for each request would cost as much as reading its page, so the turns that are
+    asked for in one pass of the event loop share one.
+    """
 
     def __init__(self, db: Database) -> None:
         self._engine = db.engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._open: dict[tuple[float, float], _Booking] = {}
 
     async def take(self, site: str, gap_secs: float, patience_secs: float) -> Slot:
-        row = await self._run(_TAKE, site=site, gap=gap_secs, patience=patience_secs)
+        booking = self._open.get((gap_secs, patience_secs))
+        # One that is done already was cancelled, with its event loop, before it began.
+        if booking is None or site in booking.sites or booking.slots.done():
+            sites: set[str] = set()
+            booking = _Booking(
+                sites, asyncio.create_task(self._book(sites, gap_secs, patience_secs))
+            )
+            self._open[gap_secs, patience_secs] = booking
+        booking.sites.add(site)
+        slots = await asyncio.shield(booking.slots)
         # With no row, another run made it a moment ago, and so has just taken a turn.
-        return Slot(*row) if row else Slot(False, gap_secs, 0)
+        return slots.get(site, Slot(False, gap_secs, 0))
 
     async def hold(self, site: str, secs: float | None) -> Hold:
-        row = await self._run(_HOLD, site=site, secs=secs, first=FIRST_HOLD_SECS)
-        assert row is not None, "an upsert returns its row"
+        (row,) = await self._run(_HOLD, site=site, secs=secs, first=FIRST_HOLD_SECS)
         return Hold(*row)
 
     async def forgive(self, site: str) -> None:
         await self._run(_FORGIVE, site=site)
 
-    async def _run(self, statement: str, **values: object) -> tuple[Any, ...] | None:
-        def run() -> tuple[Any, ...] | None:
+    async def _book(
+        self, sites: set[str], gap_secs: float, patience_secs: float
+    ) -> dict[str, Slot]:
+        self._open.pop((gap_secs, patience_secs), None)
+        rows = await self._run(_TAKE, sites=list(sites), gap=gap_secs, patience=patience_secs)
+        return {site: Slot(*slot) for site, *slot in rows}
+
+    async def _run(self, statement: str, **values: object) -> list[tuple[Any, ...]]:
+        def run() -> list[tuple[Any, ...]]:
             with self._engine.connect() as conn:
-                row = conn.execute(sa.text(statement), values).first()
-            return tuple(row) if row else None
+                return [tuple(row) for row in conn.execute(sa.text(statement), values)]
 
         return await asyncio.to_thread(run)
 
