@@ -25,6 +25,9 @@ from pipeline_defs.work.queue import enqueue_from
 DEAD_REASON = "Checking this page keeps crashing. `pricetrail retry` tries it again."
 
 _LOCK = "rounds"
+# Enough to keep many workers busy at a request a second each, and few enough that a site's
+# connection is still open, and its robots.txt still in memory, when its next turn comes.
+_SITES_AT_A_TIME = 500
 _LIVE = (WorkStatus.QUEUED, WorkStatus.PROCESSING)
 _item, _run, _awaited = tracked_items.c, scheduler_runs.c, awaited_checks.c
 _IS_ACTIVE = _item.state == ItemState.ACTIVE
@@ -66,7 +69,7 @@ def enrol_due(
     )
     is_due = _item.last_checked_at.is_(None) | (_item.last_checked_at < tick)
     wanted = _IS_ACTIVE & is_due & ~is_awaited
-    sample = wanted if if_any_of is None else wanted & _item.id.in_(if_any_of)
+    sample = wanted if if_any_of is None else wanted & (_item.id == _any_of(if_any_of))
     if conn.scalar(sa.select(_item.id).where(sample).limit(1)) is None:
         return 0
     lock_until_commit(conn, _LOCK)
@@ -164,12 +167,12 @@ def _newest_running(conn: sa.Connection, condition: sa.ColumnElement[bool]) -> i
 
 
 def _has_work(
-    statuses: Collection[WorkStatus], stages: Collection[Stage] = (Stage.PRICE_CHECK,)
+    statuses: Collection[WorkStatus],
+    stages: Collection[Stage] = (Stage.PRICE_CHECK,),
+    key: sa.ColumnElement[int] = _item.id,
 ) -> sa.Exists:
     work = work_items.c
-    return sa.exists().where(
-        work.stage.in_(stages), work.key == _item.id, work.status.in_(statuses)
-    )
+    return sa.exists().where(work.stage.in_(stages), work.key == key, work.status.in_(statuses))
 
 
 def _enrol(
@@ -179,32 +182,51 @@ def _enrol(
     now: datetime,
     run_id: str | None,
 ) -> int:
-    items = list(conn.scalars(sa.select(_item.id).where(wanted)))
-    if not items:
-        return 0
+    """No list of the items passes through here, since there may be a million."""
+    is_new = round_id is None
     if round_id is None:
         opened = {"started_at": now, "status": RunStatus.RUNNING, "dagster_run_id": run_id}
         round_id = conn.execute(scheduler_runs.insert().returning(_run.id), opened).scalar_one()
-    is_taken = _item.id == _any_of(items)
-    members = sa.select(_item.id, sa.literal(round_id, sa.BigInteger)).where(is_taken)
-    conn.execute(awaited_checks.insert().from_select(["item_id", "run_id"], members))
-    grown = _run.items_total + len(items)
-    conn.execute(scheduler_runs.update().where(_run.id == round_id).values(items_total=grown))
+    size = sa.select(sa.func.count()).where(_awaited.run_id == round_id)
+    size_before = conn.execute(size).scalar_one()
 
+    # One statement, so that the round and the queue get the very same items.
+    taken = _in_turn(wanted).cte("taken").prefix_with("MATERIALIZED")
+    members = sa.select(taken.c.key, sa.literal(round_id, sa.BigInteger))
+    listed = awaited_checks.insert().from_select(["item_id", "run_id"], members).cte("listed")
     # Work under way is not touched: its owner may hold its row while waiting for our lock.
-    turn = sa.func.row_number().over(partition_by=_item.domain_id, order_by=_item.id)
-    idle = (
-        sa.select(_item.id.label("key"), domains.c.site.label("lane"), turn.label("priority"))
-        .join_from(tracked_items, domains)
-        .where(is_taken, ~_has_work(_LIVE))
-    )
+    idle = sa.select(taken).where(~_has_work(_LIVE, key=taken.c.key)).add_cte(listed)
     enqueue_from(conn, Stage.PRICE_CHECK, idle, only_if_idle=True)
 
+    added = conn.execute(size).scalar_one() - size_before
+    if is_new and not added:
+        conn.execute(scheduler_runs.delete().where(_run.id == round_id))
+        return 0
+    grown = _run.items_total + added
+    conn.execute(scheduler_runs.update().where(_run.id == round_id).values(items_total=grown))
+
+    is_in_it = sa.exists().where(_awaited.item_id == _item.id, _awaited.run_id == round_id)
     dead = conn.scalars(
         tracked_items.update()
-        .where(is_taken, _has_work([WorkStatus.DEAD]))
+        .where(is_in_it, _has_work([WorkStatus.DEAD]))
         .values(outcome=CheckOutcome.FAILED, reason=DEAD_REASON, last_checked_at=now)
         .returning(_item.id)
     )
     count(conn, dict.fromkeys(dead, False), now)
-    return len(items)
+    return added
+
+
+def _in_turn(wanted: sa.ColumnElement[bool]) -> sa.Select[int, str, int]:
+    """The items as work: one group of sites after another, and within it the sites by turns."""
+    group = (sa.func.dense_rank().over(order_by=_item.domain_id) - 1) // _SITES_AT_A_TIME
+    turn = sa.func.row_number().over(partition_by=_item.domain_id, order_by=_item.id)
+    ranked = (
+        sa.select(_item.id, domains.c.site, group.label("site_group"), turn.label("turn"))
+        .join_from(tracked_items, domains)
+        .where(wanted)
+        .subquery()
+    )
+    priority = sa.func.dense_rank().over(order_by=(ranked.c.site_group, ranked.c.turn))
+    return sa.select(
+        ranked.c.id.label("key"), ranked.c.site.label("lane"), priority.label("priority")
+    )

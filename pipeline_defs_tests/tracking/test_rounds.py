@@ -3,8 +3,11 @@ from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+import sqlalchemy as sa
 
+from pipeline_defs.catalog.controls import track_url
 from pipeline_defs.clients.browser import Browser
+from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import price_check
 from pipeline_defs.tracking.price_check import PriceCheck
@@ -132,3 +135,21 @@ def test_a_held_stage_opens_no_round(shop):
     shop.worker = replace(shop.worker, is_held=lambda _: True)
     shop.check()
     assert (shop.rounds, shop.site.requests) == ([], [])
+
+
+def test_sites_take_turns_one_group_after_another(db, settings, monkeypatch):
+    monkeypatch.setattr("pipeline_defs.tracking.rounds._SITES_AT_A_TIME", 2)
+    with db.begin() as conn:
+        for site in "abc":
+            for page in (1, 2):
+                track_url(conn, f"https://{site}.example/p/{page}", db.now())
+        conn.execute(work_items.delete())
+    assert start_round(db, settings) == 6
+    with db.begin() as conn:
+        lanes = conn.scalars(sa.text("SELECT lane FROM work_items ORDER BY priority, id"))
+        assert "".join(lane[0] for lane in lanes) == "ababcc"
+
+
+def test_no_round_opens_for_no_items(shop):
+    assert start_round(shop.db, shop.worker.settings) == 0
+    assert shop.rounds == []
