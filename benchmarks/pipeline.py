@@ -12,8 +12,9 @@ from typing import Any
 
 from benchmarks.harness import measure, scratch_database
 from benchmarks.processes import FullCost, apart, measure_with_postgres
-from benchmarks.shops import Prices, Shops, open_shops, stored_prices, track
+from benchmarks.shops import EVERY_TURN_BOOKED, Prices, Shops, open_shops, stored_prices, track
 from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.clock import system_clock
 from pipeline_defs.db.database import open_database
 from pipeline_defs.settings import Settings
 from pipeline_defs.tracking.price_check import check_prices
@@ -71,7 +72,10 @@ def we_check(settings: Settings) -> FullCost:
 
 
 def main(pages: int = PAGES) -> int:
-    with open_shops(SITES, pages // SITES) as shops, scratch_database() as (settings, db):
+    with (
+        open_shops(SITES, pages // SITES) as shops,
+        scratch_database(system_clock, **EVERY_TURN_BOOKED) as (settings, db),
+    ):
         began = db.now()
         track(db, shops)
         peer, peer_prices = apart(peer_reads, shops, settings.fetch_concurrency)

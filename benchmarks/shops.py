@@ -22,6 +22,9 @@ from pipeline_defs.db.tables.companies import DomainStatus, domains
 from pipeline_defs.db.tables.tracking import offers, price_snapshots
 from pipeline_defs.sites import site_of
 
+# With no delay at all, requests would skip the shared pace, which every real one pays for.
+EVERY_TURN_BOOKED = {"PRICETRAIL_HOST_DELAY_SECS": "0.001"}
+
 _ROBOTS = b"User-agent: *\nDisallow: /cart\nDisallow: /checkout\nDisallow: /*?sort=\n"
 _REPLY = (
     b"HTTP/1.1 200 OK\r\nContent-Type: text/%s; charset=utf-8\r\nContent-Encoding: gzip\r\n"
