@@ -16,8 +16,10 @@ async def test_turns_asked_for_together_share_a_statement_but_not_an_answer(db):
         *(pace.take(site, 30, 60) for site in ("new", "recent", "held"))
     )
     assert len(statements) == 1
-    assert new.granted and new.wait_secs <= 0
-    assert recent.granted and 15 < recent.wait_secs <= 30
+    assert new.granted
+    assert new.wait_secs <= 0
+    assert recent.granted
+    assert 15 < recent.wait_secs <= 30
     assert (held.granted, held.strikes) == (False, 1)
 
 
@@ -25,7 +27,8 @@ async def test_one_site_asked_for_twice_at_once_gets_two_turns(db):
     pace = SharedPace(db)
     slots = await asyncio.gather(pace.take("a", 30, 60), pace.take("a", 30, 60))
     first, second = sorted(slot.wait_secs for slot in slots)
-    assert first <= 0 and second > 15
+    assert first <= 0
+    assert second > 15
 
 
 async def test_a_cancelled_request_costs_the_others_nothing(db):
