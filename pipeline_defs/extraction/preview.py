@@ -32,6 +32,7 @@ _HEAD_TAG = re.compile(
 _TITLE = re.compile(rb"<title[^<>]*+>([^<]*+)")
 _NAME = re.compile(rb'"name" ?: ?"([^"]{1,300}+)')
 _HEADING = re.compile(rb"<h1")
+_STATED_PRICE = re.compile(rb'rice"\s*+:[^,}1-9]{0,12}+[1-9]')
 _TAG = re.compile(rb"<[^<>]*+>?")
 _PRODUCT_ANNOTATION = re.compile(rb"""schema\.org/Product["' >]""")
 _LATER_ANNOTATION = re.compile(rb"""item[pP]rop=["']?(?:sku|price|availability)\b""")
@@ -69,7 +70,7 @@ def preview_of(page: Document) -> Preview | None:
         # An early `<body>` leaves the real head behind it.
         head = b"".join(_HEAD_TAG.findall(html, 0, html.find(b"</title") + _HEAD_BYTES))
     blocks = _json_ld_blocks(html)
-    has_json_ld = any(b'rice"' in block for block in blocks)
+    has_json_ld = any(map(_STATED_PRICE.search, blocks))
     microdata = -1 if has_json_ld else _find_annotated_product(html)
     if not has_json_ld and microdata < 0 and b":price" not in head:
         return None

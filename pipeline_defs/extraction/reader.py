@@ -36,9 +36,11 @@ def _read_preview(document: Document) -> Reading | None:
     if preview is None:
         return None
     product = read_product_page(preview)
-    if not product.stated or product.doubtful or not _is_plainly_a_product(preview, product):
+    if not product.offers or product.doubtful or not _is_plainly_a_product(preview, product):
         return None
     first = product.offers[0]
+    if not product.stated and not (product.shown and first.method is Method.JSON_LD):
+        return None
     # Short of a sale, the rest of the box might yet show the amount that markup states.
     is_cut_short = product.box.scan.is_exhausted and not product.box.scan.is_long
     if first.method is Method.BUY_BOX and first.list_amount is None and is_cut_short:
@@ -81,7 +83,10 @@ def _is_plainly_a_product(document: Document, product: ProductPage) -> bool:
     is_stated = product.has_markup or first.method is not Method.BUY_BOX
     if is_product and is_stated:
         return True
-    return (product.shown and product.box.says_add_to_cart()) or product.box.has_cart_control()
+    box = product.box
+    if product.shown and box.says_add_to_cart():
+        return True
+    return box.has_cart_control() or (not product.doubtful and box.sells_at_one_price())
 
 
 def _plans_win(document: Document, plans: Reading, product: ProductPage) -> bool:

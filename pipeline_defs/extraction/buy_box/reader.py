@@ -35,6 +35,7 @@ _MAX_LINES_WITHOUT_HEADING = 400
 _DETAIL_LINES = 30
 _BLOCK_LINES = 15
 _ALONE = 12
+_ASIDES = (Role.CHARGE, Role.SAVING, Role.NET, Role.UNIT)
 _BUTTON_LINES = 10
 
 
@@ -82,6 +83,17 @@ class BuyBox:
     def has_buy_button(self) -> bool:
         buttons = filter(_offers_to_sell, self._details())
         return any(not self.scan.is_elsewhere(line.nodes[0]) for line in buttons)
+
+    def sells_at_one_price(self) -> bool:
+        """Whether the box has a buy button, and neither a rival amount nor a monthly rate."""
+        if self.price is None or self.price.starting_at or not self.has_buy_button():
+            return False
+        self.scan.read_to(self.price.sighting.line + _DETAIL_LINES)
+        own = (self.price.sighting.amount, self.price.list_amount)
+        return not any(
+            s.role is Role.INSTALMENT or (s.amount not in own and s.role not in _ASIDES)
+            for s in self.scan.sightings
+        )
 
     def says_add_to_cart(self) -> bool:
         """Unlike "buy now", which the plans of a subscription say too."""
