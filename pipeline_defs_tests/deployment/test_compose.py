@@ -55,9 +55,7 @@ def test_three_workers_that_share_no_folder_keep_the_limits_and_survive_losing_o
             "MODEL_READ_SCHEDULER_BATCH_SIZE": "4",
         }
         compose = stack.enter_context(Compose(dotenv))
-        stack.callback(
-            lambda: [print(log, log.read_text()[-3000:]) for log in Path().glob("*.log")]
-        )  # noqa: T201
+        stack.callback(show_logs)
         for service in ("postgres", "redis"):
             compose.start(service)
             compose.wait_until_healthy(service)
