@@ -2,7 +2,8 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+INSTALLER ?= $(BIN)/pip install
+PIP := $(INSTALLER) --quiet --constraint constraints.txt
 
 .PHONY: run up test lint bench install
 
@@ -30,11 +31,12 @@ install: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Pricetrail needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
 	@echo "Installing Pricetrail into .venv, once." >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet 'pip>=25.1'
 	@$(PIP) --editable .
+	@$(BIN)/python -m compileall -q pipeline_defs
 	@touch $@
 
 .venv/dev: .venv/installed
+	$(PIP) 'pip>=25.1'
 	$(PIP) --editable '.[browser,celery]' --group dev
 	@touch $@
 

@@ -61,15 +61,6 @@ def track_url(conn: sa.Connection, text: str, now: datetime, *, as_page: bool = 
     return Tracked(url, domain_id, item_id)
 
 
-def item_for_page(conn: sa.Connection, page_id: int, now: datetime) -> int:
-    """The id by which to pin or exclude a page that may never have been chosen."""
-    page = conn.execute(pages.select().where(pages.c.id == page_id)).first()
-    if page is None:
-        raise InputError(f"There is no page {page_id}.")
-    lock_site(conn, page.domain_id)
-    return _ensure_item(conn, page.domain_id, page.url, now)
-
-
 def pin(conn: sa.Connection, item_id: int) -> None:
     """Check the page daily whatever it shows, over and above the site's limit."""
     _change(conn, item_id, {**_ACTIVE, "pinned": True})

@@ -10,6 +10,7 @@ from datetime import datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
+import tenacity
 
 from pipeline_defs.clock import Clock, system_clock
 from pipeline_defs.db.migrate import migrate
@@ -22,6 +23,8 @@ from pipeline_defs.settings import Settings
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
+# An error at connection time has no SQLSTATE, only its text.
+_RESTARTING = re.compile("the database system is|terminating connection|closed the connection")
 # An escaped NUL, which jsonb refuses, but not a backslash followed by the letters "u0000".
 _JSON_NUL = re.compile(r"(?<!\\)((?:\\\\)*)(?:\\u0000)+")
 
@@ -92,7 +95,7 @@ def open_database(settings: Settings, clock: Clock = system_clock) -> Database:
     sa.event.listen(engine, "connect", _set_up_session)
     revive_server_for(engine, settings)
     try:
-        migrate(engine)
+        _migrate_through_a_restart(engine)
     except sa.exc.DBAPIError as error:
         engine.dispose()
         cause = redact(str(error.orig).strip().splitlines()[0], settings.secrets())
@@ -105,6 +108,23 @@ def open_database(settings: Settings, clock: Clock = system_clock) -> Database:
         engine.dispose()
         raise
     return Database(engine, clock)
+
+
+def _is_restart(error: BaseException) -> bool:
+    """As opposed to a refused connection or a wrong password, which waiting would not mend."""
+    if not isinstance(error, sa.exc.OperationalError):
+        return False
+    return error.connection_invalidated or bool(_RESTARTING.search(str(error.orig)))
+
+
+@tenacity.retry(
+    retry=tenacity.retry_if_exception(_is_restart),
+    wait=tenacity.wait_fixed(1),
+    stop=tenacity.stop_after_delay(30),
+    reraise=True,
+)
+def _migrate_through_a_restart(engine: sa.Engine) -> None:
+    migrate(engine)
 
 
 def revive_server_for(engine: sa.Engine, settings: Settings) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from pipeline_defs.clients.gemini.client import check_key
+from pipeline_defs.clients.gemini.client import check_key, is_model_on
 from pipeline_defs.db.database import Database
 from pipeline_defs.errors import PricetrailError
 from pipeline_defs.settings import Settings
@@ -66,7 +66,7 @@ def check_sources(unreadable: Sequence[str]) -> Finding:
 
 
 def check_model_key(settings: Settings) -> Finding:
-    if settings.gemini_api_key is None or settings.model_use == "never":
+    if not is_model_on(settings):
         return Finding("model_key", True, "Gemini is off. Everything else works without it.")
     complaint = check_key(settings)
     return Finding("model_key", not complaint, complaint or "Gemini accepts the key and the model.")

@@ -1,16 +1,23 @@
 import pytest
 
 from pipeline_defs.catalog import controls
+from pipeline_defs.db.tables.catalog import pages
 from pipeline_defs.errors import InputError
 from pipeline_defs_tests.stand_ins.sites import Reply, product_page
 
 PRODUCTS = ["/products/a", "/products/b", "/products/c"]
 
 
+def item_for_page(conn, page_id, now):
+    """The item of a page that curation may not have chosen."""
+    page = conn.execute(pages.select().filter_by(id=page_id)).one()
+    return controls._ensure_item(conn, page.domain_id, page.url, now)
+
+
 def decide(catalog, action, path):
     [(page_id,)] = catalog.rows(f"SELECT id FROM pages WHERE url = 'http://shop.example{path}'")
     with catalog.db.begin() as conn:
-        action(conn, controls.item_for_page(conn, page_id, catalog.db.now()))
+        action(conn, item_for_page(conn, page_id, catalog.db.now()))
     catalog.run()
 
 
@@ -55,7 +62,7 @@ def test_a_paused_page_keeps_its_place_and_is_checked_when_resumed(catalog, chos
 def test_a_choice_made_while_the_site_is_being_curated_is_not_overwritten(catalog, db):
     def exclude_then_answer(_):
         with db.begin() as conn:
-            controls.exclude(conn, controls.item_for_page(conn, 1, db.now()))
+            controls.exclude(conn, item_for_page(conn, 1, db.now()))
         return Reply(200, product_page("Thing", "5.00"))
 
     site = catalog.site()

@@ -34,6 +34,20 @@ def test_processes_that_start_together_migrate_once(db):
     assert db.transact(current_revision) == known_revisions()[-1]
 
 
+def test_a_connection_that_is_cut_while_opening_is_made_again(settings, monkeypatch):
+    tries = []
+
+    def cut_the_first(engine):
+        tries.append(engine)
+        with engine.begin() as conn:
+            if len(tries) == 1:
+                conn.execute(sa.text("SELECT pg_terminate_backend(pg_backend_pid())"))
+
+    monkeypatch.setattr("pipeline_defs.db.database.migrate", cut_the_first)
+    open_database(settings).close()
+    assert len(tries) == 2
+
+
 def test_a_newer_database_is_refused_and_left_alone(db, settings):
     with db.begin() as conn:
         conn.execute(sa.text(f"UPDATE {VERSION_TABLE} SET version_num = '9999'"))
