@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALLER ?= $(BIN)/pip install
 PIP := $(INSTALLER) --quiet --constraint constraints.txt
 
-.PHONY: run up test lint bench install
+.PHONY: run up test lint pytest bench install
 
 run: install  ## The bundled sample, or your own with SHEET=file-or-url.
 	@$(BIN)/pricetrail run $(if $(SHEET),"$$SHEET",--demo)
@@ -13,8 +13,11 @@ run: install  ## The bundled sample, or your own with SHEET=file-or-url.
 up: install  ## The dashboard, and Dagster's UI and daemon.
 	@$(BIN)/pricetrail up
 
-test: lint
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+test: lint pytest
+
+# Three at once even on two cores, since the longest tests mostly wait for Dagster's timers.
+pytest: .venv/dev
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev
 	$(BIN)/ruff check .

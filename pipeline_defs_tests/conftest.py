@@ -46,6 +46,10 @@ def pytest_configure(config):
     config.guard = runpy.run_path(str(TESTS / "guard" / "sitecustomize.py"))
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)
+
+
 @pytest.fixture(autouse=True)
 def guarded(tmp_path, monkeypatch):
     """Runs the test away from the developer's `.env`, and fails it if it reached outside."""

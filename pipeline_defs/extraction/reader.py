@@ -23,7 +23,7 @@ def read_page(document: Document) -> Reading:
     # An error page may recommend products, but has no markup for one that is named as it is.
     if not (product.offers and product.has_markup) and page_kinds.is_not_found(document):
         return _nothing(document, PageOutcome.GONE, "The page says that it does not exist.")
-    plans = None if _is_plainly_a_product(document, product) else _read_plans(document)
+    plans = None if _is_plainly_a_product(document, product) else _read_plans(document, product)
     if plans and _plans_win(document, plans, product):
         return plans
     if not product.offers:
@@ -51,11 +51,14 @@ def _read_preview(document: Document) -> Reading | None:
     return _priced(preview, product) if product.shown or is_whole_box else None
 
 
-def _read_plans(document: Document) -> Reading | None:
+def _read_plans(document: Document, product: ProductPage) -> Reading | None:
     # Its patterns take a while to compile, and `inspect page` on a shop's page has no use for them.
     from pipeline_defs.extraction.plans.reader import read_plans
 
-    return read_plans(document)
+    has_clear_price = bool(product.offers) and not product.doubtful
+    is_for_sale = has_clear_price and product.box.has_buy_button()
+    sells_one_thing = is_for_sale or page_kinds.claims_to_be_a_product(document)
+    return read_plans(document, sells_one_thing=sells_one_thing)
 
 
 def _priced(document: Document, product: ProductPage) -> Reading:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
 import requests
 from playwright.sync_api import expect
 
@@ -72,6 +73,7 @@ class Up:
             expect(page.get_by_role("button", name="Resume")).to_be_visible(timeout=60_000)
 
 
+@pytest.mark.long
 def test_it_runs_unattended_can_be_steered_and_outlives_any_stop(open_shop, query, monkeypatch):
     monkeypatch.setenv("GOOGLE_SHEETS_URLS", "links.csv")
     monkeypatch.setenv("SCHEDULER_INTERVAL_SECS", "25")

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import psutil
 import psycopg
+import pytest
 import requests
 
 from pipeline_defs_tests.deployment.compose import SERVICES, Compose
@@ -35,6 +36,7 @@ def is_asking(worker, shops):
     return False
 
 
+@pytest.mark.long
 def test_three_workers_that_share_no_folder_keep_the_limits_and_survive_losing_one():
     with ExitStack() as stack:
         gemini = stack.enter_context(GeminiStandIn(max_in_flight=10, delay_secs=2))

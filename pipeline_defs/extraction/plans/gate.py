@@ -73,7 +73,7 @@ def is_named_for_pricing(document: Document) -> bool:
     )
 
 
-def page_kind(document: Document) -> PageKind:
+def page_kind(document: Document, sells_one_thing: bool = False) -> PageKind:
     path = document.address.path[-300:]
     if path.rstrip("/").endswith("/pricing") and not _ARTICLE_PATH.search(path):
         return PageKind.PRICING
@@ -92,7 +92,8 @@ def page_kind(document: Document) -> PageKind:
         return PageKind.PRICING
     if _sells_goods(document, markup):
         return PageKind.OTHER
-    is_worth_reading = not _is_shop_or_blog(document, markup) or _has_pricing_section(document)
+    is_unlikely = _is_shop_or_blog(document, markup, sells_one_thing)
+    is_worth_reading = not is_unlikely or _has_pricing_section(document)
     return PageKind.MIXED if is_worth_reading else PageKind.OTHER
 
 
@@ -110,7 +111,7 @@ def _sells_goods(document: Document, markup: str) -> bool:
     return (is_typed or '"Product"' in markup) and _has_cart(document)
 
 
-def _is_shop_or_blog(document: Document, markup: str) -> bool:
+def _is_shop_or_blog(document: Document, markup: str, sells_one_thing: bool) -> bool:
     """Site builders give a cart and the article type to any page, so one on services is neither."""
     if vocabulary.SERVICES.search(f"{document.address.path[-300:]} {document.title}"):
         return False
@@ -119,7 +120,9 @@ def _is_shop_or_blog(document: Document, markup: str) -> bool:
         and document.address.path.count("-") > _MAX_HYPHENS
     ):
         return True
-    return '"Product"' in markup or bool(document.tree.css_first(_CART_LINK)) or _has_cart(document)
+    if sells_one_thing or '"Product"' in markup:
+        return True
+    return bool(document.tree.css_first(_CART_LINK)) or _has_cart(document)
 
 
 def _has_cart(document: Document) -> bool:

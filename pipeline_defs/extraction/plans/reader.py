@@ -25,9 +25,12 @@ _MAX_ROWS_IN_LINE = 4
 _FEATURES = words("compare comparison features vergleich funktionen comparer fonctionnalités")
 
 
-def read_plans(document: Document) -> Reading | None:
-    """Read a page's plans or price list. None means that it has neither."""
-    kind = page_kind(document)
+def read_plans(document: Document, *, sells_one_thing: bool = False) -> Reading | None:
+    """Read a page's plans or price list. None means that it has neither.
+
+    A page that seems to sell one thing is read only if it shows signs of a pricing section.
+    """
+    kind = page_kind(document, sells_one_thing)
     if kind is PageKind.OTHER:
         return None
     page = price_page(document)
