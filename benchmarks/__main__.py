@@ -14,6 +14,7 @@ BENCHMARKS = (
     "sitemaps",
     "pipeline",
     "scale",
+    "sizing",
     "reporting",
     "dashboard",
     "unattended",

@@ -6,19 +6,16 @@ CPU seconds after imports, and storing includes the CPU of the Postgres server.
 
 import asyncio
 import gzip
-import multiprocessing
 import sys
-import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-import psutil
 import sqlalchemy as sa
 
 from benchmarks.harness import measure, scratch_database
+from benchmarks.processes import apart, measure_with_postgres
 from pipeline_defs.catalog.controls import track_url
 from pipeline_defs.catalog.curation.stage import curate_pages
 from pipeline_defs.catalog.discovery import discover_sitemaps
@@ -94,35 +91,16 @@ def we_run(stages: tuple[Callable[[Worker, WebClient], object], ...], day: int) 
     now = datetime(2026, 8, 1, tzinfo=UTC) + timedelta(days=day)
     with closing(open_database(settings, lambda: now)) as db:
         worker, web = Worker(db, settings), WebClient(settings, db)
-        server = postgres_process(db)
-        before = cpu_secs_of(server)
-        ours = measured(lambda: [stage(worker, web) for stage in stages])
-        return Figures(ours.cpu_secs + cpu_secs_of(server) - before, ours.wall_secs, ours.peak_mb)
+        with measure_with_postgres(db) as cost:
+            for stage in stages:
+                stage(worker, web)
+        return Figures(cost.total_secs, cost.wall_secs, cost.peak_mb)
 
 
 def measured(work: Callable[[], object]) -> Figures:
     with measure() as cost:
         work()
     return Figures(cost.cpu_secs, cost.wall_secs, cost.peak_mb)
-
-
-def postgres_process(db: Database) -> psutil.Process:
-    with db.begin() as conn:
-        parent = psutil.Process(conn.scalar(sa.text("SELECT pg_backend_pid()"))).parent()
-    assert parent is not None
-    return parent
-
-
-def cpu_secs_of(server: psutil.Process) -> float:
-    """Of the server, of its processes that have ended, and of those that have not."""
-    time.sleep(0.2)  # For those that are ending.
-    return sum(sum(process.cpu_times()[:4]) for process in (server, *server.children()))
-
-
-def apart(work: Callable[..., Figures], *arguments: object) -> Figures:
-    # A fork server is small, so the child's peak memory does not start from this process's.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-        return pool.submit(work, *arguments).result()
 
 
 def row_versions(db: Database) -> tuple[int, int]:

@@ -167,7 +167,7 @@ class PrivateServer:
             options = shlex.join(
                 [
                     *("-k", f'"{sockets.path}"', "-h", "", "-c", self._label),
-                    *("-c", "max_connections=200", "-c", "timezone=UTC"),
+                    *("-c", "max_connections=300", "-c", "timezone=UTC"),
                 ]
             )
             command: list[str | Path] = [binaries / "pg_ctl", "start", "--wait", "-o", options]
