@@ -13,7 +13,14 @@ from yarl import URL
 from pipeline_defs.clients.web.addresses import AddressRules, parse_address
 from pipeline_defs.clients.web.failures import Failure, FetchError
 from pipeline_defs.clients.web.framing import WatchedResponse
-from pipeline_defs.clients.web.limits import CONNECT_SECS, MAX_HEADER_BYTES, MIB, Limits
+from pipeline_defs.clients.web.limits import (
+    CONNECT_SECS,
+    IDLE_SECS,
+    MAX_HEADER_BYTES,
+    MIB,
+    Limits,
+    allow_many_sockets,
+)
 from pipeline_defs.clients.web.response import Response
 from pipeline_defs.clients.web.robots import PRODUCT_TOKEN
 from pipeline_defs.clients.web.unpack import GZIP_MAGIC, inflate
@@ -55,6 +62,7 @@ class Transport:
     def __init__(
         self, settings: Settings, rules: AddressRules, resolver: AbstractResolver | None
     ) -> None:
+        allow_many_sockets()
         self._rules = rules
         self._may_look_up = resolver is not None or not rules.offline
         self._resolver = resolver or _SystemResolver()
@@ -121,7 +129,11 @@ class Transport:
     def _session(self, socket_factory: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
-                resolver=self._resolver, socket_factory=socket_factory, limit=0, ttl_dns_cache=300
+                resolver=self._resolver,
+                socket_factory=socket_factory,
+                limit=0,
+                ttl_dns_cache=300,
+                keepalive_timeout=IDLE_SECS,
             ),
             headers={
                 "User-Agent": user_agent(),

@@ -1,6 +1,7 @@
 import asyncio
 import gzip
 import itertools
+import resource
 import time
 import zlib
 
@@ -219,3 +220,11 @@ async def test_a_raw_fetch_follows_nothing_and_keeps_our_name(web, shop):
 )
 async def test_a_whole_reply_needs_no_stated_length(web, shop, body):
     assert (await web.get(shop.serve("/x", Reply(body=[body])))).body == body
+
+
+async def test_a_low_limit_on_open_files_is_raised(make_web, request):
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    request.addfinalizer(lambda: resource.setrlimit(resource.RLIMIT_NOFILE, before))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, before[1]))
+    async with make_web():
+        assert resource.getrlimit(resource.RLIMIT_NOFILE)[0] >= 1024
