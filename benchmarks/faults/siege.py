@@ -29,6 +29,8 @@ _POLL_SECS = 0.005
 _LONGEST_STEP_SECS = 300
 # Work that is struck on all five attempts is rightly dead, and its price would be missing.
 _LAST_ATTEMPT_STRUCK = 2
+# These leave a site for the next day if its fault comes on the third attempt.
+_STRUCK_ONLY_ONCE = (Stage.DOMAIN_SITEMAP, Stage.SITEMAP_IMPORT, Stage.PAGE_CURATION)
 _INTAKE_TABLES = ("raw_sheet_rows", "linkedin_links", "link_events")
 
 _IN_FLIGHT = sa.text("""
@@ -76,8 +78,12 @@ class Siege:
         """Lands the strikes for as long as the step has work, and sees that work to its end."""
         self._begin(step)
         for strike in sorted(strikes, key=lambda each: not each.is_on_command):
+            if step == INTAKE:  # The sheet can always be read again.
+                self._has_ended_once = False
             if strike.is_on_command:  # It has the work to itself, or none would be left for it.
                 self._wait_until(lambda: not self._crew)
+                if self._is_known_to_be_over():
+                    break
                 self._crew.append(Command(next(self._numbers), step, self._logs))
             if found := self._catch_at_work(strike):
                 self._land(strike, *found)
@@ -96,6 +102,12 @@ class Siege:
     def _begin(self, step: str) -> None:
         self._step, self._has_ended_once = step, False
         self._deadline = time.monotonic() + _LONGEST_STEP_SECS
+
+    def _is_known_to_be_over(self) -> bool:
+        """Other steps queue their own work, but only price checks leave any for the model."""
+        if self._step == INTAKE or not (self._has_ended_once or self._step == Stage.MODEL_READ):
+            return False
+        return not self._ask(backlogs)[Stage(self._step)].unfinished
 
     def _catch_at_work(self, strike: Strike) -> tuple[Process, str] | None:
         """A process that has been stopped in the middle of work, and its run's id."""
@@ -125,7 +137,8 @@ class Siege:
         attempts = dict(
             self._ask(lambda conn: conn.execute(_IN_FLIGHT, {"stage": self._step}).all())
         )
-        tired = {run_id for run_id, most in attempts.items() if most > _LAST_ATTEMPT_STRUCK}
+        last = 1 if self._step in _STRUCK_ONLY_ONCE else _LAST_ATTEMPT_STRUCK
+        tired = {run_id for run_id, most in attempts.items() if most > last}
         if tired and strike.blow in (Blow.RESTART, Blow.CRASH):
             return None
         for process, run_id in itertools.product(crew, attempts.keys() - tired - self._dead_runs):

@@ -20,6 +20,7 @@ from pipeline_defs.companies.deep_scan import scan_companies
 from pipeline_defs.companies.domain_scan import scan_domains
 from pipeline_defs.companies.resolution import resolve_companies
 from pipeline_defs.db.database import open_database
+from pipeline_defs.errors import InputError
 from pipeline_defs.intake.classifying import queue_links
 from pipeline_defs.intake.linking import store_links
 from pipeline_defs.intake.raw_rows import read_sheets
@@ -37,6 +38,8 @@ from pipeline_defs.work.worker import Worker
 INTAKE = "intake"
 STEPS = (INTAKE, *Stage)
 
+_PATIENCE_SECS = 2
+
 # Exit codes.
 LOST_DATABASE = 10
 REFUSED_LATE_RESULT = 11
@@ -46,10 +49,13 @@ def work(step: str, settings: Settings, name: str, log: Path) -> None:
     with log.open("a") as file:
         os.dup2(file.fileno(), sys.stderr.fileno())
     configure_logging(settings)
+    # A robots.txt that failed is remembered for a second, which the first retry must outlast.
+    backoff_secs = 2 if step in (Stage.DOMAIN, Stage.DOMAIN_SITEMAP) else 0.05
     try:
         with closing(open_database(settings)) as db:
-            counts = _call(step, Worker(db, settings, name, 1.5, first_backoff_secs=0.05))
-    except sa.exc.OperationalError as error:  # Dagster would try the step again.
+            counts = _call(step, Worker(db, settings, name, _PATIENCE_SECS, backoff_secs))
+    # The second is what opening the database raises. Dagster would start the step again.
+    except (sa.exc.OperationalError, InputError) as error:
         print(error, file=sys.stderr)
         sys.exit(LOST_DATABASE)
     sys.exit(REFUSED_LATE_RESULT if counts["lease_lost"] else 0)

@@ -101,6 +101,8 @@ def _play_day(plan: Plan, siege: Siege, day: int) -> None:
     plan.story.dice("strikes", day).shuffle(left)
     if day == plan.story.sheets_down_on:  # `pricetrail run` ends at a sheet that it cannot read.
         left = [strike for strike in left if not strike.is_on_command]
+    if day == 0:  # No price has changed yet.
+        left = [strike for strike in left if strike.step != Stage.ALERT]
     for step in STEPS:
         strikes = [strike for strike in left if strike.step == step]
         # The last day is kept for those that miss.

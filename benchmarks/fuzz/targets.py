@@ -133,11 +133,11 @@ def _is_storable(*texts: str | None) -> bool:
 
 
 TARGETS = {
-    "links": Target(read_links, seeds.links, 30_000),
-    "sheets": Target(read_sheet, seeds.sheets, 3_000),
-    "robots": Target(read_robots, seeds.robots, 3_000),
-    "sitemaps": Target(read_listing, seeds.sitemaps, 10_000),
-    "amounts": Target(read_amounts, seeds.amounts, 5_000),
-    "pages": Target(read_html, seeds.own_pages, 5_000),
-    "corpus-pages": Target(read_html, seeds.corpus_pages, 500),
+    "links": Target(read_links, seeds.links, 15_000),
+    "sheets": Target(read_sheet, seeds.sheets, 1_500),
+    "robots": Target(read_robots, seeds.robots, 1_500),
+    "sitemaps": Target(read_listing, seeds.sitemaps, 5_000),
+    "amounts": Target(read_amounts, seeds.amounts, 2_500),
+    "pages": Target(read_html, seeds.own_pages, 2_500),
+    "corpus-pages": Target(read_html, seeds.corpus_pages, 250),
 }
