@@ -160,5 +160,5 @@ async def test_what_is_missing_is_named(monkeypatch):
     with pytest.raises(BrowserUnavailableError, match="install Chromium"):
         find_chromium(parse_settings({}))
     monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
-    with pytest.raises(BrowserUnavailableError, match=r"pricetrail\[browser\]"):
+    with pytest.raises(BrowserUnavailableError, match="the `browser` extra"):
         find_chromium(parse_settings({}))

@@ -83,7 +83,8 @@ class GeminiClient:
         """
         if not self.is_available:
             reason = "The model is off: GEMINI_API_KEY is unset, or PRICETRAIL_MODEL_USE is never."
-            reason = _OFFLINE if _is_cut_off(self._settings) else reason
+            if self._settings.gemini_api_key and _is_cut_off(self._settings):
+                reason = _OFFLINE
             raise ModelAnswerError(CallResult.REFUSED, reason)
         loop = asyncio.get_running_loop()
         service, call_id, began = await self._take_turn(purpose)

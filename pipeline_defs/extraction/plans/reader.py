@@ -19,7 +19,7 @@ from pipeline_defs.extraction.plans.unpriced import unpriced_beside, unpriced_ti
 from pipeline_defs.extraction.plans.vocabulary import PRICING, words
 
 # A page with more amounts than this is a catalogue or a data table.
-_MAX_AMOUNTS = 2000
+_MAX_AMOUNTS = 1000
 _MAX_BOXES_BESIDE = 20
 _MAX_ROWS_IN_LINE = 4
 _FEATURES = words("compare comparison features vergleich funktionen comparer fonctionnalités")
