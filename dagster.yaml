@@ -25,7 +25,7 @@ concurrency:
         limit: 2
 
 run_queue:
-  dequeue_interval_seconds: 1
+  dequeue_interval_seconds: 2
 
 # So that a sensor that is queueing a day's checks holds up neither the others nor the heartbeat.
 sensors:

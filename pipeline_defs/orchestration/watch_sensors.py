@@ -17,7 +17,7 @@ from pipeline_defs.upkeep.incidents import IncidentKind, open_incident
 _LONGEST_CAUSE = 300
 
 
-@dg.sensor(minimum_interval_seconds=5, default_status=dg.DefaultSensorStatus.RUNNING)
+@dg.sensor(minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
 def watchdog(context: dg.SensorEvaluationContext, postgres: PostgresResource) -> dg.SkipReason:
     """Shows that the daemon is alive, and clears up after runs that died. Launches nothing."""
     db = postgres.database()
@@ -43,7 +43,7 @@ def refresh_on_startup(settings: Settings) -> dg.SensorDefinition:
     @dg.sensor(
         name="refresh_on_startup",
         job=jobs.full_refresh,
-        minimum_interval_seconds=15,
+        minimum_interval_seconds=30,
         default_status=sensor_status(settings),
     )
     def sensor(context: dg.SensorEvaluationContext, postgres: PostgresResource) -> Decision:
