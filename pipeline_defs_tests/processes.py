@@ -1,5 +1,6 @@
 """Real processes for tests: starting them, waiting on them, and leaving none behind."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from contextlib import contextmanager, suppress
 import psutil
 
 PRICETRAIL = [sys.executable, "-m", "pipeline_defs"]
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = iter(range(12_000 + 500 * _WORKER, 12_500 + 500 * _WORKER))
 
 
 def pricetrail(*arguments, exit_code=0, **options):
@@ -29,8 +32,11 @@ def eventually(condition, what, timeout_secs=120):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """One that stays free: the system hands out none this low, and each test worker has its own."""
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("No port is free.")
 
 
 def family_of(process):

@@ -41,7 +41,6 @@ def up(
         # Dagster's UI has no login, so it stays on loopback whatever the dashboard does.
         dagster_url = f"http://{LOOPBACK}:{dagster_port}"
         settings = configure(demo).model_copy(update={"dagster_url": dagster_url})
-        stack.callback(log.info, "stopped")
         db = _open_alone(stack, settings)
         app = create_app(settings, db, Scheduler(settings, db), host)
         listener = stack.enter_context(listen(host, port, "--port"))
@@ -50,6 +49,7 @@ def up(
         if settings.demo:
             _serve_demo(stack, settings, db)
         stack.enter_context(serving(app, listener))
+        stack.callback(log.info, "stopped")
         stack.callback(supervisor.stop)
         stack.callback(log.info, "stopping: letting go of leases")
         stack.callback(ignore_signals)
