@@ -16,8 +16,8 @@ from pipeline_defs_tests.processes import PRICETRAIL, eventually, free_port, kil
 from pipeline_defs_tests.stand_ins.shops import Shop
 from pipeline_defs_tests.stand_ins.sites import Site
 
-# The shortest schedules' period, so that the idle figure includes their runs.
-IDLE_SECS = 300
+# Whenever it begins, a quarter of an hour holds the same runs of the most frequent schedules.
+IDLE_SECS = 900
 _SETTLE_SECS = 30
 
 
@@ -56,6 +56,11 @@ def cpu_secs(*roots: psutil.Process) -> float:
     return total
 
 
+def cpu_secs_of_runs(supervisor: psutil.Process) -> float:
+    (server,) = (child for child in supervisor.children() if "grpc" in child.cmdline())
+    return cpu_secs(server) - sum(server.cpu_times()[:2])
+
+
 def main() -> int:
     variables = {"GOOGLE_SHEETS_URLS": "links.csv", "PRICETRAIL_HOST_DELAY_SECS": "1"}
     with scratch_home(**variables) as settings, Shop(Site()) as shop, Shop(Site()) as later:
@@ -67,9 +72,11 @@ def main() -> int:
             assert postgres
             roots = (psutil.Process(process.pid), postgres)
             time.sleep(_SETTLE_SECS)
-            before = cpu_secs(*roots)
+            before, runs_before = cpu_secs(*roots), cpu_secs_of_runs(roots[0])
+            began = time.strftime("%H:%M")
             time.sleep(IDLE_SECS)
             idle = (cpu_secs(*roots) - before) / IDLE_SECS
+            runs = (cpu_secs_of_runs(roots[0]) - runs_before) / IDLE_SECS
             memory_mb = sum(each.memory_full_info().uss for each in family(*roots)) / 1e6
             process.send_signal(signal.SIGTERM)
             stop = secs_until(lambda: process.poll() is not None)
@@ -87,6 +94,7 @@ def main() -> int:
         with up():
             recovery = secs_until(lambda: count_prices(server) == 2)
 
+    print(f"In the quarter of an hour from {began}, scheduled runs took {runs:.1%} of a core.")
     targets = {
         f"First prices {first_prices:.0f} s after the command (target: 90)": first_prices < 90,
         f"Idle: {idle:.1%} of a core, and {memory_mb:.0f} MB (target: 15%)": idle < 0.15,

@@ -13,6 +13,7 @@ from typing import Any
 import dagster as dg
 import sqlalchemy as sa
 from dagster._core.storage.base_storage import DagsterStorage
+from dagster._core.storage.event_log.schema import AssetKeyTable, SqlEventLogStorageMetadata
 from dagster._serdes import ConfigurableClass, ConfigurableClassData
 from dagster_postgres import (
     DagsterPostgresStorage,
@@ -30,8 +31,31 @@ from pipeline_defs.settings import Settings, load_settings
 SCHEMA = "pricetrail_dagster"
 
 
+# Dagster asks Postgres's catalog, at every poll and tick, whether its newer tables and columns
+# exist. `_prepare_schema` has seen to that, so the next three classes answer at once.
+
+
+class _RunStorage(PostgresRunStorage):
+    def has_run_stats_index_cols(self) -> bool:
+        return True
+
+    def has_backfill_id_column(self) -> bool:
+        return True
+
+
+class _EventLogStorage(PostgresEventLogStorage):
+    has_default_pool_limit_col = True
+
+    def has_table(self, table_name: str) -> bool:
+        return table_name in SqlEventLogStorageMetadata.tables
+
+    def _has_asset_key_col_on_connection(self, conn: sa.Connection, column_name: str) -> bool:
+        return column_name in AssetKeyTable.columns
+
+
 class _ScheduleStorage(PostgresScheduleStorage):
-    """Dagster reads the catalog for these several times a tick. `_prepare_schema` made them so."""
+    def has_instigators_table(self) -> bool:
+        return True
 
     def _has_instigators_table(self, conn: sa.Connection) -> bool:
         return True
@@ -103,14 +127,15 @@ def _open(settings: Settings) -> _Parts:
     url = url.update_query_dict({"options": options.strip()})
     with closing(open_database(settings)) as db, db.begin() as conn:
         _prepare_schema(conn, url)
+    # Room for the daemon's threads, which all wake together. A run opens only what it uses.
     engine = sa.create_engine(
-        url, isolation_level="AUTOCOMMIT", pool_pre_ping=True, pool_size=2, max_overflow=30
+        url, isolation_level="AUTOCOMMIT", pool_pre_ping=True, pool_size=8, max_overflow=24
     )
     revive_server_for(engine, settings)
     parts = _Parts(
         engine,
-        PostgresRunStorage(_text(url), should_autocreate_tables=False),
-        PostgresEventLogStorage(_text(url), should_autocreate_tables=False),
+        _RunStorage(_text(url), should_autocreate_tables=False),
+        _EventLogStorage(_text(url), should_autocreate_tables=False),
         _ScheduleStorage(_text(url), should_autocreate_tables=False),
     )
     for part in (parts.runs, parts.events, parts.schedules):
