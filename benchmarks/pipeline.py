@@ -17,6 +17,7 @@ from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clock import system_clock
 from pipeline_defs.db.database import open_database
 from pipeline_defs.settings import Settings
+from pipeline_defs.startup import lasting_objects
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.work.worker import Worker
 
@@ -59,14 +60,17 @@ def peer_reads(shops: Shops, concurrency: int) -> tuple[FullCost, Prices]:
             "CONCURRENT_REQUESTS_PER_DOMAIN": concurrency,
         }
     )
-    process.crawl(Spider)
+    with lasting_objects():  # The same favour as Pricetrail does itself.
+        process.crawl(Spider)
     with measure() as cost:
         process.start()
     return FullCost(**vars(cost)), prices
 
 
 def we_check(settings: Settings) -> FullCost:
-    with closing(open_database(settings)) as db, measure_with_postgres(db) as cost:
+    with lasting_objects():  # As in a run.
+        db = open_database(settings)
+    with closing(db), measure_with_postgres(db) as cost:
         check_prices(Worker(db, settings), WebClient(settings, db))
     return cost
 

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from yarl import URL
@@ -14,6 +15,7 @@ _HOST_NAME = re.compile(r"([a-z0-9_][a-z0-9_-]{0,62}\.)+([a-z]{2,63}|xn--[a-z0-9
 _WRAPPING = " \t\r\n\u00a0\u200b\ufeff<>\"'“”‘’"
 
 
+@lru_cache(maxsize=1024)  # A check asks several times about its URL.
 def site_of(url: str) -> str:
     """The URL's host without `www.`, and its port unless that is the scheme's own."""
     parts = urlsplit(url)

@@ -148,4 +148,6 @@ def _set_up_session(connection: sa.engine.interfaces.DBAPIConnection, _: object)
 
 
 def _to_json(value: object) -> str:
-    return _JSON_NUL.sub(r"\1", storable(json.dumps(value, ensure_ascii=False)))
+    text = storable(json.dumps(value, ensure_ascii=False))
+    # The pattern costs several times as much as writing the text.
+    return _JSON_NUL.sub(r"\1", text) if r"\u0000" in text else text

@@ -44,7 +44,7 @@ def main_product(
     # Some sites give each variant a Product of its own.
     twins = [p for _, p in priced if p is not best and p.name == best.name and p.sku != best.sku]
     extra = tuple(variant for twin in twins if twin.sku and best.sku for variant in twin.variants)
-    return replace(best, variants=best.variants + extra)
+    return replace(best, variants=best.variants + extra) if extra else best
 
 
 def gather_claims(

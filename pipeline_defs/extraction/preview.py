@@ -18,7 +18,7 @@ _MIN_PAGE_BYTES = 60_000
 _BYTES_BEFORE_HEADING = 1500
 _HEAD_BYTES = 30_000
 # The parser's cost goes by tags more than by bytes, and so does the length of a buy box.
-_TAGS_AFTER_HEADING = re.compile(rb"(?:[^<]*+<){0,600}+")
+_TAGS_AFTER_HEADING = 600
 _MAX_BYTES_AFTER_HEADING = 90_000
 _MAX_CUT_BYTES = 200_000
 _MAX_BLOCKS = 100
@@ -80,8 +80,7 @@ def preview_of(page: Document) -> Preview | None:
     heading = microdata if heading is None else heading
 
     start = html.find(b"<", max(body.end(), heading - _BYTES_BEFORE_HEADING))
-    tags = _TAGS_AFTER_HEADING.match(html, heading, heading + _MAX_BYTES_AFTER_HEADING)
-    end = tags.end() - 1 if tags else heading
+    end = heading + _last_tag_wanted(html[heading : heading + _MAX_BYTES_AFTER_HEADING])
     if microdata >= 0:
         start, end = min(start, microdata), max(end, _end_of_annotations(html, microdata))
     if b"woocommerce" in body[0] and (table := html.find(b"data-product_variations")) >= 0:
@@ -89,6 +88,12 @@ def preview_of(page: Document) -> Preview | None:
     if end - start > _MAX_CUT_BYTES:
         return None
     return Preview(page, head + body[0] + _OPEN_ELEMENTS + html[start:end], end, blocks)
+
+
+def _last_tag_wanted(html: bytes) -> int:
+    # Blanking the tags before it is the fastest way to count up to it.
+    position = html.replace(b"<", b" ", _TAGS_AFTER_HEADING - 1).find(b"<")
+    return position if position >= 0 else html.rfind(b"<")
 
 
 def _head_and_body_tags(html: bytes) -> tuple[bytes, re.Match[bytes] | None]:

@@ -223,8 +223,9 @@ def _filled_in(
     for variant in variants:
         offer = variant.offer
         own_name = name if offer.method is Method.META or not offer.name else offer.name
-        offer = replace(offer, name=own_name, currency=offer.currency or currency)
-        if len(variants) == 1:
+        if own_name != offer.name or not offer.currency:
+            offer = replace(offer, name=own_name, currency=offer.currency or currency)
+        if len(variants) == 1 and not (offer.sku and offer.availability):
             stock = (p.availability for p in claims.products)
             offer = replace(
                 offer,
@@ -233,7 +234,7 @@ def _filled_in(
                 or next(filter(None, stock), None)
                 or box.availability(),
             )
-        filled.append(replace(variant, offer=offer))
+        filled.append(variant if offer is variant.offer else replace(variant, offer=offer))
     return filled
 
 

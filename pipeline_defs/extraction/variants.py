@@ -25,8 +25,8 @@ def selected_by(address: SplitResult, variants: Sequence[Variant]) -> Variant | 
         if any((key or "").casefold() in values for key in (variant.offer.sku, *variant.keys)):
             return 3
         urls = [split_url(key) for key in variant.keys]
-        wanted = [{(k, v.casefold()) for k, v in parse_qsl(url.query)} for url in urls]
-        if any(query and query <= asked for query in wanted):
+        wanted = ({(k, v.casefold()) for k, v in parse_qsl(url.query)} for url in urls)
+        if asked and any(query and query <= asked for query in wanted):
             return 2
         return any(url.path == address.path and not url.query for url in urls if url.path)
 

@@ -90,7 +90,7 @@ def _leading_tax_basis(candidates: list[Sighting], stated: Collection[Decimal]) 
             is_favoured = gross.emphasised > net.emphasised or net.role is Role.REGULAR
             is_favoured |= gross.amount in stated and net.amount not in stated
             second.add(net if is_favoured else max(net, gross, key=candidates.index))
-    return [sighting for sighting in candidates if sighting not in second]
+    return [s for s in candidates if s not in second] if second else candidates
 
 
 def _is_with_tax(gross: Sighting, net: Sighting) -> bool:

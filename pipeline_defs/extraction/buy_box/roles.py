@@ -117,6 +117,8 @@ def role_of(before: str, after: str, surroundings: Surroundings) -> Role:
     return Role.CURRENT if by_words is Role.CURRENT else by_class or Role.PLAIN
 
 
+# A shop's pages, and most shops, put the same words around their amounts.
+@lru_cache(maxsize=4096)
 def _role_by_words(before: str, after: str) -> Role | None:
     if after:
         for role, words in _ROLES_BY_WORDS_AFTER:

@@ -93,6 +93,8 @@ def _variant(
 
 def _shopify(document: Document, name: str | None) -> Iterator[Variant]:
     """Its analytics name the page's own variants; the theme's copy adds stock and list prices."""
+    if b'"variants"' not in document.html:
+        return
     own = next(_values_after(document, b"var meta = "), None)
     rows = _objects(_at(own, "product", "variants"))
     ids = [row.get("id") for row in rows]

@@ -1,7 +1,6 @@
 """Finds products in schema.org items, which JSON-LD, microdata and RDFa all come down to."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache
 from itertools import islice
@@ -153,18 +152,17 @@ class SchemaReader:
         variants = []
         # New goods come before used ones, whichever the page lists first.
         for offer, parent in sorted(pairs[:MAX_OFFERS], key=lambda pair: _is_used(pair[0])):
-            if variant := self._variant(offer, parent, product):
-                offered = next(iter(self._items(offer.get("itemoffered"))), {})
-                own_name = text_of(offer.get("name")) or text_of(offered.get("name"))
-                described = replace(
-                    variant.offer,
-                    name=full_name(name, own_name if len(pairs) > 1 or not name else None),
-                    sku=_sku_of(offer) or _sku_of(offered) or sku,
-                )
-                variants.append(replace(variant, offer=described))
+            offered = next(iter(self._items(offer.get("itemoffered"))), {})
+            own_name = text_of(offer.get("name")) or text_of(offered.get("name"))
+            whole_name = full_name(name, own_name if len(pairs) > 1 or not name else None)
+            own_sku = _sku_of(offer) or _sku_of(offered) or sku
+            if variant := self._variant(offer, parent, product, whole_name, own_sku):
+                variants.append(variant)
         return variants
 
-    def _variant(self, offer: Item, parent: Item, product: Item) -> Variant | None:
+    def _variant(
+        self, offer: Item, parent: Item, product: Item, name: str | None, sku: str | None
+    ) -> Variant | None:
         specifications = self._items(offer.get("pricespecification"))
         stated = (item.get("pricecurrency") or item.get("currency") for item in (offer, parent))
         in_specifications = (item.get("pricecurrency") for item in specifications)
@@ -185,6 +183,8 @@ class SchemaReader:
         keys = (_url_of(offer), _url_of(product), text_of(product.get("productid")))
         return Variant(
             offer=Offer(
+                name=name,
+                sku=sku,
                 amount=amount,
                 currency=currency,
                 list_amount=listed if listed and listed > amount else None,
@@ -216,6 +216,8 @@ class SchemaReader:
         return best, listed[0] if listed else None
 
     def _amount(self, value: object, currency: str | None) -> Decimal | None:
+        if value is None:
+            return None
         if isinstance(value, list) and value:
             value = value[0]
         if isinstance(value, dict):

@@ -4,6 +4,7 @@ import html
 import re
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 
 from pipeline_defs.extraction.currencies import PageLocale, decimal_mark, minor_digits
 from pipeline_defs.extraction.money import find_money, parse_amount
@@ -107,6 +108,8 @@ def _without_noise(amount: Decimal, decimals: int, currency: str | None) -> Deci
 
 def text_of(value: object) -> str | None:
     """A short clean string, from a string, a whole number or the first of a list."""
+    if value is None:
+        return None
     if isinstance(value, list) and value:
         value = value[0]
     if isinstance(value, dict):
@@ -131,5 +134,10 @@ def availability_of(value: object) -> Availability | None:
     """Schema.org's and Open Graph's many ways of saying whether a thing can be had."""
     if isinstance(value, dict):
         value = value.get("@id") or value.get("name")
-    word = re.sub(r"[^a-z]", "", (text_of(value) or "").rpartition("/")[2].lower())
+    return _availability_in(text_of(value) or "")
+
+
+@lru_cache(maxsize=256)
+def _availability_in(text: str) -> Availability | None:
+    word = re.sub(r"[^a-z]", "", text.rpartition("/")[2].lower())
     return next((state for state, words in _AVAILABILITY_WORDS if words.search(word)), None)
