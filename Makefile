@@ -32,7 +32,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Pricetrail needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
-	@echo "Installing Pricetrail into .venv, once." >&2
+	@echo "Installing Pricetrail into .venv, once. It takes a minute or two." >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(PIP) --editable .
 	@$(BIN)/python -m compileall -q pipeline_defs

@@ -129,6 +129,10 @@ def earlier_months(conn: sa.Connection, location: str) -> TabMonths:
     return TabMonths(*row) if row else TabMonths()
 
 
+def was_any_read(conn: sa.Connection, locations: Sequence[str]) -> bool:
+    return bool(conn.scalar(sa.select(sa.exists().where(sheet_reads.c.source.in_(locations)))))
+
+
 def months_with_rows(conn: sa.Connection, location: str) -> set[str]:
     of_source = (sheet_reads.c.source == location) & (sheet_reads.c.row_count > 0)
     return set(conn.scalars(sa.select(sheet_reads.c.month).where(of_source)))

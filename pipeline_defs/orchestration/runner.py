@@ -10,6 +10,7 @@ import dagster as dg
 
 from pipeline_defs.db.database import Database
 from pipeline_defs.errors import InputError, PricetrailError
+from pipeline_defs.intake.sources import was_any_read
 from pipeline_defs.logs import redact
 from pipeline_defs.orchestration import jobs, tags
 from pipeline_defs.orchestration.liveness import reap_dead_runs
@@ -36,13 +37,30 @@ class Runner:
     def run(self) -> dict[Stage, Backlog]:
         """Returns the work that it left."""
         assets = assets_until(self.order.until)
-        skipped = () if self.order.sources else INTAKE_ASSETS
+        after_intake = [name for name in assets if name not in INTAKE_ASSETS]
         reap_dead_runs(self.db, self.instance)
         # The first run waits for nothing, so that one slow site holds up no other's prices.
-        self._execute([name for name in assets if name not in skipped], is_first=True)
+        opening = self._execute(assets if self.order.sources else after_intake, is_first=True)
+        if after_intake and self._is_outage_of_sheets(opening):
+            self._require(self._execute(after_intake, is_first=True))
+        else:
+            self._require(opening)
         while first := self._wait_for_work():
-            self._execute(assets[assets.index(first) :], is_first=False)
+            self._require(self._execute(assets[assets.index(first) :], is_first=False))
+        self._require(opening)
         return self._backlogs()
+
+    def _is_outage_of_sheets(self, result: dg.ExecuteInProcessResult) -> bool:
+        """That must not cost the known sites a day's prices. A mistyped sheet fails at once."""
+        return (
+            result.get_failed_step_keys() == {INTAKE_ASSETS[0]}
+            and isinstance(self._failure(result), PricetrailError)
+            and self.db.transact(was_any_read, self.order.sources)
+        )
+
+    def _require(self, result: dg.ExecuteInProcessResult) -> None:
+        if not result.success:
+            raise self._failure(result)
 
     def _backlogs(self) -> dict[Stage, Backlog]:
         """Of the stages that the order covers."""
@@ -65,19 +83,17 @@ class Runner:
     def _job(self) -> dg.JobDefinition:
         return build_definitions(self.settings).resolve_job_def(jobs.PIPELINE)
 
-    def _execute(self, assets: Sequence[str], *, is_first: bool) -> None:
+    def _execute(self, assets: Sequence[str], *, is_first: bool) -> dg.ExecuteInProcessResult:
         run_tags = {tags.COMMAND: "run", tags.PATIENCE_SECS: str(0 if is_first else PATIENCE_SECS)}
         if INTAKE_ASSETS[0] in assets:
             run_tags |= month_tags(self.order.months)
-        result = self._job.execute_in_process(
+        return self._job.execute_in_process(
             run_config=self._run_config(assets, is_first),
             instance=self.instance,
             asset_selection=[dg.AssetKey(name) for name in assets],
             tags=run_tags,
             raise_on_error=False,
         )
-        if not result.success:
-            raise self._failure(result)
 
     def _run_config(self, assets: Sequence[str], is_first: bool) -> dict[str, Any]:
         configs: dict[str, dict[str, Any]] = {

@@ -93,7 +93,7 @@ class Supervisor:
                 for run in self._launched_runs():
                     if run.status is not _Status.CANCELING:
                         self.instance.report_run_canceling(run, "Pricetrail is stopping.")
-            _interrupt(filter(_is_run, self._marked()), _RUNS_STOP_SECS)
+            stop_runs(filter(_is_run, self._marked()))
         finally:
             self._kill_all()
         with _if_the_database_answers():
@@ -165,6 +165,18 @@ def _is_run(process: psutil.Process) -> bool:
         return "--multiprocessing-fork" in process.cmdline()
     except psutil.NoSuchProcess:
         return False
+
+
+def stop_runs(processes: Iterable[psutil.Process]) -> None:
+    """A run with no connection yet holds nothing, and Ctrl-C in its imports would be noisy."""
+    begun = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.net_connections("all"):
+                begun.append(process)
+            else:
+                process.kill()
+    _interrupt(begun, _RUNS_STOP_SECS)
 
 
 def _interrupt(processes: Iterable[psutil.Process], wait_secs: float) -> None:

@@ -94,6 +94,15 @@ def test_a_stopped_run_costs_no_attempt_and_a_killed_one_keeps_no_slot(
     assert query("SELECT status, items_success FROM scheduler_runs") == [("completed", 1)]
 
 
+def test_known_sites_are_checked_while_the_only_sheet_is_unreadable(open_shop, query):
+    open_shop("Kettles", kettle="24.00")
+    pricetrail("run", "links.csv", "--until", "tracked_items")
+    Path("links.csv").unlink()
+
+    assert "links.csv" in pricetrail("run", exit_code=2).stderr.splitlines()[-1]
+    assert query("SELECT amount FROM price_snapshots") == [(24,)]
+
+
 @pytest.mark.parametrize(
     ("arguments", "variables", "cause"),
     [
