@@ -6,17 +6,15 @@ Run it as `python -m benchmarks.dashboard`. It needs about 1 GB of disk for a fe
 import socket
 import statistics
 import sys
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import sqlalchemy as sa
-import uvicorn
 
 from benchmarks.harness import scratch_database
+from pipeline_defs.cli.serving import serving
 from pipeline_defs.dashboard.app import create_app
 from pipeline_defs.db.database import Database
 from pipeline_defs.settings import Settings
@@ -131,20 +129,6 @@ def seed(db: Database) -> None:
             print(f"{conn.scalar(sa.text(f'SELECT count(*) FROM {table}')):>10,} {table}")
 
 
-@contextmanager
-def serve(settings: Settings, db: Database) -> Iterator[str]:
-    app = create_app(settings, db, Scheduler(settings, db), "127.0.0.1")
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=[[listener]])
-        thread.start()
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join()
-
-
 def postgres_of(db: Database) -> psutil.Process:
     with db.begin() as conn:
         postmaster = psutil.Process(conn.scalar(sa.select(sa.func.pg_backend_pid()))).parent()
@@ -180,7 +164,9 @@ def time_page(url: str, postgres: psutil.Process) -> tuple[float, float]:
 def report(settings: Settings, db: Database) -> bool:
     print(f"\n{'page':<44}{'wait ms':>9}{'CPU ms':>9}")
     slowest, postgres = 0.0, postgres_of(db)
-    with serve(settings, db) as origin:
+    app = create_app(settings, db, Scheduler(settings, db), "127.0.0.1")
+    with socket.create_server(("127.0.0.1", 0)) as listener, serving(app, listener):
+        origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
         for path in PATHS:
             wait_ms, cpu_ms = time_page(origin + path, postgres)
             slowest = max(slowest, wait_ms)

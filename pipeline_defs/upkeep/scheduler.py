@@ -1,10 +1,11 @@
 """The daily price check as its users see it: its state, and the three buttons."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
 import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict
 
 from pipeline_defs.clients.dagster_api import DagsterApi, DagsterUnavailableError, ScheduleState
 from pipeline_defs.daily import next_tick
@@ -30,9 +31,10 @@ class SchedulerState(StrEnum):
     DOWN = "down"
 
 
-@dataclass(frozen=True)
-class SchedulerRun:
+class SchedulerRun(BaseModel):
     """A row of `scheduler_runs`."""
+
+    model_config = ConfigDict(frozen=True, from_attributes=True)
 
     id: int
     started_at: datetime
@@ -125,9 +127,10 @@ class Scheduler:
 
 
 def _last_run(conn: sa.Connection) -> SchedulerRun | None:
-    columns = [scheduler_runs.c[field.name] for field in fields(SchedulerRun)]
-    row = conn.execute(sa.select(*columns).order_by(scheduler_runs.c.id.desc()).limit(1)).first()
-    return SchedulerRun(*row) if row else None
+    row = conn.execute(
+        scheduler_runs.select().order_by(scheduler_runs.c.id.desc()).limit(1)
+    ).first()
+    return SchedulerRun.model_validate(row) if row else None
 
 
 def _active_items(conn: sa.Connection) -> int:

@@ -2,16 +2,15 @@
 
 import os
 import socket
-import threading
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import UTC, datetime
 from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
 import requests
-import uvicorn
 
+from pipeline_defs.cli.serving import serving
 from pipeline_defs.clients.browser import BrowserUnavailableError, find_chromium
 from pipeline_defs.clock import SteppedClock
 from pipeline_defs.dashboard.app import create_app
@@ -75,26 +74,13 @@ def settings(postgres, sample, template, dagster):
     postgres.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
-@contextmanager
-def running(app):
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=[[listener]])
-        thread.start()
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join()
-
-
 @pytest.fixture(scope="session")
 def server(sample):
     """One application for all tests, since building it takes longer than most of them."""
     with closing(open_database(sample.settings)) as db:
         app = create_app(sample.settings, db, Scheduler(sample.settings, db), "127.0.0.1")
-    with running(app) as origin:
-        yield SimpleNamespace(app=app, origin=origin)
+    with socket.create_server(("127.0.0.1", 0)) as listener, serving(app, listener):
+        yield SimpleNamespace(app=app, origin=f"http://127.0.0.1:{listener.getsockname()[1]}")
 
 
 @pytest.fixture

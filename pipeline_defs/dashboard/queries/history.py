@@ -145,7 +145,7 @@ def item_of_offer(conn: sa.Connection, offer_id: int) -> int:
 
 
 def trusted_points(
-    conn: sa.Connection, offer_ids: Collection[int], since: datetime | None
+    conn: sa.Connection, offer_ids: Collection[int], since: datetime
 ) -> defaultdict[int, list[Point]]:
     """Each offer's prices in time order, without those marked wrong."""
     query = (
@@ -153,10 +153,9 @@ def trusted_points(
             _snapshot.offer_id, _snapshot.checked_at, _snapshot.amount, _snapshot.availability
         )
         .where(_snapshot.offer_id.in_(offer_ids), _snapshot.marked_wrong_at.is_(None))
+        .where(_snapshot.checked_at >= since)
         .order_by(_snapshot.checked_at, _snapshot.id)
     )
-    if since:
-        query = query.where(_snapshot.checked_at >= since)
     points = defaultdict(list)
     for offer_id, *point in conn.execute(query):
         points[offer_id].append(Point(*point))

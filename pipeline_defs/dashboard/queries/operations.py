@@ -11,11 +11,11 @@ from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.db.tables.intake import linkedin_links, sources
 from pipeline_defs.db.tables.model import CallResult, Purpose, model_calls
 from pipeline_defs.db.tables.reporting import sheet_reports
-from pipeline_defs.db.tables.tracking import RunStatus, scheduler_runs
+from pipeline_defs.db.tables.tracking import scheduler_runs
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.stages import Stage
-from pipeline_defs.upkeep.scheduler import Scheduler
+from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerRun
 from pipeline_defs.work.queue import has_status
 
 # What to call the row that a stage's key points to.
@@ -27,18 +27,9 @@ _SUBJECTS = {
 }
 
 
-class Run(Record):
+class Run(SchedulerRun, Record):
     """A round of price checks."""
 
-    id: int
-    started_at: datetime
-    completed_at: datetime | None
-    status: RunStatus
-    items_total: int
-    items_success: int
-    items_failed: int
-    error_message: str | None
-    dagster_run_id: str | None
     dagster_url: str | None
 
 
