@@ -68,10 +68,9 @@ class Token:
         expiry = str(int((now + SESSION_LENGTH).timestamp()))
         return f"{expiry}.{self._sign(expiry)}"
 
-    def admits(self, request: Request, now: datetime) -> bool:
+    def has_session(self, request: Request, now: datetime) -> bool:
         expiry, _, signature = request.cookies.get(SESSION_COOKIE, "").partition(".")
-        has_session = _same(signature, self._sign(expiry)) and int(expiry) > now.timestamp()
-        return has_session or self.matches(_offered_password(request))
+        return _same(signature, self._sign(expiry)) and int(expiry) > now.timestamp()
 
     def _sign(self, expiry: str) -> str:
         return hmac.new(self.secret.encode(), f"session {expiry}".encode(), "sha256").hexdigest()
@@ -81,7 +80,7 @@ def token_of(settings: Settings) -> Token | None:
     return Token(settings.token.get_secret_value()) if settings.token else None
 
 
-def _offered_password(request: Request) -> str:
+def offered_password(request: Request) -> str:
     scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
     try:
         if scheme.lower() == "basic":

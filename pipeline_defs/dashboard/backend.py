@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import Depends
 from starlette.requests import Request
 
+from pipeline_defs.dashboard.throttle import Throttle
 from pipeline_defs.db.database import Database
 from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerStatus
@@ -24,6 +25,7 @@ class Backend:
     download_slots: threading.Semaphore = field(
         default_factory=lambda: threading.Semaphore(_DOWNLOADS_AT_ONCE)
     )
+    throttle: Throttle = field(default_factory=Throttle)
 
     @cached_property
     def glance(self) -> SchedulerStatus:

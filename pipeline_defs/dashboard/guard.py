@@ -12,6 +12,7 @@ from pipeline_defs.dashboard import access
 from pipeline_defs.dashboard.backend import backend_of
 from pipeline_defs.dashboard.problems import problem_response, wants_json
 from pipeline_defs.dashboard.rendering import render
+from pipeline_defs.dashboard.throttle import TooManyGuessesError
 
 _SAFE_METHODS = ("GET", "HEAD")
 _OPEN_PATHS = ("/sign-in", "/healthz")
@@ -30,8 +31,7 @@ class Guard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(access.SECURITY_HEADERS)
-                is_static = scope["path"].startswith("/static/")
-                headers["Cache-Control"] = "no-cache" if is_static else "no-store"
+                headers["Cache-Control"] = "no-cache" if _is_static(scope) else "no-store"
             await send(message)
 
         answer = self._refusal(Request(scope)) or self._app
@@ -45,15 +45,36 @@ class Guard:
                 "Pricetrail answers only to localhost. Set PRICETRAIL_TOKEN to use another name.\n",
                 HTTPStatus.FORBIDDEN,
             )
-        is_admitted = token is None or token.admits(request, system_clock())
-        request.state.is_admitted = is_admitted
+        path = request.scope["path"]
+        request.state.is_admitted = False
+        try:
+            request.state.is_admitted = token is None or _is_admitted(request, token)
+        except TooManyGuessesError as error:
+            if path != "/healthz":
+                status = HTTPStatus(error.status_code)
+                return problem_response(request, status, error.detail, error.headers)
         if request.method not in _SAFE_METHODS and access.is_from_another_website(request):
             message = "That request came from another website, so nothing was changed."
             return problem_response(request, HTTPStatus.FORBIDDEN, message)
-        path = request.scope["path"]
-        if is_admitted or path in _OPEN_PATHS or path.startswith("/static/"):
+        if request.state.is_admitted or path in _OPEN_PATHS or _is_static(request.scope):
             return None
         return _ask_for_token(request)
+
+
+def _is_admitted(request: Request, token: access.Token) -> bool:
+    """A session is never throttled, so that a stranger's guesses lock nobody out."""
+    if token.has_session(request, system_clock()):
+        return True
+    password = access.offered_password(request)
+    # A browser may repeat a proxy's own password for each file of a page.
+    if not password or _is_static(request.scope):
+        return False
+    backend = backend_of(request)
+    return backend.throttle.try_password(request, token, password, backend.db.now())
+
+
+def _is_static(scope: Scope) -> bool:
+    return bool(scope["path"].startswith("/static/"))
 
 
 def _ask_for_token(request: Request) -> Response:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from urllib.parse import quote, unquote
 
+from pydantic import TypeAdapter
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
@@ -13,6 +14,7 @@ NOTICE_COOKIE = "pricetrail_notice"
 _LONGEST_TEXT = 400
 # Browsers drop a cookie of more than 4,096 bytes.
 _LONGEST_COOKIE = 3800
+_FIELDS = TypeAdapter(tuple[str, bool, str, dict[str, str]])
 
 
 @dataclass(frozen=True)
@@ -50,9 +52,8 @@ def go_to(place: str, notice: Notice | None = None) -> Response:
 
 def waiting_notice(request: Request) -> Notice | None:
     try:
-        text, is_error, action, typed = json.loads(unquote(request.cookies[NOTICE_COOKIE]))
-        return Notice(str(text), bool(is_error), str(action), dict(typed))
-    except (KeyError, ValueError, TypeError):
+        return Notice(*_FIELDS.validate_json(unquote(request.cookies[NOTICE_COOKIE])))
+    except (KeyError, ValueError):
         return None
 
 

@@ -1,5 +1,7 @@
 """Turns each kind of failure into one message: as JSON, as a page, or above the form at fault."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from http import HTTPStatus
 
 import sqlalchemy as sa
@@ -9,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from pipeline_defs.dashboard.access import SECURITY_HEADERS
 from pipeline_defs.dashboard.backend import backend_of
 from pipeline_defs.dashboard.notices import Notice, go_back
 from pipeline_defs.dashboard.queries.records import Record
@@ -19,6 +22,9 @@ from pipeline_defs.logs import get_logger, redact
 log = get_logger(__name__)
 
 _MACHINE_PATHS = ("/api/", "/openapi.json", "/healthz", "/metrics")
+# Down; read-only, as a standby is; and with every connection of ours in use.
+_DATABASE_TROUBLE = (sa.exc.OperationalError, sa.exc.InternalError, sa.exc.TimeoutError)
+_NOT_AN_OBJECT = "The body must be a JSON object, with `Content-Type: application/json`."
 
 
 class Problem(Record):
@@ -30,15 +36,20 @@ def wants_json(request: Request) -> bool:
     return bool(request.scope["path"].startswith(_MACHINE_PATHS))
 
 
-def problem_response(request: Request, status: HTTPStatus, message: str) -> Response:
+def problem_response(
+    request: Request, status: HTTPStatus, message: str, headers: Mapping[str, str] | None = None
+) -> Response:
     if wants_json(request):
-        return JSONResponse(Problem(detail=message).model_dump(), status)
-    return render(request, "problem.html", status=status, title=status.phrase, message=message)
+        return JSONResponse(Problem(detail=message).model_dump(), status, headers)
+    page = render(request, "problem.html", status=status, title=status.phrase, message=message)
+    page.headers.update(headers or {})
+    return page
 
 
 def handle_problems(app: FastAPI) -> None:
-    for kind in (PricetrailError, RequestValidationError, HTTPException, sa.exc.OperationalError):
+    for kind in (PricetrailError, RequestValidationError, HTTPException, *_DATABASE_TROUBLE):
         app.add_exception_handler(kind, _answer)
+    app.add_exception_handler(Exception, _apologize)
 
 
 async def _answer(request: Request, error: Exception) -> Response:
@@ -46,10 +57,14 @@ async def _answer(request: Request, error: Exception) -> Response:
     message = redact(message, backend_of(request).settings.secrets())
     if request.method == "POST" and "referer" in request.headers and not wants_json(request):
         return go_back(request, Notice(message, is_error=True))
-    response = problem_response(request, status, message)
-    if isinstance(error, HTTPException):
-        response.headers.update(error.headers or {})
-    return response
+    headers = error.headers if isinstance(error, HTTPException) else None
+    return problem_response(request, status, message, headers)
+
+
+async def _apologize(request: Request, error: Exception) -> Response:
+    """Starlette calls it from outside the guard, and then has the traceback logged."""
+    message = "Pricetrail has a fault of its own here. Its log has the details."
+    return problem_response(request, HTTPStatus.INTERNAL_SERVER_ERROR, message, SECURITY_HEADERS)
 
 
 def _explain(error: Exception) -> tuple[HTTPStatus, str]:
@@ -59,12 +74,24 @@ def _explain(error: Exception) -> tuple[HTTPStatus, str]:
         case PricetrailError():
             return HTTPStatus.SERVICE_UNAVAILABLE, str(error)
         case RequestValidationError():
-            faults = [f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors()]
-            return HTTPStatus.UNPROCESSABLE_ENTITY, " ".join(faults)
+            return HTTPStatus.UNPROCESSABLE_ENTITY, _name_faults(error)
         case HTTPException(detail="Not Found"):
             return HTTPStatus.NOT_FOUND, "There is nothing at this address."
         case HTTPException():
             return HTTPStatus(error.status_code), error.detail
-    log.warning("the database cannot be reached", error=str(error).partition("\n")[0])
-    message = "The database cannot be reached. Run `pricetrail doctor` to see why."
+    log.warning("the database cannot be used", error=str(error).partition("\n")[0])
+    message = "The database cannot be used at present. Run `pricetrail doctor` to see why."
     return HTTPStatus.SERVICE_UNAVAILABLE, message
+
+
+def _name_faults(error: RequestValidationError) -> str:
+    """One sentence a parameter. One that may be of several types has a fault for each."""
+    wishes = defaultdict(list)
+    for fault in error.errors():
+        match fault["loc"]:
+            case [_, str(name), *_]:
+                wishes[name].append(fault["msg"])
+            case _:
+                return _NOT_AN_OBJECT
+    sentences = [f"{name}: {', or '.join(each)}." for name, each in wishes.items()]
+    return " ".join(sentences).replace(", or Input should be", ", or")

@@ -73,6 +73,35 @@ def test_a_session_ends_with_its_time_or_its_token(call, configure):
         assert call("GET /runs", cookies={SESSION_COOKIE: session}).status_code == status
 
 
+def test_wrong_guesses_are_slowed_but_a_session_goes_on(call, configure, clock):
+    configure(token=SecretStr(TOKEN))
+    right, wrong = {"Authorization": f"Bearer {TOKEN}"}, {"Authorization": "Bearer wrong"}
+    for _ in range(3):
+        assert call("GET /api/runs").status_code == 401  # No password is no guess.
+        assert call("GET /api/runs", headers=right).ok
+        assert call("GET /api/runs", headers=wrong).status_code == 401
+        assert call("GET /healthz", auth=("anyone", "wrong")).ok
+        assert call("POST /sign-in", data={"password": "wrong"}).status_code == 403
+    assert call("GET /api/runs", headers=wrong).status_code == 401
+
+    # The right password is refused too, or the answer would still tell which guess was right.
+    for reply in (
+        call("GET /api/runs", headers=right),
+        call("GET /sign-in", headers=right),
+        call("POST /sign-in", data={"password": TOKEN}),
+    ):
+        assert (reply.status_code, reply.headers["Retry-After"]) == (429, "60")
+        assert "Too many wrong passwords" in reply.text
+    assert "Sign out" not in call("GET /static/nothing", headers=right).text
+    assert call("GET /healthz", headers=right).ok
+    session = {SESSION_COOKIE: Token(TOKEN).new_session(system_clock())}
+    assert call("GET /runs", cookies=session, headers=wrong).ok
+    assert call("GET /api/runs", headers=right | {"X-Forwarded-For": "192.0.2.7"}).ok
+
+    clock.advance(timedelta(minutes=1))
+    assert call("GET /api/runs", headers=right).ok
+
+
 def test_no_form_leads_to_another_site(call):
     for then in ("https://other.example", "//other.example", "/\\other.example", "/\t/x.example"):
         assert call("POST /sign-in", data={"then": then}).headers["Location"] == "/"

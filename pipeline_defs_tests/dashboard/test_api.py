@@ -75,6 +75,17 @@ def test_paging_lists_each_item_once_in_every_order(call):
         assert {page["total"] for page in pages} == {13}
 
 
+def test_items_are_sorted_by_the_price_that_they_show(call, find):
+    pack = find("tracked-items", q="ridgeline")
+    for snapshot in call(f"GET /api/tracked-items/{pack['id']}/history").json()["items"]:
+        if snapshot["offer_id"] == pack["price"]["offer_id"]:
+            call(f"POST /api/snapshots/{snapshot['snapshot_id']}/mark-wrong")
+    assert find("tracked-items", q="ridgeline")["price"]["amount"] == "123.20"  # The next size.
+    items = call("GET /api/tracked-items?sort=price").json()["items"]
+    amounts = [float(item["price"]["amount"]) for item in items]
+    assert amounts == sorted(amounts)
+
+
 def test_bad_input_gets_a_message_and_never_a_crash(call):
     refusals = {
         "GET /api/tracked-items?page=0": (422, "page:"),
@@ -82,7 +93,7 @@ def test_bad_input_gets_a_message_and_never_a_crash(call):
         f"GET /api/tracked-items/{2**63}": (422, "item_id:"),
         "GET /api/tracked-items/999/history": (404, "no tracked item number 999"),
         "POST /api/tracked-items/999/pause": (404, "no tracked item"),
-        "POST /api/tracked-items": (422, "body"),
+        "POST /api/tracked-items": (422, "body must be"),
         "POST /api/snapshots/99999/mark-wrong": (404, "no snapshot"),
         "DELETE /api/alert-rules/9": (404, "no alert rule"),
         "GET /api/exports/secrets": (422, "what:"),

@@ -7,14 +7,14 @@ from fastapi import APIRouter, Query
 
 from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.queries import alerts
-from pipeline_defs.dashboard.queries.records import Amount, Id, Input, Page, Paging, Record, missing
+from pipeline_defs.dashboard.queries.records import Amount, Body, Id, Page, Paging, Record, missing
 from pipeline_defs.db.tables.reporting import Delivery, Trigger
 from pipeline_defs.reporting.alerts import rules
 
 router = APIRouter(prefix="/api", tags=["Alerts"])
 
 
-class NewRule(Input):
+class NewRule(Body):
     trigger: Trigger
     threshold: str | float | None = None
     """A percentage, a target price or a number of days, as the trigger needs."""

@@ -9,7 +9,7 @@ from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.queries import companies, links, timeline
 from pipeline_defs.dashboard.queries.alerts import Brief, latest_brief
 from pipeline_defs.dashboard.queries.history import Offer, list_plans
-from pipeline_defs.dashboard.queries.records import Id, Input, Page, Paging, Record
+from pipeline_defs.dashboard.queries.records import Body, Id, Page, Paging, Record
 
 router = APIRouter(prefix="/api", tags=["Links and companies"])
 
@@ -22,11 +22,11 @@ class CompanyDetail(companies.Company):
     """What its pricing pages offer at present. Its products are among the tracked items."""
 
 
-class Website(Input):
+class Website(Body):
     website: str
 
 
-class Rejected(Input):
+class Rejected(Body):
     site: str | None = None
     """A lead's site. Without it, the company's present website."""
 

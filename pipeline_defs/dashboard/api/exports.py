@@ -43,6 +43,8 @@ class _Download(StreamingResponse):
 @router.get("/exports/{what}", response_class=StreamingResponse)
 def export(backend: Served, what: ExportKind, format: ExportFormat = ExportFormat.CSV) -> Response:
     """The same file as `pricetrail export` writes."""
+    # Once the stream has begun, it is too late to say that the database is down.
+    backend.db.engine.connect().close()
     chunks = stream_export(backend.db, backend.settings, what, format)
     response = _Download(chunks, backend.download_slots)
     name = f"pricetrail-{what}-{backend.db.now():%Y-%m-%d}.{format}"

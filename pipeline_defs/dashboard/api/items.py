@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query
 from pipeline_defs.catalog import controls
 from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.queries import changes, history, items
-from pipeline_defs.dashboard.queries.records import Id, Input, Page, Paging, Record, missing
+from pipeline_defs.dashboard.queries.records import Body, Id, Page, Paging, Record, missing
 from pipeline_defs.errors import InputError
 from pipeline_defs.tracking import corrections
 
@@ -32,7 +32,7 @@ _DECISIONS = {
 }
 
 
-class NewUrl(Input):
+class NewUrl(Body):
     url: str
     """A home page, to track the site; or any other page, to track that one."""
 

@@ -31,7 +31,7 @@ def sign_in(
     token = token_of(backend.settings)
     if token is None:
         return go_to(then)
-    if not token.matches(password):
+    if not backend.throttle.try_password(request, token, password, backend.db.now()):
         return render(request, "sign_in.html", status=HTTPStatus.FORBIDDEN, then=then, refused=True)
     response = go_to(then)
     response.set_cookie(

@@ -31,10 +31,10 @@ from pipeline_defs.db.tables.tracking import offers
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.reporting.prices import COMPANY
 from pipeline_defs.stages import Stage
+from pipeline_defs.tracking.checks import SUCCESSES
 
 _item = tracked_items.c
 _TREND_LENGTH = timedelta(days=30)
-_SUCCESSES = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY, CheckOutcome.NO_PRICE)
 # For this transaction. A late page sorts every item, which would spill to disk in the usual 4 MB.
 # Parallel workers cost more than they save, and the best plan depends on the filters' values.
 _TUNE_FOR_SORTING = sa.text("""
@@ -159,9 +159,9 @@ def _domains_of(is_wanted: sa.ColumnElement[bool]) -> sa.Select[int]:
 def _ended_as(outcome: CheckOutcome | OutcomeGroup) -> sa.ColumnElement[bool]:
     match outcome:
         case OutcomeGroup.SUCCEEDED:
-            return _item.outcome.in_(_SUCCESSES)
+            return _item.outcome.in_(SUCCESSES)
         case OutcomeGroup.FAILING:
-            return _item.outcome.not_in([*_SUCCESSES, CheckOutcome.WAITING_FOR_MODEL])
+            return _item.outcome.not_in([*SUCCESSES, CheckOutcome.WAITING_FOR_MODEL])
         case OutcomeGroup.UNCHECKED:
             return _item.outcome.is_(None)
     return _item.outcome == outcome
@@ -181,7 +181,9 @@ def _sorted(query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
         case ItemSort.PRICE:
             is_first = (offers.c.position == 0) & offers.c.withdrawn_at.is_(None)
             query = query.outerjoin(offers, (offers.c.item_id == _item.id) & is_first)
-            key = sa.cast(offers.c.latest_amount, sa.Double)  # Floats sort faster.
+            # The join is quick. Only an item that it leaves without an amount is looked up.
+            amount = sa.func.coalesce(offers.c.latest_amount, _shown_amount())
+            key = sa.cast(amount, sa.Double)  # Floats sort faster.
         case ItemSort.PRODUCT:
             key = _ascii_lower(_item.title)
         case ItemSort.OUTCOME:
@@ -190,6 +192,11 @@ def _sorted(query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
             key = _item.last_checked_at
     direction = sa.desc if wanted.order == "desc" else sa.asc
     return query.order_by(direction(key).nulls_last(), _item.id)
+
+
+def _shown_amount() -> sa.ScalarSelect[Any]:
+    its_offers = select_offers().where(offers.c.item_id == _item.id).correlate(tracked_items)
+    return its_offers.with_only_columns(offers.c.latest_amount).limit(1).scalar_subquery()
 
 
 def _details(conn: sa.Connection, ids: Sequence[int], timetable: Timetable) -> list[Item]:

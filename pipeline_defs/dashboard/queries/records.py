@@ -36,6 +36,12 @@ class Input(Record):
         return {name: value for name, value in values.items() if value != ""}
 
 
+class Body(Input):
+    """An order. If a misspelt field were passed over, its default would be acted on."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
 class Paging(Input):
     page: PageNumber = 1
     per_page: int = Field(default=50, ge=1, le=500)
