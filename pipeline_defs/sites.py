@@ -70,7 +70,8 @@ def _is_ip_address(host: str) -> bool:
         ipaddress.ip_address(host)
     except ValueError:
         return False
-    return True
+    # A zone, as in fe80::1%eth0, names a network card of one machine.
+    return "%" not in host
 
 
 def _ascii_host(host: str) -> str:

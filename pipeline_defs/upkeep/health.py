@@ -35,7 +35,7 @@ class Finding:
     message: str
 
 
-def problems(settings: Settings, db: Database, scheduler: Scheduler) -> list[str]:
+def problems(scheduler: Scheduler) -> list[str]:
     """Why /healthz is not 200: only what stops the whole product."""
     try:
         return list(scheduler.status().problems)

@@ -40,7 +40,7 @@ def test_no_check_is_promised_while_paused_disabled_or_down(scheduler, db):
     statuses.append(scheduler.status())
     assert [each.state for each in statuses] == ["paused", "disabled", "down"]
     assert {each.next_run_at for each in statuses} == {None}
-    assert "daemon is not running" in problems(scheduler.settings, db, scheduler)[0]
+    assert "daemon is not running" in problems(scheduler)[0]
     with pytest.raises(PricetrailError, match="daemon is not running"):
         scheduler.run_now()
 

@@ -48,7 +48,7 @@ def resume_scheduler(backend: Served) -> SchedulerStatus:
 @router.get("/healthz", responses={503: {"model": Health}})
 def health(backend: Served, request: Request, response: Response) -> Health:
     """200, or 503 with the reasons. It needs no token."""
-    reasons = problems(backend.settings, backend.db, backend.scheduler)
+    reasons = problems(backend.scheduler)
     response.status_code = HTTPStatus.SERVICE_UNAVAILABLE if reasons else HTTPStatus.OK
     return Health(ok=not reasons, reasons=reasons if request.state.is_admitted else [])
 

@@ -15,6 +15,8 @@ from pipeline_defs.extraction.text import tidy
 MAX_OFFERS = 250
 _MAX_TEXT_LENGTH = 200
 _MACHINE_NUMBER = re.compile(r"[0-9]{1,12}(?:\.([0-9]{1,30}))?")
+# Java prints ten million and more so, which is an everyday price in rupiah or dong.
+_WITH_EXPONENT = re.compile(r"[0-9]++(?:\.[0-9]++)?[eE][+-]?[0-9]++")
 _LEADING_NUMBER = re.compile(r"(?:\W{0,2}|\w{1,4}\.? )\d[\d.,'\s]*+(?![-_%])")
 _ONE_GROUP = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 _CENTS_UNUSED = frozenset({"ARS", "COP", "HUF", "IDR"})
@@ -73,6 +75,8 @@ def amount_of(value: object, locale: PageLocale, currency: str | None) -> Decima
     if not isinstance(value, str) and not 0 < value < 10**12:
         return None
     text = f"{Decimal(repr(value)):f}" if isinstance(value, float) else str(value).strip()[:80]
+    if _WITH_EXPONENT.fullmatch(text):
+        return amount_of(float(text), locale, currency)
     if plain := _MACHINE_NUMBER.fullmatch(text):
         decimals = plain[1] or ""
         if isinstance(value, str) and _is_grouped(text, locale, currency):

@@ -37,6 +37,11 @@ def test_another_products_markup_is_not_borrowed():
     assert first(page(head=json_ld([KETTLE, MUG | {"url": "/products/mug"}]))) is None
 
 
+@pytest.mark.parametrize(("price", "read_as"), [("1.299E7", "12990000.00 IDR"), ("1e400", None)])
+def test_a_price_with_an_exponent(price, read_as):
+    assert first(page(head=product({"price": price, "priceCurrency": "IDR"}))) == read_as
+
+
 def test_markup_that_copied_the_pages_thousands_dot():
     assert first(page(head=product({"price": "24.990", "priceCurrency": "CLP"}))) == "24990.00 CLP"
 
