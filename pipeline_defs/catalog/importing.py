@@ -11,7 +11,7 @@ from itertools import chain
 import sqlalchemy as sa
 
 from pipeline_defs.catalog import reads
-from pipeline_defs.catalog.curation.items import follow_moved_pages
+from pipeline_defs.catalog.curation.items import follow_moved_pages, tracked_besides
 from pipeline_defs.catalog.faults import deserves_retry, refusal_of
 from pipeline_defs.catalog.files import SITES_AT_ONCE, FileFetcher
 from pipeline_defs.catalog.formats.listing import MAX_URLS
@@ -144,6 +144,9 @@ def _finish(conn: sa.Connection, site: Site, read: Read, walk: Walk, now: dateti
     fingerprint = None
     if read.problem is None:
         _forget_unread_files(conn, site.id)
+        if not read.urls_listed:
+            # A walk sees only part of a site, so a tracked page's own checks must say if it went.
+            linked += tracked_besides(conn, site.id, linked)
         digests = sa.select(sitemap_listings.c.digest).join(sitemaps)
         digests = digests.where(_file.domain_id == site.id).order_by(_file.id)
         fingerprint = digest_of(*conn.scalars(digests), *linked)

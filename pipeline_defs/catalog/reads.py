@@ -95,7 +95,7 @@ def _next_file(conn: sa.Connection, domain_id: int) -> SitemapFile | None:
 
 
 def begin_read(conn: sa.Connection, site: Site, named: Sequence[str]) -> None:
-    """Start from the sitemaps that robots.txt names; with none, from one that was guessed."""
+    """Start from the sitemaps that robots.txt names, and from one that was guessed."""
     lock_site(conn, site.id)
     page_count = sa.select(sa.func.count()).where(
         pages.c.domain_id == site.id, pages.c.gone_at.is_(None)
@@ -104,6 +104,10 @@ def begin_read(conn: sa.Connection, site: Site, named: Sequence[str]) -> None:
         catalog_reads.insert().values(domain_id=site.id, page_count=page_count.scalar_subquery())
     )
     is_kept = _file.guessed & _file.kind.is_not(None)
+    if not named:
+        # An error page in place of robots.txt names none, while those that it named still stand.
+        has_listing = sa.exists().where(sitemap_listings.c.sitemap_id == _file.id)
+        is_kept |= (_file.depth == 0) & has_listing
     status = sa.case((is_kept, SitemapStatus.PENDING.value), else_=SitemapStatus.UNLISTED.value)
     conn.execute(sitemaps.update().where(_file.domain_id == site.id).values(status=status))
     queue_files(conn, site.id, named, depth=0)

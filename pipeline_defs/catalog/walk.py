@@ -26,13 +26,16 @@ class Walk:
         return Walk(self.to_open[1:], self.found)
 
     def after_page(self, site: Site, response: Response) -> "Walk":
-        links = site.own_urls([response.url, *islice(_links(response), MAX_LINKS)])
+        links = site.own_urls(islice(_links(response), MAX_LINKS))
         found = list(dict.fromkeys([*self.found, *links]))[:MAX_LINKS]
         is_home = not self.found
         return Walk(_worth_opening(links, response.url) if is_home else self.to_open[1:], found)
 
 
 def _links(response: Response) -> Iterator[str]:
+    """The page's own URL, and then those that it links to, if they can be stored."""
+    if own := listed_url(response.url, None):
+        yield own
     tree = parse_page(response.body, response.url, response.content_type).tree
     base = tree.css_first("base[href]")
     base_url = listed_url(base.attributes.get("href") or "", response.url) if base else None

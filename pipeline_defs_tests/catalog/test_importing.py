@@ -1,5 +1,6 @@
 import gzip
 import itertools
+import secrets
 import threading
 
 import pytest
@@ -157,6 +158,27 @@ def test_a_partial_or_failed_read_removes_nothing(catalog, site, path, reply):
     catalog.pass_days()
     catalog.read()
     assert catalog.gone() == {"/p/2"}
+
+
+@pytest.mark.parametrize("reply", [Reply(403), Reply(200, html_page("Back soon"))])
+def test_a_sitemap_is_still_read_when_robots_txt_fails_to_name_it(catalog, reply):
+    site = catalog.site()
+    site.page("/", html_page("Home"))
+    site.robots(f"Sitemap: {site.sitemap('/p/1', at='/unusual.xml')}")
+    catalog.read()
+    site.serve("/robots.txt", reply)
+    site.sitemap("/p/1", "/p/2", at="/unusual.xml")
+    catalog.pass_days()
+    catalog.read()
+    assert (catalog.pages(), catalog.gone()) == ({"/p/1", "/p/2"}, set())
+
+
+def test_a_home_page_that_redirects_to_an_overlong_url_still_gives_its_links(catalog):
+    site = catalog.site()
+    site.redirect("/", f"/welcome?session={secrets.token_urlsafe(3000)}")
+    site.page("/welcome", html_page("Home", links=[site.url("/products/a"), "/products/b"]))
+    catalog.read()
+    assert catalog.pages() == {"/products/a", "/products/b"}
 
 
 def test_a_file_that_is_missing_for_a_week_is_taken_as_deleted(catalog, site):

@@ -108,8 +108,9 @@ class _Chooser:
         if not (pricing or named or likely):
             self._take_home_with_offer(homes)
         # These take only places that nothing else wants, and their checks then tell the user.
-        for page in self._disallowed[: self._room()]:
-            self._add(page, is_pricing=page.role is Role.PRICING)
+        for page in self._disallowed:
+            if self._room() and self._identity(page.parts) not in self._identities:
+                self._add(page, is_pricing=page.role is Role.PRICING)
         return self._choice
 
     def _in_one_locale(self, role: Role, like: list[Group] | None = None) -> list[Group]:
@@ -191,7 +192,6 @@ class _Chooser:
         elif self._room() <= 0:
             self._choice.reasons[page.id] = Reason.OVER_LIMIT
         elif self._policy.allows(page.url):
-            self._identities.add(identity)
             self._add(page, is_pricing=is_pricing)
         else:
             self._choice.reasons[page.id] = Reason.DISALLOWED
@@ -200,6 +200,7 @@ class _Chooser:
 
     def _add(self, page: Candidate, *, is_pricing: bool) -> None:
         self._chosen.add(page.id)
+        self._identities.add(self._identity(page.parts))
         self._choice.reasons.pop(page.id, None)
         (self._choice.pricing if is_pricing else self._choice.products).append(page)
 

@@ -77,6 +77,14 @@ def _reason_to_leave_out(item: sa.Row[Any], now: datetime) -> Reason | None:
     return None
 
 
+def tracked_besides(conn: sa.Connection, domain_id: int, urls: Sequence[str]) -> list[str]:
+    """The URLs of the items that hold a place, and are not among these in any spelling."""
+    holds_place = _item.state.in_([ItemState.ACTIVE, ItemState.PAUSED])
+    tracked = conn.scalars(sa.select(_item.url).where(_item.domain_id == domain_id, holds_place))
+    known = set(urls)
+    return sorted(url for url in tracked if known.isdisjoint(spellings_of(url)))
+
+
 def follow_moved_pages(conn: sa.Connection, domain_id: int) -> None:
     """When a site moves to https or `www.`, its items move along and keep their history."""
     is_listed = (pages.c.domain_id == domain_id) & pages.c.gone_at.is_(None)

@@ -28,6 +28,7 @@ _REDIRECT_PATIENCE_SECS = 60
 _MAX_REDIRECT_GAP_SECS = 30
 # A site that only ever says "later" must not keep its work queued for ever.
 _MAX_STRIKES = 3
+_PAUSES = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 class WebClient:
@@ -40,7 +41,7 @@ class WebClient:
     def __init__(
         self, settings: Settings, db: Database | None, resolver: AbstractResolver | None = None
     ) -> None:
-        self.address_rules = AddressRules.allowing(settings.allow_hosts, offline=settings.offline)
+        self._rules = AddressRules.allowing(settings.allow_hosts, offline=settings.offline)
         self._settings = settings
         self._resolver = resolver
         self._pace: Pace = SharedPace(db) if db else LocalPace()
@@ -51,7 +52,7 @@ class WebClient:
 
     async def __aenter__(self) -> Self:
         if not self._entries:
-            self._transport = Transport(self._settings, self.address_rules, self._resolver)
+            self._transport = Transport(self._settings, self._rules, self._resolver)
             self._turns = Turns(self._pace, self._settings.fetch_concurrency)
             self._robots.begin()
         self._entries += 1
@@ -109,10 +110,14 @@ class WebClient:
         """One exchange on behalf of a browser, whatever its status, and with no redirect followed.
 
         The address rules and the limits apply. The pace does not, nor robots.txt: see `check`.
+        A Retry-After holds back the site's later pages, and not the one that is being rendered.
         """
         target = self._transport.target(url)
         async with self._turns.in_flight:
-            return await self._transport.exchange(target, limits, headers or {}, method, body)
+            response = await self._transport.exchange(target, limits, headers or {}, method, body)
+        if response.status in _PAUSES and (secs := retry_after_secs(response)):
+            await self._turns.hold(site_of(response.url), secs)
+        return response
 
     async def _obey_robots(self, url: URL, patience_secs: float) -> float:
         """The Crawl-delay for a URL that may be requested."""
@@ -156,7 +161,7 @@ class WebClient:
 
     async def _heed_pause(self, site: str, response: Response) -> None:
         status = response.status
-        if status not in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+        if status not in _PAUSES:
             return
         secs = retry_after_secs(response)
         if secs is None and status == HTTPStatus.SERVICE_UNAVAILABLE:

@@ -9,7 +9,8 @@ from protego import Protego
 
 PRODUCT_TOKEN = "Pricetrail"
 
-_MAX_CRAWL_DELAY_SECS = 24 * 3600  # The file is read again by then.
+# Reading the file takes a turn too. If a delay outlasted the kept copy, it would take every one.
+_MAX_CRAWL_DELAY_SECS = 12 * 3600
 _CUT_BYTE_ORDER_MARK = re.compile(rb"\A\xef(\xbb\xbf?)?")
 _AGENT_LINE = re.compile(r"(?im)^[ \t]*user-agent[ \t]*:[ \t]*([\w-]+|\*(?=\s)).*")
 _UNDECODED = re.compile("[\udc80-\udcff]+")
@@ -25,10 +26,9 @@ def robots_text(body: bytes) -> str:
 
 
 class Robots:
-    """The rules for one agent. `status` is the file's: where that is a 4xx, there are no rules."""
+    """The rules for one agent."""
 
-    def __init__(self, text: str, status: int = 200, agent: str = PRODUCT_TOKEN) -> None:
-        self.status = status
+    def __init__(self, text: str, agent: str = PRODUCT_TOKEN) -> None:
         self._agent = agent
         self._rules = Protego.parse(_AGENT_LINE.sub(self._exact_agent_line, text))
         self.sitemaps = tuple(dict.fromkeys(self._rules.sitemaps))

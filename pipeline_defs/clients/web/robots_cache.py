@@ -73,11 +73,11 @@ class RobotsCache:
 
     async def _learn(self, origin: str, patience_secs: float) -> Robots:
         db = self._db
-        file = await db.atransact(_load, origin) if db else None
-        if file is None:
+        text = await db.atransact(_load, origin) if db else None
+        if text is None:
             began = time.monotonic()
             try:
-                file = await self._download(origin, patience_secs)
+                text, status = await self._download(origin, patience_secs)
             except FetchError as error:
                 secs = _PASSING_FAILURE_SECS if error.passing else _LASTING_FAILURE_SECS
                 # A site that hangs is left alone for as long again.
@@ -85,8 +85,8 @@ class RobotsCache:
                 self._remember(origin, error, max(secs, hung_secs))
                 raise
             if db:
-                await db.atransact(_save, origin, *file)
-        robots = await asyncio.to_thread(Robots, *file) if file[0] else Robots(*file)
+                await db.atransact(_save, origin, text, status)
+        robots = await asyncio.to_thread(Robots, text) if text else Robots(text)
         self._remember(origin, robots, _KEPT_IN_MEMORY_SECS)
         return robots
 
@@ -107,14 +107,11 @@ class RobotsCache:
         raise FetchError(Failure.UNREACHABLE, reason, passing=True, status=status)
 
 
-def _load(conn: sa.Connection, origin: str) -> tuple[str, int] | None:
+def _load(conn: sa.Connection, origin: str) -> str | None:
     file = robots_files.c
-    row = conn.execute(
-        sa.select(file.body, file.status).where(
-            file.origin == origin, file.fetched_at > sa.func.now() - _KEPT_IN_DATABASE
-        )
-    ).first()
-    return (row.body, row.status) if row else None
+    is_fresh = file.fetched_at > sa.func.now() - _KEPT_IN_DATABASE
+    body: str | None = conn.scalar(sa.select(file.body).where(file.origin == origin, is_fresh))
+    return body
 
 
 def _save(conn: sa.Connection, origin: str, body: str, status: int) -> None:

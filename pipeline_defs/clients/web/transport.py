@@ -3,6 +3,8 @@
 import asyncio
 import socket
 from collections.abc import Mapping
+from functools import lru_cache
+from http import HTTPStatus
 from importlib.metadata import version
 
 import aiohttp
@@ -32,6 +34,12 @@ _MAX_HOST_LENGTH = 254
 _MAX_ERROR_BYTES = 64 * 1024
 _FRAMING_HEADERS = ("Content-Encoding", "Content-Length", "Transfer-Encoding")
 _OUR_HEADERS = frozenset({"user-agent", "accept-encoding", "host", "content-length", "connection"})
+# With a proxy, the only name that the connector looks up is the proxy's.
+_PROXY_ERRORS = (
+    aiohttp.ClientProxyConnectionError,
+    aiohttp.ClientHttpProxyError,
+    aiohttp.ClientConnectorDNSError,
+)
 _NOT_ALLOWED = "To fetch it anyway, add it to PRICETRAIL_ALLOW_HOSTS."
 
 
@@ -84,10 +92,8 @@ class Transport:
                 raise ValueError("it is not an http or https URL")
             if len(text) > _MAX_URL_LENGTH:
                 raise ValueError("it is too long")
-            if len(host) > _MAX_HOST_LENGTH:
-                raise ValueError("its host name is too long")
-            host.encode("idna")  # The resolver raises no OSError for an empty or overlong label.
-        except ValueError as error:
+            _check_host(host)
+        except (ValueError, IndexError) as error:  # yarl raises the second for a stray bracket.
             reason = f"{text[:200]!r} cannot be requested: {error}."
             raise FetchError(Failure.BAD_URL, reason) from error
         if is_linkedin(host):
@@ -122,6 +128,8 @@ class Transport:
                     method, url, headers=sent, data=body, allow_redirects=False, proxy=self._proxy
                 ) as reply:
                     assert isinstance(reply, WatchedResponse)
+                    if self._proxy and reply.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
+                        raise _proxy_fault(url)
                     return await _read(reply, str(url), limits)
         except (aiohttp.ClientError, OSError) as error:
             raise self._explain(error, url, limits) from error
@@ -174,12 +182,10 @@ class Transport:
         cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
         if isinstance(cause, _RefusedAddressError):
             return self._refusal(url.raw_host or "")
-        if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
-            # The error's own text holds the proxy's URL, and so its password.
-            reason = f"The proxy in PRICETRAIL_PROXY gave no connection to {host}."
-            return FetchError(Failure.UNREACHABLE, reason, passing=True)
+        if self._proxy and isinstance(error, _PROXY_ERRORS):
+            return _proxy_fault(url)
         if isinstance(cause, socket.gaierror):
-            reason = f"The name {url.host} cannot be found."
+            reason = f"The name {url.raw_host} cannot be found."
             return FetchError(Failure.NO_SUCH_HOST, reason, passing=cause.errno == socket.EAI_AGAIN)
         if isinstance(error, aiohttp.ClientSSLError):
             detail = getattr(cause, "verify_message", None) or "the handshake failed"
@@ -196,6 +202,16 @@ class Transport:
         if isinstance(error, aiohttp.ClientResponseError):
             return FetchError(Failure.BAD_REPLY, f"The reply from {url} is not valid HTTP.")
         return FetchError(Failure.UNREACHABLE, f"{host} broke off its reply.", passing=True)
+
+
+@lru_cache(maxsize=4096)
+def _check_host(host: str) -> None:
+    """Raises ValueError for a host that yarl takes, but the resolver or Postgres would not."""
+    if len(host) > _MAX_HOST_LENGTH:
+        raise ValueError("its host name is too long")
+    if not host.isprintable() or (":" in host and not parse_address(host)):
+        raise ValueError("its host is not valid")
+    host.encode("idna")  # The resolver raises no OSError for an empty or overlong label.
 
 
 async def _read(reply: WatchedResponse, url: str, limits: Limits) -> Response:
@@ -235,6 +251,12 @@ async def _decode(body: bytes, encoding: str, url: str, limits: Limits) -> bytes
         reason = f"The packed reply from {url} is cut short or damaged."
         raise FetchError(Failure.BAD_REPLY, reason, passing=True)
     return unpacked.data
+
+
+def _proxy_fault(url: URL) -> FetchError:
+    """In our own words: aiohttp's hold the proxy's URL, and so its password."""
+    reason = f"The proxy in PRICETRAIL_PROXY gave no connection to {url.host_port_subcomponent}."
+    return FetchError(Failure.UNREACHABLE, reason, passing=True)
 
 
 def _too_large(url: str, limits: Limits) -> FetchError:

@@ -2,6 +2,9 @@ import gzip
 import json
 import zlib
 
+import pytest
+
+from pipeline_defs.catalog import discovery
 from pipeline_defs.catalog.curation.stage import curate_pages
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs_tests.stand_ins.sites import Reply, html_page, product_page
@@ -131,6 +134,38 @@ def test_a_page_that_leaves_the_sitemap_is_checked_for_three_more_days(catalog):
         assert catalog.tracked() == set(PRODUCTS[:count])
 
 
+@pytest.mark.parametrize("listed", [[], ["http://staging.example/products/thing-0"]])
+def test_a_sitemap_that_lists_nothing_of_the_site_for_days_retires_no_item(catalog, listed):
+    site = catalog.site()
+    site.page("/", html_page("Home"))
+    site.sitemap(*PRODUCTS[:2])
+    catalog.run()
+    site.sitemap(*listed)
+    for days in (1, 3):
+        catalog.pass_days(days)
+        catalog.run()
+    assert catalog.tracked() == set(PRODUCTS[:2])
+
+
+def test_with_no_sitemap_an_item_outlasts_its_link_and_follows_a_move(catalog, monkeypatch):
+    monkeypatch.setattr(discovery, "USUAL_PATHS", ())
+    site = catalog.site()
+    site.page("/", html_page("Home", links=[*PRODUCTS[:2], "/about"]))
+    catalog.run()
+    site.page("/", html_page("Home", links=[f"{PRODUCTS[1]}/"]))
+    for days in (1, 3):
+        catalog.pass_days(days)
+        catalog.run()
+    assert catalog.tracked() == {PRODUCTS[0], f"{PRODUCTS[1]}/"}
+    assert catalog.gone() == {"/about", PRODUCTS[1]}
+
+    catalog.execute("UPDATE tracked_items SET days_without_price = 3, outcome = 'gone'")
+    for _ in range(2):
+        catalog.pass_days()
+        catalog.run()
+    assert PRODUCTS[0] in catalog.gone() - catalog.tracked()
+
+
 def test_items_keep_their_history_when_the_site_moves_to_www(catalog):
     site = catalog.site()
     site.sitemap("/products/a")
@@ -151,6 +186,14 @@ def test_disallowed_pages_take_no_place_from_allowed_ones_and_are_never_asked_fo
     catalog.run()
     assert catalog.tracked() == {"/products/a", "/products/b"}
     assert site.paths == ["/robots.txt", "/sitemap.xml"]
+
+
+def test_a_disallowed_page_takes_no_spare_place_beside_its_alias(catalog):
+    site = catalog.site()
+    site.robots("User-agent: *\nDisallow: /products/a$\nDisallow: /products/b")
+    site.sitemap("/products/a", "/products/a/", "/products/b", "/products/b?variant=1")
+    catalog.run()
+    assert catalog.tracked() == {"/products/a/", "/products/b"}
 
 
 def test_a_site_whose_only_pages_are_disallowed_says_so(catalog):

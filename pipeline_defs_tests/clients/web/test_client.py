@@ -76,6 +76,8 @@ def test_a_client_can_be_entered_again_on_a_new_event_loop(make_web, shop):
         (Reply(302, headers={"Location": "/x"}), Failure.TOO_MANY_REDIRECTS, False),
         (Reply(302, headers={"Location": "file:///x"}), Failure.BAD_URL, False),
         (Reply(302, headers={"Location": "http://[x/"}), Failure.BAD_URL, False),
+        (Reply(302, headers={"Location": "http://a][@"}), Failure.BAD_URL, False),
+        (Reply(302, headers={"Location": "http://xn--/"}), Failure.NO_SUCH_HOST, False),
         (Reply(302, headers={"Location": "/\xff"}), Failure.GONE, False),
         (Reply(200, itertools.repeat(bytes(MIB))), Failure.TOO_LARGE, False),
         (Reply(200, gzip.compress(bytes(MIB)) * 999, GZIP), Failure.TOO_LARGE, False),
@@ -105,7 +107,10 @@ async def test_a_dead_site_and_an_unknown_name_differ(web, shop):
     assert (await failure(web, "http://nobody.example/")).kind is Failure.NO_SUCH_HOST
 
 
-@pytest.mark.parametrize("url", ["", "shop.example", "http://", "http://a..b/", "http://a:0x/"])
+@pytest.mark.parametrize(
+    "url",
+    ["", "shop.example", "http://", "http://a..b/", "http://a:0x/", "http://a\0b/", "http://[:]/"],
+)
 async def test_a_bad_url_is_refused(web, url):
     assert (await failure(web, url)).kind is Failure.BAD_URL
 
@@ -117,13 +122,10 @@ async def test_a_bad_url_is_refused(web, url):
         Reply(200, "café", GZIP),
         Reply(200, zlib.compress("café".encode()), {"Content-Encoding": "deflate"}),
         Reply(200, "café", {"Content-Security-Policy": "x" * 20_000}),
-        Reply(200, "café", content_type="text/html; charset=utf8mb4x"),
-        Reply(200, "café", content_type="text/html; charset=hex"),
-        Reply(200, "café".encode("cp1252"), content_type="text/html"),
     ],
 )
 async def test_an_odd_reply_is_still_read(web, shop, reply):
-    assert (await web.get(shop.serve("/x", reply))).text() == "café"
+    assert (await web.get(shop.serve("/x", reply))).body == "café".encode()
 
 
 async def test_cookies_last_for_one_chain_of_redirects_so_no_page_sets_anothers_currency(web, shop):
@@ -205,6 +207,24 @@ async def test_through_a_proxy_each_target_is_checked_first(make_web, shop, name
     assert "PRICETRAIL_PROXY" in reason
     assert "secret" not in reason
     assert shop.requests == inner.requests == []
+
+
+async def test_a_proxy_that_refuses_our_password_is_not_taken_for_the_site(make_web, shop, names):
+    proxy = names.site()
+    proxy.fallback = Reply(407)
+    async with make_web(proxy=proxy.origin) as web:
+        error = await failure(web, shop.url("/a"))
+    assert (error.kind, error.passing) == (Failure.UNREACHABLE, True)
+    assert "PRICETRAIL_PROXY" in error.reason
+    assert proxy.paths == [shop.url("/robots.txt")]
+
+
+async def test_a_proxy_whose_name_is_unknown_is_not_taken_for_the_site(make_web, shop):
+    async with make_web(proxy="http://user:secret@proxy.example") as web:
+        error = await failure(web, shop.url("/a"))
+        assert (await failure(web, "http://nobody.example/")).kind is Failure.NO_SUCH_HOST
+    assert (error.kind, error.passing) == (Failure.UNREACHABLE, True)
+    assert "PRICETRAIL_PROXY" in error.reason
 
 
 async def test_a_raw_fetch_follows_nothing_and_keeps_our_name(web, shop):

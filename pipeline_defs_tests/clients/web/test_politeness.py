@@ -1,11 +1,13 @@
 import asyncio
 import itertools
 import time
+from datetime import timedelta
 
 import pytest
 
 from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
 from pipeline_defs.clients.web.response import Response
+from pipeline_defs.db.tables.web import robots_files, site_paces
 from pipeline_defs.work import pace
 from pipeline_defs_tests.stand_ins.sites import Reply
 
@@ -43,6 +45,25 @@ async def test_far_turns_are_refused_with_times_that_do_not_collide(make_web, sh
     assert shop.paths == ["/robots.txt"]
 
 
+async def test_a_crawl_delay_that_outlasts_robots_txt_still_lets_a_page_a_day_through(
+    make_web, shop, db
+):
+    shop.robots("User-agent: *\nCrawl-delay: 86400")
+    days, days_fetched = 0, []
+    while days < 3:
+        async with make_web(db) as web:
+            try:
+                await web.get(shop.url("/a"))
+                days_fetched.append(days)
+            except SiteBusyError as busy:
+                wait = timedelta(seconds=busy.wait_secs)
+                days += wait / timedelta(days=1)
+                with db.begin() as conn:
+                    for moment in (site_paces.c.last_slot_at, robots_files.c.fetched_at):
+                        conn.execute(moment.table.update().values({moment: moment - wait}))
+    assert days_fetched == pytest.approx([0.5, 1.5, 2.5], abs=0.01)
+
+
 async def test_a_redirect_waits_its_turn_rather_than_start_again(make_web, shop):
     async with make_web(host_delay_secs=0.1) as web:
         await web.robots(shop.url())
@@ -75,6 +96,14 @@ async def test_retry_after_holds_back_that_site_alone_in_every_run(
             assert await wait_for(web, shop.url("/a")) == pytest.approx(600, abs=10)
         assert isinstance(await two.get(other.page("/a", "free")), Response)
     assert shop.paths == ["/robots.txt", "/x"]
+
+
+async def test_retry_after_on_a_browsers_request_holds_back_the_sites_pages(make_web, shop, db):
+    url = shop.serve("/api", Reply(429, headers={"Retry-After": "600"}))
+    async with make_web(db) as one, make_web(db) as two:
+        assert (await one.fetch_raw(url)).status == 429
+        assert await wait_for(two, shop.url("/a")) == pytest.approx(600, abs=10)
+    assert shop.paths == ["/api"]
 
 
 async def test_a_429_on_robots_txt_is_a_pause_and_not_a_permission(make_web, shop):

@@ -51,7 +51,7 @@ def test_a_group_for_another_robot_is_not_ours(other):
 
 
 @pytest.mark.parametrize(
-    ("written", "secs"), [("2.5", 2.5), ("-1", 0), ("nan", 0), ("soon", 0), ("9" * 30, 86400)]
+    ("written", "secs"), [("2.5", 2.5), ("-1", 0), ("nan", 0), ("soon", 0), ("9" * 30, 43200)]
 )
 def test_crawl_delay_is_a_sane_number(written, secs):
     assert rules(f"User-agent: *\nCrawl-delay: {written}".encode()).crawl_delay_secs == secs
