@@ -71,7 +71,7 @@ def read_robots(data: bytes, _: Random) -> None:
     text = robots_text(data)
     assert _is_storable(text), "a robots.txt is storable"
     robots = Robots(text)
-    assert 0 <= robots.crawl_delay_secs <= 24 * 3600, "a Crawl-delay is at most a day"
+    assert 0 <= robots.crawl_delay_secs <= 12 * 3600, "a Crawl-delay is at most 12 hours"
     for path in ("/", "/p/é?sort=1&page=2", "/" + "a/" * 500):
         robots.allows(seeds.ORIGIN + path)
 

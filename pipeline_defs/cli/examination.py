@@ -38,6 +38,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
 
 def _scheduler(settings: Settings, db: Database) -> Finding:
     status = Scheduler(settings, db).status(ask_dagster=False)
+    # Whoever uses only `pricetrail run` needs no scheduler, so one that is down is no failure.
     return Finding("scheduler", True, " ".join([f"It is {status.state}.", *status.problems]))
 
 

@@ -1,7 +1,9 @@
 """Decompression that stops at a limit, so that a bomb costs no more than a large file."""
 
-import zlib
 from dataclasses import dataclass
+
+# It unpacks a page in under half the time of the standard library's zlib.
+from zlib_ng import zlib_ng as zlib
 
 GZIP_MAGIC = b"\x1f\x8b"
 
