@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.db.tables.model import Purpose
 from pipeline_defs.extraction.assisted.price_text import price_text
-from pipeline_defs.extraction.assisted.verify import verify_offers
+from pipeline_defs.extraction.assisted.verify import place_offers, verify_offers
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Method, Offer, Reading
 from pipeline_defs.tracking.identity import name_key, terms_of
@@ -18,6 +18,7 @@ from pipeline_defs.tracking.prompts import INSTRUCTIONS, PageOffers, claimed_off
 
 # One flawed answer may be a slip. After two, asking about the same text only burns quota.
 _MAX_FLAWED_TRIES = 2
+_ASSISTED = (Method.MODEL, Method.RECIPE)
 _MARKUP = (Method.JSON_LD, Method.MICRODATA, Method.META, Method.EMBEDDED_STATE)
 
 
@@ -27,7 +28,7 @@ class Answer:
 
     fingerprint: str
     offers: tuple[Offer, ...]
-    # Answers in a row, for this text, that held an offer which the page does not bear out.
+    # Answers in a row, for this text, that invented an offer or overlooked one.
     flawed_tries: int = 0
     # The item whose recipe gave it, if the model did not.
     recipe_of: int | None = None
@@ -54,16 +55,38 @@ def _adapter() -> TypeAdapter[Answer]:
     return TypeAdapter(Answer)
 
 
-async def ask(gemini: GeminiClient, document: Document, last: Answer | None = None) -> Answer:
-    """Raises as the client does."""
+async def ask(
+    gemini: GeminiClient,
+    document: Document,
+    last: Answer | None = None,
+    standing: Sequence[Offer] = (),
+) -> Answer:
+    """`standing` are the page's current offers. Raises as the client does."""
     shown = price_text(document)
     reply = await gemini.ask(Purpose.PRICES, INSTRUCTIONS, shown.text, PageOffers)
     offers = verify_offers(document, claimed_offers(reply))
     earlier = last.flawed_tries if last and last.fingerprint == shown.fingerprint else 0
-    is_flawed = len(offers) < len({claim.model_dump_json() for claim in reply.offers})
+    invents = len(offers) < len({claim.model_dump_json() for claim in reply.offers})
+    is_flawed = invents or _overlooks_one(document, offers, standing)
     return Answer(
         fingerprint=shown.fingerprint, offers=offers, flawed_tries=earlier + 1 if is_flawed else 0
     )
+
+
+def _overlooks_one(document: Document, offers: Sequence[Offer], standing: Sequence[Offer]) -> bool:
+    """Whether an offer of an earlier answer is left out, though the page still shows it.
+
+    A second check cannot catch that: it finds the same text, and so takes the same answer.
+    """
+    answered = {(name_key(offer), terms_of(offer)) for offer in offers}
+    left_out = [
+        # Stored evidence may be cut in mid-word, and the words around a price may have changed.
+        replace(offer, evidence=offer.name or offer.evidence)
+        for offer in standing
+        if offer.method in _ASSISTED and (name_key(offer), terms_of(offer)) not in answered
+    ]
+    shown = {each.price for each in place_offers(document, left_out)}
+    return bool(shown and shown - {each.price for each in place_offers(document, offers)})
 
 
 def joined(reading: Reading, answered: Sequence[Offer]) -> tuple[Offer, ...]:

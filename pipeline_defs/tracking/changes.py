@@ -53,7 +53,7 @@ def compare(
     matches = match_offers(known, seen)
     accounted = {each.id for match in matches for each in (match.known, match.replaces) if each}
     unseen = [each for each in known if each.id not in accounted and not each.is_withdrawn]
-    kept = {match.known.id for match in match_offers(known, spared) if match.known}
+    kept = {m.known.id for m in match_offers(known, spared) if m.known} if unseen else set()
     missing = [each for each in unseen if each.id not in kept]
     unconfirmed = {
         str(each.id): _WITHDRAWAL

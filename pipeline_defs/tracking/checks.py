@@ -9,7 +9,7 @@ from pipeline_defs.db.tables.catalog import CheckOutcome
 from pipeline_defs.extraction.offers import Offer
 from pipeline_defs.tracking import redirects
 from pipeline_defs.tracking.changes import Comparison, compare, repeat
-from pipeline_defs.tracking.pages import CheckState, TrackedPage
+from pipeline_defs.tracking.pages import TrackedPage
 
 SUCCESSES = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY, CheckOutcome.NO_PRICE)
 
@@ -66,11 +66,16 @@ def conclude(page: TrackedPage, finding: Finding, now: datetime) -> Check:
     is_read = finding.outcome in SUCCESSES
     if source and is_read and (reason := redirects.why_gone(page, source.url, finding.offers)):
         finding = Finding(outcome=CheckOutcome.GONE, reason=reason, answer=finding.answer)
+    is_waiting = finding.outcome is CheckOutcome.WAITING_FOR_MODEL
     # A 304 vouches for the stored prices only if they are all that the last reply showed.
-    state = replace(_next(page.state), etag=None, last_modified=None)
-    state = replace(state, answer=finding.answer or state.answer)
-    if finding.outcome is CheckOutcome.WAITING_FOR_MODEL:
-        state = replace(state, is_rechecking=page.state.is_rechecking)
+    state = replace(
+        page.state,
+        revision=page.state.revision + 1,
+        etag=None,
+        last_modified=None,
+        answer=finding.answer or page.state.answer,
+        is_rechecking=page.state.is_rechecking and is_waiting,
+    )
     title = finding.title if finding.offers or not page.title else None
     after = replace(page, state=state, last_checked_at=checked_at, title=title or page.title)
     check = Check(page=after, checked_at=checked_at, outcome=finding.outcome, reason=finding.reason)
@@ -90,16 +95,13 @@ def unmodified(page: TrackedPage, now: datetime) -> Check:
     """A 304: a check with the same prices."""
     comparison = repeat(page.offers)
     is_priced = any(entry.offer.amount is not None for entry in comparison.entries)
+    state = replace(page.state, revision=page.state.revision + 1, is_rechecking=False)
     return Check(
-        page=replace(page, state=_next(page.state), last_checked_at=now, last_priced_at=now),
+        page=replace(page, state=state, last_checked_at=now, last_priced_at=now),
         checked_at=now,
         outcome=CheckOutcome.PRICED if is_priced else CheckOutcome.QUOTE_ONLY,
         comparison=comparison,
     )
-
-
-def _next(state: CheckState) -> CheckState:
-    return replace(state, revision=state.revision + 1, is_rechecking=False)
 
 
 def _with_offers(check: Check, comparison: Comparison, source: Source, is_recheck: bool) -> Check:
@@ -116,9 +118,8 @@ def _with_offers(check: Check, comparison: Comparison, source: Source, is_rechec
         gone_since=None,
         missed_at=None,
     )
-    page = replace(check.page, state=state, days_without_price=0)
-    if comparison.entries:
-        page = replace(page, last_priced_at=check.checked_at)
+    priced_at = check.checked_at if comparison.entries else check.page.last_priced_at
+    page = replace(check.page, state=state, days_without_price=0, last_priced_at=priced_at)
     check = replace(check, page=page, comparison=comparison)
     if comparison.unconfirmed:
         return replace(check, reason="A large move or a withdrawal awaits a second check.")

@@ -97,12 +97,11 @@ class Look:
         if not answer.offers:
             finding = self.after_failure(_INVENTED) if answer.flawed_tries else self.by_rules()
             return replace(finding, answer=answer.to_json())
-        # An answer that lost an offer says nothing of which offers have gone.
-        standing = tuple(each.offer for each in self.page.offers if each.stands)
         return Finding(
             outcome=CheckOutcome(outcome_of(offers)),
             offers=offers,
-            spared=standing if answer.flawed_tries else reading.offers,
+            # An answer that lost an offer says nothing of which offers have gone.
+            spared=self.page.standing_offers if answer.flawed_tries else reading.offers,
             title=reading.title,
             source=self.source.without_validators() if answer.flawed_tries else self.source,
             answer=answer.to_json(),

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from pipeline_defs.clients.gemini.client import why_model_is_off
+from pipeline_defs.daily import latest_tick
 from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
 from pipeline_defs.sites import site_of
 from pipeline_defs.stages import Stage
@@ -38,15 +40,8 @@ class CheckHandler(Handler[Subject]):
         self.db = worker.db
         self.settings = worker.settings
         self._recheck_secs = _BACKOFFS_BEFORE_RECHECK * worker.first_backoff_secs
-
-    @property
-    def advice(self) -> str:
-        """What would let the model read a doubtful page."""
-        if self.settings.model_use == "never":
-            return "The model is not asked, since PRICETRAIL_MODEL_USE is never."
-        return (
-            "" if self.settings.gemini_api_key else "Set GEMINI_API_KEY to have the model read it."
-        )
+        # Said of a doubtful page that the model cannot be asked about.
+        self.advice = why_model_is_off(self.settings) or ""
 
     def load_active(self, conn: sa.Connection, keys: Sequence[int]) -> dict[int, TrackedPage]:
         """The pages that are still tracked. No round waits for the others."""
@@ -84,10 +79,15 @@ class CheckHandler(Handler[Subject]):
                 self._check_again(conn, page, self._recheck_secs)
             if result.sequel:
                 result.sequel(conn)
-        ends = {
-            key: check.outcome in SUCCESSES for key, check in stored.items() if not check.is_waiting
-        }
-        rounds.count(conn, ends, self.db.now())
+        self._count(conn, [check for check in stored.values() if not check.is_waiting])
+
+    def _count(self, conn: sa.Connection, checks: Sequence[Check]) -> None:
+        now = self.db.now()
+        tick = latest_tick(self.settings, now)
+        fresh = {c.page.id: c.outcome in SUCCESSES for c in checks if c.checked_at >= tick}
+        late = {c.page.id: c.outcome in SUCCESSES for c in checks if c.checked_at < tick}
+        rounds.count(conn, fresh, now)
+        rounds.count_late(conn, late, tick, now)
 
     def _check_again(self, conn: sa.Connection, page: TrackedPage, delay_secs: float) -> None:
         enqueue(conn, Stage.PRICE_CHECK, page.id, lane=site_of(page.url), delay_secs=delay_secs)

@@ -4,7 +4,7 @@ import asyncio
 import time
 from dataclasses import replace
 
-from pipeline_defs.clients.gemini.client import GeminiClient
+from pipeline_defs.clients.gemini.client import GeminiClient, why_model_is_off
 from pipeline_defs.clients.gemini.errors import ModelError, ModelWaitError
 from pipeline_defs.db.database import Database
 from pipeline_defs.errors import InputError, PricetrailError
@@ -19,10 +19,8 @@ _PATIENCE_SECS = 120
 
 
 def require_model(settings: Settings) -> None:
-    if settings.gemini_api_key is None:
-        raise InputError("--model needs a key. Set GEMINI_API_KEY in the environment or in .env.")
-    if settings.model_use == "never":
-        raise InputError("--model cannot be used while PRICETRAIL_MODEL_USE is never.")
+    if reason := why_model_is_off(settings):
+        raise InputError(f"--model cannot be used. {reason}")
 
 
 def reread_with_model(

@@ -95,7 +95,9 @@ class ModelRead(CheckHandler[Question]):
 
     async def _ask(self, question: Question, look: Look) -> Done:
         try:
-            answer = await answers.ask(self._gemini, look.document, look.last_answer)
+            answer = await answers.ask(
+                self._gemini, look.document, look.last_answer, look.page.standing_offers
+            )
         except ModelAnswerError as error:
             return self._end(question, look.after_failure(error.reason), Lesson(look.page.id, None))
         is_sound = not (answer.flawed_tries or look.repeats_a_mistake(answer.offers))

@@ -67,6 +67,10 @@ class TrackedPage:
     state: CheckState
     offers: Sequence[KnownOffer]
 
+    @property
+    def standing_offers(self) -> tuple[Offer, ...]:
+        return tuple(each.offer for each in self.offers if each.stands)
+
 
 _KEYS = sa.any_(sa.bindparam("keys", type_=ARRAY(sa.BigInteger)))
 _ITEM_COLUMNS = [f.name for f in fields(TrackedPage) if f.name not in ("state", "offers")]

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from pipeline_defs.clients.browser import Browser, BrowserUnavailableError
 from pipeline_defs.clients.browser_visit import Rendered
+from pipeline_defs.clients.gemini.client import is_model_on
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
 from pipeline_defs.clients.web.response import Response
@@ -45,7 +46,7 @@ def check_prices(worker: Worker, web: WebClient, *, check_all: bool = False) -> 
     db = worker.db
     if worker.is_held(Stage.PRICE_CHECK):
         return Counter()
-    begin = rounds.start_round if check_all else rounds.enqueue_due
+    begin = rounds.start_round if check_all else rounds.take_due
     begin(db, worker.settings, worker.run_id)
     if worker.run_id:
         db.transact(rounds.adopt, worker.run_id)
@@ -67,7 +68,7 @@ class PriceCheck(CheckHandler[TrackedPage]):
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, TrackedPage]:
         # Curation enqueues new items itself, and they may arrive after the round began.
         now = self.db.now()
-        rounds.enrol_due(conn, latest_tick(self.settings, now), now, self._run_id, if_any_of=keys)
+        rounds.admit(conn, keys, latest_tick(self.settings, now), now, self._run_id)
         return self.load_active(conn, keys)
 
     async def handle(self, item: Item, subject: TrackedPage) -> Result:
@@ -128,7 +129,7 @@ class PriceCheck(CheckHandler[TrackedPage]):
     def _wants_model(self, look: Look) -> bool:
         """Whether the model's word is wanted: from memory, from a recipe or by asking."""
         use = self.settings.model_use
-        if use == "never" or not (self.settings.gemini_api_key or look.last_answer):
+        if use == "never" or not (is_model_on(self.settings) or look.last_answer):
             return False
         is_wanted = (use == "always" and bool(look.reading.offers)) or look.needs_help()
         return is_wanted and not why_gone(look.page, look.source.url, look.reading.offers)
@@ -143,7 +144,7 @@ class PriceCheck(CheckHandler[TrackedPage]):
             lessons = await self.db.atransact(recipes.lessons_for, page.id, template)
             if answer := recipes.replay(look, shown.fingerprint, lessons):
                 return self.done(conclude(page, look.by_answer(answer), now))
-        if not (shown.shows_money and self.settings.gemini_api_key):
+        if not (shown.shows_money and is_model_on(self.settings)):
             return self.done(conclude(page, look.by_rules(self.advice), now))
 
         waiting = Finding(

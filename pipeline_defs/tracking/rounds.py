@@ -3,9 +3,14 @@
 A round lists the items that it awaits. An item leaves the list in the transaction that stores its
 check, so it counts once, whoever checks it and whatever is killed. One advisory lock orders all
 changes to the lists; those who store checks take it last, and hold it for a moment.
+
+Items are taken in by steps, a transaction each, so that a round of any size holds up no check and
+outlasts no sensor. An item that was not reached is still due, and the next caller takes it in.
 """
 
-from collections.abc import Collection, Mapping
+import math
+import time
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -15,29 +20,65 @@ from pipeline_defs.daily import latest_tick
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items
-from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.db.tables.tracking import RunStatus, awaited_checks, scheduler_runs
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
-from pipeline_defs.work.queue import enqueue_from
+from pipeline_defs.tracking.bulk import any_of
+from pipeline_defs.tracking.turns import LIVE, enqueue_in_turn, has_work
 
 DEAD_REASON = "Checking this page keeps crashing. `pricetrail retry` tries it again."
 
 _LOCK = "rounds"
-# Enough to keep many workers busy at a request a second each, and few enough that a site's
-# connection is still open, and its robots.txt still in memory, when its next turn comes.
-_SITES_AT_A_TIME = 500
-_LIVE = (WorkStatus.QUEUED, WorkStatus.PROCESSING)
+_ITEMS_AT_A_TIME = 20_000
+# A search for due items reads all items, so one serves several steps.
+_STEPS_A_SEARCH = 10
+# Dagster stops a sensor after 60 s.
+_SENSORS_SHARE_SECS = 10
+_BOTH_STAGES = (Stage.PRICE_CHECK, Stage.MODEL_READ)
 _item, _run, _awaited = tracked_items.c, scheduler_runs.c, awaited_checks.c
 _IS_ACTIVE = _item.state == ItemState.ACTIVE
 _IS_RUNNING = _run.status == sa.literal_column("'running'")
 
+# Lists are compared by EXCEPT. A round outgrows its tables' statistics in seconds, and a join that
+# is planned on those can take quadratic time.
+_TICK = sa.bindparam("tick", type_=_run.started_at.type)
+_KEYS = sa.any_(sa.bindparam("keys", type_=ARRAY(sa.BigInteger)))
+_ACTIVE = sa.select(_item.id).where(_IS_ACTIVE)
+_DUE = _ACTIVE.where(_item.last_checked_at.is_(None) | (_item.last_checked_at < _TICK))
+_AWAITED = sa.select(_awaited.item_id)
+_FIRST_TODAY = sa.select(sa.func.min(_run.id)).where(_run.started_at >= _TICK).scalar_subquery()
+_AWAITED_TODAY = _AWAITED.where(_awaited.run_id >= _FIRST_TODAY)
+_WANTED = _DUE.except_(_AWAITED_TODAY).order_by("id")
+_WANTED_AMONG = _DUE.where(_item.id == _KEYS).except_(
+    _AWAITED_TODAY.where(_awaited.item_id == _KEYS)
+)
+_LIST = sa.text("""
+    INSERT INTO awaited_checks (item_id, run_id) SELECT unnest(CAST(:items AS bigint[])), :round
+""")
 
-def enqueue_due(db: Database, settings: Settings, run_id: str | None = None) -> int:
+
+def enqueue_due(db: Database, settings: Settings) -> int:
+    """`take_due`, for as long as a sensor can spare. The run that it launches does the rest."""
+    return take_due(db, settings, patience_secs=_SENSORS_SHARE_SECS)
+
+
+def take_due(
+    db: Database, settings: Settings, run_id: str | None = None, patience_secs: float = math.inf
+) -> int:
     """Takes the items that are due into the day's running round, or a new one, and counts them."""
-    now = db.now()
-    return db.transact(enrol_due, latest_tick(settings, now), now, run_id)
+    now, give_up_at = db.now(), time.monotonic() + patience_secs
+    tick, limit = latest_tick(settings, now), _STEPS_A_SEARCH * _ITEMS_AT_A_TIME
+    taken = 0
+    while True:
+        ids = db.transact(_find_wanted, tick, limit)
+        for start in range(0, len(ids), _ITEMS_AT_A_TIME):
+            step = ids[start : start + _ITEMS_AT_A_TIME]
+            taken += db.transact(_enrol_wanted, step, tick, now, run_id)
+            if time.monotonic() >= give_up_at:
+                return taken
+        if len(ids) < limit:
+            return taken
 
 
 def start_round(db: Database, settings: Settings, run_id: str | None = None) -> int:
@@ -46,34 +87,33 @@ def start_round(db: Database, settings: Settings, run_id: str | None = None) -> 
     A round that has not counted anything yet is joined, so that asking twice gives one round.
     """
     now = db.now()
-    is_unbegun = (_run.items_success + _run.items_failed == 0) & (
-        _run.started_at >= latest_tick(settings, now)
-    )
-    with db.begin() as conn:
-        lock_until_commit(conn, _LOCK)
-        joined = _newest_running(conn, is_unbegun)
-        is_in_it = sa.exists().where(_awaited.item_id == _item.id, _awaited.run_id == joined)
-        return _enrol(conn, _IS_ACTIVE & ~is_in_it, joined, now, run_id)
+    is_todays = _run.started_at >= latest_tick(settings, now)
+    may_join = sa.and_(is_todays, _run.items_success + _run.items_failed == 0)
+    in_order = _ACTIVE.order_by(_item.id).limit(_ITEMS_AT_A_TIME)
+    taken, after = 0, 0
+    while True:
+        with db.begin() as conn:
+            step = conn.scalars(in_order.where(_item.id > after)).all()
+            if not step:
+                return taken
+            _lock_for_many(conn)
+            joined = _newest_running(conn, may_join)
+            in_it = _AWAITED.where(_awaited.item_id == any_of(step), _awaited.run_id == joined)
+            if ids := set(step).difference(conn.scalars(in_it)):
+                joined = _enrol(conn, ids, joined, now, run_id)
+        # The later steps join that round, whatever it has counted by then.
+        may_join = _run.id == joined
+        taken, after = taken + len(ids), step[-1]
 
 
-def enrol_due(
-    conn: sa.Connection,
-    tick: datetime,
-    now: datetime,
-    run_id: str | None,
-    if_any_of: Collection[int] | None = None,
-) -> int:
-    """`enqueue_due`, inside a transaction. With `if_any_of`, only if one of those needs it."""
-    is_awaited = sa.exists().where(
-        _awaited.item_id == _item.id, _awaited.run_id == _run.id, _run.started_at >= tick
-    )
-    is_due = _item.last_checked_at.is_(None) | (_item.last_checked_at < tick)
-    wanted = _IS_ACTIVE & is_due & ~is_awaited
-    sample = wanted if if_any_of is None else wanted & (_item.id == _any_of(if_any_of))
-    if conn.scalar(sa.select(_item.id).where(sample).limit(1)) is None:
-        return 0
-    lock_until_commit(conn, _LOCK)
-    return _enrol(conn, wanted, _newest_running(conn, _run.started_at >= tick), now, run_id)
+def admit(
+    conn: sa.Connection, keys: Sequence[int], tick: datetime, now: datetime, run_id: str | None
+) -> None:
+    """Sees that those of these items that are due are in a round before they are checked."""
+    if conn.scalar(_WANTED_AMONG, {"tick": tick, "keys": list(keys)}) is not None:
+        # With others that are due, or the round would end with these few.
+        others = _find_wanted(conn, tick, _ITEMS_AT_A_TIME)
+        _enrol_wanted(conn, [*keys, *others], tick, now, run_id)
 
 
 def adopt(conn: sa.Connection, run_id: str) -> None:
@@ -86,6 +126,7 @@ def adopt(conn: sa.Connection, run_id: str) -> None:
 _COUNT = sa.text("""
     WITH ended AS (
         DELETE FROM awaited_checks WHERE item_id = ANY(CAST(:items AS bigint[]))
+            AND run_id <= coalesce(CAST(:last_round AS bigint), run_id)
         RETURNING run_id,
             item_id = ANY(CAST(:succeeded AS bigint[])) AS succeeded,
             item_id = ANY(CAST(:failed AS bigint[])) AS failed
@@ -104,21 +145,39 @@ _COUNT = sa.text("""
 """)
 
 
-def count(conn: sa.Connection, ends: Mapping[int, bool | None], now: datetime) -> None:
+def count(
+    conn: sa.Connection,
+    ends: Mapping[int, bool | None],
+    now: datetime,
+    last_round: int | None = None,
+) -> None:
     """Counts items in the rounds that await them: as a success, a failure or, with None, not."""
     if not ends:
         return
     lock_until_commit(conn, _LOCK)
-    lists = {
+    values = {
+        "last_round": last_round,
         "items": list(ends),
         "succeeded": [item for item, end in ends.items() if end],
         "failed": [item for item, end in ends.items() if end is False],
     }
-    if over := [row.id for row in conn.execute(_COUNT, lists) if row.is_over]:
+    if over := [row.id for row in conn.execute(_COUNT, values) if row.is_over]:
         status = sa.case((_run.error_message.is_(None), "completed"), else_="failed")
         conn.execute(
             scheduler_runs.update().where(_run.id.in_(over)).values(status=status, completed_at=now)
         )
+
+
+def count_late(
+    conn: sa.Connection, ends: Mapping[int, bool], tick: datetime, now: datetime
+) -> None:
+    """`count`, for pages fetched before the tick. They are still due, so today's rounds wait on."""
+    if not ends:
+        return
+    lock_until_commit(conn, _LOCK)
+    count(conn, ends, now, last_round=_newest_running(conn, _run.started_at < tick) or 0)
+    if ids := conn.scalars(_AWAITED.where(_awaited.item_id == any_of(ends))).all():
+        enqueue_in_turn(conn, ids)
 
 
 def close_stale_rounds(db: Database) -> int:
@@ -127,19 +186,16 @@ def close_stale_rounds(db: Database) -> int:
     with db.begin() as conn:
         if _newest_running(conn, sa.true()) is None:
             return 0
-        lock_until_commit(conn, _LOCK)
+        # The search reads every awaited item, so it is done before checks are locked out.
+        suspects = sa.select(_item.id).where(_item.id == any_of(_find_stale(conn)))
+        _lock_for_many(conn)
         running = set(conn.scalars(sa.select(_run.id).where(_IS_RUNNING)))
-        is_awaited = _item.id.in_(sa.select(_awaited.item_id))
-        left = conn.scalars(sa.select(_item.id).where(is_awaited, ~_IS_ACTIVE))
-        count(conn, dict.fromkeys(left), now)
+        count(conn, dict.fromkeys(conn.scalars(suspects.where(~_IS_ACTIVE))), now)
 
-        stages = (Stage.PRICE_CHECK, Stage.MODEL_READ)
-        idle = sa.select(_item.id).where(is_awaited, ~_has_work(_LIVE, stages))
-        if lost := conn.scalars(idle.where(~_has_work([WorkStatus.DEAD], stages))).all():
+        idle = suspects.where(~has_work(LIVE, _BOTH_STAGES))
+        if lost := conn.scalars(idle.where(~has_work([WorkStatus.DEAD], _BOTH_STAGES))).all():
             message = "Some of its checks were lost from the queue. They count as failed."
-            losers = _run.id.in_(
-                sa.select(_awaited.run_id).where(_awaited.item_id == _any_of(lost))
-            )
+            losers = _run.id.in_(sa.select(_awaited.run_id).where(_awaited.item_id == any_of(lost)))
             conn.execute(scheduler_runs.update().where(losers).values(error_message=message))
         count(conn, dict.fromkeys(conn.scalars(idle), False), now)
 
@@ -156,9 +212,23 @@ def close_stale_rounds(db: Database) -> int:
         return len(running - set(conn.scalars(sa.select(_run.id).where(_IS_RUNNING))))
 
 
-def _any_of(ids: Collection[int]) -> sa.ColumnElement[bool]:
-    """One parameter, where IN would take one for each id."""
-    return sa.any_(sa.literal(list(ids), ARRAY(sa.BigInteger)))
+def _find_stale(conn: sa.Connection) -> Sequence[int]:
+    """The awaited items that are no longer active, or have no work to come."""
+    work = work_items.c
+    live = sa.select(work.key).where(work.stage.in_(_BOTH_STAGES), work.status.in_(LIVE))
+    left = sa.select(_item.id).where(~_IS_ACTIVE).intersect(_AWAITED)
+    return [*conn.scalars(left), *conn.scalars(_AWAITED.except_(live))]
+
+
+def _find_wanted(conn: sa.Connection, tick: datetime, limit: int) -> Sequence[int]:
+    """The first items that are due, and that no round since the tick awaits."""
+    return conn.scalars(_WANTED.limit(limit), {"tick": tick}).all()
+
+
+def _lock_for_many(conn: sa.Connection) -> None:
+    # A plan that was kept from when these tables were empty would read them whole for each item.
+    conn.execute(sa.text("SET LOCAL plan_cache_mode = force_custom_plan"))
+    lock_until_commit(conn, _LOCK)
 
 
 def _newest_running(conn: sa.Connection, condition: sa.ColumnElement[bool]) -> int | None:
@@ -166,67 +236,38 @@ def _newest_running(conn: sa.Connection, condition: sa.ColumnElement[bool]) -> i
     return newest
 
 
-def _has_work(
-    statuses: Collection[WorkStatus],
-    stages: Collection[Stage] = (Stage.PRICE_CHECK,),
-    key: sa.ColumnElement[int] = _item.id,
-) -> sa.Exists:
-    work = work_items.c
-    return sa.exists().where(work.stage.in_(stages), work.key == key, work.status.in_(statuses))
+def _enrol_wanted(
+    conn: sa.Connection, keys: Sequence[int], tick: datetime, now: datetime, run_id: str | None
+) -> int:
+    """Enrols those of the items that no other caller has enrolled meanwhile."""
+    _lock_for_many(conn)
+    if ids := conn.scalars(_WANTED_AMONG, {"tick": tick, "keys": list(keys)}).all():
+        _enrol(conn, ids, _newest_running(conn, _run.started_at >= tick), now, run_id)
+    return len(ids)
 
 
 def _enrol(
     conn: sa.Connection,
-    wanted: sa.ColumnElement[bool],
+    item_ids: Collection[int],
     round_id: int | None,
     now: datetime,
     run_id: str | None,
 ) -> int:
-    """No list of the items passes through here, since there may be a million."""
-    is_new = round_id is None
+    """Adds the items to the round, or to a new one, and returns its id."""
     if round_id is None:
         opened = {"started_at": now, "status": RunStatus.RUNNING, "dagster_run_id": run_id}
         round_id = conn.execute(scheduler_runs.insert().returning(_run.id), opened).scalar_one()
-    size = sa.select(sa.func.count()).where(_awaited.run_id == round_id)
-    size_before = conn.execute(size).scalar_one()
-
-    # One statement, so that the round and the queue get the very same items.
-    taken = _in_turn(wanted).cte("taken").prefix_with("MATERIALIZED")
-    members = sa.select(taken.c.key, sa.literal(round_id, sa.BigInteger))
-    listed = awaited_checks.insert().from_select(["item_id", "run_id"], members).cte("listed")
-    # Work under way is not touched: its owner may hold its row while waiting for our lock.
-    idle = sa.select(taken).where(~_has_work(_LIVE, key=taken.c.key)).add_cte(listed)
-    enqueue_from(conn, Stage.PRICE_CHECK, idle, only_if_idle=True)
-
-    added = conn.execute(size).scalar_one() - size_before
-    if is_new and not added:
-        conn.execute(scheduler_runs.delete().where(_run.id == round_id))
-        return 0
-    grown = _run.items_total + added
+    grown = _run.items_total + len(item_ids)
     conn.execute(scheduler_runs.update().where(_run.id == round_id).values(items_total=grown))
-
-    is_in_it = sa.exists().where(_awaited.item_id == _item.id, _awaited.run_id == round_id)
+    enqueue_in_turn(conn, item_ids)
     dead = conn.scalars(
         tracked_items.update()
-        .where(is_in_it, _has_work([WorkStatus.DEAD]))
+        .where(_item.id == any_of(item_ids), has_work([WorkStatus.DEAD]))
         .values(outcome=CheckOutcome.FAILED, reason=DEAD_REASON, last_checked_at=now)
         .returning(_item.id)
-    )
+    ).all()
+    # Or the checks of the foreign keys would be planned anew for each row.
+    conn.execute(sa.text("SET LOCAL plan_cache_mode = DEFAULT"))
+    conn.execute(_LIST, {"items": list(item_ids), "round": round_id})
     count(conn, dict.fromkeys(dead, False), now)
-    return added
-
-
-def _in_turn(wanted: sa.ColumnElement[bool]) -> sa.Select[int, str, int]:
-    """The items as work: one group of sites after another, and within it the sites by turns."""
-    group = (sa.func.dense_rank().over(order_by=_item.domain_id) - 1) // _SITES_AT_A_TIME
-    turn = sa.func.row_number().over(partition_by=_item.domain_id, order_by=_item.id)
-    ranked = (
-        sa.select(_item.id, domains.c.site, group.label("site_group"), turn.label("turn"))
-        .join_from(tracked_items, domains)
-        .where(wanted)
-        .subquery()
-    )
-    priority = sa.func.dense_rank().over(order_by=(ranked.c.site_group, ranked.c.turn))
-    return sa.select(
-        ranked.c.id.label("key"), ranked.c.site.label("lane"), priority.label("priority")
-    )
+    return round_id

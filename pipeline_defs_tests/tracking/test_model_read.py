@@ -9,7 +9,7 @@ from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.reader import read_page
-from pipeline_defs.tracking import findings, price_check, questions
+from pipeline_defs.tracking import findings, price_check, questions, rounds
 from pipeline_defs.tracking.corrections import mark_wrong
 from pipeline_defs.tracking.inspection import reread_with_model
 from pipeline_defs.tracking.model_read import enqueue_due, read_with_model
@@ -111,6 +111,26 @@ def test_an_answer_that_loses_an_offer_withdraws_nothing(inn, gemini, amount):
     assert inn.changes == [("price_up", "40.00", "41.00")]
 
 
+@pytest.mark.parametrize("kept", [0, 1])
+def test_an_offer_that_the_model_overlooks_stays_and_is_asked_about_again(inn, gemini, kept):
+    day(inn)
+    inn.site.page("/stay", prose(wrapper="section", Attic="41.00", Suite="90.00"))
+    gemini.answer = lambda call: {"offers": honest(call)["offers"][:kept]}
+    day(inn)
+    gemini.answer = honest
+    day(inn)
+    assert inn.standing == [("Attic", "41.00", "EUR"), ("Suite", "90.00", "EUR")]
+    assert inn.changes == [("price_up", "40.00", "41.00")]
+
+
+def test_an_offer_that_has_left_the_page_is_withdrawn_on_the_models_word(inn, gemini):
+    day(inn)
+    inn.site.page("/stay", prose(Attic="40.00", Loft="90.00"))
+    day(inn)
+    assert inn.changes == [("offer_added", None, "90.00"), ("offer_withdrawn", "90.00", None)]
+    assert len(gemini.calls) == 2
+
+
 def test_an_answer_of_no_price_is_remembered(inn, gemini):
     gemini.answer = lambda _: {"offers": []}
     day(inn)
@@ -147,6 +167,17 @@ def test_a_spent_budget_parks_the_page_while_others_go_on(inn, gemini, clock):
     ask(inn)
     assert (inn.amounts[-1], inn.item.last_priced_at) == ("42.00", fetched_at)
     assert (inn.rounds, len(gemini.calls)) == ([("completed", 2, 2, 0)] * 2, 1)
+
+
+def test_an_answer_about_yesterdays_page_does_not_count_in_todays_round(inn, clock):
+    inn.track()
+    inn.sell("20.00")
+    inn.check()
+    clock.advance(timedelta(days=1))
+    rounds.enqueue_due(inn.db, inn.worker.settings)
+    ask(inn)
+    inn.check()
+    assert inn.rounds == [("completed", 2, 2, 0)] * 2
 
 
 def test_a_question_that_a_later_check_overtook_is_never_asked(inn, gemini):
@@ -207,7 +238,11 @@ def test_the_models_correction_of_a_price_marked_wrong_lasts(shop, gemini):
 @pytest.mark.usefixtures("in_doubt")
 @pytest.mark.parametrize(
     ("setting", "advice"),
-    [({"gemini_api_key": None}, "Set GEMINI_API_KEY"), ({"model_use": "never"}, "is never")],
+    [
+        ({"gemini_api_key": None}, "Set GEMINI_API_KEY"),
+        ({"model_use": "never"}, "is never"),
+        ({"gemini_base_url": None}, "PRICETRAIL_OFFLINE"),
+    ],
 )
 def test_without_the_model_a_doubtful_price_is_not_stored(shop, gemini, setting, advice):
     shop.configure(**setting)
@@ -218,6 +253,7 @@ def test_without_the_model_a_doubtful_price_is_not_stored(shop, gemini, setting,
     assert (shop.item.outcome, shop.amounts, gemini.calls) == ("no_price", [], [])
     assert advice in shop.item.reason
     assert shop.item.days_without_price == 0
+    assert shop.sql("SELECT FROM work_items WHERE stage = 'model_read'") == []
     assert "if-none-match" not in shop.site.requests[-1].headers
 
 

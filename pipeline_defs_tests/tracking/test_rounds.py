@@ -10,6 +10,7 @@ from pipeline_defs.clients.browser import Browser
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import price_check
+from pipeline_defs.tracking.corrections import check_now
 from pipeline_defs.tracking.price_check import PriceCheck
 from pipeline_defs.tracking.rounds import close_stale_rounds, enqueue_due, start_round
 from pipeline_defs.work.leases import recover_expired
@@ -85,6 +86,62 @@ def test_a_check_whose_run_was_given_up_for_dead_counts_once(shop):
     assert (shop.rounds, len(shop.amounts)) == ([("completed", 1, 1, 0)], 1)
 
 
+def test_a_page_fetched_before_the_tick_is_checked_again_for_the_new_round(shop, clock, settings):
+    stock(shop, 2)
+    shop.check()
+    start_round(shop.db, settings)
+    web = shop.web()
+
+    class Overnight(PriceCheck):
+        async def handle(self, item, subject):
+            result = await super().handle(item, subject)
+            clock.advance(timedelta(days=1))
+            enqueue_due(shop.db, settings)
+            return result
+
+    handler = Overnight(shop.worker, web, Browser(settings, web))
+    shop.worker.drain(handler, clients=[web], max_items=1)
+    assert shop.rounds[1:] == [("running", 2, 1, 0), ("running", 2, 0, 0)]
+    assert close_stale_rounds(shop.db) == 0
+    shop.check()
+    assert shop.rounds == [("completed", 2, 2, 0)] * 3
+
+
+@pytest.fixture
+def small_steps(monkeypatch):
+    monkeypatch.setattr("pipeline_defs.tracking.rounds._ITEMS_AT_A_TIME", 2)
+    monkeypatch.setattr("pipeline_defs.tracking.rounds._STEPS_A_SEARCH", 2)
+    monkeypatch.setattr("pipeline_defs.tracking.rounds._SENSORS_SHARE_SECS", 0)
+
+
+@pytest.mark.usefixtures("small_steps")
+def test_a_sensor_opens_a_large_round_in_steps_and_a_run_finishes_it(shop, settings):
+    stock(shop, 9)
+    assert [enqueue_due(shop.db, settings) for _ in range(2)] == [2, 2]
+    assert (close_stale_rounds(shop.db), shop.rounds) == (0, [("running", 4, 0, 0)])
+    shop.check()
+    assert (shop.rounds, len(shop.amounts)) == ([("completed", 9, 9, 0)], 9)
+
+
+@pytest.mark.usefixtures("small_steps")
+def test_an_item_checked_ahead_of_its_step_is_counted(shop, settings):
+    *_, last = stock(shop, 7)
+    enqueue_due(shop.db, settings)
+    shop.db.transact(check_now, last)
+    drain(shop, max_items=1)
+    shop.check()
+    assert (shop.rounds, len(shop.amounts)) == ([("completed", 7, 7, 0)], 7)
+
+
+@pytest.mark.usefixtures("small_steps")
+def test_check_all_in_steps_is_one_round_though_checks_end_meanwhile(shop, settings):
+    first, *_ = stock(shop, 5)
+    shop.check()
+    shop.sql(f"UPDATE work_items SET status = 'dead' WHERE key = {first}")
+    shop.check(check_all=True)
+    assert shop.rounds == [("completed", 5, 5, 0), ("completed", 5, 4, 1)]
+
+
 def test_an_item_that_curation_enqueues_joins_the_running_round(shop, settings):
     stock(shop, 1)
     enqueue_due(shop.db, settings)
@@ -137,8 +194,9 @@ def test_a_held_stage_opens_no_round(shop):
     assert (shop.rounds, shop.site.requests) == ([], [])
 
 
+@pytest.mark.usefixtures("small_steps")
 def test_sites_take_turns_one_group_after_another(db, settings, monkeypatch):
-    monkeypatch.setattr("pipeline_defs.tracking.rounds._SITES_AT_A_TIME", 2)
+    monkeypatch.setattr("pipeline_defs.tracking.turns._SITES_AT_A_TIME", 2)
     with db.begin() as conn:
         for site in "abc":
             for page in (1, 2):

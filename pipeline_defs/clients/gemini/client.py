@@ -26,7 +26,6 @@ log = get_logger(__name__)
 
 INCIDENT_KIND = "model_stopped"
 
-_OFFLINE = "Gemini is not asked while PRICETRAIL_OFFLINE is set. Unset it."
 _STOP_SECS = 6 * 3600
 _SLOT_POLL_SECS = 0.1
 _KEY_CHECK_SECS = 10
@@ -81,10 +80,7 @@ class GeminiClient:
 
         Makes one request at most. Raises ModelWaitError, ModelFaultError or ModelAnswerError.
         """
-        if not self.is_available:
-            reason = "The model is off: GEMINI_API_KEY is unset, or PRICETRAIL_MODEL_USE is never."
-            if self._settings.gemini_api_key and _is_cut_off(self._settings):
-                reason = _OFFLINE
+        if reason := why_model_is_off(self._settings):
             raise ModelAnswerError(CallResult.REFUSED, reason)
         loop = asyncio.get_running_loop()
         service, call_id, began = await self._take_turn(purpose)
@@ -157,20 +153,24 @@ class GeminiClient:
 
 
 def is_model_on(settings: Settings) -> bool:
-    is_wanted = settings.gemini_api_key is not None and settings.model_use != "never"
-    return is_wanted and not _is_cut_off(settings)
+    return why_model_is_off(settings) is None
 
 
-def _is_cut_off(settings: Settings) -> bool:
-    return settings.offline and not settings.gemini_base_url
+def why_model_is_off(settings: Settings) -> str | None:
+    """The setting that keeps the model from being asked, in words for the user."""
+    if settings.model_use == "never":
+        return "The model is off, since PRICETRAIL_MODEL_USE is never."
+    if settings.gemini_api_key is None:
+        return "The model is off. Set GEMINI_API_KEY to turn it on."
+    if settings.offline and not settings.gemini_base_url:
+        return "The model is off while PRICETRAIL_OFFLINE is set."
+    return None
 
 
 def check_key(settings: Settings) -> str | None:
     """Why the key and model cannot be used, or None if they can. It spends no quota."""
-    if settings.gemini_api_key is None:
-        return "GEMINI_API_KEY is not set."
-    if _is_cut_off(settings):
-        return _OFFLINE
+    if reason := why_model_is_off(settings):
+        return reason
 
     async def look() -> str | None:
         service = await _open(settings, _KEY_CHECK_SECS)
