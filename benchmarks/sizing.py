@@ -54,7 +54,7 @@ _ITEM_TABLES = ("tracked_items", "work_items", "awaited_checks", "check_states",
 def work_a_round(settings: Settings, checks: int) -> dict[str, FullCost]:
     with closing(open_database(settings)) as db:
         with measure_with_postgres(db) as opening:
-            rounds.enqueue_due(db, settings)
+            rounds.take_due(db, settings)
         # As the server would within a minute, and then in the middle of a measurement.
         vacuum(db)
         with measure_with_postgres(db) as watching:

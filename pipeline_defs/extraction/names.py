@@ -33,6 +33,11 @@ def best_likeness(name: str | None, others: Iterable[str | None]) -> float:
     return max((likeness(name, other) for other in others), default=0.0)
 
 
+def squashed(text: str) -> str:
+    """Its letters and digits alone, in lower case."""
+    return "".join(filter(str.isalnum, text)).casefold()
+
+
 def differ_only_in_size(first: str | None, second: str | None) -> bool:
     differences = _words(first or "") ^ _words(second or "")
     return bool(differences) and all(map(_SIZE.fullmatch, differences))

@@ -29,7 +29,7 @@ def inflate(packed: bytes, max_bytes: int) -> Unpacked:
         step = packed[position : position + _STEP_BYTES]
         try:
             parts.append(stream.decompress(step, room))
-        except zlib.error:
+        except zlib.error:  # type: ignore[misc]  # Its stub declares an instance.
             break
         room -= len(parts[-1])
         position += len(step) - len(stream.unused_data)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from pipeline_defs.clients.gemini.client import why_model_is_off
 from pipeline_defs.dashboard.api import operations as api
 from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.notices import Notice, go_to
@@ -23,7 +24,7 @@ def overview(request: Request, backend: Served) -> Response:
         scheduler=backend.scheduler.status(),
         overview=api.overview(backend),
         step_labels=STEP_LABELS,
-        has_model_key=backend.settings.gemini_api_key is not None,
+        model_off_reason=why_model_is_off(backend.settings),
     )
 
 

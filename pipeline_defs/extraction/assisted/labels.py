@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from pipeline_defs.extraction.assisted.scene import Scene
+from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.plans.outline import Row
 from pipeline_defs.extraction.plans.prices import Price
 from pipeline_defs.extraction.plans.vocabulary import PLAN_NOUN
@@ -23,10 +24,6 @@ class Label:
     @property
     def text(self) -> str:
         return self.row.text[self.start : self.end]
-
-
-def squashed(text: str) -> str:
-    return "".join(filter(str.isalnum, text)).casefold()
 
 
 def spellings(name: str) -> list[str]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from pipeline_defs.extraction.assisted import claims
-from pipeline_defs.extraction.assisted.labels import Label, find_label, spellings, squashed
+from pipeline_defs.extraction.assisted.labels import Label, find_label, spellings
 from pipeline_defs.extraction.assisted.scene import Scene, scene_of
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import Method, Offer
 from pipeline_defs.extraction.plans.outline import Box
 from pipeline_defs.extraction.plans.prices import Price

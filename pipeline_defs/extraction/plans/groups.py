@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.plans import vocabulary
 from pipeline_defs.extraction.plans.cards import Card
 from pipeline_defs.extraction.plans.names import is_plain_tier
@@ -74,7 +75,7 @@ def without_copies(groups: list[Group]) -> list[Group]:
 def own_plans(document: Document, group: Group) -> list[Card]:
     """The group's cards, less those that give a competitor's price."""
     brands = _brands(document)
-    ours = [c for c in group.cards if any(brand in _squashed(c.name.text) for brand in brands)]
+    ours = [c for c in group.cards if any(brand in squashed(c.name.text) for brand in brands)]
     if with_us := [card for card in group.cards if _says_with_us(card.name.text, brands)]:
         return with_us
     if group.headings and _names_a_rival(document, group.headings[0].text[:200], brands):
@@ -83,7 +84,7 @@ def own_plans(document: Document, group: Group) -> list[Card]:
     if all(is_plain_tier(card.name.text) for card in others):
         return group.cards
     is_rivalry = any(_sets_against_rivals(row.text[:200]) for row in group.headings[:2])
-    is_named_alone = any(_squashed(card.name.text) in brands for card in ours)
+    is_named_alone = any(squashed(card.name.text) in brands for card in ours)
     is_versus_page = _RIVALRY.search(f"{document.title} {document.address.path[:200]}")
     if is_rivalry or (ours and is_versus_page) or (is_named_alone and len(ours) == 1):
         return ours
@@ -154,7 +155,7 @@ def _brands(document: Document) -> set[str]:
     labels = (document.address.hostname or "").split(".")[:-1]
     names = [max(labels, key=len, default=""), document.meta.get("og:site_name", "")]
     names += [re.sub(r"^(?:get|try|use)|(?:app|hq)$", "", names[0])]
-    return {brand for name in names if len(brand := _squashed(name)) >= 3}
+    return {brand for name in names if len(brand := squashed(name)) >= 3}
 
 
 def _sets_against_rivals(heading: str) -> bool:
@@ -163,7 +164,7 @@ def _sets_against_rivals(heading: str) -> bool:
 
 
 def _says_with_us(name: str, brands: set[str]) -> bool:
-    return name.lower().startswith("with ") and _squashed(name[5:]) in {"us", *brands}
+    return name.lower().startswith("with ") and squashed(name[5:]) in {"us", *brands}
 
 
 def _names_a_rival(document: Document, heading: str, brands: set[str]) -> bool:
@@ -171,10 +172,6 @@ def _names_a_rival(document: Document, heading: str, brands: set[str]) -> bool:
     found = _TITLE_OF_RIVALS.search((document.title or "")[:200])
     if found is None or _RIVALRY.search(heading):
         return False
-    firms = {_squashed(name) for name in found.groups() if name} | brands
-    named = {firm for firm in firms if firm in _squashed(heading)}
+    firms = {squashed(name) for name in found.groups() if name} | brands
+    named = {firm for firm in firms if firm in squashed(heading)}
     return bool(named) and named.isdisjoint(brands)
-
-
-def _squashed(text: str) -> str:
-    return re.sub(r"\W+", "", text).casefold()
