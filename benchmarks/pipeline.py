@@ -8,6 +8,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import closing
 from decimal import Decimal
+from statistics import fmean
 from typing import Any
 
 from benchmarks.harness import measure, scratch_database
@@ -23,6 +24,8 @@ from pipeline_defs.work.worker import Worker
 
 PAGES = 10_000
 SITES = 100
+# A shared machine's speed drifts from minute to minute, so the two take turns.
+ROUNDS = 3
 
 
 def peer_reads(shops: Shops, concurrency: int) -> tuple[FullCost, Prices]:
@@ -75,34 +78,36 @@ def we_check(settings: Settings) -> FullCost:
     return cost
 
 
-def main(pages: int = PAGES) -> int:
-    with (
-        open_shops(SITES, pages // SITES) as shops,
-        scratch_database(system_clock, **EVERY_TURN_BOOKED) as (settings, db),
-    ):
+def race(shops: Shops) -> tuple[FullCost, FullCost, bool]:
+    """The peer's cost, ours, and whether both had every price right and no other."""
+    with scratch_database(system_clock, **EVERY_TURN_BOOKED) as (settings, db):
         began = db.now()
         track(db, shops)
         peer, peer_prices = apart(peer_reads, shops, settings.fetch_concurrency)
         ours = apart(we_check, settings)
-        expected, our_prices = shops.prices(), stored_prices(db, began)
+        print(f"This round: {peer.cpu_secs / ours.total_secs:.2f} times its rate.", flush=True)
+        return peer, ours, peer_prices == stored_prices(db, began) == shops.prices()
 
-    print(f"{f'{len(shops):,} pages':32}{'CPU s':>8}{'pages/CPU s':>13}{'wall s':>8}{'peak MB':>9}")
-    for name, secs, cost in (
-        ("Scrapy with extruct", peer.cpu_secs, peer),
-        ("Pricetrail, without Postgres", ours.cpu_secs, ours),
-        ("Pricetrail, with Postgres", ours.total_secs, ours),
+
+def main(pages: int = PAGES) -> int:
+    with open_shops(SITES, pages // SITES) as shops:
+        peers, ours, are_right = zip(*(race(shops) for _ in range(ROUNDS)), strict=True)
+    peer_secs = fmean(cost.cpu_secs for cost in peers)
+    own_secs, total_secs = fmean(c.cpu_secs for c in ours), fmean(c.total_secs for c in ours)
+    peer_mb, own_mb = (max(cost.peak_mb for cost in costs) for costs in (peers, ours))
+
+    print(f"{f'{len(shops):,} pages':32}{'CPU s':>8}{'pages/CPU s':>13}{'ratio':>7}{'peak MB':>9}")
+    for name, secs, peak_mb in (
+        ("Scrapy with extruct", peer_secs, peer_mb),
+        ("Pricetrail, without Postgres", own_secs, own_mb),
+        ("Pricetrail, with Postgres", total_secs, own_mb),
     ):
-        rate = len(shops) / secs
-        print(f"{name:32}{secs:8.2f}{rate:13.0f}{cost.wall_secs:8.1f}{cost.peak_mb:9.0f}")
-    ratio, own_ratio = peer.cpu_secs / ours.total_secs, peer.cpu_secs / ours.cpu_secs
-    count = sum(map(len, expected.values()))
+        print(f"{name:32}{secs:8.2f}{len(shops) / secs:13.0f}{peer_secs / secs:7.2f}{peak_mb:9.0f}")
+    ratio, count = peer_secs / total_secs, sum(map(len, shops.prices().values()))
     targets = {
-        f"Scrapy read all {count:,} prices": peer_prices == expected,
-        f"Pricetrail stored all {count:,} prices, and no other": our_prices == expected,
-        f"{ratio:.2f} times its rate with Postgres (target: 1.5); {own_ratio:.2f} without": (
-            ratio >= 1.5
-        ),
-        f"Peak memory is {ours.peak_mb:.0f} MB (target: under 500)": ours.peak_mb < 500,
+        f"Both had all {count:,} prices, and no other": all(are_right),
+        f"{ratio:.2f} times Scrapy's rate, with Postgres (target: 1.5)": ratio >= 1.5,
+        f"Peak memory is {own_mb:.0f} MB (target: under 500)": own_mb < 500,
     }
     for claim, is_met in targets.items():
         print(f"{'met' if is_met else 'MISSED':8}{claim}")

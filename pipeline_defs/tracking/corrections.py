@@ -136,7 +136,10 @@ def _restore_former_currency(conn: sa.Connection, offer_id: int, wrong_ids: list
         _change.kind == ChangeKind.CURRENCY_CHANGED,
     )
     former = offers.c.id.in_(sa.select(_snapshot.offer_id).where(_snapshot.id.in_(replaced)))
-    return bool(conn.execute(offers.update().where(former).values(withdrawn_at=None)).rowcount)
+    # The page may have been reordered since, and no two offers may share a place.
+    position = conn.scalar(sa.select(offers.c.position).where(offers.c.id == offer_id))
+    restore = offers.update().where(former).values(withdrawn_at=None, position=position)
+    return bool(conn.execute(restore).rowcount)
 
 
 def _bridge(conn: sa.Connection, old: _Row, new: _Row) -> None:

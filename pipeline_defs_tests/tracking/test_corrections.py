@@ -64,6 +64,16 @@ def test_a_wrong_change_of_currency_is_undone(kettle):
     assert (kettle.standing, kettle.changes) == ([("Kettle", "20.00", "USD")], [])
 
 
+def test_the_former_currency_takes_the_wrong_offers_place_on_the_page(kettle):
+    kettle.sell("18.00", "EUR")
+    kettle.next_day()
+    kettle.sql("UPDATE offers SET position = 1 WHERE currency = 'EUR'")
+    mark(kettle, -1)
+    assert kettle.sql("SELECT currency, position FROM offers WHERE withdrawn_at IS NULL") == [
+        ("USD", 1)
+    ]
+
+
 def test_a_check_under_way_is_not_compared_with_the_wrong_price(kettle):
     play(kettle, "25.00")
     page = Reply(body=product_page("Kettle", "21.00"))
