@@ -16,6 +16,7 @@ from pipeline_defs.clock import SteppedClock
 from pipeline_defs.db.database import open_database
 from pipeline_defs.db.server import PrivateServer
 from pipeline_defs.settings import Settings, parse_settings
+from pipeline_defs.startup import lasting_objects
 from pipeline_defs.work.worker import Worker
 
 TESTS = Path(__file__).parent
@@ -44,6 +45,12 @@ def pytest_configure(config):
     )
     config.add_cleanup(PrivateServer(folder / "home").stop)
     config.guard = runpy.run_path(str(TESTS / "guard" / "sitecustomize.py"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with lasting_objects():
+        return (yield)
 
 
 def pytest_collection_modifyitems(items):
@@ -76,7 +83,8 @@ def postgres():
     open_database(settings).close()
     url = PrivateServer(settings.home).url("postgres").render_as_string()
     with psycopg.connect(url, autocommit=True) as conn:
-        conn.execute("ALTER SYSTEM SET fsync = off")
+        for costly in ("fsync", "full_page_writes"):
+            conn.execute(f"ALTER SYSTEM SET {costly} = off")
         conn.execute("SELECT pg_reload_conf()")
         conn.execute("ALTER DATABASE pricetrail RENAME TO migrated")
         yield conn

@@ -27,7 +27,7 @@ def eventually(condition, what, timeout_secs=120):
     deadline = time.monotonic() + timeout_secs
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Gave up waiting until {what}."
-        time.sleep(0.1)
+        time.sleep(0.2)
     return value
 
 

@@ -9,6 +9,7 @@ import typer
 from pipeline_defs.cli.session import DemoOption, configure, interrupt_on_signals
 from pipeline_defs.errors import InputError
 from pipeline_defs.orchestration.order import Order, last_asset
+from pipeline_defs.startup import lasting_objects
 
 if TYPE_CHECKING:
     from pipeline_defs.db.database import Database
@@ -37,15 +38,15 @@ def run(
     demo: DemoOption = False,
 ) -> None:
     """Take sheets of links all the way to prices, once."""
-
-    from pipeline_defs.db.database import open_database
-    from pipeline_defs.demo.sites import serve_sample
-    from pipeline_defs.intake.sources import (
-        all_sources,
-        check_sheets,
-        months_to_read,
-        on_approval,
-    )
+    with lasting_objects():
+        from pipeline_defs.db.database import open_database
+        from pipeline_defs.demo.sites import serve_sample
+        from pipeline_defs.intake.sources import (
+            all_sources,
+            check_sheets,
+            months_to_read,
+            on_approval,
+        )
 
     interrupt_on_signals()
     settings = configure(demo)
@@ -67,10 +68,11 @@ def run(
 
 
 def _carry_out(settings: "Settings", db: "Database", order: Order) -> None:
-    from pipeline_defs.cli.progress import progress_bars
-    from pipeline_defs.cli.summary import print_summary
-    from pipeline_defs.orchestration.instance import open_instance
-    from pipeline_defs.orchestration.runner import Runner
+    with lasting_objects():
+        from pipeline_defs.cli.progress import progress_bars
+        from pipeline_defs.cli.summary import print_summary
+        from pipeline_defs.orchestration.instance import open_instance
+        from pipeline_defs.orchestration.runner import Runner
 
     with open_instance(settings) as instance, progress_bars(db):
         left = Runner(settings, db, instance, order).run()

@@ -10,6 +10,7 @@ import typer
 
 from pipeline_defs.cli.session import DemoOption, configure, ignore_signals, interrupt_on_signals
 from pipeline_defs.errors import InputError
+from pipeline_defs.startup import lasting_objects
 
 if TYPE_CHECKING:
     from pipeline_defs.db.database import Database
@@ -32,10 +33,11 @@ def up(
     """Run the dashboard, and Dagster's UI and daemon, until Ctrl-C or SIGTERM."""
     interrupt_on_signals()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        from pipeline_defs.cli.serving import listen, serving
-        from pipeline_defs.dashboard.app import create_app
-        from pipeline_defs.logs import get_logger
-        from pipeline_defs.upkeep.scheduler import Scheduler
+        with lasting_objects():
+            from pipeline_defs.cli.serving import listen, serving
+            from pipeline_defs.dashboard.app import create_app
+            from pipeline_defs.logs import get_logger
+            from pipeline_defs.upkeep.scheduler import Scheduler
 
         log = get_logger(__name__)
         # Dagster's UI has no login, so it stays on loopback whatever the dashboard does.
