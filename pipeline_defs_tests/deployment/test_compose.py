@@ -1,3 +1,4 @@
+import re
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import psutil
 import psycopg
 import pytest
 import requests
+from celery import Celery
 
 from pipeline_defs_tests.deployment.compose import SERVICES, Compose
 from pipeline_defs_tests.processes import eventually, family_of, kill_family
@@ -34,6 +36,13 @@ def is_asking(worker, shops):
             if any(each.raddr and each.raddr.port in ports for each in process.net_connections()):
                 return True
     return False
+
+
+def send_no_more_runs_to(worker_name, broker_url):
+    """Celery picks a worker by chance, and now and then gives every run to the same one."""
+    node = re.search(r"pricetrail-\w+@\S+", Path(f"{worker_name}.log").read_text())[0]
+    with Celery(broker=broker_url, set_as_current=False) as celery:
+        assert celery.control.cancel_consumer("dagster", [node], reply=True, timeout=60)
 
 
 @pytest.mark.long
@@ -71,9 +80,9 @@ def test_three_workers_that_share_no_folder_keep_the_limits_and_survive_losing_o
             return [name for name, worker in workers.items() if is_asking(worker, shops)]
 
         eventually(lambda: any(shop.waiting for shop in shops), "checks are under way", 240)
-        victim, survivor, *_ = eventually(
-            lambda: len(askers()) > 1 and askers(), "two are checking"
-        )
+        victim, *_ = eventually(askers, "one is checking")
+        send_no_more_runs_to(victim, compose.local(dotenv["CELERY_BROKER_URL"]))
+        survivor, *_ = eventually(lambda: set(askers()) - {victim}, "another is checking")
         kill_family(workers[victim])
         for shop in shops:
             shop.gate.set()
