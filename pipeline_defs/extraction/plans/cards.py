@@ -15,7 +15,7 @@ from pipeline_defs.extraction.plans.names import (
 from pipeline_defs.extraction.plans.outline import Box, Row
 from pipeline_defs.extraction.plans.page import PricePage
 from pipeline_defs.extraction.plans.prices import Price
-from pipeline_defs.extraction.plans.terms import billing_in, other_words, term_named
+from pipeline_defs.extraction.plans.terms import billing_in, is_only_a_term, other_words, term_named
 from pipeline_defs.extraction.plans.vocabulary import LEAD_UP
 
 # Some cards list every feature between the name and the price.
@@ -227,10 +227,8 @@ def _is_inside_last(page: PricePage, price: Price, cards: list[Card]) -> bool:
 
 
 def _names_a_term(name: Name, last: Card) -> bool:
-    is_term = term_named(name.text) and len(other_words(name.text)) <= 1 and not name.is_tier
-    return bool(is_term and not term_named(last.name.text)) and not _set_alike(
-        name.row, last.name.row
-    )
+    is_term = is_only_a_term(name.text) and not name.is_tier
+    return is_term and not term_named(last.name.text) and not _set_alike(name.row, last.name.row)
 
 
 def _names_a_feature(name: Name, last: Card) -> bool:

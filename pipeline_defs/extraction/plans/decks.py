@@ -13,7 +13,7 @@ from pipeline_defs.extraction.plans.names import Name, Names, is_plain_tier
 from pipeline_defs.extraction.plans.outline import Box
 from pipeline_defs.extraction.plans.page import PricePage
 from pipeline_defs.extraction.plans.prices import Price
-from pipeline_defs.extraction.plans.terms import other_words, term_named
+from pipeline_defs.extraction.plans.terms import is_only_a_term, term_named
 from pipeline_defs.extraction.plans.vocabulary import PRICING
 
 _MAX_ROWS_IN_CARD = 160
@@ -56,11 +56,12 @@ def find_decks(
 
 def _is_lone_term(page: PricePage, names: Names, card: Card) -> bool:
     """Whether this is the "Monthly" or "Yearly" line of a lone plan, which is named above."""
-    if card.deck is None or not _is_term(card.name.text):
+    if card.deck is None or not is_only_a_term(card.name.text):
         return False
     first = page.outline.rows_in(card.deck, 1)[0]
     rows = [*page.outline.before(first, _MAX_ROWS_IN_LINE), first]
-    title = names.best([row for row in rows if row.heading_level != 1 and not _is_term(row.text)])
+    rows = [row for row in rows if row.heading_level != 1 and not is_only_a_term(row.text)]
+    title = names.best(rows)
     is_brief = len(page.outline.span(card.box)) < _MAX_ROWS_IN_LINE
     return (
         is_brief
@@ -123,13 +124,9 @@ def _priced_children(
 def _is_one_plan(page: PricePage, prices: list[Price], found: dict[Price, Card]) -> bool:
     """Whether any deck within a box lists only one plan's billing terms, or its extras."""
     inner = [found[price] for price in prices if price in found]
-    if all(_is_term(card.name.text) for card in inner):
+    if all(is_only_a_term(card.name.text) for card in inner):
         return True
     return prices[0] not in found and _are_lines(page, inner)
-
-
-def _is_term(text: str) -> bool:
-    return bool(term_named(text)) and len(other_words(text)) <= 1
 
 
 def _are_lines(page: PricePage, cards: list[Card]) -> bool:
@@ -156,7 +153,7 @@ def _name_options(
     if not all(_are_lines(page, cards) for cards in options.values()):
         return
     for outer in _deck(page, names, parent, boxes):
-        if _is_term(outer.name.text) or any(
+        if is_only_a_term(outer.name.text) or any(
             c.box.holds(outer.name.box) for c in options[outer.box]
         ):
             continue

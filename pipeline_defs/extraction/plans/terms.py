@@ -189,6 +189,11 @@ def term_named(text: str) -> Billing | None:
     return named[0] if len(named) == 1 else None
 
 
+def is_only_a_term(text: str) -> bool:
+    """Whether a label, such as "Yearly" or "Monthly pass", says little but a billing term."""
+    return bool(term_named(text)) and len(other_words(text)) <= 1
+
+
 def other_words(text: str) -> list[str]:
     """The words of a text that neither state terms nor merely caption a price."""
     for pattern in (*_PHRASES, _UNIT, CAPTION, _FILLER):
