@@ -52,6 +52,7 @@ def inspect_page(
                 "offers": [offer.json_fields() for offer in reading.offers],
                 "title": reading.title,
                 "reason": reading.reason,
+                "confidence": round(reading.confidence, 3),
                 "doubtful": reading.doubtful,
             }
             typer.echo(json.dumps(fields))

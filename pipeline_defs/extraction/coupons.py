@@ -6,9 +6,10 @@ from decimal import ROUND_HALF_UP, Decimal
 
 from pipeline_defs.extraction.buy_box.reader import BuyBox
 from pipeline_defs.extraction.currencies import PageLocale
+from pipeline_defs.extraction.lines import Line
 from pipeline_defs.extraction.money import find_money
 from pipeline_defs.extraction.offers import Method, Offer
-from pipeline_defs.extraction.text import Line, excerpt
+from pipeline_defs.extraction.text import excerpt
 
 _COUPON = re.compile(r"coupon|voucher|gutschein|cupón|cupom|クーポン")
 _FINAL_PRICE = re.compile(

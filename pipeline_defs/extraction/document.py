@@ -11,7 +11,8 @@ from w3lib.encoding import html_body_declared_encoding, http_content_type_encodi
 
 from pipeline_defs.extraction.currencies import PageLocale, currency_code
 from pipeline_defs.extraction.nesting import limit_nesting
-from pipeline_defs.extraction.text import Line, tidy, visible_lines
+from pipeline_defs.extraction.page import Page
+from pipeline_defs.extraction.text import tidy
 
 _LANGUAGE_TAG = re.compile(r"\s*([a-z]{2,3})(?:[-_][a-z]{4})?(?:[-_]([a-z]{2}))?\b", re.IGNORECASE)
 _LOCALE_IN_PATH = re.compile(r"/[a-z]{2}[-_]([a-z]{2})(?:/|$)", re.IGNORECASE)
@@ -107,14 +108,13 @@ class Document:
         return PageLocale(language, self._region_of_address() or region, self._declared_currency())
 
     @cached_property
-    def lines(self) -> list[Line]:
-        """All visible lines. This walks the whole page, at about twice the cost of parsing it."""
-        return list(visible_lines(self.body))
+    def page(self) -> Page:
+        return Page(self.body)
 
     @cached_property
     def text(self) -> str:
-        """All visible text, at the cost of `lines`."""
-        return "\n".join(line.text for line in self.lines)
+        """All visible text, at the cost of `page`."""
+        return "\n".join(line.text for line in self.page.lines if not line.hidden)
 
     @cached_property
     def _head(self) -> LexborNode:

@@ -23,6 +23,9 @@ _NUMBER = re.compile(
     r"\d{1,3}(?:[ ']\d{3}(?!\d)){1,4}(?:[.,]\d{1,3}(?!\d))?|\d++(?:[.,]\d++)*+|(?<=[$£])\.\d\d++"
 )
 _MARK = re.compile(r"([.,])")
+_SCALES = {"k": 3, "rb": 3, "万": 4, "만": 4, "m": 6, "million": 6, "jt": 6, "b": 9, "bn": 9}
+_SCALES["billion"] = 9
+_SCALE = re.compile(r"(?:[kKMB]|m(?! ?[²2/])| ?(?:rb|jt|bn|[mMbB]illion))(?![^\W\d])|[万만]")
 _NO_CENTS = re.compile(r"[.,:] ?[-–—]{1,2}|/-")
 _CENTS_AFTER_SIGN = re.compile(r"(\d\d)(?![\d%]|[.,]\d| ?€)")
 _ENDS_IN_CENTS = re.compile(r"[.,]\d\d$")
@@ -36,6 +39,8 @@ _FIRST_OF_SIGNS = frozenset(sign[0] for sign in SIGNS)
 _LAST_OF_SIGNS = frozenset(sign[-1] for sign in SIGNS)
 # Only the scripts that put spaces between their words.
 _TWO_LETTERS = re.compile("[A-Za-zÀ-žА-яẠ-ỹ]{2}")
+# The "EURO" of "EURO-TAX" starts a name.
+_HYPHENATED = re.compile(r"[^\W\d]-[^\W\d]")
 _THREE_DECIMALS = frozenset({"KWD", "BHD", "OMR", "JOD", "TND", "LYD"})
 # Where these are the currency, "1.250" on an English page is a rate such as a unit price.
 _DOT_DECIMAL = frozenset({None, "USD", "GBP", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN", "INR"})
@@ -74,8 +79,9 @@ def parse_amount(text: str, locale: PageLocale, currency: str | None = None) -> 
 def _money_at(text: str, number: re.Match[str], taken: int, locale: PageLocale) -> Money | None:
     start, end = number.span()
     digits = number[0]
-    if no_cents := _NO_CENTS.match(text, end):
-        end = no_cents.end()
+    no_cents, scale = _NO_CENTS.match(text, end), _SCALE.match(text, end)
+    if suffix := no_cents or scale:
+        end = suffix.end()
 
     if (before := _sign_before(text, taken, start)) and _is_sign(before[0], locale):
         sign, start = before
@@ -97,6 +103,8 @@ def _money_at(text: str, number: re.Match[str], taken: int, locale: PageLocale) 
     sign, start, end = _narrowed(text, sign, start, end, taken)
     currency = currency_of(sign, locale) if sign else locale.currency or local_currency(locale)
     amount = _read_digits(digits, locale, currency, sign_leads=start < number.start())
+    if amount is not None and scale:
+        amount = Decimal(f"{amount.scaleb(_SCALES[scale[0].strip().lower()]):f}")
     return None if amount is None else Money(amount, currency, sign, start, end)
 
 
@@ -119,7 +127,8 @@ def _sign_after(text: str, position: int) -> tuple[str, int] | None:
     if tail[:1] in _FIRST_OF_SIGNS:
         for length in range(len(tail), 0, -1):
             end = position + len(window) - len(tail) + length
-            if tail[:length] in SIGNS and not _is_within_word(text, end):
+            is_part = _is_within_word(text, end) or _HYPHENATED.match(text, end - 1)
+            if tail[:length] in SIGNS and not is_part:
                 return tail[:length], end
     return None
 

@@ -24,6 +24,16 @@ class Availability(StrEnum):
     PREORDER = "preorder"
 
 
+class Kind(StrEnum):
+    PRODUCT = "product"
+    # Also a service on a price list.
+    PLAN = "plan"
+    # A metered rate that is the page's main price.
+    USAGE = "usage"
+    # An extra, an overage rate or a set-up fee.
+    ADD_ON = "add_on"
+
+
 class Method(StrEnum):
     """Where an offer was read."""
 
@@ -64,10 +74,16 @@ class Offer:
     unit: str | None = None
     starting_at: bool = False
     availability: Availability | None = None
+    kind: Kind = Kind.PRODUCT
+    one_time: bool = False
+    # The currency as the page writes it.
+    symbol: str | None = None
+    # A plan's limits and features, as the page's own lines.
+    includes: tuple[str, ...] = ()
     method: Method
     evidence: str
 
-    def json_fields(self) -> dict[str, str | bool | None]:
+    def json_fields(self) -> dict[str, object]:
         """The offer as every command and export prints it. Amounts are decimal strings."""
         return {
             "name": self.name,
@@ -81,6 +97,10 @@ class Offer:
             "unit": self.unit,
             "starting_at": self.starting_at,
             "availability": self.availability and self.availability.value,
+            "kind": self.kind.value,
+            "one_time": self.one_time,
+            "symbol": self.symbol,
+            "includes": list(self.includes),
             "method": self.method.value,
             "evidence": self.evidence,
         }
@@ -95,9 +115,14 @@ class Reading:
     title: str | None = None
     # Why there is no offer, in words for the user.
     reason: str | None = None
-    # The sources disagree, or the page seems to sell something at a price that no rule could
-    # pin down. Only such a page is worth a question to the model.
+    # The chance that every offer given is right.
+    confidence: float = 1.0
+    # A check stores no price of it. `offers` still holds the best reading, for a person to review.
     doubtful: bool = False
+    # It is a reading of plans or a price list, rather than of a shop's page.
+    is_pricing_page: bool = False
+    # The page has a billing switch, and its HTML holds the prices of only one side.
+    is_one_sided: bool = False
 
 
 def _decimal_string(amount: Decimal | None) -> str | None:

@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.text import visible_lines
+from pipeline_defs.extraction.lines import visible_lines
 
 _CHALLENGE_TITLE = re.compile(
     r"^(?:just a moment|one moment, please|attention required"

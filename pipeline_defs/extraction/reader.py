@@ -1,6 +1,7 @@
 """The one entry point: a parsed page in, its offers out."""
 
 import re
+from dataclasses import replace
 
 from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.buy_box.roles import Role
@@ -58,7 +59,8 @@ def _read_plans(document: Document, product: ProductPage) -> Reading | None:
     has_clear_price = bool(product.offers) and not product.doubtful
     is_for_sale = has_clear_price and product.box.has_buy_button()
     sells_one_thing = is_for_sale or page_kinds.claims_to_be_a_product(document)
-    return read_plans(document, sells_one_thing=sells_one_thing)
+    plans = read_plans(document, sells_one_thing=sells_one_thing)
+    return plans and replace(plans, is_pricing_page=True)
 
 
 def _priced(document: Document, product: ProductPage) -> Reading:

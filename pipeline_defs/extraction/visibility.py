@@ -18,6 +18,8 @@ _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGN
 _HIDING_CLASSES = frozenset(
     {"hidden", "hide", "d-none", "is-hidden", "u-hidden", "ng-hide", "tw-hidden", "uk-hidden"}
     | {"invisible", "display-none", "no-display", "w-condition-invisible", "lg:hidden", "md:hidden"}
+    # An icon font draws a picture in place of the element's word.
+    | {"material-icons", "material-icons-outlined", "material-symbols-outlined"}
 )
 # "hidden md:block" hides an element on phones only.
 _SHOWN_WHEN_WIDE = re.compile(

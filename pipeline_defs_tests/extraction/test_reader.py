@@ -131,6 +131,10 @@ def test_evidence_quotes_the_page():
         "unit": None,
         "starting_at": False,
         "availability": "in_stock",
+        "kind": "product",
+        "one_time": False,
+        "symbol": None,
+        "includes": [],
         "method": "json_ld",
         "evidence": "Now $45.00 each",
     }

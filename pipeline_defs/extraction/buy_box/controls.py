@@ -9,8 +9,8 @@ from selectolax.lexbor import LexborNode
 from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.surroundings import has_at_most
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lines import visible_lines
 from pipeline_defs.extraction.money import find_money
-from pipeline_defs.extraction.text import visible_text
 from pipeline_defs.extraction.visibility import is_hidden, lineage
 
 _CONTROLS = (
@@ -58,6 +58,7 @@ def block_with_money(node: LexborNode, document: Document) -> LexborNode | None:
     for element in islice(lineage(node), 6):
         if not has_at_most(element, _MAX_BLOCK_ELEMENTS):
             return None
-        if any(money.amount for money in find_money(visible_text(element)[:2000], document.locale)):
+        text = "\n".join(line.text for line in visible_lines(element))[:2000]
+        if any(money.amount for money in find_money(text, document.locale)):
             return element
     return None

@@ -8,8 +8,8 @@ from selectolax.lexbor import LexborNode
 
 from pipeline_defs.extraction.buy_box.surroundings import has_at_most
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lines import visible_lines
 from pipeline_defs.extraction.names import ALIKE, best_likeness, without_site_name
-from pipeline_defs.extraction.text import visible_lines
 from pipeline_defs.extraction.visibility import UNRENDERED_TAGS, hides, lineage
 
 _LESSER_HEADINGS = "h2, h3, [itemprop=name], [class*=title i], [class*=name i]"

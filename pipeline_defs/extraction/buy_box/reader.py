@@ -21,9 +21,9 @@ from pipeline_defs.extraction.buy_box.ranking import (
 from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.buy_box.scan import Scan, Sighting
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lines import Line
 from pipeline_defs.extraction.names import ALIKE
 from pipeline_defs.extraction.offers import Availability
-from pipeline_defs.extraction.text import Line
 from pipeline_defs.extraction.visibility import lineage
 
 _FIRST_LINES = 25

@@ -11,14 +11,14 @@ from selectolax.lexbor import LexborNode
 
 from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.controls import cart_controls
-from pipeline_defs.extraction.buy_box.fragments import join_fragments
 from pipeline_defs.extraction.buy_box.roles import Role, Surroundings, role_of
 from pipeline_defs.extraction.buy_box.surroundings import Surveyor, has_at_most
 from pipeline_defs.extraction.buy_box.unsigned import bare_amounts, sharing_its_sign
 from pipeline_defs.extraction.currencies import SIGNS
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lines import Line, visible_lines
 from pipeline_defs.extraction.money import Money, find_money
-from pipeline_defs.extraction.text import Line, excerpt, visible_lines
+from pipeline_defs.extraction.text import excerpt
 from pipeline_defs.extraction.visibility import lineage
 
 _DIGIT = re.compile(r"\d")
@@ -74,7 +74,7 @@ class Scan:
         self.document = document
         self._heading = heading
         self._surveyor = Surveyor(document, heading)
-        self._unread = join_fragments(visible_lines(document.body, start or heading))
+        self._unread = visible_lines(document.body, start or heading)
         self.lines: list[Line] = []
         self._sightings: list[Sighting] = []
         self._lines_judged = 0
@@ -115,7 +115,7 @@ class Scan:
             return
         inside = {node.mem_id for node in islice(self._heading.traverse(include_text=True), 50)}
         above: list[Line] = []
-        for line in islice(join_fragments(visible_lines(self.document.body, start)), 120):
+        for line in islice(visible_lines(self.document.body, start), 120):
             if any(node.mem_id in inside for node in line.nodes):
                 break
             above.append(line)

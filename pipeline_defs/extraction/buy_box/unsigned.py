@@ -10,8 +10,8 @@ from selectolax.lexbor import LexborNode
 from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.surroundings import is_price_name, names_of
 from pipeline_defs.extraction.currencies import PageLocale, local_currency
+from pipeline_defs.extraction.lines import Line
 from pipeline_defs.extraction.money import Money, parse_amount
-from pipeline_defs.extraction.text import Line
 from pipeline_defs.extraction.visibility import lineage
 
 _RANGE_START = re.compile(r"(?:[^\d:]{0,20}: ?)?(\d[\d.,' ]{0,14}?) ?[-–—~] ?")

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from selectolax.lexbor import LexborNode
 
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lines import visible_lines
 from pipeline_defs.extraction.markup.schema_org import Item, SchemaReader, short_name
 from pipeline_defs.extraction.markup.values import Product
 from pipeline_defs.extraction.money import find_money, parse_amount
 from pipeline_defs.extraction.offers import Method
-from pipeline_defs.extraction.text import visible_lines
 
 _PRICES = frozenset({"price", "lowprice", "highprice", "minprice"})
 _VALUES = _PRICES | frozenset(

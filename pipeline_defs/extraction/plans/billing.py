@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from pipeline_defs.extraction.offers import Billing, Offer, Period
+from pipeline_defs.extraction.offers import Billing, Kind, Offer, Period
 from pipeline_defs.extraction.plans.cards import Card
 from pipeline_defs.extraction.plans.page import PricePage
 from pipeline_defs.extraction.plans.prices import Price
@@ -263,6 +263,8 @@ def _offer(page: PricePage, card: Card, price: Price, terms: Terms) -> Offer:
         per_seat=terms.per_seat,
         unit=terms.unit,
         starting_at=terms.starting_at,
+        kind=Kind.PLAN,
+        symbol=price.sign or None,
         method=card.method,
         evidence=excerpt(stated if name in stated else f"{name}: {stated}"),
     )

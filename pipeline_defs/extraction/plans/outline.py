@@ -12,13 +12,13 @@ from itertools import pairwise
 
 from selectolax.lexbor import LexborNode
 
+from pipeline_defs.extraction.lines import Line, visible_lines
 from pipeline_defs.extraction.plans.columns import column_count
 from pipeline_defs.extraction.plans.fragments import (
     are_amount_and_cents,
     are_sign_and_number,
     is_amount,
 )
-from pipeline_defs.extraction.text import Line, visible_lines
 from pipeline_defs.extraction.visibility import UNRENDERED_TAGS, Attributes, hides
 
 HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
@@ -225,7 +225,8 @@ def _add_grid_lines(grid: Box) -> None:
 def _row_of(line: Line, places: dict[int, tuple[int, Box]]) -> Row | None:
     runs: list[Run] = []
     length = 0
-    for node, start, end in zip(line.nodes, line.starts, (*line.starts[1:], None), strict=True):
+    starts = [run.start for run in line.runs]
+    for node, start, end in zip(line.nodes, starts, (*starts[1:], None), strict=True):
         # "Â " is what becomes of a no-break space that was encoded twice.
         box, text = places[node.mem_id][1], line.text[start:end].replace("Â ", " ")
         if not text or _ICON_FONT.search(box.attributes.get("class") or ""):

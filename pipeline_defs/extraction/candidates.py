@@ -1,0 +1,235 @@
+"""Finds everything on a page that could be a price. Nothing is ruled out here."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from enum import StrEnum
+
+from pipeline_defs.extraction.currencies import SIGNS, PageLocale, currency_of
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lexicon import words
+from pipeline_defs.extraction.lines import Box, Line
+from pipeline_defs.extraction.markup.json_ld import read_json_ld
+from pipeline_defs.extraction.markup.state import read_state
+from pipeline_defs.extraction.money import Money, find_money, parse_amount
+from pipeline_defs.extraction.names import squashed
+from pipeline_defs.extraction.page import Page
+from pipeline_defs.extraction.tables import cell_of
+from pipeline_defs.extraction.visibility import is_struck
+
+# A page with more is a catalogue or a data table. Only so many are looked at.
+MAX_CANDIDATES = 600
+_REACH = 120
+_MAX_WORDED_LENGTH = 48
+_DIGIT = re.compile(r"\d")
+_NUMBER = re.compile(r"(\d(?:[\d.,' ]{0,12}\d)?)(?:\*|[.,]-| ?/.{0,24}| per .{0,24})?")
+_PRICE_MARK = re.compile(r"pric|prei|prix|prec|prez|prij|pris|cena|amount|cost|month|annual|year")
+_CURRENCY_ICON = re.compile(r"dollar|usd|euro?\b|gbp|pound|inr|rupee|rub\b|ruble|yen|currency")
+_PRICE_ATTRIBUTE = re.compile(r"data-.*(?:price|month|annual|year|amount)")
+_STATED_CURRENCY = re.compile(
+    r"\b(?:[Pp]rices|[Pp]ricing|[Aa]mounts|[Bb]illed|[Pp]reise|[Pp]rix|[Pp]recios)\b[^.\d]{0,50}?"
+    r"\b(?:in|en|em) \(?(?:\$ ?)?([A-Z]{3}\b|U\.?S\.?(?= ?[Dd]ollar|\$)|Canadian|Australian)"
+)
+_CURRENCY_NAMES = {"US": "USD", "Canadian": "CAD", "Australian": "AUD"}
+# What parts two prices on one line: "$20 billed annually or $25 billed monthly".
+_BETWEEN_PRICES = re.compile(
+    r"\b(?:or|oder|ou|o|oppure|lub|eller)\b|[,;(（|·•]|\. | [-–—] |\b(?=\w+: ?$)", re.IGNORECASE
+)
+
+
+class Origin(StrEnum):
+    TEXT = "text"
+    # A number whose sign stands elsewhere, or is drawn by a style sheet.
+    NUMBER = "number"
+    FREE = "free"
+    QUOTE = "quote"
+    ATTRIBUTE = "attribute"
+    # JSON-LD or script state. The candidate stands on the line that has its name.
+    MARKUP = "markup"
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Candidate:
+    """`line.text[start:end]` is its text, or its name if markup gave it. A quote has no amount."""
+
+    origin: Origin
+    line: Line
+    box: Box
+    start: int
+    end: int
+    amount: Decimal | None
+    currency: str | None = None
+    symbol: str | None = None
+    # The words on the line that belong to this amount rather than to a neighbour.
+    before: str = ""
+    after: str = ""
+    is_struck: bool = False
+
+    @property
+    def is_money(self) -> bool:
+        return self.origin not in (Origin.FREE, Origin.QUOTE)
+
+    @property
+    def is_written(self) -> bool:
+        """Whether it is an amount in the text of its line."""
+        return self.origin in (Origin.TEXT, Origin.NUMBER)
+
+
+def find_candidates(document: Document) -> list[Candidate]:
+    """In the page's order. Past the limit, shown amounts are kept before any others."""
+    page, locale = document.page, _locale_of(document)
+    found = [candidate for line in page.lines for candidate in _on_line(page, line, locale)]
+    found += _in_attributes(page, locale, found)
+    found += _in_markup(document, {candidate.amount for candidate in found})
+    found.sort(key=lambda candidate: (not candidate.is_written, candidate.box.hidden))
+    return sorted(found[:MAX_CANDIDATES], key=lambda each: (each.line.index, each.start))
+
+
+def _locale_of(document: Document) -> PageLocale:
+    """With the currency of a note such as "All prices are in USD"."""
+    notes = (_STATED_CURRENCY.search(line.text[:400]) for line in document.page.lines)
+    names = {note[1].replace(".", "") for note in notes if note}
+    codes = {_CURRENCY_NAMES.get(name, name) for name in names} & SIGNS.keys()
+    return replace(document.locale, currency=codes.pop()) if len(codes) == 1 else document.locale
+
+
+def _on_line(page: Page, line: Line, locale: PageLocale) -> Iterator[Candidate]:
+    text = line.text
+    amounts = []
+    if _DIGIT.search(text):
+        amounts = find_money(text, locale)[:MAX_CANDIDATES]
+        if len(text) <= _REACH:
+            amounts += _numbers(page, line, locale, amounts)
+        yield from _amounts(line, sorted(amounts, key=lambda money: money.start))
+    if amounts or len(text) > _MAX_WORDED_LENGTH:
+        return
+    for origin, amount in ((Origin.FREE, Decimal(0)), (Origin.QUOTE, None)):
+        if word := words(f"plans.{origin}").search(text.lower()):
+            start, end = word.span()
+            yield Candidate(
+                origin=origin,
+                line=line,
+                box=line.run_at(start).box,
+                start=start,
+                end=end,
+                amount=amount,
+                before=text[:start],
+                after=text[end:],
+            )
+            return
+
+
+def _amounts(line: Line, found: list[Money]) -> Iterator[Candidate]:
+    text = line.text
+    for index, money in enumerate(found):
+        before = text[max(found[index - 1].end if index else 0, money.start - _REACH) : money.start]
+        after = text[money.end : money.end + _REACH]
+        if index:
+            before = _split(before)[1]
+        if index + 1 < len(found):
+            after = _split(after[: found[index + 1].start - money.end])[0]
+        digit = _DIGIT.search(text, money.start)
+        run = line.run_at(digit.start() if digit else money.start)
+        is_signed = text[money.start : money.end].strip("0123456789.,' ")
+        yield Candidate(
+            origin=Origin.TEXT if is_signed else Origin.NUMBER,
+            line=line,
+            box=run.box,
+            start=money.start,
+            end=money.end,
+            amount=money.amount,
+            currency=money.currency,
+            symbol=money.sign or None,
+            before=before,
+            after=after,
+            is_struck=is_struck(run.node),
+        )
+
+
+def _split(between: str) -> tuple[str, str]:
+    """Part the words between two prices into those of the first and those of the second."""
+    cuts = list(_BETWEEN_PRICES.finditer(between))
+    if not cuts:
+        return between, ""
+    cut = ([cut for cut in cuts if cut[0].isalpha()] or cuts)[-1]
+    return between[: cut.start()], between[cut.end() :]
+
+
+def _numbers(page: Page, line: Line, locale: PageLocale, signed: list[Money]) -> list[Money]:
+    """Numbers that have an element to themselves, and some hint that they are money."""
+    found = []
+    for run, piece in line.pieces():
+        number = _NUMBER.fullmatch(piece.rstrip(" ·"))
+        if number is None or any(money.start <= run.start < money.end for money in signed):
+            continue
+        is_part = line.text[: run.start][-1:].isdigit() or (
+            piece[-1] in "0123456789"
+            and (line.text[run.start + len(piece) :][:1] in tuple("0123456789%"))
+        )
+        sign = None if is_part else _sign_for(page, line, run.box, signed)
+        if sign is not None and (amount := parse_amount(number[1], locale)) is not None:
+            currency = currency_of(sign, locale) if sign else locale.currency
+            found.append(Money(amount, currency, sign, run.start, run.start + number.end(1)))
+    return found
+
+
+def _sign_for(page: Page, line: Line, box: Box, signed: list[Money]) -> str | None:
+    """The sign of a bare number: empty if it is only marked as a price, None if not even that."""
+    cell = cell_of(box)
+    heads = [*cell.column_heads, *cell.row_heads[:1]] if cell else []
+    captions = " ".join(each.text[:60] for head in heads for each in page.lines_in(head, 2))
+    if not _DIGIT.search(captions):
+        stated = [word for word in re.split(r"[\s()/,\[\]（）]+", captions) if word in SIGNS]
+        if stated and len(stated[0]) + (not stated[0].isalpha()) > 1:
+            return stated[0]
+    holders = list(box.lineage(3))
+    icons = (icon for holder in holders[:2] for icon in holder.children[:3] if not icon.span)
+    is_marked = any(_PRICE_MARK.search(holder.marks) for holder in holders if len(holder.span) < 4)
+    if is_marked or any(_CURRENCY_ICON.search(icon.marks) for icon in icons):
+        return signed[0].sign if signed else ""
+    following = line.text if "/" in line.text else "".join(x.text for x in page.after(line, 1))
+    is_rate = not signed and words("terms.per-month").match(
+        following.lower().lstrip("0123456789., ")
+    )
+    return "" if is_rate or words("plans.pricing").search(captions.lower()) else None
+
+
+def _in_attributes(page: Page, locale: PageLocale, written: list[Candidate]) -> list[Candidate]:
+    """The amounts that a script puts on a line when the billing switch is worked."""
+    on_line = {each.line.index: each for each in reversed(written) if each.is_written}
+    found = []
+    for box in page.boxes:
+        for key, value in box.attributes.items():
+            if not (value and len(value) < 30 and box.span and _PRICE_ATTRIBUTE.match(key)):
+                continue
+            shown = next(filter(None, map(on_line.get, box.span[:12])), None)
+            signed = find_money(value, locale)[:1]
+            number = signed or _NUMBER.fullmatch(value)
+            amount = signed[0].amount if signed else parse_amount(value, locale)
+            if shown and number and amount is not None:
+                # The attribute's name says which term it is for.
+                term = key.replace("-", " ").removeprefix("data")
+                found.append(replace(shown, origin=Origin.ATTRIBUTE, amount=amount, before=term))
+    return found
+
+
+def _in_markup(document: Document, written: set[Decimal | None]) -> Iterator[Candidate]:
+    """Amounts that the text lacks, for things that the text names."""
+    products = read_json_ld(document) or read_state(document, [])
+    offers = [o for product in products for o in product.offers if o.amount not in written]
+    shown = (line for line in reversed(document.page.lines) if offers and not line.hidden)
+    by_name = {squashed(line.text): line for line in shown if len(line.text) < _REACH}
+    for offer in offers:
+        # Markup names a tier for its product too, as "Acme - Pro".
+        name = (offer.name or "").rpartition(" - ")[2]
+        if line := by_name.get(squashed(name) or "-"):
+            yield Candidate(
+                origin=Origin.MARKUP,
+                line=line,
+                box=line.box,
+                start=0,
+                end=len(line.text),
+                amount=offer.amount,
+                currency=offer.currency,
+            )

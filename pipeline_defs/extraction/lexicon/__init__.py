@@ -1,0 +1,35 @@
+"""The words of prices in many languages, read from the TOML files in this folder.
+
+Each entry is a list of regular expressions, parted by white space, that match lower-case text.
+In them `_` stands for a space or a hyphen, and `<name>` for any word of another entry.
+"""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+
+# Only the scripts that put spaces between their words have word boundaries to respect.
+_LETTER = "[a-zà-öø-ɏͰ-ԯḀ-ỿ]"
+_START = f"(?:(?<!{_LETTER})|(?!{_LETTER}))"
+_END = f"(?:(?!{_LETTER})|(?<!{_LETTER}))"
+_REFERENCE = re.compile(r"<([a-z.]+(?:-[a-z]+)*)>")
+
+
+@cache
+def any_of(entry: str) -> str:
+    """A pattern for any word of an entry, which is named for its file too, as `terms.month`."""
+    topic, _, name = entry.partition(".")
+    pattern = "|".join(_entries(topic)[name].split()).replace("_", r"[\s-]")
+    return f"(?:{_REFERENCE.sub(lambda other: any_of(other[1]), pattern)})"
+
+
+@cache
+def words(entry: str) -> re.Pattern[str]:
+    """Matches any of an entry's patterns as whole words."""
+    return re.compile(f"{_START}{any_of(entry)}{_END}")
+
+
+@cache
+def _entries(topic: str) -> dict[str, str]:
+    return tomllib.loads(files(__name__).joinpath(f"{topic}.toml").read_text(encoding="utf-8"))
