@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from pipeline_defs.db.tables.catalog import CheckOutcome
-from pipeline_defs.extraction.offers import Offer
+from pipeline_defs.extraction.offers import Offer, Reading
 from pipeline_defs.tracking import redirects
 from pipeline_defs.tracking.changes import Comparison, compare, repeat
 from pipeline_defs.tracking.pages import TrackedPage
@@ -41,6 +41,8 @@ class Finding:
     source: Source | None = None
     # The page may well have a price, which could not be pinned down.
     is_in_doubt: bool = False
+    # A doubtful reading. It is kept for a person to review, and none of it is stored as a price.
+    best_reading: Reading | None = None
     # The model's answer, to be remembered in place of the last.
     answer: Mapping[str, Any] | None = None
 

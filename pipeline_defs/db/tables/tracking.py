@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from pipeline_defs.db.tables.base import Text, Timestamp, id_column, metadata, one_of, reference
 
@@ -63,10 +63,20 @@ offers = sa.Table(
     sa.Column("billed", Text),
     sa.Column("per_seat", sa.Boolean, nullable=False),
     sa.Column("unit", Text),
+    sa.Column("kind", Text, nullable=False, server_default="product"),
+    sa.Column("one_time", sa.Boolean, nullable=False, server_default="false"),
+    sa.Column("symbol", Text, comment="The currency as the page last wrote it."),
     sa.Column("latest_snapshot_id", sa.BigInteger, comment="The newest that is not marked wrong."),
     sa.Column("latest_amount", sa.Numeric, comment="That snapshot's amount, for sorting."),
     sa.Column("first_seen_at", Timestamp, nullable=False),
     sa.Column("withdrawn_at", Timestamp),
+    sa.Column(
+        "is_dropped",
+        sa.Boolean,
+        nullable=False,
+        server_default="false",
+        comment="At withdrawn_at it left the reading, while the page may still show it.",
+    ),
     sa.Column("sold_out", sa.Boolean, comment="As of the last check that told."),
     sa.Column(
         "rejected_amount",
@@ -75,6 +85,14 @@ offers = sa.Table(
     ),
     sa.UniqueConstraint("item_id", "identity"),
     comment="One row per product variant, or per plan and billing term, of a tracked page.",
+)
+
+feature_lists = sa.Table(
+    "feature_lists",
+    metadata,
+    id_column(),
+    sa.Column("lines", ARRAY(sa.Text), nullable=False),
+    comment="One row per wording of what an offer includes. Its snapshots share the row.",
 )
 
 price_snapshots = sa.Table(
@@ -91,6 +109,8 @@ price_snapshots = sa.Table(
     sa.Column("method", Text, nullable=False),
     sa.Column("evidence", Text, nullable=False),
     sa.Column("marked_wrong_at", Timestamp),
+    sa.Column("symbol", Text, comment="The currency as the page wrote it."),
+    reference("feature_list_id", "feature_lists", nullable=True),
     sa.Index(None, "offer_id", "checked_at"),
     comment="One row per offer per check.",
 )
@@ -131,7 +151,28 @@ check_states = sa.Table(
     sa.Column("gone_since", Timestamp),
     sa.Column("missed_at", Timestamp, comment="The last check that added a day without a price."),
     sa.Column("answer", JSONB, comment="What the model last said of it, and of which text."),
+    sa.Column("read_by", Text, comment="What read its offers: the source, and its version."),
+    sa.Column(
+        "best_reading", JSONB, comment="What the last check read but was too unsure to store."
+    ),
     comment="One row per checked item: what one check hands to the next.",
+)
+
+page_versions = sa.Table(
+    "page_versions",
+    metadata,
+    id_column(),
+    reference("item_id", "tracked_items", ondelete="CASCADE", unique=True),
+    sa.Column("digest", Text, nullable=False, comment="Of what it shows, whatever reads it."),
+    sa.Column("url", Text, nullable=False),
+    sa.Column("seen_at", Timestamp, nullable=False),
+    sa.Column(
+        "packed_html",
+        ARRAY(sa.LargeBinary),
+        nullable=False,
+        comment="As fetched, then in each state that a browser drew. UTF-8, packed by zlib.",
+    ),
+    comment="One row per pricing page: the version from which its offers were last read.",
 )
 
 model_questions = sa.Table(
