@@ -1,0 +1,71 @@
+"""Loads the labelled pages. The labels are in `labels/`; the pages stay in others' repositories."""
+
+import gzip
+import hashlib
+import json
+import os
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from pipeline_defs.extraction.document import Document, parse_page
+
+LABELS = Path(__file__).parent / "labels"
+_SET_ASIDE_SHARE = 4
+
+Label = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledPage:
+    label: Label
+    html: bytes
+
+    @property
+    def site(self) -> str:
+        return site_of(self.label)
+
+    def parse(self) -> Document:
+        return parse_page(self.html, self.label["url"])
+
+
+def site_of(label: Label) -> str:
+    return (urlsplit(label["url"]).hostname or "").removeprefix("www.")
+
+
+def site_hash(site: str) -> int:
+    return int(hashlib.sha256(site.encode()).hexdigest(), 16)
+
+
+def labels_of(kind: str, *, set_aside: bool = False) -> list[Label]:
+    """The labels of `pricing` or `products` pages: those to train on, or those kept for the test.
+
+    A quarter of the sites are set aside by a hash of their host, unless a label says `seen`.
+    """
+    lines = (
+        x for path in sorted(LABELS.glob(f"{kind}*.jsonl")) for x in path.open(encoding="utf-8")
+    )
+    labels = [json.loads(line) for line in lines]
+    seen = {site_of(label) for label in labels if label.get("seen")}
+    aside = {s for s in map(site_of, labels) if site_hash(s) % _SET_ASIDE_SHARE == 0} - seen
+    return [label for label in labels if (site_of(label) in aside) == set_aside]
+
+
+def labelled_pages(kind: str, *, set_aside: bool = False) -> Iterator[LabelledPage]:
+    """Exits with the cause if a page is missing, since a figure without it would be another."""
+    folder = os.environ.get("PRICETRAIL_REPOSITORIES")
+    if not folder:
+        raise SystemExit("Set PRICETRAIL_REPOSITORIES to the folder of the pages' repositories.")
+    for label in labels_of(kind, set_aside=set_aside):
+        git_dir = Path(folder, label["repo"].replace("/", "+"), "repo")
+        blob = f"{label['commit']}:{label['source_path']}"
+        git = subprocess.run(
+            ["git", f"--git-dir={git_dir}", "cat-file", "blob", blob], capture_output=True
+        )
+        if git.returncode:
+            raise SystemExit(f"{git_dir} lacks {blob}. Clone {label['repo']} there with --bare.")
+        is_packed = git.stdout.startswith(b"\x1f\x8b")
+        yield LabelledPage(label, gzip.decompress(git.stdout) if is_packed else git.stdout)
