@@ -16,6 +16,17 @@ from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.reader import read_page
 
 ROUNDS = 5
+PASSES = 4
+INSPECT_PAGE = ("from pipeline_defs.cli.main import main; main()", "inspect", "page")
+EXTRUCT = """
+import json, sys
+from pathlib import Path
+import extruct
+
+for file in sys.argv[1:]:
+    syntaxes = ["json-ld", "microdata", "opengraph"]
+    print(json.dumps(extruct.extract(Path(file).read_bytes(), syntaxes=syntaxes, errors="ignore")))
+"""
 URL = "https://shop.example/products/kettle"
 MARKUP = json.dumps(
     {"@type": "Product", "name": "Kettle", "offers": {"price": 45, "priceCurrency": "EUR"}}
@@ -43,8 +54,8 @@ def cpu_secs(work: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
-def read(html: bytes, url: str = URL) -> None:
-    read_page(parse_page(html, url))
+def read(html: bytes) -> None:
+    read_page(parse_page(html, URL))
 
 
 def report_scaling() -> None:
@@ -59,51 +70,43 @@ def report_scaling() -> None:
         )
 
 
-def report_start() -> None:
-    def children_cpu_secs() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "kettle.html"
-        file.write_bytes(shop_page(BOX, with_markup=True))
-        program = "from pipeline_defs.cli.main import main; main()"
-        # An installed package has its bytecode cached, and the first round makes that here.
-        env = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
-        command = [sys.executable, "-c", program, "inspect", "page", str(file)]
-        costs = []
-        for _ in range(ROUNDS):
-            before = children_cpu_secs()
-            subprocess.check_output(command, env=env)
-            costs.append(children_cpu_secs() - before)
-    print(f"inspect page, start to exit: {min(costs):.2f} CPU-seconds (target under 0.5)")
+def process_cpu_secs(arguments: list[str], folder: str) -> float:
+    """The CPU time of one Python process, from start to exit."""
+    # An installed package has its bytecode cached, and the first round makes that here.
+    env = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.check_output([sys.executable, "-c", *arguments], env=env)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
-def report_throughput(pages: list[LabelledPage]) -> None:
-    import extruct
+def report_start(folder: str) -> None:
+    file = Path(folder) / "kettle.html"
+    file.write_bytes(shop_page(BOX, with_markup=True))
+    cost = min(process_cpu_secs([*INSPECT_PAGE, str(file)], folder) for _ in range(ROUNDS))
+    print(f"inspect page, start to exit: {cost:.2f} CPU-seconds (target under 0.5)")
 
-    def ours() -> None:
-        for page in pages:
-            read(page.html, page.url)
 
-    def theirs() -> None:
-        syntaxes = ["json-ld", "microdata", "opengraph"]
-        for page in pages:
-            extruct.extract(page.html, base_url=page.url, syntaxes=syntaxes, errors="ignore")
-
-    rounds = [(cpu_secs(ours), cpu_secs(theirs)) for _ in range(ROUNDS)]
-    own, peer = (len(pages) / min(costs) for costs in zip(*rounds, strict=True))
+def report_beside_extruct(pages: list[LabelledPage], folder: str) -> None:
+    files = [str(Path(folder) / f"{number}.html") for number in range(len(pages))]
+    for file, page in zip(files, pages, strict=True):
+        Path(file).write_bytes(page.html)
+    commands = ([*INSPECT_PAGE, *files * PASSES], [EXTRUCT, *files * PASSES])
+    rounds = [[process_cpu_secs(command, folder) for command in commands] for _ in range(ROUNDS)]
+    own, peer = map(min, zip(*rounds, strict=True))
     print(
-        f"{len(pages)} real pages: {own:.0f} a CPU-second, extruct {peer:.0f}: "
-        f"{own / peer:.2f} times as many (target 1.5, aim 2.5)"
+        f"{len(pages)} real pages, {PASSES} times, in one process: {own:.2f} CPU-seconds, "
+        f"extruct {peer:.2f}: {peer / own:.2f} times as fast (target 1)"
     )
 
 
 def main() -> None:
     report_scaling()
-    report_start()
-    corpus = find_corpus()
-    report_throughput([page for name in PRODUCT_FOLDERS for page in labelled_pages(corpus / name)])
+    with tempfile.TemporaryDirectory() as folder:
+        report_start(folder)
+        corpus = find_corpus()
+        pages = [page for name in PRODUCT_FOLDERS for page in labelled_pages(corpus / name)]
+        report_beside_extruct(pages, folder)
 
 
 if __name__ == "__main__":

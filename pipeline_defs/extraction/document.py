@@ -1,7 +1,7 @@
 """One parse of a page, which every reader shares."""
 
-import codecs
 import re
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from urllib.parse import SplitResult, urlsplit
@@ -24,8 +24,8 @@ _CURRENCY_META = ("product:price:currency", "og:price:currency", "pricecurrency"
 _CURRENCY_IN_SCRIPT = re.compile(
     rb"""urrency(?:_?[cC]ode)?\\?["']?\s{0,3}[:=]\s{0,3}(?:\{"active":)?\\?["']([A-Z]{3})\\?["']"""
 )
+_MARKUP = re.compile(rb"(?is)(?:<(script|style)\b.*?(?:</\1>|\Z)|<[^<>]*+>|\s)+")
 _MAX_TITLE_LENGTH = 300
-_SAMPLE_BYTES = 100_000
 
 
 class Document:
@@ -34,13 +34,12 @@ class Document:
     def __init__(self, html: bytes, url: str | None) -> None:
         self.html = html
         self.url = url
-        self._parsed_html = html
 
     @cached_property
     def tree(self) -> LexborHTMLParser:
         # Mutation events make a long <select> cost the square of its length.
         options = LexborDocumentOptions.WO_EVENTS
-        return LexborHTMLParser(limit_nesting(self._parsed_html), options=options, scripting=True)
+        return LexborHTMLParser(limit_nesting(self.html), options=options, scripting=True)
 
     @cached_property
     def body(self) -> LexborNode:
@@ -177,28 +176,27 @@ def _currencies_in(source: bytes) -> set[bytes]:
 
 
 def _as_utf8(body: bytes, content_type: str | None) -> bytes:
-    encoding, mark = read_bom(body)
-    if encoding and mark:
-        return body[len(mark) :].decode(encoding, "replace").encode()
-    declared = http_content_type_encoding(content_type) or html_body_declared_encoding(body)
-    # Text in another charset is almost never valid UTF-8, while a wrong label is common. The
-    # exceptions are the charsets that escape (ISO 2022) or pad (UTF-16) plain ASCII.
-    is_disguised = declared and (b"\x1b$" in body[:4096] or b"<\x00" in body[:64])
-    if declared == "utf-8" or (not is_disguised and _is_utf8(body)):
+    marked, mark = read_bom(body)
+    body = body.removeprefix(mark or b"")
+    declared = (
+        marked or http_content_type_encoding(content_type) or html_body_declared_encoding(body)
+    )
+    if declared == "utf-8":
         return body
-    try:
-        return body.decode(declared or "cp1252", "replace").encode(errors="replace")
-    except (LookupError, ValueError):
-        # Python knows codecs that are not charsets, such as "hex".
-        return body.decode("cp1252", "replace").encode()
-
-
-def _is_utf8(body: bytes) -> bool:
-    """A start that holds valid UTF-8 beyond ASCII settles it, which saves decoding the rest."""
-    start = body[:_SAMPLE_BYTES]
-    try:
-        if codecs.utf_8_decode(start)[0].isascii() and not body.isascii():
+    # Text in another charset is almost never valid UTF-8, while a page that was saved as UTF-8
+    # often keeps its old label. ASCII proves nothing: ISO 2022 and UTF-16 can be written in it.
+    if not (marked or (declared and body.isascii())):
+        with suppress(UnicodeDecodeError):
             body.decode()
-    except UnicodeDecodeError:
-        return False
-    return True
+            return body
+    if declared:
+        # Python knows codecs that are not charsets, such as "hex".
+        with suppress(LookupError, ValueError):
+            return body.decode(declared, "replace").encode(errors="replace")
+    # Few pages need it, and it is slow to import.
+    import chardet
+
+    # It samples the start of what it is given, and a page starts with a lot of ASCII markup.
+    text = _MARKUP.sub(b" ", body)
+    found = chardet.detect(text, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+    return body.decode(found["encoding"] or "utf-8", "replace").encode()

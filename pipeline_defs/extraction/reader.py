@@ -6,9 +6,8 @@ from dataclasses import replace
 from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.offers import Availability, Method, PageOutcome, Reading
+from pipeline_defs.extraction.offers import Method, PageOutcome, Reading
 from pipeline_defs.extraction.plans.gate import is_named_for_pricing
-from pipeline_defs.extraction.preview import preview_of
 from pipeline_defs.extraction.product_page import ProductPage, read_product_page
 
 _CATALOGUE_NUMBER = re.compile(r"\d{5}")
@@ -18,8 +17,6 @@ _DETAILS = {Role.CHARGE, Role.SAVING, Role.STRUCK, Role.FORMER, Role.REGULAR, Ro
 
 def read_page(document: Document) -> Reading:
     """Read the prices on a page, or say why there are none."""
-    if reading := _read_preview(document):
-        return reading
     product = read_product_page(document)
     # An error page may recommend products, but has no markup for one that is named as it is.
     if not (product.offers and product.has_markup) and page_kinds.is_not_found(document):
@@ -30,26 +27,6 @@ def read_page(document: Document) -> Reading:
     if not product.offers:
         return _explain_absence(document, product)
     return _priced(document, product)
-
-
-def _read_preview(document: Document) -> Reading | None:
-    preview = preview_of(document)
-    if preview is None:
-        return None
-    product = read_product_page(preview)
-    if not product.offers or product.doubtful or not _is_plainly_a_product(preview, product):
-        return None
-    first = product.offers[0]
-    if not product.stated and not (product.shown and first.method is Method.JSON_LD):
-        return None
-    # Short of a sale, the rest of the box might yet show the amount that markup states.
-    is_cut_short = product.box.scan.is_exhausted and not product.box.scan.is_long
-    if first.method is Method.BUY_BOX and first.list_amount is None and is_cut_short:
-        return None
-    is_sold_out = first.availability is Availability.OUT_OF_STOCK
-    is_read_out = product.box.heading and (is_sold_out or product.box.scan.is_long)
-    is_whole_box = is_read_out and not preview.has_later_heading()
-    return _priced(preview, product) if product.shown or is_whole_box else None
 
 
 def _read_plans(document: Document, product: ProductPage) -> Reading | None:

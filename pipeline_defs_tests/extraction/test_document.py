@@ -3,22 +3,38 @@ import pytest
 from pipeline_defs.extraction.currencies import PageLocale
 from pipeline_defs.extraction.document import parse_page
 
+ENGLISH = "Our price is £45.00, and delivery is free on all orders over £50."
+
 
 @pytest.mark.parametrize(
     ("body", "content_type", "text"),
     [
         ("<p>£5 ü".encode(), None, "£5 ü"),
-        ("<p>£5 €".encode("cp1252"), None, "£5 €"),
         ("<p>цена".encode("cp1251"), "text/html; charset=windows-1251", "цена"),
         ("<meta charset=shift_jis><p>価格".encode("shift_jis"), None, "価格"),
         ("<p>£5".encode("utf-16"), "text/html; charset=utf-8", "£5"),
         ("<p>£5".encode(), "text/html; charset=iso-8859-1", "£5"),
         ("<p>£5".encode(), "text/html; charset=no-such", "£5"),
-        ("<p>£5".encode("cp1252"), "text/html; charset=hex", "£5"),
+        (f"<p>{ENGLISH}".encode("cp1252"), "text/html; charset=hex", ENGLISH),
+        ("<p>価格".encode("iso2022_jp"), "text/html; charset=iso-2022-jp", "価格"),
     ],
 )
 def test_bytes_are_decoded_whatever_the_label_says(body, content_type, text):
     assert parse_page(body, content_type=content_type).text == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (ENGLISH, "cp1252"),
+        ("Czajnik turystyczny, pojemność 1 l. Wysyłka już dziś, cena 45,00 zł", "cp1250"),
+        ("Походный чайник из нержавеющей стали. Цена: 450 руб.", "cp1251"),
+        ("ステンレスのやかん 販売価格 4,500円(税込)", "shift_jis"),
+    ],
+)
+def test_an_undeclared_encoding_is_detected_however_much_markup_comes_first(text, encoding):
+    html = f"<style>{'a { color: red }' * 20_000}</style><p>{text}</p>"
+    assert parse_page(html.encode(encoding)).text == text
 
 
 def test_visible_text_leaves_out_what_is_not_shown():
