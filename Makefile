@@ -40,7 +40,7 @@ install: .venv/installed
 
 .venv/dev: .venv/installed
 	$(PIP) 'pip>=25.1'
-	$(PIP) --editable '.[browser,celery]' --group dev
+	$(PIP) --editable '.[celery]' --group dev
 	@touch $@
 
 .venv/bench: .venv/dev

@@ -16,7 +16,7 @@ from benchmarks.harness import scratch_database
 from benchmarks.processes import FullCost, apart, measure_with_postgres
 from benchmarks.scale import tick_sensors
 from benchmarks.shops import EVERY_TURN_BOOKED, Shops, open_shops, stored_prices, track
-from pipeline_defs.clients.browser import Browser
+from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clock import system_clock
 from pipeline_defs.db.database import Database, open_database

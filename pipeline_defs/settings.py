@@ -138,6 +138,7 @@ class Settings(BaseModel):
     offline: bool = Field(default=False, alias="PRICETRAIL_OFFLINE")
     proxy: SecretStr | None = Field(default=None, alias="PRICETRAIL_PROXY")
     browser: _File | None = Field(default=None, alias="PRICETRAIL_BROWSER")
+    browser_sandbox: bool = Field(default=True, alias="PRICETRAIL_BROWSER_SANDBOX")
 
     notify_urls: SecretStr | None = Field(default=None, alias="PRICETRAIL_NOTIFY_URLS")
     token: SecretStr | None = Field(default=None, alias="PRICETRAIL_TOKEN")

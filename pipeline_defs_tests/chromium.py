@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import Browser, sync_playwright
 
-from pipeline_defs.clients.browser import find_chromium
+from pipeline_defs.clients.browser.chromium import find_chromium
 from pipeline_defs.settings import Settings
 
 _FLAGS = [

@@ -43,6 +43,8 @@ def pytest_configure(config):
             "PRICETRAIL_HOST_DELAY_SECS": "0",
         }
     )
+    if os.geteuid() == 0:  # Chromium has no sandbox for root.
+        os.environ["PRICETRAIL_BROWSER_SANDBOX"] = "false"
     config.add_cleanup(PrivateServer(folder / "home").stop)
     config.guard = runpy.run_path(str(TESTS / "guard" / "sitecustomize.py"))
 

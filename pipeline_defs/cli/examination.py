@@ -1,9 +1,14 @@
 """The checks that `doctor` makes. What is optional and off is no failure."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from pipeline_defs.clients.browser import BrowserUnavailableError, find_chromium
+from pipeline_defs.clients.browser.chromium import (
+    BrowserUnavailableError,
+    find_chromium,
+    started_chromium,
+)
 from pipeline_defs.clients.notify import NotifyError, notification_targets
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import SheetError
@@ -32,7 +37,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
         yield Finding("database", False, str(error))
     if sources is not None:
         yield from _sources(settings, sources)
-    yield from (check_model_key(settings), _places(settings), _browser(settings))
+    yield from (check_model_key(settings), _places(settings), asyncio.run(_browser(settings)))
     yield from (_notifications(settings), check_disk(settings))
 
 
@@ -66,11 +71,13 @@ def _places(settings: Settings) -> Finding:
     return Finding("places", True, "The key is set. It was not tried, since a search is billed.")
 
 
-def _browser(settings: Settings) -> Finding:
+async def _browser(settings: Settings) -> Finding:
     try:
-        return Finding("browser", True, f"{find_chromium(settings)} renders script-built pages.")
+        async with started_chromium(settings):
+            sandbox = "in its sandbox" if settings.browser_sandbox else "without a sandbox"
+            return Finding("browser", True, f"{find_chromium(settings)} starts, {sandbox}.")
     except BrowserUnavailableError as error:
-        message = f"Off, so a script-built page ends as needs_js. {error}"
+        message = f"Off, so prices that only scripts show are not read. {error}"
         return Finding("browser", settings.browser is None, message)
 
 

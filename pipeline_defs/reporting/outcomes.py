@@ -138,7 +138,7 @@ def _page_rules(best: sa.Subquery) -> list[_Rule]:
             Standing.NEEDS_JS,
             Outcome.NO_PRICES,
             "The prices appear only in a browser",
-            "Install the `browser` extra; `pricetrail doctor` says how.",
+            "Run `pricetrail doctor`, which says what the browser needs.",
         ),
         rule(Standing.NO_PRICE, Outcome.NO_PRICES, "No tracked page shows a price"),
         rule(Standing.BLOCKED, Outcome.BLOCKED, "The site refuses requests for its pages"),

@@ -2,13 +2,11 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import timedelta
 
 import sqlalchemy as sa
 
-from pipeline_defs.clients.browser import Browser, BrowserUnavailableError
-from pipeline_defs.clients.browser_visit import Rendered
+from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.clients.gemini.client import is_model_on
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
@@ -18,7 +16,6 @@ from pipeline_defs.db.tables.catalog import CheckOutcome
 from pipeline_defs.extraction.assisted.price_text import price_text
 from pipeline_defs.extraction.assisted.replay import template_key
 from pipeline_defs.extraction.document import parse_page
-from pipeline_defs.extraction.offers import PageOutcome
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import questions, recipes, rounds
@@ -28,6 +25,7 @@ from pipeline_defs.tracking.handler import CheckHandler
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.tracking.questions import Question
 from pipeline_defs.tracking.redirects import why_gone
+from pipeline_defs.tracking.rendering import Renderer
 from pipeline_defs.work.handler import Item, Result, Retry, Wait
 from pipeline_defs.work.worker import Worker
 
@@ -63,7 +61,7 @@ class PriceCheck(CheckHandler[TrackedPage]):
         super().__init__(worker)
         self._run_id = worker.run_id
         self._web = web
-        self._browser = browser
+        self._renderer = Renderer(worker.db, web, browser)
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, TrackedPage]:
         # Curation enqueues new items itself, and they may arrive after the round began.
@@ -96,35 +94,11 @@ class PriceCheck(CheckHandler[TrackedPage]):
         )
         document = parse_page(response.body, response.url, response.content_type)
         look = Look(page, source, document, read_page(document))
-        if look.reading.outcome is PageOutcome.NEEDS_JS:
-            look = await self._render(look, response)
+        look = await self._renderer.complete(look, response)
+        page = look.page
         if not self._wants_model(look):
             return self.done(conclude(page, look.by_rules(self.advice), now))
         return await self._assist(look)
-
-    async def _render(self, look: Look, response: Response) -> Look:
-        def look_at(rendered: Rendered) -> Look:
-            # Scripts fetch new prices for a page that is itself unmodified, so no ETag is kept.
-            source = Source(url=rendered.url, fetched_at=look.source.fetched_at)
-            document = parse_page(rendered.html, rendered.url)
-            return Look(look.page, source, document, read_page(document))
-
-        def shows_price(rendered: Rendered) -> bool:
-            reading = look_at(rendered).reading
-            # A price of 0 may be the placeholder that a script has yet to fill.
-            return not reading.doubtful and any(offer.amount for offer in reading.offers)
-
-        try:
-            drawn = look_at(await self._browser.render(response, shows_price))
-        except BrowserUnavailableError as error:
-            reading = replace(look.reading, reason=f"{look.reading.reason} {error}")
-            return replace(look, reading=reading)
-        if drawn.reading.outcome is not PageOutcome.NEEDS_JS:
-            return drawn
-        reason = "The page shows no price, even after its scripts have run."
-        return replace(
-            drawn, reading=replace(drawn.reading, outcome=PageOutcome.NO_PRICE, reason=reason)
-        )
 
     def _wants_model(self, look: Look) -> bool:
         """Whether the model's word is wanted: from memory, from a recipe or by asking."""

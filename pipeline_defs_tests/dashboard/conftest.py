@@ -11,7 +11,7 @@ import pytest
 import requests
 
 from pipeline_defs.cli.serving import serving
-from pipeline_defs.clients.browser import BrowserUnavailableError, find_chromium
+from pipeline_defs.clients.browser.chromium import BrowserUnavailableError, find_chromium
 from pipeline_defs.clock import SteppedClock
 from pipeline_defs.dashboard.app import create_app
 from pipeline_defs.dashboard.backend import Backend

@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from pipeline_defs.catalog.controls import track_url
-from pipeline_defs.clients.browser import Browser
+from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import price_check

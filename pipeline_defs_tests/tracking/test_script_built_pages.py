@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline_defs.clients.browser import BrowserUnavailableError, find_chromium
+from pipeline_defs.clients.browser.chromium import BrowserUnavailableError, find_chromium
 
 SHELL = """<html><title>Kettle</title><div id="root"></div><script>
 fetch('/price').then(reply => reply.text()).then(price => root.innerHTML =
@@ -29,4 +29,4 @@ def test_without_a_browser_the_outcome_says_how_to_get_one(app, monkeypatch):
     monkeypatch.setattr("shutil.which", lambda _: None)
     app.check()
     assert (app.item.outcome, app.rounds) == ("needs_js", [("completed", 1, 0, 1)])
-    assert "install Chromium" in app.item.reason
+    assert "Install Chrome, Chromium or Edge" in app.item.reason

@@ -1,20 +1,20 @@
 """In real Chromium. The forbidden site is a second stand-in, left off the allow list."""
 
-import importlib.util
+import os
 import socket
 
 import pytest
 import pytest_asyncio
 
-from pipeline_defs.clients.browser import Browser, BrowserUnavailableError, find_chromium
-from pipeline_defs.clients.browser_visit import Patience
+from pipeline_defs.clients.browser.chromium import BrowserUnavailableError, find_chromium
+from pipeline_defs.clients.browser.client import Browser
+from pipeline_defs.clients.browser.visit import Patience
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import Failure, FetchError
 from pipeline_defs.settings import parse_settings
 from pipeline_defs_tests.stand_ins.sites import Site
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
-OFFLINE = {"PRICETRAIL_OFFLINE": "true", "PRICETRAIL_HOST_DELAY_SECS": "0"}
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def forbidden():
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
 async def browser(site):
-    settings = parse_settings(OFFLINE | {"PRICETRAIL_ALLOW_HOSTS": f"127.0.0.1:{site.port}"})
+    settings = parse_settings(os.environ | {"PRICETRAIL_ALLOW_HOSTS": f"127.0.0.1:{site.port}"})
     try:
         find_chromium(settings)
     except BrowserUnavailableError as error:
@@ -153,12 +153,3 @@ async def test_a_script_that_never_ends_is_cut_off_and_harms_no_later_page(
 async def test_a_chromium_that_died_is_started_again(browser, render):
     await (await browser._running()).close()
     assert "DONE:2" in (await render("done(2)")).html
-
-
-async def test_what_is_missing_is_named(monkeypatch):
-    monkeypatch.setattr("shutil.which", lambda _: None)
-    with pytest.raises(BrowserUnavailableError, match="install Chromium"):
-        find_chromium(parse_settings({}))
-    monkeypatch.setattr(importlib.util, "find_spec", lambda _: None)
-    with pytest.raises(BrowserUnavailableError, match="the `browser` extra"):
-        find_chromium(parse_settings({}))
