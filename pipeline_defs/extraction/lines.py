@@ -6,7 +6,7 @@ only for the lines around its heading, while `page.Page` holds all of a pricing 
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
@@ -71,6 +71,10 @@ class Box:
             box = box.parent
         return box
 
+    def is_within(self, tags: Container[str], levels: int) -> bool:
+        """Whether it, or one of its nearest ancestors, has one of the tags."""
+        return any(box.tag in tags for box in self.lineage(levels))
+
     def holds(self, other: "Box") -> bool:
         return self.depth <= other.depth and self.shared_with(other) is self
 
@@ -115,9 +119,6 @@ class Line:
         """The run that holds the character at this offset."""
         return self.runs[max(0, bisect_right(self.runs, offset, key=lambda run: run.start) - 1)]
 
-    def node_at(self, offset: int) -> LexborNode:
-        return self.run_at(offset).node
-
     def pieces(self) -> Iterator[tuple[Run, str]]:
         """Each run with its text."""
         ends = [*(run.start for run in self.runs[1:]), len(self.text)]
@@ -130,6 +131,12 @@ def visible_lines(root: LexborNode, start: LexborNode | None = None) -> Iterator
     `root` and the ancestors of `start` are taken as shown, whatever their attributes say.
     """
     return _joined(_lines(_text_nodes(Box(root, root.tag or "", {}, None), start, False)))
+
+
+def box_of(element: LexborNode, root: LexborNode) -> Box:
+    """The box of an element that was found by a search rather than by a walk."""
+    around = _box_around(element, Box(root, root.tag or "", {}, None))
+    return Box(element, element.tag or "", element.attributes, around, around.depth + 1)
 
 
 def all_lines(root: Box) -> Iterator[Line]:

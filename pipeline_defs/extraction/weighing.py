@@ -152,6 +152,8 @@ def _is_explained(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox
         return True
     if Role.OPENING_BID in roles and price.sighting.role is Role.CURRENT:
         return amount > first.amount
+    if roles == {Role.MEMBERS}:
+        return amount > first.amount and _is_plausible(price, first)
     if price.sighting.role is Role.NET:
         return _is_shown_without_tax(price, first, box)
     # A dot before three digits can be read two ways, and the page shows which is meant.

@@ -4,8 +4,8 @@ import re
 from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary
 
-from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lexicon import stems
 from pipeline_defs.extraction.offers import Availability
 from pipeline_defs.extraction.plans.billing import stated_terms
 from pipeline_defs.extraction.plans.grids import Grids
@@ -124,11 +124,11 @@ def stock_state(row: Row) -> Availability | None:
     if row.box.hidden or len(row.text) > _MAX_STOCK_LENGTH:
         return None
     text = row.text.lower()
-    if wording.SOLD_OUT.search(text) or "not in stock" in text:
+    if stems("shops.sold-out").search(text) or "not in stock" in text:
         return Availability.OUT_OF_STOCK
     if _PREORDER.search(text):
         return Availability.PREORDER
-    return Availability.IN_STOCK if wording.IN_STOCK.search(text) else None
+    return Availability.IN_STOCK if stems("shops.in-stock").search(text) else None
 
 
 def _step(box: Box) -> str:

@@ -1,14 +1,13 @@
 """Finds the controls that put a product in the cart, whatever language they are labelled in."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.surroundings import has_at_most
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lexicon import anywhere, stems
 from pipeline_defs.extraction.lines import visible_lines
 from pipeline_defs.extraction.money import find_money
 from pipeline_defs.extraction.visibility import is_hidden, lineage
@@ -16,10 +15,6 @@ from pipeline_defs.extraction.visibility import is_hidden, lineage
 _CONTROLS = (
     "form, button, input, select, a[onclick], a[class*=cart i], a[class*=buy i],"
     " a[href^='javascript:'], a[href*=add]"
-)
-_ADDS_TO_CART = re.compile(
-    r"(?:add|to|2|btn|button)[-_ ]?(?:cart|bag\b|basket)|(?:cart|basket)[./_-]?add"
-    r"|buy[-_]?b(?:tn|utton)|btn[-_]buy|(?:^|[ _])(?:quantity|qty)\b"
 )
 _NAMING_ATTRIBUTES = ("name", "id", "class", "action", "onclick", "value", "alt", "href")
 _MAIN_PRICES = "[id*=price i], [class*=product i][class*=price i]"
@@ -33,7 +28,8 @@ def cart_controls(scope: LexborNode) -> Iterator[LexborNode]:
         attributes = node.attributes
         names = " ".join(name[:100] for key in _NAMING_ATTRIBUTES if (name := attributes.get(key)))
         label = attributes.get("value") or attributes.get("alt")
-        if _ADDS_TO_CART.search(names.lower()) or (label and wording.BUY.match(label.lower())):
+        is_named = anywhere("shops.cart-control").search(names.lower())
+        if is_named or (label and stems("shops.buy").match(label.lower())):
             yield node
 
 
@@ -41,7 +37,9 @@ def places_to_look(document: Document, heading: LexborNode | None) -> Iterator[L
     """The cart's controls, then what is named as a price near the heading, or as a page's one."""
     yield from islice(cart_controls(document.body), 4)
     buttons = document.tree.tags("button")[:_MAX_CONTROLS]
-    yield from islice((b for b in buttons if wording.BUY.match(b.text(strip=True)[:40].lower())), 2)
+    yield from islice(
+        (b for b in buttons if stems("shops.buy").match(b.text(strip=True)[:40].lower())), 2
+    )
     for section in islice(lineage(heading), 10) if heading is not None else ():
         if not has_at_most(section, _MAX_SECTION_ELEMENTS):
             break

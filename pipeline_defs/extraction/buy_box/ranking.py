@@ -5,9 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 
-from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.buy_box.scan import Scan, Sighting
+from pipeline_defs.extraction.lexicon import stems
 from pipeline_defs.extraction.names import likeness
 from pipeline_defs.extraction.tax import tax_factor
 
@@ -23,10 +23,13 @@ _ROLE_POINTS = {
     Role.UNIT: -3.5,
     Role.INSTALMENT: -4.5,
     Role.CHOICE: -3.0,
+    Role.MEMBERS: -4.0,
     Role.CONDITIONAL: -4.0,
 }
 # In the order of how surely each is what is charged.
 _SELLING = (Role.CURRENT, Role.PLAIN, Role.REGULAR, Role.FORMER)
+# Markup often gives one of these as the price, so it cannot vouch for them.
+_MISSTATED = (Role.OPENING_BID, Role.MEMBERS)
 _PERCENT = re.compile(r"(?<![\d.,])(\d{1,2})(?:[.,]\d+)? ?%|% ?(\d{1,2})\b")
 # The amounts of one price block stand within this many lines of each other.
 BLOCK_LINES = 4
@@ -54,13 +57,13 @@ def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
     scored, rivals_ahead = [], 0
     for sighting in candidates:
         score = _score(sighting, scan) - 0.4 * min(rivals_ahead, 4)
-        is_vouched_for = sighting.amount in stated and sighting.role is not Role.OPENING_BID
+        is_vouched_for = sighting.amount in stated and sighting.role not in _MISSTATED
         scored.append((score + 2.5 * is_vouched_for, score, sighting))
         rivals_ahead += score >= CERTAIN - 1 and sighting.line >= 0
     _, score, best = max(scored, key=lambda entry: entry[0])
 
     block = [s for s in scan.sightings if _in_one_block(s, best)]
-    price = _undercutting(best, block, scan, stated) or best
+    price = _undercutting(best, block, scan, stated) or _struck_for_members(best, block) or best
     higher = [
         s.amount
         for s in block
@@ -122,7 +125,7 @@ def _score(sighting: Sighting, scan: Scan) -> float:
     if sighting.line < 0:
         return score - 1 + 0.25 * sighting.line
     following = "\n".join(ln.text for ln in scan.lines[sighting.line :][:8] if len(ln.text) < 60)
-    score += score > -1 and wording.BUY.search(following.lower()) is not None
+    score += score > -1 and stems("shops.buy").search(following.lower()) is not None
     return score - min(sighting.line / 15, 3)
 
 
@@ -138,6 +141,13 @@ def _undercutting(
     if best.role not in _SELLING:
         return None
     return next((other for other in block if _undercuts(other, best, scan, stated)), None)
+
+
+def _struck_for_members(best: Sighting, block: list[Sighting]) -> Sighting | None:
+    """What is struck out beside a members' price is what everyone else pays."""
+    struck = (s for s in block if s.role is Role.STRUCK and s.amount > best.amount)
+    public = next(struck, None) if best.role is Role.MEMBERS else None
+    return public and public._replace(role=Role.REGULAR)
 
 
 def _undercuts(other: Sighting, best: Sighting, scan: Scan, stated: Collection[Decimal]) -> bool:

@@ -1,15 +1,12 @@
 """Reads the buy box: the price, and what stands with it."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import islice, pairwise
 
-from pipeline_defs.extraction.buy_box import wording
-from pipeline_defs.extraction.buy_box.controls import (
-    block_with_money,
-    places_to_look,
-)
+from pipeline_defs.extraction.buy_box.controls import block_with_money, places_to_look
 from pipeline_defs.extraction.buy_box.heading import Heading
 from pipeline_defs.extraction.buy_box.ranking import (
     BLOCK_LINES,
@@ -21,11 +18,14 @@ from pipeline_defs.extraction.buy_box.ranking import (
 from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.buy_box.scan import Scan, Sighting
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.lines import Line
+from pipeline_defs.extraction.lexicon import any_of, stems
+from pipeline_defs.extraction.lines import Line, box_of
 from pipeline_defs.extraction.names import ALIKE
 from pipeline_defs.extraction.offers import Availability
-from pipeline_defs.extraction.visibility import lineage
 
+_SKU = re.compile(
+    rf"(?i)\b{any_of('shops.sku')}\.?\s?[:#]\s?(?=[\w./-]{{0,40}}\d)([a-z0-9][\w./-]{{1,40}})"
+)
 _FIRST_LINES = 25
 _GLANCE_LINES = 12
 _MAX_LINES = 80
@@ -82,7 +82,7 @@ class BuyBox:
 
     def has_buy_button(self) -> bool:
         buttons = filter(_offers_to_sell, self._details())
-        return any(not self.scan.is_elsewhere(line.nodes[0]) for line in buttons)
+        return any(not self.scan.surveyor.is_elsewhere(line.runs[0].box) for line in buttons)
 
     def sells_at_one_price(self) -> bool:
         """Whether the box has a buy button, and neither a rival amount nor a monthly rate."""
@@ -97,7 +97,7 @@ class BuyBox:
 
     def says_add_to_cart(self) -> bool:
         """Unlike "buy now", which the plans of a subscription say too."""
-        return any(wording.ADD_TO_CART.match(line.text.lower()) for line in self._details())
+        return any(stems("shops.add-to-cart").match(line.text.lower()) for line in self._details())
 
     def has_cart_control(self) -> bool:
         return self.scan.has_cart_control
@@ -109,24 +109,21 @@ class BuyBox:
             if len(line.text) >= 50:
                 continue
             text = line.text.lower()
-            if wording.SOLD_OUT.search(text):
+            if stems("shops.sold-out").search(text):
                 sold_out = True
-            elif wording.IN_STOCK.search(text) or _offers_to_sell(line):
+            elif stems("shops.in-stock").search(text) or _offers_to_sell(line):
                 return None if sold_out else Availability.IN_STOCK
         return Availability.OUT_OF_STOCK if sold_out else None
 
     def sku(self) -> str | None:
-        matches = (wording.SKU.search(line.text[:120]) for line in self._details())
+        matches = (_SKU.search(line.text[:120]) for line in self._details())
         return next((match[1] for match in matches if match), None)
 
     def _has_button_below(self, price: Sighting) -> bool:
         """Whatever it says: it may be in a language that is not known here."""
         below = islice(self._details(), max(0, price.line) + 1, price.line + _BUTTON_LINES)
-        holders = (e for line in below for e in islice(lineage(line.nodes[0]), 2))
-        is_on_a_button = price.line >= 0 and any(
-            e.tag == "button" for e in islice(lineage(self.scan.lines[price.line].nodes[0]), 2)
-        )
-        return not is_on_a_button and any(holder.tag == "button" for holder in holders)
+        is_below = any(line.runs[0].box.is_within(("button",), 2) for line in below)
+        return is_below and not price.box.is_within(("button",), 2)
 
     def _details(self) -> Iterator[Line]:
         """The lines from the heading to a little way below the price."""
@@ -163,14 +160,16 @@ def read_around_controls(document: Document, near_heading: BuyBox) -> BuyBox:
     tried = set()
     heading = near_heading.heading.node if near_heading.heading else None
     for node in places_to_look(document, heading):
-        block = None if near_heading.scan.is_elsewhere(node) else block_with_money(node, document)
+        if near_heading.scan.surveyor.is_elsewhere(box_of(node, document.body)):
+            continue
+        block = block_with_money(node, document)
         if block is None or block.mem_id in tried:
             continue
         tried.add(block.mem_id)
         scan = Scan(document, heading, start=block)
         scan.read_to(_BLOCK_LINES)
         price = shown_price(scan, ())
-        if price and price.score >= CERTAIN - 0.75 and not near_heading.scan.is_elsewhere(block):
+        if price and price.score >= CERTAIN - 0.75:
             # It is likely, but without a name beside it never certain.
             return BuyBox(near_heading.heading, scan, replace(price, score=CERTAIN - 1))
     return near_heading
@@ -220,7 +219,6 @@ def _is_settled(price: ShownPrice | None, stated: Collection[Decimal]) -> bool:
 
 
 def _offers_to_sell(line: Line) -> bool:
-    if len(line.text) > 60 or not (match := wording.BUY.search(line.text.lower())):
+    if len(line.text) > 60 or not (match := stems("shops.buy").search(line.text.lower())):
         return False
-    holders = islice(lineage(line.node_at(match.start())), 3)
-    return not any("disabled" in holder.attributes for holder in holders)
+    return not any("disabled" in b.attributes for b in line.run_at(match.start()).box.lineage(3))

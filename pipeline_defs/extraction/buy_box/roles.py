@@ -5,7 +5,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from pipeline_defs.extraction.buy_box import wording
+from pipeline_defs.extraction.lexicon import anywhere, stems
 
 
 class Role(Enum):
@@ -22,6 +22,7 @@ class Role(Enum):
     OPENING_BID = auto()
     UNIT = auto()
     INSTALMENT = auto()
+    MEMBERS = auto()
     CONDITIONAL = auto()
     CHOICE = auto()
     SAVING = auto()
@@ -41,59 +42,43 @@ class Surroundings(NamedTuple):
     elsewhere: bool = False
 
 
+# Each role with its entry in the lexicon. Of two that match alike, the earlier counts.
 _ROLES_BY_WORDS_AFTER = (
-    (Role.UNIT, wording.UNIT_AFTER),
-    (Role.INSTALMENT, wording.INSTALMENT_AFTER),
-    (Role.CONDITIONAL, wording.CONDITIONAL_AFTER),
-    (Role.SAVING, wording.SAVING_AFTER),
-    (Role.REGULAR, wording.LIST_AFTER),
-    (Role.CURRENT, wording.BIDS_AFTER),
+    (Role.UNIT, "shops.unit-after"),
+    (Role.INSTALMENT, "shops.instalment-after"),
+    (Role.CURRENT, "shops.non-members-after"),
+    (Role.MEMBERS, "shops.members-after"),
+    (Role.CONDITIONAL, "shops.conditional-after"),
+    (Role.SAVING, "shops.saving-after"),
+    (Role.REGULAR, "shops.list-after"),
+    (Role.CURRENT, "shops.bids-after"),
 )
 _ROLES_BY_WORDS_BEFORE = (
-    (Role.SAVING, wording.SAVING_BEFORE),
-    (Role.INSTALMENT, wording.INSTALMENT_BEFORE),
-    (Role.CHARGE, wording.SHIPPING_BEFORE),
-    (Role.CHARGE, wording.FEE_BEFORE),
-    (Role.UNIT, wording.UNIT_BEFORE),
-    (Role.CHOICE, wording.LAST_RESORT_BEFORE),
-    (Role.OTHER_PRODUCT, wording.OTHER_SELLER_BEFORE),
-    (Role.CONDITIONAL, wording.CONDITIONAL_BEFORE),
-    (Role.OPENING_BID, wording.OPENING_BID_BEFORE),
-    (Role.CHARGE, wording.CONVERSION_BEFORE),
-    (Role.REGULAR, wording.LIST_BEFORE),
-    (Role.CURRENT, wording.CURRENT_BEFORE),
-    (Role.CURRENT, wording.ADD_TO_CART),
+    (Role.SAVING, "shops.saving-before"),
+    (Role.INSTALMENT, "shops.instalment-before"),
+    (Role.CHARGE, "shops.charge-before"),
+    (Role.UNIT, "shops.unit-before"),
+    (Role.CHOICE, "shops.last-resort-before"),
+    (Role.OTHER_PRODUCT, "shops.other-seller-before"),
+    (Role.CURRENT, "shops.non-members"),
+    (Role.MEMBERS, "shops.members-before"),
+    (Role.CONDITIONAL, "shops.conditional-before"),
+    (Role.OPENING_BID, "shops.opening-bid-before"),
+    (Role.REGULAR, "shops.list-before"),
+    (Role.CURRENT, "shops.current-before"),
 )
 _ROLES_BY_CLASS = (
-    (
-        Role.FORMER,
-        r"(?<!has )(?<!no )\b(?:old|was|compare|compared|previous"
-        r"|price before|before price|former|rrp|msrp|uvp|mrp"
-        r"|pseudo|slashed)\b|oldprice|priceold|wasprice|listprice"
-        r"|list price|price list\b|a text price",
-    ),
-    (Role.INSTALMENT, r"instal?lment|financ|monthly|klarna|afterpay|affirm|parcel|cuota|\bemi\b"),
-    (Role.UNIT, r"unit ?price|price (?:per|unit)\b|per unit|grundpreis|\bppu\b"),
-    (Role.CHARGE, r"(?<!and )(?<!free )(?:shipping|delivery)|eco ?(?:tax|part)|deposit"),
-    (Role.SAVING, r"\b(?:you ?)?sav(?:e|ed|ings?)\b|discount (?:amount|badge|label)|cashback"),
-    (Role.CONDITIONAL, r"(?<!non )\b(?:member|loyalty|club|subscription|tier)\b"),
-    (
-        Role.NET,
-        r"exc?l?(?:uding)? (?:tax|vat)|without tax|\bnetto?\b"
-        r"|exvat|no ?(?:tax|vat)|price tax\b(?! inc)",
-    ),
-    (
-        Role.CURRENT,
-        r"\b(?:sale|special|final|current|now|new|actual|reduced|discounted|promo|offer|sales"
-        r"|selling|ins)\b|saleprice|pricenew|newprice|ourprice",
-    ),
-    (
-        Role.REGULAR,
-        r"(?<!font )(?<!text )\b(?:regular|original|orig|retail)\b"
-        r"|(?:standard|normal|base) price|price (?:standard|normal|base)\b",
-    ),
+    (Role.FORMER, "shops.former-class"),
+    (Role.INSTALMENT, "shops.instalment-class"),
+    (Role.UNIT, "shops.unit-class"),
+    (Role.CHARGE, "shops.charge-class"),
+    (Role.SAVING, "shops.saving-class"),
+    (Role.MEMBERS, "shops.members-class"),
+    (Role.CONDITIONAL, "shops.conditional-class"),
+    (Role.NET, "shops.net-class"),
+    (Role.CURRENT, "shops.current-class"),
+    (Role.REGULAR, "shops.regular-class"),
 )
-_CLASS_PATTERNS = tuple((role, re.compile(words)) for role, words in _ROLES_BY_CLASS)
 _SIGNED = re.compile(r"(?:^|[\s(])([-−–+])$|(?:^|\()\+ $")
 
 
@@ -104,27 +89,30 @@ def role_of(before: str, after: str, surroundings: Surroundings) -> Role:
     if surroundings.struck:
         return Role.STRUCK
     by_words = _role_by_words(before, after)
-    if by_words not in (None, Role.CURRENT, Role.REGULAR):
-        return by_words or Role.PLAIN
+    if by_words and by_words not in (Role.CURRENT, Role.REGULAR):
+        return by_words
     if surroundings.in_choice:
         return Role.CHOICE
     by_class = surroundings.named_role
     # "unit-price" with no unit beside it is the price of one item.
-    if by_class is Role.UNIT and (not after.strip() or wording.PER_ITEM_AFTER.match(after)):
+    if by_class is Role.UNIT and (
+        not after.strip() or anywhere("shops.per-item-after").match(after)
+    ):
         by_class = None
-    if by_class in (None, Role.CURRENT, Role.REGULAR):
+    if by_class is None or by_class in (Role.CURRENT, Role.REGULAR):
         return by_words or by_class or Role.PLAIN
-    return Role.CURRENT if by_words is Role.CURRENT else by_class or Role.PLAIN
+    return by_words if by_words is Role.CURRENT and by_class is not Role.MEMBERS else by_class
 
 
 # A shop's pages, and most shops, put the same words around their amounts.
 @lru_cache(maxsize=4096)
 def _role_by_words(before: str, after: str) -> Role | None:
     if after:
-        for role, words in _ROLES_BY_WORDS_AFTER:
-            if words.match(after):
+        for role, entry in _ROLES_BY_WORDS_AFTER:
+            if anywhere(entry).match(after):
                 return role
-        if wording.SHIPPING_AFTER.match(after) and not wording.SHIPPING_NOTE_AFTER.match(after):
+        is_note = anywhere("shops.shipping-note-after").match(after)
+        if anywhere("shops.charge-after").match(after) and not is_note:
             return Role.CHARGE
     if signed := _SIGNED.search(before):
         return Role.CHARGE if "+" in signed[0] else Role.SAVING
@@ -133,8 +121,8 @@ def _role_by_words(before: str, after: str) -> Role | None:
     # "Free delivery. Was $30, now" ends in the word that counts, so the last match wins.
     matches = [
         (match.end(), -rank, role)
-        for rank, (role, words) in enumerate(_ROLES_BY_WORDS_BEFORE if before else ())
-        for match in words.finditer(before)
+        for rank, (role, entry) in enumerate(_ROLES_BY_WORDS_BEFORE if before else ())
+        for match in stems(entry).finditer(before)
     ]
     return max(matches, key=lambda match: match[:2])[2] if matches else None
 
@@ -142,13 +130,16 @@ def _role_by_words(before: str, after: str) -> Role | None:
 def _is_net(before: str, after: str) -> bool:
     # "£10 ex VAT £12 inc VAT" and "ex VAT: £10 inc VAT: £12" both put a label between the two.
     own_after = "" if after.rstrip().endswith(":") else after[:22]
-    net_after, gross_after = wording.NET.search(own_after), wording.GROSS.search(own_after)
+    net_after, gross_after = (
+        stems("shops.net").search(own_after),
+        stems("shops.gross").search(own_after),
+    )
     if net_after or gross_after:
         return bool(net_after and not (gross_after and gross_after.start() < net_after.start()))
-    return bool(wording.NET.search(before[-22:]))
+    return bool(stems("shops.net").search(before[-22:]))
 
 
 @lru_cache(maxsize=4096)
 def role_of_name(name: str) -> Role | None:
     """The role that the words in an element's classes give to its amount."""
-    return next((role for role, words in _CLASS_PATTERNS if words.search(name)), None)
+    return next((role for role, entry in _ROLES_BY_CLASS if anywhere(entry).search(name)), None)

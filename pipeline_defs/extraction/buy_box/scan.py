@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.controls import cart_controls
 from pipeline_defs.extraction.buy_box.roles import Role, Surroundings, role_of
 from pipeline_defs.extraction.buy_box.surroundings import Surveyor, has_at_most
 from pipeline_defs.extraction.buy_box.unsigned import bare_amounts, sharing_its_sign
 from pipeline_defs.extraction.currencies import SIGNS
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.lines import Line, visible_lines
+from pipeline_defs.extraction.lexicon import anywhere, stems
+from pipeline_defs.extraction.lines import Box, Line, box_of, visible_lines
 from pipeline_defs.extraction.money import Money, find_money
 from pipeline_defs.extraction.text import excerpt
 from pipeline_defs.extraction.visibility import lineage
@@ -29,7 +29,6 @@ _LABEL_LENGTH = 32
 _LINES_ABOVE = 8
 _BESIDE_LINES = 4
 _GRID_SIGHTINGS = 5
-_LONG_BOX_LINES = 30
 _SET_APART = 12
 _MAX_PROSE = 160
 
@@ -55,6 +54,7 @@ class Sighting(NamedTuple):
     starting_at: bool
     ends_range: bool
     evidence: str
+    box: Box
 
     @property
     def is_beside_name(self) -> bool:
@@ -73,12 +73,11 @@ class Scan:
     ) -> None:
         self.document = document
         self._heading = heading
-        self._surveyor = Surveyor(document, heading)
+        self.surveyor = Surveyor(document, heading)
         self._unread = visible_lines(document.body, start or heading)
         self.lines: list[Line] = []
         self._sightings: list[Sighting] = []
         self._lines_judged = 0
-        self.is_exhausted = False
         # The line from which other products' prices follow.
         self._others_from: int | None = None
 
@@ -88,16 +87,14 @@ class Scan:
         while self._lines_judged < len(self.lines) and len(self._sightings) < _MAX_SIGHTINGS:
             number = self._lines_judged
             self._lines_judged += 1
-            if _DIGIT.search((line := self.lines[number]).text):
-                previous = self.lines[number - 1] if number else None
-                self._sightings += self._sightings_on(line, number, previous)
+            if _DIGIT.search(self.lines[number].text):
+                self._sightings += self._sightings_on(self.lines, number)
         return self._sightings
 
     def read_line(self) -> bool:
         """Read one more line. False when there is none worth reading."""
         line = next(self._unread, None) if len(self._sightings) < _MAX_SIGHTINGS else None
         if line is None:
-            self.is_exhausted = True
             return False
         number = len(self.lines)
         if number and self._others_from is None and self._begins_other_products(line):
@@ -116,39 +113,26 @@ class Scan:
         inside = {node.mem_id for node in islice(self._heading.traverse(include_text=True), 50)}
         above: list[Line] = []
         for line in islice(visible_lines(self.document.body, start), 120):
-            if any(node.mem_id in inside for node in line.nodes):
+            if any(run.node.mem_id in inside for run in line.runs):
                 break
             above.append(line)
         else:
             return
-        above = above[-_LINES_ABOVE:]
-        found: list[Sighting] = []
-        for index, line in enumerate(above):
-            found += self._sightings_on(
-                line, index - len(above), above[index - 1] if index else None
-            )
-        self.sightings[:0] = found
-
-    def is_elsewhere(self, node: LexborNode) -> bool:
-        """Whether the node belongs to another product, or to the site's menus."""
-        return self._surveyor.is_elsewhere(node)
+        numbers = range(-min(len(above), _LINES_ABOVE), 0)
+        self.sightings[:0] = [s for number in numbers for s in self._sightings_on(above, number)]
 
     @cached_property
     def has_cart_control(self) -> bool:
         """Whether something near the heading puts this product, and not another, in the cart."""
         around = list(islice(lineage(self._heading), 5)) if self._heading is not None else []
         scope = around[-1] if len(around) == 5 else self.document.body
-        return any(not self.is_elsewhere(control) for control in cart_controls(scope))
+        controls = (box_of(control, self.document.body) for control in cart_controls(scope))
+        return not all(map(self.surveyor.is_elsewhere, controls))
 
     @property
     def own_line_count(self) -> int:
         """How many of the lines read so far come before any heading of other products."""
         return self._others_from or len(self.lines)
-
-    @property
-    def is_long(self) -> bool:
-        """Whether enough has been read to have passed any buy box."""
-        return len(self.lines) >= _LONG_BOX_LINES or self.has_left_product
 
     @property
     def has_left_product(self) -> bool:
@@ -163,16 +147,17 @@ class Scan:
         if _announces_other_products(line):
             return True
         # Where a sold-out product shows no price, the next heading brings its substitutes.
-        element = line.nodes[0].parent
-        if element is None or element.tag not in ("h2", "h3", "h4") or self.sightings:
+        if line.runs[0].box.tag not in ("h2", "h3", "h4") or self.sightings:
             return False
-        return any(wording.SOLD_OUT.search(above.text[:60].lower()) for above in self.lines[-4:])
+        return any(
+            stems("shops.sold-out").search(above.text[:60].lower()) for above in self.lines[-4:]
+        )
 
-    def _sightings_on(self, line: Line, number: int, previous: Line | None) -> Iterator[Sighting]:
-        text = line.text
+    def _sightings_on(self, lines: list[Line], number: int) -> Iterator[Sighting]:
+        line, text = lines[number], lines[number].text
         if len(text) > _MAX_LINE_LENGTH:
             return
-        locale = self.document.locale
+        locale, previous = self.document.locale, _line_that_labels(lines, number)
         if found := find_money(text, locale):
             found[:0] = sharing_its_sign(text, found[0], locale)
         elif not (found := bare_amounts(line, previous, locale)):
@@ -187,7 +172,7 @@ class Scan:
             end = found[index + 1].start if index + 1 < len(found) else len(text)
             before = text[start : money.start][-45:].lower()
             after = text[money.end : end][:40].lower()
-            ends_range = bool(index and wording.RANGE_JOINER.fullmatch(before))
+            ends_range = bool(index and anywhere("shops.range-joiner").fullmatch(before))
             if not index and not before:
                 before = _as_label(previous)
             yield self._sighting(line, number, money, (before, after), prose, ends_range)
@@ -203,11 +188,11 @@ class Scan:
     ) -> Sighting:
         before, after = words
         digit = _DIGIT.search(line.text, money.start)
-        node = line.node_at(digit.start() if digit else money.start)
+        run = line.run_at(digit.start() if digit else money.start)
         is_other = self._others_from is not None and number >= self._others_from
-        surroundings = Surroundings(elsewhere=True) if is_other else self._surveyor.survey(node)
+        surroundings = Surroundings(elsewhere=True) if is_other else self.surveyor.survey(run)
         # Styling sets an element of its own apart from the words beside it.
-        is_alone = len((node.text_content or "").strip()) <= money.end - money.start
+        is_alone = len((run.node.text_content or "").strip()) <= money.end - money.start
         if is_alone and (money.start == 0 or prose <= _LABEL_LENGTH):
             prose = min(prose, _SET_APART)
         role = role_of("" if ends_range else before, after, surroundings)
@@ -227,16 +212,29 @@ class Scan:
             prose=prose,
             set_apart=is_alone,
             introduced=money.start > 0 and any(map(str.isalpha, before)),
-            starting_at=bool(before and wording.FROM_BEFORE.search(before)),
+            starting_at=bool(before and stems("shops.from-before").search(before)),
             ends_range=ends_range,
             evidence=excerpt(line.text, money.start, money.end),
+            box=run.box,
         )
 
 
 def _is_price_label(before: str, on_its_line: bool) -> bool:
     """The words of a buy button label the amount that is on the button too."""
     words = before[-24:]
-    return bool(wording.PRICE_LABEL.search(words) or (on_its_line and wording.BUY.search(words)))
+    return bool(
+        stems("shops.price").search(words) or (on_its_line and stems("shops.buy").search(words))
+    )
+
+
+def _line_that_labels(lines: list[Line], number: int) -> Line | None:
+    """The line before, unless it shares a smaller box with an earlier amount, as its caption."""
+    place = number % len(lines)
+    if place > 1 and _DIGIT.search(lines[place - 2].text):
+        earlier, previous, own = (line.runs[0].box for line in lines[place - 2 : place + 1])
+        if previous.shared_with(earlier).depth > previous.shared_with(own).depth:
+            return None
+    return lines[place - 1] if place else None
 
 
 def _as_label(line: Line | None) -> str:
@@ -245,21 +243,16 @@ def _as_label(line: Line | None) -> str:
         return ""
     text = line.text.lower()
     # "Free delivery" above a price is a boast, where "Delivery:" is a label.
-    is_label = (
-        text.endswith((":", "：")) or len(text.split()) == 1 or wording.PRICE_LABEL.search(text)
-    )
-    return (
-        f"{text} "
-        if is_label and not any(e.tag == "h1" for e in islice(lineage(line.nodes[0]), 3))
-        else ""
-    )
+    is_label = text.endswith((":", "：")) or " " not in text or stems("shops.price").search(text)
+    is_label = is_label or anywhere("shops.members-caption").fullmatch(text)
+    return f"{text} " if is_label and line.heading_level != 1 else ""
 
 
 def _announces_other_products(line: Line) -> bool:
-    if not 3 < len(line.text) < 60 or not wording.OTHER_PRODUCTS.search(line.text.lower()):
+    if not 3 < len(line.text) < 60 or not stems("shops.other-products").search(line.text.lower()):
         return False
     # A link or a tab only points to them.
-    return not any(e.tag in ("a", "button", "li") for e in islice(lineage(line.nodes[0]), 3))
+    return not line.runs[0].box.is_within(("a", "button", "li"), 3)
 
 
 def _a_little_before(heading: LexborNode) -> LexborNode | None:

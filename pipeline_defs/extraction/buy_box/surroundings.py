@@ -9,6 +9,8 @@ from selectolax.lexbor import LexborNode
 
 from pipeline_defs.extraction.buy_box.roles import Role, Surroundings, role_of_name
 from pipeline_defs.extraction.document import Document, split_url
+from pipeline_defs.extraction.lexicon import anywhere
+from pipeline_defs.extraction.lines import Box, Run
 from pipeline_defs.extraction.money import find_money
 from pipeline_defs.extraction.visibility import is_struck, lineage
 
@@ -24,17 +26,6 @@ _NAMING_ATTRIBUTES = (
     "data-qa",
 )
 _WORD_IN_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_PRICE = re.compile(r"price|preis|prix|precio|prezzo|prijs|preco|\bpris|\bcena|fiyat|money|\bprc")
-_ELSEWHERE = re.compile(
-    r"related|up ?sell|cross ?sell|recommend|similar|recently|also (?:like|bought|viewed)"
-    r"|mini ?(?:cart|basket)|cart (?:drawer|total|summary)"
-    r"|(?:drawer|header|side) cart|complementary"
-    r"|bought together|announcement|mega ?menu|alternative|accessories|other sellers?|add ?ons?\b"
-    r"|cookie|newsletter|best ?seller|price (?:filter|slider)|filter price|facet|layered nav"
-)
-# Some themes give these names to the main product too, so a card must also link elsewhere.
-_CARD = re.compile(r"product (?:card|tile|miniature|teaser|item|thumb)|card product")
-_NUMBER = re.compile(r"\d[\d.,]*")
 _CHROME_TAGS = frozenset({"nav", "footer"})
 _EMPHASIS_TAGS = frozenset({"h2", "h3", "h4", "strong", "b", "ins", "big"})
 _CHOICE_TAGS = frozenset({"option", "select", "label"})
@@ -54,57 +45,55 @@ class Surveyor:
         self._around_heading = {e.mem_id for e in lineage(heading)} if heading else set()
         self._foreign: dict[int, bool] = {}
 
-    def survey(self, node: LexborNode) -> Surroundings:
-        elements = self._below_heading(node)
-        # From the outside in, since one answer about a grid covers all its cards.
-        if any(map(self._is_foreign, reversed(elements))):
+    def survey(self, run: Run) -> Surroundings:
+        if self.is_elsewhere(run.box):
             return Surroundings(elsewhere=True)
-        near = elements[:5]
-        names = [names_of(element) for element in near]
+        near = self._below_heading(run.box)[:5]
         return Surroundings(
-            named_role=self._named_role(near, names),
-            in_price_element=any(map(is_price_name, names)),
-            emphasised=any(element.tag in _EMPHASIS_TAGS for element in near[:3]),
-            struck=is_struck(node),
-            in_choice=any(element.tag in _CHOICE_TAGS for element in near),
+            named_role=self._named_role(near),
+            in_price_element=any(map(is_price_name, map(names_of, near))),
+            emphasised=any(box.tag in _EMPHASIS_TAGS for box in near[:3]),
+            struck=is_struck(run.node),
+            in_choice=any(box.tag in _CHOICE_TAGS for box in near),
         )
 
-    def is_elsewhere(self, node: LexborNode) -> bool:
-        return any(map(self._is_foreign, reversed(self._below_heading(node))))
+    def is_elsewhere(self, box: Box) -> bool:
+        """Whether the box belongs to another product, or to the site's menus."""
+        # From the outside in, since one answer about a grid covers all its cards.
+        return any(map(self._is_foreign, reversed(self._below_heading(box))))
 
-    def _below_heading(self, node: LexborNode) -> list[LexborNode]:
-        """The elements around the node that do not hold the heading too."""
-        elements = islice(lineage(node), 16)
-        return list(takewhile(lambda e: e.mem_id not in self._around_heading, elements))
+    def _below_heading(self, box: Box) -> list[Box]:
+        """The boxes around this one that do not hold the heading too."""
+        return list(takewhile(lambda b: b.node.mem_id not in self._around_heading, box.lineage(16)))
 
-    def _named_role(self, elements: list[LexborNode], names: list[str]) -> Role | None:
-        for element, name in zip(elements, names, strict=True):
-            if role := role_of_name(name):
-                return role if self._holds_one_amount(element) else None
-        return None
+    def _named_role(self, near: list[Box]) -> Role | None:
+        """What a caption or a class says of the boxes that hold this amount and no other."""
+        roles = []
+        for box in near:
+            text = " ".join(box.node.text().split()) if has_at_most(box.node, 10) else ""
+            amounts = find_money(text, self._document.locale) if len(text) < 70 else []
+            if not text or len(text) >= 70 or len(amounts) > 1:
+                break
+            caption = text[amounts[0].end :].strip().lower() if amounts else ""
+            if caption and anywhere("shops.members-caption").fullmatch(caption):
+                return Role.MEMBERS
+            roles.append(role_of_name(names_of(box)))
+        # `<p class="member-price"><b class="sale">` is a members' price, and on sale for them.
+        return Role.MEMBERS if Role.MEMBERS in roles else next(filter(None, roles), None)
 
-    def _holds_one_amount(self, element: LexborNode) -> bool:
-        if not has_at_most(element, 10):
-            return False
-        text = " ".join(element.text().split())
-        if len(text) >= 70:
-            return False
-        return len(_NUMBER.findall(text)) <= 1 or len(find_money(text, self._document.locale)) <= 1
+    def _is_foreign(self, box: Box) -> bool:
+        key = box.node.mem_id
+        if key not in self._foreign:
+            names = names_of(box)
+            self._foreign[key] = _names_another_place(names) or self._is_card(box.node, names)
+        return self._foreign[key]
 
-    def _is_foreign(self, element: LexborNode) -> bool:
-        """Whether the element is about something other than the main product."""
-        if element.mem_id not in self._foreign:
-            self._foreign[element.mem_id] = _names_another_place(
-                names_of(element)
-            ) or self._is_card(element)
-        return self._foreign[element.mem_id]
-
-    def _is_card(self, element: LexborNode) -> bool:
+    def _is_card(self, element: LexborNode, names: str) -> bool:
         """A small block that pictures or names a product on another page."""
         if element.tag in _NEVER_CARDS:
             return False
         lookalikes = self._lookalikes(element)
-        stands_alone = element.tag == "a" or _CARD.search(names_of(element))
+        stands_alone = element.tag == "a" or anywhere("shops.card-class").search(names)
         if not (lookalikes or stands_alone):
             return self._is_teaser(element)
         if not has_at_most(element, _MAX_CARD_ELEMENTS):
@@ -138,6 +127,8 @@ class Surveyor:
         here = self._document.address
         if target.scheme not in ("", "http", "https") or not target.path:
             return False
+        if anywhere("shops.cart-control").search(f"{target.path}?{target.query}".lower()):
+            return False
         return target.path != here.path or (".php" in here.path and target.query != here.query)
 
     def _lookalikes(self, element: LexborNode) -> list[LexborNode]:
@@ -165,7 +156,7 @@ def _neighbours(element: LexborNode) -> Iterator[LexborNode]:
         after = after.next if after is not None else None
 
 
-def names_of(element: LexborNode) -> str:
+def names_of(element: Box | LexborNode) -> str:
     """The lower-case words in an element's class, id and test ids, and in a custom tag."""
     attributes = element.attributes
     names = [name for key in _NAMING_ATTRIBUTES if (name := attributes.get(key))]
@@ -175,12 +166,12 @@ def names_of(element: LexborNode) -> str:
 @lru_cache(maxsize=4096)
 def _names_another_place(names: str) -> bool:
     is_chrome = names.partition(" ")[0] in _CHROME_TAGS and "product" not in names
-    return is_chrome or _ELSEWHERE.search(names) is not None
+    return is_chrome or anywhere("shops.elsewhere-class").search(names) is not None
 
 
 @lru_cache(maxsize=4096)
 def is_price_name(names: str) -> bool:
-    return _PRICE.search(names) is not None
+    return anywhere("shops.price-class").search(names) is not None
 
 
 def has_at_most(element: LexborNode, count: int) -> bool:

@@ -7,12 +7,11 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from pipeline_defs.extraction.buy_box import wording
 from pipeline_defs.extraction.buy_box.surroundings import is_price_name, names_of
 from pipeline_defs.extraction.currencies import PageLocale, local_currency
-from pipeline_defs.extraction.lines import Line
+from pipeline_defs.extraction.lexicon import stems, words
+from pipeline_defs.extraction.lines import Box, Line
 from pipeline_defs.extraction.money import Money, parse_amount
-from pipeline_defs.extraction.visibility import lineage
 
 _RANGE_START = re.compile(r"(?:[^\d:]{0,20}: ?)?(\d[\d.,' ]{0,14}?) ?[-–—~] ?")
 _FORMER_AMOUNT = re.compile(r"(\D{3,20})(\d[\d.,']{0,14}\d) ?")
@@ -21,10 +20,6 @@ _NUMBER = re.compile(r"(?<![\d.,])\d[\d.,']{0,14}\d(?! ?%|\d)(?: \d{3}(?:[.,]\d\
 _PENCE = re.compile(r"(\d\d?)p")
 _LOOKS_LIKE_AN_AMOUNT = re.compile(r"[.,]\d\d$|\d[ ,.']?\d{3}$")
 _WITH_CENTS = re.compile(r"[.,]\d\d$")
-_CURRENCY_ICON = re.compile(
-    r"\b(?:inr|rupee|rub|ro?uble|try|lira|euro?|usd|dollar|gbp|ils|shekel|azn|manat|gel|lari"
-    r"|tenge|hryvnia|sar|riyal|dirham|currency)\b"
-)
 _MAX_LINE_LENGTH = 60
 
 
@@ -32,9 +27,9 @@ def sharing_its_sign(text: str, signed: Money, locale: PageLocale) -> list[Money
     """The first amount of "10,00 – 25,00 €" or "statt 4.50 CHF 2.25", where one sign serves two."""
     if text[signed.start].isdigit() and (start := _RANGE_START.fullmatch(text, 0, signed.start)):
         span, low, high = start.span(1), signed.amount / 20, signed.amount
-    elif (former := _FORMER_AMOUNT.fullmatch(text, 0, signed.start)) and wording.LIST_BEFORE.search(
-        former[1].lower()
-    ):
+    elif (former := _FORMER_AMOUNT.fullmatch(text, 0, signed.start)) and stems(
+        "shops.list-before"
+    ).search(former[1].lower()):
         span, low, high = former.span(2), signed.amount, signed.amount * 10
     else:
         return []
@@ -61,28 +56,28 @@ def bare_amounts(line: Line, previous: Line | None, locale: PageLocale) -> list[
 def _is_vouched_for(digits: str, line: Line, previous: Line | None) -> bool:
     if not _LOOKS_LIKE_AN_AMOUNT.search(digits):
         # A short whole number could be a count, so only its own element can vouch for it.
-        return _is_in_price_element(line.nodes[-1], depth=1)
+        return _is_in_price_element(line.runs[-1].box, depth=1)
     label = previous.text if previous and len(previous.text) < 20 else ""
-    is_labelled = wording.PRICE_LABEL.search(f"{label} {line.text}".lower()) is not None
-    return is_labelled or _is_in_price_element(line.nodes[-1], depth=2)
+    is_labelled = stems("shops.price").search(f"{label} {line.text}".lower()) is not None
+    return is_labelled or _is_in_price_element(line.runs[-1].box, depth=2)
 
 
 def _marked_numbers(line: Line) -> Iterator[tuple[int, int]]:
     """The numbers that have an element to themselves, and an icon or a class to explain them."""
-    if len(line.nodes) == 1 and not _NUMBER.fullmatch(line.text):
+    if len(line.runs) == 1 and not _NUMBER.fullmatch(line.text):
         return
     for number in _NUMBER.finditer(line.text):
-        node = line.node_at(number.start())
+        _, node, box = line.run_at(number.start())
         if not number[0].startswith((node.text_content or "").strip()):
             continue
         if _is_beside_an_icon(node) or (
-            _WITH_CENTS.search(number[0]) and _is_in_price_element(node, depth=1)
+            _WITH_CENTS.search(number[0]) and _is_in_price_element(box, depth=1)
         ):
             yield number.span()
 
 
-def _is_in_price_element(node: LexborNode, depth: int) -> bool:
-    named = (names for names in map(names_of, islice(lineage(node), 3)) if " " in names)
+def _is_in_price_element(box: Box, depth: int) -> bool:
+    named = (names for names in map(names_of, box.lineage(3)) if " " in names)
     return any(map(is_price_name, islice(named, depth)))
 
 
@@ -90,4 +85,4 @@ def _is_beside_an_icon(node: LexborNode) -> bool:
     holder = node.parent
     neighbours = (node.prev, node.next, holder and holder.prev, holder and holder.next)
     icons = (n for n in neighbours if n is not None and n.tag in ("i", "span", "svg"))
-    return any(_CURRENCY_ICON.search(names_of(icon)) for icon in icons)
+    return any(words("shops.currency-icon-class").search(names_of(icon)) for icon in icons)

@@ -31,5 +31,17 @@ def words(entry: str) -> re.Pattern[str]:
 
 
 @cache
+def stems(entry: str) -> re.Pattern[str]:
+    """Matches any of an entry's patterns at the start of a word."""
+    return re.compile(f"{_START}{any_of(entry)}")
+
+
+@cache
+def anywhere(entry: str) -> re.Pattern[str]:
+    """Matches any of an entry's patterns, within a word too."""
+    return re.compile(any_of(entry))
+
+
+@cache
 def _entries(topic: str) -> dict[str, str]:
     return tomllib.loads(files(__name__).joinpath(f"{topic}.toml").read_text(encoding="utf-8"))

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import islice
 
 from pipeline_defs.extraction.currencies import PageLocale, currency_code
+from pipeline_defs.extraction.lexicon import anywhere
 from pipeline_defs.extraction.markup.values import (
     MAX_OFFERS,
     Product,
@@ -149,6 +150,7 @@ class SchemaReader:
             parts = self._items(offer.get("offers"))
             priced = [part for part in parts if "price" in part or "pricespecification" in part]
             pairs += [(part, offer) for part in priced or [offer]]
+        pairs = [pair for pair in pairs if not _is_for_members(pair[0])] or pairs
         variants = []
         # New goods come before used ones, whichever the page lists first.
         for offer, parent in sorted(pairs[:MAX_OFFERS], key=lambda pair: _is_used(pair[0])):
@@ -173,8 +175,9 @@ class SchemaReader:
         low = self._amount(offer.get("lowprice"), currency)
         high = self._amount(offer.get("highprice"), currency)
         price = self._amount(offer.get("price"), currency)
-        if price is None or price == listed:
-            price = selling or price
+        for_members = (item.get("price") for item in specifications if _is_for_members(item))
+        if price in (None, listed, *(self._amount(value, currency) for value in for_members)):
+            price = selling or (price and (listed or price))
         amount = price or low or listed
         if amount is None:
             return None
@@ -235,10 +238,15 @@ def _is_conditional(specification: Item) -> bool:
     """A members' price, an instalment or a delivery charge."""
     component = (text_of(specification.get("pricecomponenttype")) or "").lower()
     return (
-        "validformembertier" in specification
+        _is_for_members(specification)
         or "installment" in component
         or "deliverychargespecification" in types_of(specification)
     )
+
+
+def _is_for_members(item: Item) -> bool:
+    name = (text_of(item.get("name")) or "").lower()
+    return "validformembertier" in item or bool(anywhere("shops.members-caption").fullmatch(name))
 
 
 def _is_used(offer: Item) -> bool:
