@@ -11,6 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from pipeline_defs.db.database import Database
+from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.intake.overview import source_states
 from pipeline_defs.reporting.funnel import STEP_LABELS, funnel
 from pipeline_defs.reporting.outcomes import Outcome, link_outcomes
@@ -109,16 +110,19 @@ def _table(columns: Sequence[str | Column], rows: Iterable[Sequence[str]]) -> Ta
 def _price(offer: sa.Row[*tuple[Any, ...]]) -> str:
     if offer.amount is None:
         return "contact sales"
-    return f"{'from ' if offer.starting_at else ''}{money(offer.amount, offer.currency)}"
+    amount = money(offer.amount, offer.currency, offer.symbol)
+    return f"from {amount}" if offer.starting_at else amount
 
 
 def _terms(offer: sa.Row[*tuple[Any, ...]]) -> str:
     terms = [
+        offer.kind == Kind.ADD_ON and "add-on",
+        offer.one_time and "one-time",
         offer.per_seat and "per seat",
         offer.unit and f"per {offer.unit}",
         offer.period and f"per {offer.period}",
         offer.billed and f"billed {offer.billed}",
-        offer.list_amount and f"was {money(offer.list_amount, offer.currency)}",
+        offer.list_amount and f"was {money(offer.list_amount, offer.currency, offer.symbol)}",
         offer.availability == "out_of_stock" and "out of stock",
     ]
     return ", ".join(term for term in terms if term)

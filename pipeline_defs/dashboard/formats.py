@@ -17,13 +17,13 @@ from pipeline_defs.dashboard.queries.timeline import Event
 _NEAR_DAYS = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}
 
 
-def money(amount: Decimal | None, currency: str | None = None) -> str:
-    """Never rounded: a usage price of 0.000015 keeps all its digits."""
+def money(amount: Decimal | None, currency: str | None = None, symbol: str | None = None) -> str:
+    """Never rounded: 0.000015 keeps its digits. `symbol` stands in for an unknown currency."""
     if amount is None:
         return "Contact sales"
     own_digits = len(f"{amount:f}".partition(".")[2].rstrip("0"))
     digits = max(own_digits, get_currency_precision(currency or ""))
-    symbol = get_currency_symbol(currency, locale="en") if currency else ""
+    symbol = get_currency_symbol(currency, locale="en") if currency else symbol or ""
     gap = "\u00a0" if symbol[-1:].isalpha() else ""
     return f"{symbol}{gap}{amount:,.{digits}f}"
 

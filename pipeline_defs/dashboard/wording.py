@@ -9,6 +9,7 @@ from pipeline_defs.dashboard.formats import is_web_address, short_url
 
 # States whose own name, with spaces, would not say enough.
 _LABELS = {
+    "add_on": "Add-on",
     "deep_scan": "Website search",
     "domain": "Home page",
     "domain_sitemap": "Sitemap search",
@@ -44,6 +45,7 @@ class _Terms(Protocol):
     billed: str | None
     per_seat: bool
     unit: str | None
+    one_time: bool
 
 
 def label(state: str) -> str:
@@ -64,6 +66,7 @@ def terms(offer: _Terms) -> str:
     units = [offer.unit or ("seat" if offer.per_seat else None), offer.period]
     rate = " / ".join(unit for unit in units if unit)
     parts = [rate and f"per {rate}", offer.billed and f"billed {offer.billed}"]
+    parts.append("one-time" if offer.one_time else None)
     return ", ".join(part for part in parts if part)
 
 

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pipeline_defs.daily import next_tick
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.companies import companies, domains
-from pipeline_defs.db.tables.tracking import offers, price_changes, price_snapshots
+from pipeline_defs.db.tables.tracking import feature_lists, offers, price_changes, price_snapshots
 from pipeline_defs.settings import Settings
 from pipeline_defs.work.holds import is_paused
 
@@ -23,6 +23,8 @@ OFFERS = ITEMS.join(offers, offers.c.item_id == tracked_items.c.id)
 CHANGES = OFFERS.join(price_changes, price_changes.c.offer_id == offers.c.id)
 
 _offer, _snapshot = offers.c, price_snapshots.c
+# Of a snapshot that is outer-joined to `feature_lists`.
+INCLUDES = sa.func.coalesce(feature_lists.c.lines, sa.text("'{}'")).label("includes")
 _PRICE_FIELDS = (
     COMPANY,
     _offer.name,
@@ -40,6 +42,10 @@ _PRICE_FIELDS = (
     _snapshot.evidence,
     PAGE_URL,
     _snapshot.checked_at,
+    _offer.kind,
+    _offer.one_time,
+    _snapshot.symbol,
+    INCLUDES,
 )
 
 
@@ -48,6 +54,7 @@ def latest_prices() -> sa.Select[Any]:
     return (
         sa.select(*_PRICE_FIELDS)
         .select_from(OFFERS.join(price_snapshots, _snapshot.id == _offer.latest_snapshot_id))
+        .outerjoin_from(price_snapshots, feature_lists)
         .where(
             _offer.withdrawn_at.is_(None),
             _snapshot.marked_wrong_at.is_(None),
@@ -62,6 +69,7 @@ def price_history() -> sa.Select[Any]:
     return (
         sa.select(*_PRICE_FIELDS)
         .select_from(OFFERS.join(price_snapshots, _snapshot.offer_id == _offer.id))
+        .outerjoin_from(price_snapshots, feature_lists)
         .where(_snapshot.marked_wrong_at.is_(None))
         .order_by(_snapshot.id)
     )

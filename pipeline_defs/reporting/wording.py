@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.tracking import ChangeKind, offers, price_changes
+from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.reporting.prices import CHANGES, COMPANY, PAGE_URL
 
 # Controls and line breaks could forge a line of ours, and bidirectional marks reverse an amount.
@@ -31,12 +32,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def money(amount: Decimal, currency: str | None) -> str:
-    """With the currency's code, since a sign like $ stands for many. No digit is rounded away."""
+def money(amount: Decimal, currency: str | None, symbol: str | None = None) -> str:
+    """With the currency's code where it is known, else with the page's sign. Never rounded."""
     whole, _, fraction = f"{amount:,f}".partition(".")
     fraction = fraction.rstrip("0")
     digits = f"{whole}.{fraction:0<2}" if fraction else whole
-    return f"{digits} {currency}" if currency else digits
+    sign = one_line(currency or symbol or "")
+    return f"{digits} {sign}" if sign[:1].isalpha() else f"{sign}{digits}"
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,9 @@ class Change:
     billed: str | None
     per_seat: bool
     unit: str | None
+    offer_kind: str
+    one_time: bool
+    symbol: str | None
     company: str
     page_url: str
 
@@ -63,7 +68,7 @@ class Change:
             sa.select(
                 *change["id", "kind", "old_amount", "new_amount", "currency", "changed_at"],
                 sa.func.coalesce(offer.name, tracked_items.c.title, offer.sku),
-                *offer["period", "billed", "per_seat", "unit"],
+                *offer["period", "billed", "per_seat", "unit", "kind", "one_time", "symbol"],
                 COMPANY,
                 PAGE_URL,
             )
@@ -74,12 +79,16 @@ class Change:
     def clause(self) -> str:
         """Like `Team (billed annually) rose from 10 USD to 12 USD per seat a month (+20%)`."""
         name = one_line(self.name or "") or "An offer"
-        if self.billed:
-            name = f"{name} (billed {self.billed})"
+        notes = [
+            self.offer_kind == Kind.ADD_ON and "add-on",
+            self.billed and f"billed {self.billed}",
+        ]
+        if noted := ", ".join(note for note in notes if note):
+            name = f"{name} ({noted})"
         return f"{name} {self._predicate()}"
 
     def _predicate(self) -> str:
-        old = "no price" if self.old_amount is None else money(self.old_amount, self.currency)
+        old = "no price" if self.old_amount is None else self._money(self.old_amount)
         new = "a price on request" if self.new_amount is None else self._priced(self.new_amount)
         at_new = "" if self.new_amount is None else f" at {new}"
         was = "" if self.old_amount is None else f" (it was {self._priced(self.old_amount)})"
@@ -94,14 +103,19 @@ class Change:
             ChangeKind.CURRENCY_CHANGED: f"is now sold in another currency{at_new}",
         }[self.kind]
 
+    def _money(self, amount: Decimal) -> str:
+        return money(amount, self.currency, self.symbol)
+
     def _priced(self, amount: Decimal) -> str:
-        terms = [money(amount, self.currency)]
+        terms = [self._money(amount)]
         if self.per_seat:
             terms.append("per seat")
         elif self.unit:
             terms.append(f"per {one_line(self.unit).removeprefix('per ')}")
         if self.period:
             terms.append("an hour" if self.period == "hour" else f"a {self.period}")
+        elif self.one_time:
+            terms.append("once")
         return " ".join(terms)
 
     def _percent(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.clients.sheets.cells import flat
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import SheetError
 from pipeline_defs.db.database import Database
@@ -40,6 +41,10 @@ _PRICE_HEADER = {
     "availability": "Availability",
     "page_url": "Page",
     "checked_at": "Checked",
+    "kind": "Kind",
+    "one_time": "One-time",
+    "symbol": "Symbol",
+    "includes": "Includes",
 }
 
 Table = list[Sequence[object]]
@@ -109,7 +114,7 @@ def _prices(conn: sa.Connection, location: str) -> Table:
     )
     latest = latest_prices().where(companies.c.id.in_(its_companies))
     query = latest.with_only_columns(*(latest.selected_columns[name] for name in _PRICE_HEADER))
-    return [tuple(row) for row in conn.execute(query)]
+    return [tuple(map(flat, row)) for row in conn.execute(query)]
 
 
 def _capped(rows: Table) -> Table:

@@ -166,7 +166,7 @@ def _filled_in(new: Offer, old: Offer) -> Offer:
     """An offer keeps what the page leaves unsaid today, since its history is labelled by it."""
     if new.amount is None:
         new = replace(new, period=old.period, billed=old.billed, per_seat=old.per_seat)
-        new = replace(new, unit=old.unit)
+        new = replace(new, unit=old.unit, one_time=old.one_time, symbol=old.symbol)
     return replace(
         new,
         name=new.name or old.name,

@@ -77,6 +77,7 @@ def conclude(page: TrackedPage, finding: Finding, now: datetime) -> Check:
         last_modified=None,
         answer=finding.answer or page.state.answer,
         is_rechecking=page.state.is_rechecking and is_waiting,
+        best_reading=_for_review(page, finding, checked_at),
     )
     title = finding.title if finding.offers or not page.title else None
     after = replace(page, state=state, last_checked_at=checked_at, title=title or page.title)
@@ -104,6 +105,14 @@ def unmodified(page: TrackedPage, now: datetime) -> Check:
         outcome=CheckOutcome.PRICED if is_priced else CheckOutcome.QUOTE_ONLY,
         comparison=comparison,
     )
+
+
+def _for_review(page: TrackedPage, finding: Finding, now: datetime) -> Mapping[str, Any] | None:
+    """A doubtful reading stays until the page is read again, or is gone."""
+    if reading := finding.best_reading:
+        offers = [offer.json_fields() for offer in reading.offers]
+        return {"checked_at": now.isoformat(), "confidence": reading.confidence, "offers": offers}
+    return None if finding.outcome in (*SUCCESSES, CheckOutcome.GONE) else page.state.best_reading
 
 
 def _with_offers(check: Check, comparison: Comparison, source: Source, is_recheck: bool) -> Check:

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
-from pipeline_defs.extraction.offers import Billing, Offer, Period
+from pipeline_defs.extraction.offers import Billing, Kind, Offer, Period
 from pipeline_defs.tracking.pages import KnownOffer
 
 # "Pro+" is not "Pro", nor "1.5 l" "15 l".
@@ -18,13 +18,18 @@ _IMPLIED_BILLING = {(Period.MONTH, Billing.MONTHLY), (Period.YEAR, Billing.ANNUA
 
 
 def identity_of(offer: Offer) -> str:
-    """Its SKU or else its name, its billing terms and its currency."""
+    """Its SKU or else its name, its billing terms, its currency, and whether it is an add-on."""
     label = f"sku:{offer.sku.casefold()}" if offer.sku else f"name:{name_key(offer)}"
     terms = (offer.period, offer.billed, offer.per_seat and "seat", offer.unit, offer.currency)
     identity = "|".join([label, *(str(term or "").casefold() for term in terms)])
+    identity += "|add-on" if is_add_on(offer) else ""
     if len(identity) > _LONGEST_IDENTITY or not identity.isprintable():
         return hashlib.sha256(identity.encode(errors="replace")).hexdigest()
     return identity
+
+
+def is_add_on(offer: Offer) -> bool:
+    return offer.kind is Kind.ADD_ON
 
 
 def name_key(offer: Offer) -> str:
@@ -60,7 +65,7 @@ def _labelled(offers: Sequence[Offer]) -> list[_Labels]:
 
 def terms_of(offer: Offer) -> Hashable:
     billed = None if (offer.period, offer.billed) in _IMPLIED_BILLING else offer.billed
-    return offer.period, billed, offer.per_seat, (offer.unit or "").casefold()
+    return offer.period, billed, offer.per_seat, (offer.unit or "").casefold(), is_add_on(offer)
 
 
 def _by_sku(labels: _Labels) -> Hashable:
@@ -87,7 +92,8 @@ def _one_currency_unknown(old: Offer, new: Offer) -> bool:
 
 def _one_is_a_quote(old: Offer, new: Offer) -> bool:
     """An offer that says "contact sales" states no terms."""
-    return new.amount is None or (old.amount is None and not (old.period or old.currency))
+    is_quote = new.amount is None or (old.amount is None and not (old.period or old.currency))
+    return is_quote and is_add_on(old) == is_add_on(new)
 
 
 def _other_currency(old: Offer, new: Offer) -> bool:
@@ -107,9 +113,9 @@ class Match:
 
 
 def match_offers(known: Sequence[KnownOffer], seen: Iterable[Offer]) -> list[Match]:
-    """The page's distinct offers, in its order, each with the stored offer that it is."""
+    """The page's distinct offers, add-ons last, each with the stored offer that it is."""
     distinct: dict[str, Offer] = {}
-    for offer in seen:
+    for offer in sorted(seen, key=is_add_on):
         distinct.setdefault(identity_of(offer), offer)
     by_identity = {each.identity: each for each in known}
     same = {n: by_identity[key] for n, key in enumerate(distinct) if key in by_identity}

@@ -11,8 +11,8 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
-from pipeline_defs.db.tables.tracking import check_states, offers, price_snapshots
-from pipeline_defs.extraction.offers import Availability, Billing, Method, Offer, Period
+from pipeline_defs.db.tables.tracking import check_states, feature_lists, offers, price_snapshots
+from pipeline_defs.extraction.offers import Availability, Billing, Kind, Method, Offer, Period
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -29,6 +29,7 @@ class CheckState:
     gone_since: datetime | None = None
     missed_at: datetime | None = None
     answer: Mapping[str, Any] | None = None
+    best_reading: Mapping[str, Any] | None = None
 
 
 STATE_COLUMNS = tuple(field.name for field in fields(CheckState))
@@ -44,6 +45,7 @@ class KnownOffer:
     offer: Offer
     # None when every snapshot was marked wrong. Then `offer` has a name and terms, but no price.
     snapshot_id: int | None
+    feature_list_id: int | None = None
     is_withdrawn: bool = False
     sold_out: bool | None = None
     rejected_amount: Decimal | None = None
@@ -81,8 +83,9 @@ _PAGES = (
 )
 _PRICE_COLUMNS = ("amount", "list_amount", "starting_at", "availability", "method", "evidence")
 _OFFERS = (
-    sa.select(offers, *price_snapshots.c[*_PRICE_COLUMNS])
+    sa.select(offers, *price_snapshots.c[*_PRICE_COLUMNS, "feature_list_id"], feature_lists.c.lines)
     .outerjoin_from(offers, price_snapshots, price_snapshots.c.id == offers.c.latest_snapshot_id)
+    .outerjoin(feature_lists)
     .where(offers.c.item_id == _KEYS)
     .order_by(offers.c.position, offers.c.id)
 )
@@ -111,6 +114,7 @@ def _known_offer(row: sa.Row[*tuple[Any, ...]]) -> KnownOffer:
         identity=row.identity,
         position=row.position,
         snapshot_id=row.latest_snapshot_id,
+        feature_list_id=row.feature_list_id,
         is_withdrawn=row.withdrawn_at is not None,
         sold_out=row.sold_out,
         rejected_amount=row.rejected_amount,
@@ -126,6 +130,10 @@ def _known_offer(row: sa.Row[*tuple[Any, ...]]) -> KnownOffer:
             unit=row.unit,
             starting_at=bool(row.starting_at),
             availability=row.availability and Availability(row.availability),
+            kind=Kind(row.kind),
+            one_time=row.one_time,
+            symbol=row.symbol,
+            includes=tuple(row.lines or ()),
             method=Method(row.method or Method.BUY_BOX),
             evidence=row.evidence or "",
         ),

@@ -1,14 +1,16 @@
 """Stores a group of checks, in the same few statements however large the group."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
+from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.tracking import (
     ChangeKind,
     check_states,
+    feature_lists,
     offers,
     price_changes,
     price_snapshots,
@@ -34,7 +36,8 @@ def record(conn: sa.Connection, checks: Sequence[Check]) -> list[Check]:
     entries = [(check, entry) for check in stored for entry in check.comparison.entries]
     offer_ids = iter(bulk.next_ids(conn, offers, sum(not entry.known for _, entry in entries)))
     snapshot_ids = bulk.next_ids(conn, price_snapshots, len(entries))
-    rows = _HistoryRows()
+    reworded = sum(_has_new_features(entry) for _, entry in entries)
+    rows = _HistoryRows(iter(bulk.next_ids(conn, feature_lists, reworded)))
     for (check, entry), snapshot_id in zip(entries, snapshot_ids, strict=True):
         rows.add_entry(
             check, entry, entry.known.id if entry.known else next(offer_ids), snapshot_id
@@ -44,6 +47,7 @@ def record(conn: sa.Connection, checks: Sequence[Check]) -> list[Check]:
     bulk.update_rows(conn, offers, rows.seen_offers)
     bulk.update_rows(conn, offers, rows.withdrawn_offers)
     bulk.insert_rows(conn, offers, rows.new_offers)
+    bulk.insert_rows(conn, feature_lists, rows.feature_lists)
     bulk.insert_rows(conn, price_snapshots, rows.snapshots)
     bulk.insert_rows(conn, price_changes, rows.changes)
     return stored
@@ -67,8 +71,15 @@ def _item_row(check: Check) -> bulk.Row:
     }
 
 
+def _has_new_features(entry: Entry) -> bool:
+    includes = entry.offer.includes
+    return bool(includes) and not (entry.known and entry.known.offer.includes == includes)
+
+
 @dataclass
 class _HistoryRows:
+    feature_list_ids: Iterator[int]
+    feature_lists: list[bulk.Row] = field(default_factory=list)
     new_offers: list[bulk.Row] = field(default_factory=list)
     seen_offers: list[bulk.Row] = field(default_factory=list)
     withdrawn_offers: list[bulk.Row] = field(default_factory=list)
@@ -88,6 +99,9 @@ class _HistoryRows:
             "billed": offer.billed,
             "per_seat": offer.per_seat,
             "unit": offer.unit,
+            "kind": offer.kind,
+            "one_time": offer.one_time,
+            "symbol": offer.symbol,
             "latest_snapshot_id": snapshot_id,
             "latest_amount": offer.amount,
             "withdrawn_at": None,
@@ -111,11 +125,22 @@ class _HistoryRows:
                 "availability": offer.availability,
                 "method": offer.method,
                 "evidence": offer.evidence,
+                "symbol": offer.symbol,
+                "feature_list_id": self._feature_list_id(entry),
             }
         )
         now = {"snapshot_id": snapshot_id, "new_amount": offer.amount, "currency": offer.currency}
         for kind in entry.changes:
             self.changes.append({**_change_row(check, kind, offer_id, entry.before), **now})
+
+    def _feature_list_id(self, entry: Entry) -> int | None:
+        """A plan's features are stored again only when their wording changes."""
+        if not _has_new_features(entry):
+            return entry.known.feature_list_id if entry.known and entry.offer.includes else None
+        list_id = next(self.feature_list_ids)
+        lines = [storable(line) for line in entry.offer.includes]
+        self.feature_lists.append({"id": list_id, "lines": lines})
+        return list_id
 
     def add_withdrawals(self, check: Check) -> None:
         comparison = check.comparison

@@ -100,7 +100,7 @@ def test_values_keep_their_type_and_every_digit(exported, rows, item):
     assert column(table, "amount") == [0.00000015, None]
     assert column(table, "sku") == ["007", None]
     assert column(table, "checked_at")[0] == datetime.fromisoformat("2026-08-17 09:30")
-    assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["A1"].font.b) == ("A2", "A1:P3", True)
+    assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["A1"].font.b) == ("A2", "A1:T3", True)
 
 
 def test_text_stays_text(exported, rows, item):

@@ -18,7 +18,13 @@ def json_value(value: object) -> object:
     return value
 
 
+def flat(value: object) -> object:
+    """A cell holds a list as one line for each entry, and an empty list as nothing."""
+    return ("\n".join(value) or None) if isinstance(value, list) else value
+
+
 def csv_value(value: object) -> object:
+    value = flat(value)
     if isinstance(value, str):
         text = printable(value)
         return f"'{text}" if looks_like_formula(text) else text

@@ -45,6 +45,8 @@ class Tracked(Record):
 
 class ItemDetail(items.Item):
     rejections: list[history.Rejection]
+    best_reading: history.BestReading | None
+    """Null unless the page's last reading was doubtful."""
 
 
 @router.get("/tracked-items")
@@ -66,7 +68,11 @@ def get_item(backend: Served, item_id: Id) -> ItemDetail:
     timetable = _timetable(backend)
     with backend.db.begin() as conn:
         item = items.get_item(conn, item_id, timetable)
-        return ItemDetail(**dict(item), rejections=history.list_rejections(conn, item_id))
+        return ItemDetail(
+            **dict(item),
+            rejections=history.list_rejections(conn, item_id),
+            best_reading=history.best_reading(conn, item_id),
+        )
 
 
 @router.get("/tracked-items/{item_id}/offers")

@@ -20,6 +20,7 @@ from pipeline_defs.dashboard.queries.records import (
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import ChangeKind, offers, price_changes
+from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.reporting.prices import CHANGES, COMPANY, PAGE_URL
 
 _change = price_changes.c
@@ -47,6 +48,9 @@ class Change(Record):
     billed: str | None
     per_seat: bool
     unit: str | None
+    offer_kind: Kind
+    one_time: bool
+    symbol: str | None
     changed_at: datetime
     item_id: int
     title: str | None
@@ -91,7 +95,8 @@ def count_by_kind(conn: sa.Connection, days: int, now: datetime) -> dict[ChangeK
 def describe_changes(conn: sa.Connection, ids: list[int]) -> list[Change]:
     query = sa.select(
         *_change["id", "kind", "old_amount", "new_amount", "currency", "old_currency"],
-        *offers.c["name", "period", "billed", "per_seat", "unit", "item_id"],
+        *offers.c["name", "period", "billed", "per_seat", "unit", "one_time", "symbol", "item_id"],
+        offers.c.kind.label("offer_kind"),
         _change.changed_at,
         tracked_items.c.title,
         PAGE_URL,

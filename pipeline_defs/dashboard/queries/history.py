@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -20,14 +21,19 @@ from pipeline_defs.dashboard.queries.records import (
 )
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.companies import companies
-from pipeline_defs.db.tables.tracking import offers, price_snapshots
+from pipeline_defs.db.tables.tracking import check_states, feature_lists, offers, price_snapshots
+from pipeline_defs.extraction.offers import Kind
+from pipeline_defs.reporting.prices import INCLUDES
 
 _offer, _snapshot = offers.c, price_snapshots.c
 _MOST_PLANS = 100
-_TERMS = (_offer.name, _offer.sku, _offer.period, _offer.billed, _offer.per_seat, _offer.unit)
+IS_ADD_ON = _offer.kind == Kind.ADD_ON
+_TERMS = _offer["name", "sku", "kind", "period", "billed", "per_seat", "unit", "one_time"]
 _READING = (
     _snapshot.amount,
     _snapshot.currency,
+    _snapshot.symbol,
+    INCLUDES,
     _snapshot.list_amount,
     _snapshot.starting_at,
     _snapshot.availability,
@@ -37,25 +43,46 @@ _READING = (
 )
 
 
-class Price(Record):
+class ReadOffer(Record):
     """An offer, as one check read it."""
 
-    offer_id: int
-    snapshot_id: int
     name: str | None
     sku: str | None
+    kind: Kind
     amount: Amount | None
     """Null for "contact sales"."""
     currency: str | None
+    symbol: str | None
+    """The currency as the page writes it."""
     list_amount: Amount | None
     period: str | None
     billed: str | None
     per_seat: bool
     unit: str | None
+    one_time: bool
+    includes: list[str]
+    """A plan's limits and features, as the page's own lines."""
     starting_at: bool
     availability: str | None
     method: str
     evidence: str
+
+
+class BestReading(Record):
+    """What a check read but was too unsure of. None of it is stored as a price."""
+
+    checked_at: datetime
+    confidence: float
+    """From 0 to 1: the chance that every offer is right."""
+    offers: list[ReadOffer]
+    stored: Literal[False] = False
+
+
+class Price(ReadOffer):
+    """A reading of an offer that was stored."""
+
+    offer_id: int
+    snapshot_id: int
     checked_at: datetime
 
 
@@ -77,6 +104,7 @@ class Rejection(Record):
     name: str | None
     amount: Amount
     currency: str | None
+    symbol: str | None
 
 
 class SnapshotFilter(Paging):
@@ -91,12 +119,13 @@ class Point:
 
 
 def select_offers() -> sa.Select[*tuple[object, ...]]:
-    """Those on sale first, in the order of the page."""
+    """Those on sale first, in the order of the page, with add-ons last."""
     return (
         _select_prices()
         .add_columns(_offer.item_id, _offer.withdrawn_at)
         .join_from(offers, price_snapshots, _snapshot.id == _offer.latest_snapshot_id)
-        .order_by(_offer.item_id, _offer.withdrawn_at.desc(), _offer.position, _offer.id)
+        .outerjoin(feature_lists)
+        .order_by(_offer.item_id, _offer.withdrawn_at.desc(), IS_ADD_ON, _offer.position, _offer.id)
     )
 
 
@@ -105,7 +134,7 @@ def list_offers(conn: sa.Connection, item_id: int, paging: Paging) -> Page[Offer
 
 
 def list_plans(conn: sa.Connection, company_id: int) -> list[Offer]:
-    """What the company's pricing pages offer at present."""
+    """What the company's pricing pages offer at present, without add-ons."""
     item = tracked_items.c
     pricing_pages = (
         sa.select(item.id)
@@ -114,7 +143,7 @@ def list_plans(conn: sa.Connection, company_id: int) -> list[Offer]:
         .where(item.state.in_([ItemState.ACTIVE, ItemState.PAUSED]))
     )
     plans = select_offers().where(_offer.item_id.in_(pricing_pages), _offer.withdrawn_at.is_(None))
-    return fetch(conn, Offer, plans.limit(_MOST_PLANS))
+    return fetch(conn, Offer, plans.where(~IS_ADD_ON).limit(_MOST_PLANS))
 
 
 def list_snapshots(conn: sa.Connection, item_id: int, wanted: SnapshotFilter) -> Page[Snapshot]:
@@ -122,6 +151,7 @@ def list_snapshots(conn: sa.Connection, item_id: int, wanted: SnapshotFilter) ->
         _select_prices()
         .add_columns(_snapshot.marked_wrong_at)
         .join_from(offers, price_snapshots, _snapshot.offer_id == _offer.id)
+        .outerjoin(feature_lists)
         .where(_offer.item_id == item_id)
         .order_by(_snapshot.checked_at.desc(), _offer.position, _snapshot.id.desc())
     )
@@ -133,9 +163,18 @@ def list_snapshots(conn: sa.Connection, item_id: int, wanted: SnapshotFilter) ->
 def list_rejections(conn: sa.Connection, item_id: int) -> list[Rejection]:
     rejected = _offer.rejected_amount
     query = sa.select(
-        _offer.id.label("offer_id"), _offer.name, rejected.label("amount"), _offer.currency
+        _offer.id.label("offer_id"),
+        _offer.name,
+        rejected.label("amount"),
+        *_offer["currency", "symbol"],
     ).where(_offer.item_id == item_id, rejected.is_not(None))
     return fetch(conn, Rejection, query.order_by(_offer.position))
+
+
+def best_reading(conn: sa.Connection, item_id: int) -> BestReading | None:
+    state = check_states.c
+    kept = conn.scalar(sa.select(state.best_reading).where(state.item_id == item_id))
+    return BestReading.model_validate(kept) if kept else None
 
 
 def item_of_offer(conn: sa.Connection, offer_id: int) -> int:

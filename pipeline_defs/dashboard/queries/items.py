@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from pydantic import Field
 from sqlalchemy.dialects.postgresql import distinct_on
 
-from pipeline_defs.dashboard.queries.history import Offer, select_offers, trusted_points
+from pipeline_defs.dashboard.queries.history import IS_ADD_ON, Offer, select_offers, trusted_points
 from pipeline_defs.dashboard.queries.records import (
     Amount,
     Id,
@@ -89,7 +89,7 @@ class Item(Record):
     is_queued: bool
     """A check has been asked for, and has not ended."""
     price: Offer | None
-    """The offer that a shopper sees first."""
+    """The offer that a shopper sees first. It is never an add-on."""
     offer_count: int
     trend: list[Amount]
     """That offer's amounts in the last 30 days, oldest first."""
@@ -179,7 +179,7 @@ def _sorted(query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
             query = query.outerjoin(stores, stores.c.domain_id == _item.domain_id)
             key = stores.c.rank
         case ItemSort.PRICE:
-            is_first = (offers.c.position == 0) & offers.c.withdrawn_at.is_(None)
+            is_first = (offers.c.position == 0) & offers.c.withdrawn_at.is_(None) & ~IS_ADD_ON
             query = query.outerjoin(offers, (offers.c.item_id == _item.id) & is_first)
             # The join is quick. Only an item that it leaves without an amount is looked up.
             amount = sa.func.coalesce(offers.c.latest_amount, _shown_amount())
@@ -195,12 +195,15 @@ def _sorted(query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
 
 
 def _shown_amount() -> sa.ScalarSelect[Any]:
-    its_offers = select_offers().where(offers.c.item_id == _item.id).correlate(tracked_items)
+    its_offers = (
+        select_offers().where(offers.c.item_id == _item.id, ~IS_ADD_ON).correlate(tracked_items)
+    )
     return its_offers.with_only_columns(offers.c.latest_amount).limit(1).scalar_subquery()
 
 
 def _details(conn: sa.Connection, ids: Sequence[int], timetable: Timetable) -> list[Item]:
-    leading = select_offers().where(offers.c.item_id.in_(ids)).ext(distinct_on(offers.c.item_id))
+    their_offers = select_offers().where(offers.c.item_id.in_(ids), ~IS_ADD_ON)
+    leading = their_offers.ext(distinct_on(offers.c.item_id))
     prices = {offer.item_id: offer for offer in fetch(conn, Offer, leading)}
     since = timetable.now - _TREND_LENGTH
     points = trusted_points(conn, [offer.offer_id for offer in prices.values()], since)

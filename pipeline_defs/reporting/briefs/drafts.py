@@ -23,8 +23,8 @@ Write at most {MOST_SENTENCES} plain sentences, the most notable news first. Sta
 facts and totals say: no opinion, cause or forecast. A job ad's or post's date is the day on which
 the team listed it, not the day of its publication.
 Give each sentence a date from its facts, and list in `facts` the number of every fact that it uses.
-Copy each amount with its currency code and billing terms, each percentage and each date exactly as
-written. Compute nothing. Use no currency sign, link, square bracket or markup."""
+Copy each amount with its currency and billing terms, each percentage and each date exactly as
+written. Compute nothing. Add no currency sign or code, link, square bracket or markup."""
 
 
 class Sentence(BaseModel):

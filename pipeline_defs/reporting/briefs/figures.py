@@ -21,7 +21,7 @@ _PATTERNS = {
     "date": rf"\d{{1,2}} {_MONTH}[a-z]* \d{{4}}",
     "month": rf"{_MONTH}[a-z]* \d{{4}}",
     "percent": rf"{_NUMBER} ?(?:%|percent\b)",
-    "money": rf"{_NUMBER} [A-Z]{{3}}\b",
+    "money": rf"{_NUMBER} [A-Z]{{3}}\b|[$¥￥]{_NUMBER}",
     "count": rf"{_NUMBER}[kKmM]?|\b(?i:{'|'.join(_SPELLED)})\b",
     "quantity": (
         r"\b(?i:(?:thir|for|fif|six|seven|eigh|nine)ty|dozens?|hundreds?|thousands?|[mb]illions?"

@@ -13,7 +13,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.styles import Font, PatternFill
 from openpyxl.utils import get_column_letter
 
-from pipeline_defs.clients.sheets.cells import looks_like_formula, printable
+from pipeline_defs.clients.sheets.cells import flat, looks_like_formula, printable
 
 # Excel's limit, less the header.
 ROWS_PER_SHEET = 1_048_575
@@ -60,7 +60,7 @@ class _Sheet:
         self._sheet.append([self._header(name) for name in sample.columns])
 
     def append(self, row: Sequence[object]) -> None:
-        self._sheet.append([self._cell(value) for value in row])
+        self._sheet.append([self._cell(flat(value)) for value in row])
         self.rows += 1
         self._sheet.auto_filter.ref = f"A1:{self._last_column}{self.rows + 1}"
 
