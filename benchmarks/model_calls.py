@@ -2,7 +2,7 @@
 
 The real stages, Postgres and SDK run against stand-in sites and a stand-in model that reads
 rightly. Each day 2% of the prices change, and every page's banner and dates do. One template is
-redesigned half-way. No rule can read any of the pages.
+redesigned half-way.
 """
 
 import random
@@ -105,7 +105,7 @@ def play_day(worker: Worker, pages: Sequence[Page]) -> Counter[str]:
         checks=len(pages),
         wrong=len(stored - true),
         missing=len(true - stored),
-        by_rules=sum(row.method not in ("model", "recipe") for row in rows),
+        by_reader=sum(row.method not in ("model", "recipe") for row in rows),
     )
 
 
@@ -135,8 +135,8 @@ def main() -> int:
     print(f"model calls: {sum(calls)}, of which {calls[0]} on the first day")
     print(f"model calls per 100 checks: {rate:.2f} (target: at most 1)")
     print(f"wrong prices stored: {counts['wrong']}; missing: {counts['missing']} (target: 0)")
-    print(f"prices that the rules read, which would void the test: {counts['by_rules']}")
-    return int(rate > 1 or any(counts[name] for name in ("wrong", "missing", "by_rules")))
+    print(f"prices that our own reader gave, which would void the test: {counts['by_reader']}")
+    return int(rate > 1 or any(counts[name] for name in ("wrong", "missing", "by_reader")))
 
 
 if __name__ == "__main__":

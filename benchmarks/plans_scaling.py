@@ -6,15 +6,16 @@ import time
 from collections.abc import Callable
 from decimal import Decimal
 
-from pipeline_defs.extraction.assisted.price_text import price_text
-from pipeline_defs.extraction.assisted.replay import learn_recipe, template_key
-from pipeline_defs.extraction.assisted.verify import verify_offers
+from pipeline_defs.extraction.assisted.fingerprint import fingerprint
+from pipeline_defs.extraction.assisted.grounding import grounded_offers
+from pipeline_defs.extraction.assisted.outline import outline_of
+from pipeline_defs.extraction.assisted.recipe import learn_recipe, template_key
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Method, Offer
-from pipeline_defs.extraction.plans.reader import read_plans
+from pipeline_defs.extraction.reader import read_page
 
 _SIZE = 150
-_MAX_RATIO = 20
+_MAX_RATIO = 12
 
 
 def _repeat(piece: str, before: str = "") -> Callable[[int], str]:
@@ -41,11 +42,12 @@ SHAPES: dict[str, Callable[[int], str]] = {
 
 def read_every_way(html: str) -> None:
     document = parse_page(html, "https://acme.example/pricing")
-    read_plans(document)
-    price_text(document)
+    read_page(document)
+    outline_of(document)
+    fingerprint(document)
     template_key(document)
     answer = [Offer(name="Plan 1", amount=Decimal(1), method=Method.MODEL, evidence="$1")]
-    learn_recipe(document, verify_offers(document, answer))
+    learn_recipe(document, grounded_offers(document, answer))
 
 
 def _cpu_secs(html: str) -> float:

@@ -1,10 +1,9 @@
 """How seldom the model is asked: 500 pages in 10 templates for 30 days, with no database.
 
 Each day 2% of the prices change, and every page's banner and dates do. One template is redesigned
-half-way. Every page is treated as one that the rules cannot read.
+half-way.
 """
 
-import json
 import random
 import sys
 import time
@@ -13,10 +12,14 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from benchmarks.recipe_sites import TEMPLATES, Plans, Template
-from pipeline_defs.extraction.assisted.price_text import price_text
-from pipeline_defs.extraction.assisted.recipe import Recipe
-from pipeline_defs.extraction.assisted.replay import learn_recipe, replay_recipe, template_key
-from pipeline_defs.extraction.assisted.verify import verify_offers
+from pipeline_defs.extraction.assisted.fingerprint import fingerprint
+from pipeline_defs.extraction.assisted.grounding import grounded_offers
+from pipeline_defs.extraction.assisted.recipe import (
+    Recipe,
+    learn_recipe,
+    replay_recipe,
+    template_key,
+)
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Offer
 
@@ -31,19 +34,19 @@ class Memory:
 
     def check(self, url: str, html: str, model_answer: list[Offer]) -> tuple[Offer, ...]:
         document = parse_page(html, url)
-        fingerprint = price_text(document).fingerprint
-        if url in self.answers and self.answers[url][0] == fingerprint:
+        today = fingerprint(document)
+        if url in self.answers and self.answers[url][0] == today:
             self.counts["unchanged"] += 1
             return self.answers[url][1]
         key = template_key(document)
-        recipe = Recipe.from_json(json.loads(self.recipes.get(key, "null")))
+        recipe = Recipe.model_validate_json(self.recipes[key]) if key in self.recipes else None
         offers = replay_recipe(document, recipe) if recipe else None
         self.counts["model" if offers is None else "recipe"] += 1
         if offers is None:
-            offers = verify_offers(document, model_answer)
+            offers = grounded_offers(document, model_answer)
             if learned := learn_recipe(document, offers):
-                self.recipes[key] = json.dumps(learned.to_json())
-        self.answers[url] = fingerprint, offers
+                self.recipes[key] = learned.model_dump_json()
+        self.answers[url] = today, offers
         return offers
 
 

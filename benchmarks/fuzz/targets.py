@@ -18,8 +18,9 @@ from pipeline_defs.clients.sheets.grid import SheetError
 from pipeline_defs.clients.web.robots import Robots, robots_text
 from pipeline_defs.companies.home_page import read_home_page
 from pipeline_defs.db.tables.base import storable
-from pipeline_defs.extraction.assisted.price_text import price_text
-from pipeline_defs.extraction.assisted.replay import learn_recipe, replay_recipe, template_key
+from pipeline_defs.extraction.assisted.fingerprint import fingerprint
+from pipeline_defs.extraction.assisted.outline import MAX_LENGTH, outline_of
+from pipeline_defs.extraction.assisted.recipe import learn_recipe, replay_recipe, template_key
 from pipeline_defs.extraction.currencies import PageLocale
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.money import find_money, parse_amount
@@ -113,7 +114,8 @@ def read_html(data: bytes, dice: Random) -> None:
         assert all(len(text or "") <= _LONGEST_LABEL for text in labels), "labels are short"
     look_at(document)
     read_home_page(data, seeds.ORIGIN, content_type)
-    price_text(document).text.encode()
+    assert len(outline_of(document).encode().decode()) <= MAX_LENGTH, "an outline has a limit"
+    fingerprint(document)
     template_key(document)
     if reading.offers and (recipe := learn_recipe(document, reading.offers)):
         assert replay_recipe(document, recipe), "a recipe reads the page that taught it"

@@ -1,6 +1,7 @@
-"""`pricetrail inspect page --model`: the pipeline's question and verification, with no history."""
+"""`pricetrail inspect page --model`: the pipeline's question and grounding, with no history."""
 
 import asyncio
+import logging
 import time
 from dataclasses import replace
 
@@ -8,14 +9,17 @@ from pipeline_defs.clients.gemini.client import GeminiClient, why_model_is_off
 from pipeline_defs.clients.gemini.errors import ModelError, ModelWaitError
 from pipeline_defs.db.database import Database
 from pipeline_defs.errors import InputError, PricetrailError
-from pipeline_defs.extraction.assisted.price_text import price_text
+from pipeline_defs.extraction.assisted.outline import shows_money
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.offers import PageOutcome, Reading
+from pipeline_defs.extraction.offers import Kind, Reading
 from pipeline_defs.settings import Settings
-from pipeline_defs.tracking.answers import Answer, ask, joined
-from pipeline_defs.tracking.findings import is_beyond_the_rules, outcome_of
+from pipeline_defs.tracking.answers import Answer, ask, with_markup
+from pipeline_defs.tracking.choice import is_for_the_model
+from pipeline_defs.tracking.findings import outcome_of
 
 _PATIENCE_SECS = 120
+
+log = logging.getLogger(__name__)
 
 
 def require_model(settings: Settings) -> None:
@@ -26,28 +30,32 @@ def require_model(settings: Settings) -> None:
 def reread_with_model(
     settings: Settings, db: Database, document: Document, reading: Reading
 ) -> Reading:
-    """The rules' reading as a check would amend it. The call counts towards the shared limits."""
+    """The reading that a page's first check would give. The call counts towards the limits."""
     require_model(settings)
-    is_checked_anyway = settings.model_use == "always" and bool(reading.offers)
-    is_wanted = is_checked_anyway or is_beyond_the_rules(document, reading)
-    if not (is_wanted and price_text(document).shows_money):
+    if not (is_for_the_model(settings, document, reading) and shows_money(document)):
         return reading
+    kind = Kind.PLAN if reading.is_pricing_page else Kind.PRODUCT
     try:
-        answer = asyncio.run(_ask_patiently(GeminiClient(settings, db), document))
+        answer = asyncio.run(_ask_patiently(GeminiClient(settings, db), document, kind))
     except ModelError as error:
-        raise PricetrailError(f"The model gave no answer. {error.reason}") from error
-    if offers := joined(reading, answer.offers):
-        return Reading(outcome=outcome_of(offers), offers=offers, title=reading.title)
-    reason = "The model found no price that stands on the page."
-    return replace(reading, outcome=PageOutcome.NO_PRICE, offers=(), reason=reason)
+        if reading.doubtful or not reading.offers:
+            raise PricetrailError(f"The model gave no answer. {error.reason}") from error
+        log.warning("The model gave no answer, so our own reading stands. %s", error.reason)
+        return reading
+    if offers := with_markup(reading, answer.offers):
+        sure = replace(reading, reason=None, confidence=1.0, doubtful=False)
+        return replace(sure, outcome=outcome_of(offers), offers=offers)
+    if reading.offers and not reading.doubtful:
+        return reading
+    return replace(reading, reason="The model found no price that stands on the page.")
 
 
-async def _ask_patiently(gemini: GeminiClient, document: Document) -> Answer:
+async def _ask_patiently(gemini: GeminiClient, document: Document, kind: Kind) -> Answer:
     give_up_at = time.monotonic() + _PATIENCE_SECS
     async with gemini:
         while True:
             try:
-                return await ask(gemini, document)
+                return await ask(gemini, document, kind)
             except ModelWaitError as wait:
                 if wait.parked or time.monotonic() + wait.wait_secs > give_up_at:
                     raise

@@ -10,8 +10,7 @@ from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.clients.gemini.errors import ModelAnswerError, ModelFaultError, ModelWaitError
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
-from pipeline_defs.extraction.assisted.price_text import price_text
-from pipeline_defs.extraction.assisted.replay import learn_recipe
+from pipeline_defs.extraction.assisted.recipe import learn_recipe
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import answers, questions, recipes, rounds
@@ -58,7 +57,7 @@ class ModelRead(CheckHandler[Question]):
     async def handle(self, item: Item, subject: Question) -> Result:
         look = subject.look()
         if not self._gemini.is_available:
-            return self._end(subject, look.by_rules(self.advice))
+            return self._end(subject, look.by_reader(self.advice))
         if self.settings.model_use != "always" and (
             answer := await self._recall(item, subject, look)
         ):
@@ -66,7 +65,7 @@ class ModelRead(CheckHandler[Question]):
         try:
             return await self._ask(subject, look)
         except ModelWaitError as wait:
-            if wait.parked and look.by_rules().offers:
+            if wait.parked and look.by_reader().offers:
                 return self._end(subject, look.after_failure(wait.reason))
             reason = wait.reason
             return wait.as_wait(lambda conn: _explain_wait(conn, item.key, reason))
@@ -77,14 +76,13 @@ class ModelRead(CheckHandler[Question]):
 
     async def _recall(self, item: Item, question: Question, look: Look) -> Answer | None:
         """A recipe's answer, waiting for one while another page asks for this template."""
-        fingerprint = price_text(look.document).fingerprint
         tried: list[Lesson] = []
         may_ask = False
         async with self._lines[question.template]:
             while True:
                 # Looked at once more after taking the lead, which the last leader left by storing.
                 lessons = await self.db.atransact(recipes.lessons_for, item.key, question.template)
-                answer = recipes.replay(look, fingerprint, (x for x in lessons if x not in tried))
+                answer = recipes.replay(look, (x for x in lessons if x not in tried))
                 tried = lessons
                 others = sum(lesson.item_id != item.key for lesson in lessons)
                 if answer or may_ask or others >= _LESSONS_WAITED_FOR:
@@ -96,7 +94,7 @@ class ModelRead(CheckHandler[Question]):
     async def _ask(self, question: Question, look: Look) -> Done:
         try:
             answer = await answers.ask(
-                self._gemini, look.document, look.last_answer, look.page.standing_offers
+                self._gemini, look.document, look.kind, look.last_answer, look.page.standing_offers
             )
         except ModelAnswerError as error:
             return self._end(question, look.after_failure(error.reason), Lesson(look.page.id, None))

@@ -7,24 +7,23 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from pipeline_defs.clients.browser.client import Browser
-from pipeline_defs.clients.gemini.client import is_model_on
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
 from pipeline_defs.clients.web.response import Response
 from pipeline_defs.daily import latest_tick
 from pipeline_defs.db.tables.catalog import CheckOutcome
-from pipeline_defs.extraction.assisted.price_text import price_text
-from pipeline_defs.extraction.assisted.replay import template_key
+from pipeline_defs.extraction.assisted.recipe import template_key
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import questions, recipes, rounds
 from pipeline_defs.tracking.checks import Finding, Source, conclude, unmodified
+from pipeline_defs.tracking.choice import choose
 from pipeline_defs.tracking.findings import Look
 from pipeline_defs.tracking.handler import CheckHandler
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.tracking.questions import Question
-from pipeline_defs.tracking.redirects import why_gone
+from pipeline_defs.tracking.recipes import Lesson
 from pipeline_defs.tracking.rendering import Renderer
 from pipeline_defs.work.handler import Item, Result, Retry, Wait
 from pipeline_defs.work.worker import Worker
@@ -95,39 +94,25 @@ class PriceCheck(CheckHandler[TrackedPage]):
         document = parse_page(response.body, response.url, response.content_type)
         look = Look(page, source, document, read_page(document))
         look = await self._renderer.complete(look, response)
-        page = look.page
-        if not self._wants_model(look):
-            return self.done(conclude(page, look.by_rules(self.advice), now))
-        return await self._assist(look)
 
-    def _wants_model(self, look: Look) -> bool:
-        """Whether the model's word is wanted: from memory, from a recipe or by asking."""
-        use = self.settings.model_use
-        if use == "never" or not (is_model_on(self.settings) or look.last_answer):
-            return False
-        is_wanted = (use == "always" and bool(look.reading.offers)) or look.needs_help()
-        return is_wanted and not why_gone(look.page, look.source.url, look.reading.offers)
+        async def lessons() -> list[Lesson]:
+            return await self.db.atransact(
+                recipes.lessons_for, page.id, template_key(look.document)
+            )
 
-    async def _assist(self, look: Look) -> Result:
+        if finding := await choose(self.settings, look, lessons):
+            return self.done(conclude(look.page, finding, now))
+        return self._leave_for_model(look)
+
+    def _leave_for_model(self, look: Look) -> Result:
         page, now = look.page, look.source.fetched_at
-        shown, answer = price_text(look.document), look.last_answer
-        if answer and answer.holds_for(shown.fingerprint):
-            return self.done(conclude(page, look.by_answer(answer), now))
-        template = template_key(look.document)
-        if self.settings.model_use != "always":
-            lessons = await self.db.atransact(recipes.lessons_for, page.id, template)
-            if answer := recipes.replay(look, shown.fingerprint, lessons):
-                return self.done(conclude(page, look.by_answer(answer), now))
-        if not (shown.shows_money and is_model_on(self.settings)):
-            return self.done(conclude(page, look.by_rules(self.advice), now))
-
         waiting = Finding(
             outcome=CheckOutcome.WAITING_FOR_MODEL,
             reason="The page waits for the model to read it.",
             title=look.reading.title,
         )
         check = conclude(page, waiting, now)
-        question = Question.about(look, check.page, template)
+        question = Question.about(look, check.page, template_key(look.document))
 
         def leave_for_model(conn: sa.Connection) -> None:
             if not questions.put(conn, question):

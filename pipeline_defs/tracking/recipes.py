@@ -5,16 +5,21 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
+from pydantic import TypeAdapter, ValidationError
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.db.tables.tracking import check_states, page_recipes
-from pipeline_defs.extraction.assisted.recipe import Recipe
-from pipeline_defs.extraction.assisted.replay import replay_recipe
+from pipeline_defs.extraction.assisted.fingerprint import fingerprint
+from pipeline_defs.extraction.assisted.recipe import Recipe, replay_recipe
+from pipeline_defs.extraction.assisted.upgrade import RecipeV1, replay_v1
 from pipeline_defs.tracking.answers import Answer
 from pipeline_defs.tracking.findings import Look
 
 _MAX_TRIED = 6
-_row = page_recipes.c
+_row, _state = page_recipes.c, check_states.c
+# The item whose recipe gave a page's last answer.
+_TEACHER = _state.answer["recipe_of"].as_string().cast(sa.BigInteger)
+_RECIPE: TypeAdapter[Recipe | RecipeV1] = TypeAdapter(Recipe | RecipeV1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,35 +27,49 @@ class Lesson:
     """What asking about one page taught."""
 
     item_id: int
-    recipe: Recipe | None
+    recipe: Recipe | RecipeV1 | None
+
+
+def opened(stored: object) -> Recipe | RecipeV1 | None:
+    """None for a damaged recipe, or one of a later version: the model is then asked again."""
+    try:
+        return _RECIPE.validate_python(stored)
+    except ValidationError:
+        return None
 
 
 def lessons_for(conn: sa.Connection, item_id: int, template: str) -> list[Lesson]:
-    """The page's own first, and then the newest of its template."""
+    """The page's own first, and then the one that last read it and the newest of its template."""
     is_own = _row.item_id == item_id
+    is_last = _row.item_id == sa.select(_TEACHER).where(_state.item_id == item_id).scalar_subquery()
     rows = conn.execute(
         sa.select(_row.item_id, _row.recipe)
-        .where(is_own | (_row.template == template))
+        .where(is_own | is_last | (_row.template == template))
         .order_by(is_own.desc(), _row.recipe.is_(None), _row.learned_at.desc(), _row.item_id)
         .limit(_MAX_TRIED)
     )
-    return [Lesson(row.item_id, Recipe.from_json(row.recipe)) for row in rows]
+    return [Lesson(row.item_id, opened(row.recipe)) for row in rows]
 
 
-def replay(look: Look, fingerprint: str, lessons: Iterable[Lesson]) -> Answer | None:
+def replay(look: Look, lessons: Iterable[Lesson]) -> Answer | None:
     """The answer of the first recipe that fits. A page that renames an offer fits none."""
-    last = look.last_answer
-    is_whole = last is not None and last.offers and not last.flawed_tries
-    names = {offer.name for offer in last.offers} if last and is_whole else None
+    document, last = look.document, look.last_answer
+    before = last.offers if last and not last.flawed_tries else ()
     for lesson in lessons:
-        offers = replay_recipe(look.document, lesson.recipe, names) if lesson.recipe else None
+        offers = None
+        if isinstance(lesson.recipe, Recipe):
+            offers = replay_recipe(document, lesson.recipe, {offer.name for offer in before})
+        elif lesson.recipe:
+            offers = replay_v1(document, lesson.recipe, before, look.kind)
         if offers and not look.repeats_a_mistake(offers):
-            return Answer(fingerprint=fingerprint, offers=offers, recipe_of=lesson.item_id)
+            return Answer(
+                fingerprint=fingerprint(document), offers=offers, recipe_of=lesson.item_id
+            )
     return None
 
 
 def save(conn: sa.Connection, lesson: Lesson, template: str, now: datetime) -> None:
-    recipe = lesson.recipe.to_json() if lesson.recipe else None
+    recipe = lesson.recipe.model_dump(mode="json") if lesson.recipe else None
     values = {"template": template, "recipe": recipe, "learned_at": now}
     statement = insert(page_recipes).values(item_id=lesson.item_id, **values)
     conn.execute(statement.on_conflict_do_update(index_elements=["item_id"], set_=values))
@@ -58,12 +77,10 @@ def save(conn: sa.Connection, lesson: Lesson, template: str, now: datetime) -> N
 
 def forget(conn: sa.Connection, item_id: int) -> None:
     """Drops the recipes behind the item's answer, and every answer that they gave."""
-    state = check_states.c
-    teacher = state.answer["recipe_of"].as_string().cast(sa.BigInteger)
     teachers = [
         item_id,
-        *filter(None, conn.scalars(sa.select(teacher).where(state.item_id == item_id))),
+        *filter(None, conn.scalars(sa.select(_TEACHER).where(_state.item_id == item_id))),
     ]
     if conn.execute(page_recipes.delete().where(_row.item_id.in_(teachers))).rowcount:
         forgotten = dict.fromkeys(("answer", "etag", "last_modified"), sa.null())
-        conn.execute(check_states.update().where(teacher.in_(teachers)).values(forgotten))
+        conn.execute(check_states.update().where(_TEACHER.in_(teachers)).values(forgotten))

@@ -1,4 +1,4 @@
-"""Pages that only the model can read, and the stand-in model's right answer to them."""
+"""Pricing pages in prose, and the stand-in model's right answer to them."""
 
 import re
 
@@ -6,7 +6,6 @@ SENTENCE = re.compile(r"Guests who take (\w+) will owe us €([\d.]+)")
 
 
 def prose(banner="", wrapper="div", **rooms):
-    """A page that shows money, and that no rule reads."""
     lines = "".join(
         f"<p>Guests who take {n} will owe us €{a} for it.</p>" for n, a in rooms.items()
     )

@@ -26,7 +26,7 @@ def test_three_processes_keep_to_the_limits_even_when_one_is_killed(shop, gemini
     gemini.delay_secs, gemini.window_secs, gemini.rpm, gemini.max_in_flight = 0.6, 2, 25, 10
     shop.configure(model_use="always")
     for n in range(80):
-        shop.track(f"/{n}")
+        shop.track(f"/{n}", "pricing")
         shop.site.page(f"/{n}", prose(Attic=f"{40 + n}.00"))
     shop.check()
     limits = {"GEMINI_RPM": "25", "PRICETRAIL_FETCH_CONCURRENCY": "8", "MODEL_READ_BATCH_SIZE": "4"}

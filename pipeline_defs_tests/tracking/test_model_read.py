@@ -8,6 +8,7 @@ import pytest
 from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.document import parse_page
+from pipeline_defs.extraction.offers import Method, Offer, PageOutcome, Reading
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.tracking import findings, price_check, questions, rounds
 from pipeline_defs.tracking.corrections import mark_wrong
@@ -16,6 +17,31 @@ from pipeline_defs.tracking.model_read import enqueue_due, read_with_model
 from pipeline_defs_tests.stand_ins import gemini as replies
 from pipeline_defs_tests.stand_ins.prose import claim, honest, prose
 from pipeline_defs_tests.stand_ins.sites import html_page
+
+PLANS = "<div><h3>Solo</h3><p>€5</p></div><div><h3>Pro</h3><p>€9</p><p>Best value: €7</p></div>"
+OUR_READING = Reading(
+    outcome=PageOutcome.PRICED,
+    offers=tuple(
+        Offer(
+            name=name, amount=Decimal(amount), currency="EUR", method=Method.PLAN_CARD, evidence="€"
+        )
+        for name, amount in (("Solo", 5), ("Pro", 9))
+    ),
+    is_pricing_page=True,
+)
+
+
+def read_without_prose(document):
+    """Our own reader, as it is on a page that only the model can read."""
+    if b"Staying here" not in document.html:
+        return read_page(document)
+    return Reading(outcome=PageOutcome.NO_PRICE, reason="Unread.", is_pricing_page=True)
+
+
+@pytest.fixture(autouse=True)
+def prose_is_unread(monkeypatch):
+    for module in (price_check, questions):
+        monkeypatch.setattr(module, "read_page", read_without_prose)
 
 
 @pytest.fixture
@@ -26,8 +52,18 @@ def inn(shop, gemini):
 
 
 @pytest.fixture
+def plans(shop, gemini, monkeypatch):
+    """A pricing page on which our own reader is sure of `OUR_READING`."""
+    for module in (price_check, questions):
+        monkeypatch.setattr(module, "read_page", lambda _: OUR_READING)
+    shop.track("/pricing", "pricing")
+    shop.site.page("/pricing", PLANS)
+    return shop
+
+
+@pytest.fixture
 def in_doubt(monkeypatch):
-    """Makes the rules doubt whatever they read."""
+    """Makes our own reader doubt whatever it reads."""
     for module in (price_check, questions):
         monkeypatch.setattr(module, "read_page", lambda it: replace(read_page(it), doubtful=True))
 
@@ -129,6 +165,41 @@ def test_an_offer_that_has_left_the_page_is_withdrawn_on_the_models_word(inn, ge
     day(inn)
     assert inn.changes == [("offer_added", None, "90.00"), ("offer_withdrawn", "90.00", None)]
     assert len(gemini.calls) == 2
+
+
+def test_the_model_reads_a_pricing_page_first_and_is_not_overruled(plans, gemini):
+    bare = [{"name": "Solo", "amount": "5"}, {"name": "Pro", "amount": "7", "kind": "add_on"}]
+    gemini.answer = lambda _: {"offers": bare}
+    day(plans)
+    day(plans)
+    assert plans.standing == [("Solo", "5", "EUR"), ("Pro", "7", "EUR")]
+    assert (methods(plans), len(gemini.calls)) == (["model"] * 4, 1)
+
+
+@pytest.mark.parametrize("reply", [replies.blocked(), replies.per_day_quota()])
+def test_a_sure_reading_stands_where_the_model_fails(plans, gemini, reply):
+    gemini.script(reply, reply)
+    day(plans)
+    assert (plans.item.outcome, plans.amounts) == ("priced", ["5", "9"])
+    settings = plans.worker.settings
+    assert reread_with_model(settings, plans.db, parse_page(PLANS), OUR_READING) == OUR_READING
+
+
+def test_an_offer_of_our_own_reading_that_the_model_overlooks_stays(plans, gemini):
+    gemini.script(replies.blocked())
+    gemini.answer = lambda _: {"offers": [{"name": "Solo", "amount": "5"}]}
+    for _ in range(4):
+        day(plans)
+    assert (plans.standing, plans.changes) == ([("Solo", "5", "EUR"), ("Pro", "9", "EUR")], [])
+
+
+def test_a_price_that_the_model_read_in_a_banner_is_not_remembered_past_its_change(plans, gemini):
+    page = PLANS + "<div class='promo'>Launch is €{}</div>"
+    for amount in (20, 22):
+        plans.site.page("/pricing", page.format(amount))
+        gemini.answer = lambda _: {"offers": [{"name": "Launch", "amount": "20"}]}
+        day(plans)
+    assert (plans.amounts, len(gemini.calls)) == (["20", "22"], 1)
 
 
 def test_an_answer_of_no_price_is_remembered(inn, gemini):
@@ -269,7 +340,7 @@ def test_markup_that_the_model_confirms_keeps_its_variants(shop, gemini):
     ]
 
 
-def test_always_asks_about_each_changed_page_and_falls_back_on_the_rules(shop, gemini):
+def test_always_asks_about_each_changed_page_and_falls_back_on_our_reader(shop, gemini):
     shop.configure(model_use="always")
     shop.track()
     gemini.answer = lambda _: {"offers": [claim("Kettle", "20.00", "USD 20.00")]}
@@ -287,7 +358,7 @@ def test_always_asks_about_each_changed_page_and_falls_back_on_the_rules(shop, g
 def test_inspection_asks_only_where_a_check_would(shop, gemini, settings):
     def inspect(html, settings):
         document = parse_page(html)
-        return reread_with_model(settings, shop.db, document, read_page(document))
+        return reread_with_model(settings, shop.db, document, read_without_prose(document))
 
     reading = inspect(prose(Attic="40.00"), shop.worker.settings)
     assert (reading.outcome, reading.offers[0].amount) == ("priced", Decimal("40.00"))

@@ -1,91 +1,263 @@
-"""A recipe, as it is stored. Reading one that was stored long ago must never fail."""
+"""A recipe: where a page's offers stand, so that its next version is read without the model.
 
-from enum import StrEnum
-from typing import Any, Literal
+A recipe holds no amount. It fits a page only while it can account for every amount on it, as an
+offer or as something that the answer it was learned from left out.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from bisect import bisect_left
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
 
-from pipeline_defs.extraction.offers import Billing, Period
+from pydantic import BaseModel, ConfigDict
 
-# These stand for a page's own words in a stored name or phrase.
-LABEL_MARK = "⟦label⟧"
-HEADING_MARK = "⟦heading⟧"
+from pipeline_defs.extraction.assisted.fingerprint import billing_notes, steady
+from pipeline_defs.extraction.assisted.grounding import Place, ground, grounded_offers
+from pipeline_defs.extraction.assisted.labels import Label
+from pipeline_defs.extraction.assisted.scene import Scene, digest, scene_of
+from pipeline_defs.extraction.candidates import Candidate
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lines import Line
+from pipeline_defs.extraction.offers import Method, Offer
+from pipeline_defs.extraction.switches import panel_term, worked_term
+from pipeline_defs.extraction.text import tidy
+
+_REACH = 120
 
 
 class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Route(StrEnum):
-    """The way from a price to the row that names it."""
+class Route(_Stored):
+    """The way from an amount to its name: so many steps among the lines of one path."""
 
-    NONE = "none"
-    HEADING = "heading"
-    SAME_ROW = "same_row"
-    COLUMN = "column"
-    CARD = "card"
-    ABOVE = "above"
-    BELOW = "below"
+    path: str
+    steps: int
+    # The characters between the name and the start and end of its line, or the nearest amounts.
+    margins: tuple[int, int]
+    # Which of the stretches between the line's amounts has the name.
+    stretch: int
+    # A digest of the rest of that stretch.
+    frame: str
+    text: str
 
 
 class Slot(_Stored):
-    """A kind of place where a page states a price."""
+    """A place for an amount. One with no offer was left out by the answer."""
 
-    # A digest of the price's path, sign and terms.
     setting: str
-    # A digest of the words on its row, unless the name is among them.
-    wording: str
-    route: Route
-    label_path: str = ""
-    # How far up the card is, how many rows in it have the label's path, and which is the label.
-    levels: int = Field(0, ge=0)
-    count: int = Field(0, ge=0)
-    nth: int = Field(0, ge=0)
-    # The words on either side of the name, on its row.
-    prefix: str = ""
-    suffix: str = ""
-
-
-class Meaning(_Stored):
-    """What the model, borne out by the page, said of the price in a slot."""
-
-    name: str | None
-    currency: str | None
-    period: Period | None
-    billed: Billing | None
-    per_seat: bool
-    unit: str | None
-    starting_at: bool
-    # Which of the amounts around the price is its list price.
-    list_neighbour: int | None = Field(ge=0)
-
-
-class Entry(_Stored):
-    """A price that the page had in a slot. One with no meaning was not an offer."""
-
-    slot: int
-    label: str
-    # How many prices before it had the same slot and label.
-    repeat: int
-    meaning: Meaning | None
+    route: Route | None = None
+    # It has no amount.
+    offer: Offer | None = None
 
 
 class Recipe(_Stored):
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     # A digest of the address of the page that it was learned on.
     source: str
+    # The paths at which offers stand, and every amount at one of those, in the page's order.
+    paths: tuple[str, ...]
     slots: tuple[Slot, ...]
-    entries: tuple[Entry, ...]
-    # A digest of the other amounts, names and billing notes among the offers.
-    surroundings: str
+    # The settings of the amounts elsewhere.
+    others: tuple[str, ...]
+    # The paths of the plans' features, and a digest of those and of the notes on billing.
+    feature_paths: tuple[str, ...]
+    notes: str
+    offer_count: int
+    # A person's names for offers, by the page's.
+    renamed: dict[str, str] = {}
 
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
 
-    @classmethod
-    def from_json(cls, stored: object) -> "Recipe | None":
-        """None for a damaged recipe, or one of another version: the model is then asked again."""
-        try:
-            return cls.model_validate(stored)
-        except ValidationError:
+def template_key(document: Document) -> str:
+    """Equal for those pages of a site that set their amounts in the same kinds of place.
+
+    It only says which recipe is worth trying: the recipe itself decides whether it fits.
+    """
+    scene = scene_of(document)
+    site = document.address.netloc.lower().removeprefix("www.")
+    money = [each for each in scene.own if each.is_money]
+    return digest([site, sorted({_setting(scene, each, is_worded=False) for each in money})])
+
+
+def learn_recipe(
+    document: Document, offers: Sequence[Offer], renamed: Mapping[str, str] | None = None
+) -> Recipe | None:
+    """A recipe that gives these offers on this page, if the page bears them all out.
+
+    The offers go by the page's names. `renamed` has a person's corrections of those.
+    """
+    scene, found = scene_of(document), ground(document, offers)
+    if not found or len(found) < len(offers):
+        return None
+    # Of an amount that the page repeats, every copy is read, and they must go on agreeing.
+    meant = {p.price: (p, each.offer) for each in found for p in each.places if each.offer.amount}
+    meant |= {each.places[0].price: (each.places[0], each.offer) for each in found}
+    paths = {scene.path_of(price.box) for price in meant if price.amount is not None}
+    slots = []
+    for price in _at_paths(scene, paths):
+        place, offer = meant.pop(price, (Place(price, []), None))
+        route = _route(scene, price, place.labels[0]) if place.labels else None
+        blank = offer and replace(offer, amount=None, list_amount=None, evidence="")
+        slots.append(Slot(setting=_setting_on(scene, price, route), route=route, offer=blank))
+    # A tier with no price has no slot: it holds while its name stands, still without an amount.
+    slots += [Slot(setting="", offer=offer) for _, offer in meant.values()]
+    features = {text for each in found for text in each.offer.includes}
+    feature_paths = {scene.path_of(x.box) for x in scene.page.lines if x.text in features}
+    wanted = {each.offer for each in found}
+    recipe = Recipe(
+        source=_source(document),
+        paths=tuple(sorted(paths)),
+        slots=tuple(slots),
+        others=tuple(sorted(_others(scene, paths))),
+        feature_paths=tuple(sorted(feature_paths)),
+        notes=_notes(scene, sorted(feature_paths)),
+        offer_count=len(wanted),
+    )
+    if set(map(_essence, replay_recipe(document, recipe) or ())) != set(map(_essence, wanted)):
+        return None
+    return recipe.model_copy(update={"renamed": dict(renamed or {})})
+
+
+def replay_recipe(
+    document: Document, recipe: Recipe, names: Collection[str | None] | None = None
+) -> tuple[Offer, ...] | None:
+    """The page's offers, or None if the recipe no longer fits.
+
+    On the page that it was learned on, the names must be the same. Any other page supplies its
+    own, which must be `names` if the caller knows what that page offered before.
+    """
+    scene = scene_of(document)
+    claims = _claims(scene, recipe)
+    if claims is None or not _others(scene, recipe.paths).issubset(recipe.others):
+        return None
+    learned = {slot.offer.name for slot in recipe.slots if slot.offer}
+    is_renamed = _source(document) == recipe.source and {c.name for c in claims} != learned
+    if is_renamed or _notes(scene, recipe.feature_paths) != recipe.notes:
+        return None
+    claims = list(dict.fromkeys(claims))
+    offers = [
+        replace(offer, name=recipe.renamed.get(offer.name or "", offer.name), method=Method.RECIPE)
+        for offer in grounded_offers(document, claims)
+    ]
+    is_whole = len(offers) == len(claims) == recipe.offer_count
+    return (
+        tuple(offers)
+        if is_whole and {o.name for o in offers} == set(names or (o.name for o in offers))
+        else None
+    )
+
+
+def _claims(scene: Scene, recipe: Recipe) -> list[Offer] | None:
+    prices, slots = _at_paths(scene, recipe.paths), [s for s in recipe.slots if s.setting]
+    if len(prices) != len(slots):
+        return None
+    claims = []
+    for price, slot in zip(prices, slots, strict=True):
+        text = _follow(scene, price, slot.route) if slot.route else ""
+        if text is None or _setting_on(scene, price, slot.route) != slot.setting:
             return None
+        if slot.offer and slot.route and text != slot.route.text:
+            if not _suits_any_name(slot, slots):
+                return None
+            claims.append(replace(slot.offer, name=text, amount=price.amount))
+        elif slot.offer:
+            claims.append(replace(slot.offer, amount=price.amount))
+    return claims + [slot.offer for slot in recipe.slots if slot.offer and not slot.setting]
+
+
+def _suits_any_name(slot: Slot, slots: list[Slot]) -> bool:
+    """Another name will do only where a setting meant the same whatever name stood in it."""
+    alike = [other for other in slots if other.setting == slot.setting]
+    meanings = {
+        other.offer and replace(other.offer, name=None, availability=None) for other in alike
+    }
+    return len(meanings) == 1 and all(
+        s.route and s.offer and s.route.text == s.offer.name for s in alike
+    )
+
+
+def _at_paths(scene: Scene, paths: Collection[str]) -> list[Candidate]:
+    return [each for each in scene.candidates if scene.path_of(each.box) in paths]
+
+
+def _others(scene: Scene, paths: Collection[str]) -> set[str]:
+    elsewhere = (each for each in scene.own if scene.path_of(each.box) not in paths)
+    return {_setting(scene, each, is_worded=True) for each in elsewhere}
+
+
+def _setting_on(scene: Scene, price: Candidate, route: Route | None) -> str:
+    """Where the name is among an amount's words, the route's frame vouches for the rest."""
+    is_own_line = route and not route.steps and route.path == scene.path_of(price.line.box)
+    return _setting(scene, price, is_worded=not is_own_line)
+
+
+def _setting(scene: Scene, price: Candidate, is_worded: bool) -> str:
+    """A digest of all that the page says of an amount, but for its figure and its name."""
+    box = price.box
+    form = (price.origin, price.symbol, price.currency, price.is_struck, box.hidden)
+    terms = (scene.prices.terms_of(price), worked_term(box) or panel_term(box))
+    words = f"{price.before}¤{price.after}" if is_worded else ""
+    heading = next((x.text for x in scene.page.headings[:3] if x.heading_level == 1), "\n")
+    return digest([scene.path_of(box), *form, *terms, steady(words.replace(heading, ""))])[:12]
+
+
+def _notes(scene: Scene, feature_paths: Sequence[str]) -> str:
+    lines = (line for path in feature_paths for line in scene.lines_by_path.get(path, ()))
+    return digest([billing_notes(scene), *(steady(scene.wording(line)) for line in lines)])
+
+
+def _route(scene: Scene, price: Candidate, label: Label) -> Route:
+    line, path = label.line, scene.path_of(label.line.box)
+    lines = scene.lines_by_path[path]
+    stretches = _stretches(scene, line)
+    stretch = max(0, sum(start <= label.start for start, _ in stretches) - 1)
+    start, end = stretches[stretch]
+    # Brackets and the like that the name opens belong to it.
+    margins = (label.start - start, end - label.end)
+    return Route(
+        path=path,
+        steps=_place_among(lines, line) - _place_among(lines, price.line),
+        margins=margins,
+        stretch=stretch,
+        frame=_frame(scene, line, label.start, label.end),
+        text=tidy(label.text),
+    )
+
+
+def _follow(scene: Scene, price: Candidate, route: Route) -> str | None:
+    lines = scene.lines_by_path.get(route.path, [])
+    place = _place_among(lines, price.line) + route.steps
+    if not 0 <= place < len(lines):
+        return None
+    line = lines[place]
+    for start, end in _stretches(scene, line)[route.stretch :][:1]:
+        start, end = start + route.margins[0], end - route.margins[1]
+        if start < end and _frame(scene, line, start, end) == route.frame:
+            return tidy(line.text[start:end])
+    return None
+
+
+def _stretches(scene: Scene, line: Line) -> list[tuple[int, int]]:
+    """The spans of a line before, between and after its amounts."""
+    amounts = scene.prices.written.get(line.index, [])
+    starts, ends = [0, *(x.end for x in amounts)], [*(x.start for x in amounts), len(line.text)]
+    return list(zip(starts, ends, strict=True))
+
+
+def _frame(scene: Scene, line: Line, start: int, end: int) -> str:
+    """A digest of the words on either side of a name."""
+    before, after = scene.wording(line, 0, start)[-_REACH:], scene.wording(line, end)[:_REACH]
+    return digest([steady(before), steady(after)])[:12]
+
+
+def _place_among(lines: list[Line], line: Line) -> int:
+    return bisect_left(lines, line.index, key=lambda each: each.index)
+
+
+def _source(document: Document) -> str:
+    return digest([document.address.geturl() or document.title])
+
+
+def _essence(offer: Offer) -> Offer:
+    return replace(offer, method=Method.RECIPE, evidence="", list_amount=None)

@@ -1,129 +1,125 @@
-"""A page's own prices, apart from its banners and its other products, and what surrounds them."""
+"""What grounding, fingerprints and recipes all need to know of a page, worked out once."""
 
+import hashlib
 import re
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
+from pipeline_defs.extraction.candidates import MAX_CANDIDATES, Candidate, Origin
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.lexicon import stems
+from pipeline_defs.extraction.lexicon import stems, words
+from pipeline_defs.extraction.lines import Box, Line
+from pipeline_defs.extraction.money import parse_amount
 from pipeline_defs.extraction.offers import Availability
-from pipeline_defs.extraction.plans.billing import stated_terms
-from pipeline_defs.extraction.plans.grids import Grids
-from pipeline_defs.extraction.plans.names import Names
-from pipeline_defs.extraction.plans.outline import Box, Row
-from pipeline_defs.extraction.plans.page import price_page
-from pipeline_defs.extraction.plans.prices import Price
-from pipeline_defs.extraction.plans.terms import Terms
+from pipeline_defs.extraction.prices import prices_of
+from pipeline_defs.extraction.terms import other_words
+from pipeline_defs.extraction.visibility import is_struck
 
-_MAX_ROWS_IN_BANNER = 6
-_MAX_STOCK_LENGTH = 100
+_MAX_LINES_IN_BANNER = 6
+_MAX_NOTE_LENGTH = 100
 _MAX_PATH_DEPTH = 12
-_BANNER_MARK = re.compile(
-    r"banner|announce|promo|top-?bar|cookie|consent|newsletter|countdown|ticker|marquee|toast"
-)
-_OTHER_PRODUCTS_MARK = re.compile(r"related|cross-?sell|recently-?viewed|also-(?:like|bought)")
-_OWN_PRICE_MARK = re.compile(r"price|amount|plan")
+_BANNER = re.compile(r"banner|announce|promo|top-?bar|cookie|consent|countdown|ticker|marquee")
+_OTHER_PRODUCTS = re.compile(r"related|cross-?sell|recently-?viewed|also-(?:like|bought)")
 _PREORDER = re.compile(r"\bpre-?order|vorbestell|précommande|preventa")
 _STATE_CLASS = re.compile(
     r"\d|^(?:is-|has-|js-|active|selected|featured|popular|odd|even|first|last)"
 )
-_MAX_ROWS_TO_STOCK = 12
-# Each costs milliseconds to place, and the model is shown no more than this anyway.
-_MAX_PRICES = 600
+_NUMBER = re.compile(r"(?<![\w.,])\d(?:[\d.,' ]{0,12}\d)?(?![\d%x×]| ?%)")
 
 
 class Scene:
     def __init__(self, document: Document) -> None:
-        self.page = price_page(document)
-        self.outline = self.page.outline
-        self.names = Names(self.page)
-        self.grids = Grids(self.page, self.names)
+        self.page = document.page
+        self.prices = prices_of(document)
+        self.title = document.title or ""
+        self._locale = document.locale
         self._paths: dict[Box, str] = {}
 
     @cached_property
-    def heading(self) -> Row | None:
-        """The page's main heading, which on a product page is the product's name."""
-        shown = (row for row in self.outline.rows if not row.box.hidden)
-        return next((row for row in shown if row.heading_level == 1), None)
+    def candidates(self) -> list[Candidate]:
+        """The reader's candidates, and what only a model can tell to be a price."""
+        taken = {each.line for each in self.prices.candidates if each.origin is not Origin.MARKUP}
+        loose = [c for line in self.page.lines if line not in taken for c in self._loose(line)]
+        every = self.prices.candidates + loose[:MAX_CANDIDATES]
+        return sorted(every, key=lambda each: (each.line.index, each.start))
 
     @cached_property
-    def distractions(self) -> set[int]:
-        """The rows of banners and of other products, unless only they have prices."""
-        rows: set[int] = set()
-        covered = 0
-        for box in self.outline.boxes:
-            if box.start >= covered and box.attributes and self._is_distraction(box):
-                rows.update(self.outline.span(box))
-                covered = box.stop
-        outside = (p for p in self.page.money if p.row.index not in rows and not p.box.hidden)
-        if self.page.money and all(price.is_incidental for price in outside):
-            return rows - {p.row.index for p in self.page.money if not p.is_incidental}
-        return rows
+    def own(self) -> list[Candidate]:
+        """The reader's candidates outside menus, banners and related products, if any is money."""
+        own = [each for each in self.prices.candidates if each.line.index not in self.asides]
+        return own if any(each.is_money for each in own) else self.prices.candidates
 
     @cached_property
-    def prices(self) -> list[Price]:
-        """The page's own prices, shown or hidden, without savings, fees and thresholds."""
-        own = [
-            price
-            for price in self.page.prices
-            if price.row.index not in self.distractions and not price.is_incidental
-        ]
-        kept = set(sorted(own, key=lambda price: price.box.hidden)[:_MAX_PRICES])
-        return [price for price in own if price in kept]
+    def asides(self) -> set[int]:
+        """The lines that change while the offers do not. The model may still read a price there."""
+        return self.other_products | self._lines_in(_is_menu_or_banner)
 
-    def terms_of(self, price: Price) -> Terms:
-        if not price.is_money:
-            return Terms()
-        cell = self.grids.cell_of(price)
-        return stated_terms(self.page, price, self.grids.caption_of(cell) if cell else "")
+    @cached_property
+    def other_products(self) -> set[int]:
+        return self._lines_in(lambda box: _OTHER_PRODUCTS.search(box.marks))
+
+    @cached_property
+    def lines_by_path(self) -> dict[str, list[Line]]:
+        lines: dict[str, list[Line]] = {}
+        for line in self.page.lines:
+            lines.setdefault(self.path_of(line.box), []).append(line)
+        return lines
 
     def path_of(self, box: Box) -> str:
-        """Where an element stands, in tags and leading classes. Positions play no part."""
+        """Equal for boxes under the same tags and leading classes, whatever their positions."""
         if box not in self._paths:
-            self._paths[box] = "<".join(map(_step, box.lineage(_MAX_PATH_DEPTH)))
+            self._paths[box] = digest(map(_step, box.lineage(_MAX_PATH_DEPTH)))[:12]
         return self._paths[box]
 
-    def availability(self, price: Price, territory: Box | None) -> Availability | None:
-        """What the nearest row that speaks of stock says, within an offer's own box."""
-        rows = [
-            price.row,
-            *self.outline.after(price.row, _MAX_ROWS_TO_STOCK),
-            *self.outline.before(price.row, _MAX_ROWS_TO_STOCK),
-        ]
-        rows.sort(key=lambda row: abs(row.index - price.row.index))
-        states = (
-            stock_state(row)
-            for row in rows
-            if row.index not in self.distractions
-            and (territory is None or territory.holds(row.box))
-        )
-        return next(filter(None, states), None)
+    def wording(self, line: Line, start: int = 0, end: int | None = None) -> str:
+        """A stretch of a line, with a mark in the place of each amount."""
+        pieces, end = [], len(line.text) if end is None else end
+        for price in self.prices.written.get(line.index, ()):
+            if start <= price.start < end:
+                pieces.append(line.text[start : price.start])
+                start = price.end
+        return "¤".join([*pieces, line.text[start:end]])
 
-    def _is_distraction(self, box: Box) -> bool:
-        marks = box.marks
-        is_banner, is_other_products = _marked_as(marks)
-        if not (is_banner or is_other_products):
-            return False
-        span = self.outline.span(box)
-        if self.heading is not None and self.heading.index in span:
-            return False
-        if is_other_products or len(span) > _MAX_ROWS_IN_BANNER:
-            return is_other_products
-        # A "promo" that is nothing but an amount is a sale price.
-        prices = (price for index in span for price in self.page.by_row.get(index, ()))
-        is_price = any(p.is_money and not p.is_incidental and len(p.before) < 8 for p in prices)
-        return not is_price and not _OWN_PRICE_MARK.search(marks)
+    def _lines_in(self, is_wanted: Callable[[Box], object]) -> set[int]:
+        """A box that holds the page's main heading is never a mere part of it."""
+        lines: set[int] = set()
+        main = next((line.index for line in self.page.headings if line.heading_level == 1), -1)
+        for box in self.page.boxes:
+            if box.span and box.span.start not in lines and main not in box.span and is_wanted(box):
+                lines.update(box.span)
+        return lines
+
+    def _loose(self, line: Line) -> Iterator[Candidate]:
+        """A number that counts nothing, as "29 / month" has, or "free" in a sentence."""
+        text = line.text
+        origin, amount = Origin.NUMBER, None
+        found = _NUMBER.search(text) if len(text) <= _MAX_NOTE_LENGTH else None
+        if found and not other_words(text):
+            amount = parse_amount(found[0], self._locale)
+        elif found := words("plans.free").search(text.lower()):
+            origin, amount = Origin.FREE, Decimal(0)
+        if found and amount is not None:
+            start, end = found.span()
+            run = line.run_at(start)
+            yield Candidate(
+                origin=origin,
+                line=line,
+                box=run.box,
+                start=start,
+                end=end,
+                amount=amount,
+                before=text[:start][-_MAX_NOTE_LENGTH:],
+                after=text[end:][:_MAX_NOTE_LENGTH],
+                is_struck=is_struck(run.node),
+            )
 
 
-@lru_cache(maxsize=4096)
-def _marked_as(marks: str) -> tuple[bool, bool]:
-    return bool(_BANNER_MARK.search(marks)), bool(_OTHER_PRODUCTS_MARK.search(marks))
-
-
-def stock_state(row: Row) -> Availability | None:
-    if row.box.hidden or len(row.text) > _MAX_STOCK_LENGTH:
+def stock_state(line: Line) -> Availability | None:
+    if line.hidden or len(line.text) > _MAX_NOTE_LENGTH:
         return None
-    text = row.text.lower()
+    text = line.text.lower()
     if stems("shops.sold-out").search(text) or "not in stock" in text:
         return Availability.OUT_OF_STOCK
     if _PREORDER.search(text):
@@ -131,10 +127,20 @@ def stock_state(row: Row) -> Availability | None:
     return Availability.IN_STOCK if stems("shops.in-stock").search(text) else None
 
 
+def digest(parts: Iterable[object]) -> str:
+    text = "\n".join(map(str, parts))
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=16).hexdigest()
+
+
+def _is_menu_or_banner(box: Box) -> bool:
+    is_small = len(box.span) <= _MAX_LINES_IN_BANNER
+    return box.tag == "nav" or (is_small and bool(_BANNER.search(box.marks)))
+
+
 def _step(box: Box) -> str:
     classes = (box.attributes.get("class") or "")[:200].split()
     leading = next((name for name in classes if not _STATE_CLASS.search(name)), "")
-    return f"{box.tag[:20]}.{leading.partition('--')[0][:40]}"
+    return f"{box.tag}.{leading.partition('--')[0]}"
 
 
 _SCENES: WeakKeyDictionary[Document, Scene] = WeakKeyDictionary()

@@ -7,11 +7,11 @@ import pytest
 
 from benchmarks.recipe_sites import TEMPLATES
 from benchmarks.recipes import simulate
-from pipeline_defs.extraction.assisted.recipe import Recipe
-from pipeline_defs.extraction.assisted.replay import learn_recipe, replay_recipe, template_key
-from pipeline_defs.extraction.assisted.verify import verify_offers
+from pipeline_defs.extraction.assisted.grounding import grounded_offers
+from pipeline_defs.extraction.assisted.recipe import learn_recipe, replay_recipe, template_key
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Availability, Billing, Method, Offer, Period
+from pipeline_defs.tracking.recipes import opened
 
 URL = "https://acme.example/one"
 OTHER = "https://acme.example/two"
@@ -21,11 +21,11 @@ SEVERAL = [name for name, template in TEMPLATES.items() if template.plans > 1]
 
 def learn(html, answer):
     document = parse_page(html, URL)
-    offers = verify_offers(document, answer)
+    offers = grounded_offers(document, answer)
     assert len(offers) == len(answer)
     recipe = learn_recipe(document, offers)
     assert recipe is not None
-    return Recipe.from_json(json.loads(json.dumps(recipe.to_json())))
+    return opened(json.loads(recipe.model_dump_json()))
 
 
 def learn_template(name):
@@ -131,7 +131,11 @@ def test_keeps_two_terms_and_unpriced_plans_apart():
             f"<div>{card('Solo', 'Free', 'Try it')}{pro}{card('Corp', 'Contact us', 'Big')}</div>"
         )
 
-    answer = [claim("Solo", 0, evidence="Free"), claim("Pro", 8), claim("Pro", 10)]
+    answer = [
+        claim("Solo", 0, evidence="Free"),
+        claim("Pro", 8, billed=Billing.ANNUALLY),
+        claim("Pro", 10),
+    ]
     recipe = learn(page(8, 10), [*answer, claim("Corp", None, evidence="Contact us")])
 
     offers = replay_recipe(parse_page(page(9, 12), URL), recipe)
@@ -168,7 +172,8 @@ def test_goes_on_leaving_out_what_the_model_left_out():
         return "<ul>" + "".join(f"<li><b>{n}</b> <i>€{a}</i></li>" for n, a in rows) + "</ul>"
 
     recipe = learn(page(("Acme", 5), ("Rival", 9)), [claim("Acme", 5)])
-    assert replay(page(("Rival", 8), ("Acme", 6)), recipe) == [("Acme", 6)]
+    assert replay(page(("Acme", 6), ("Rival", 8)), recipe) == [("Acme", 6)]
+    assert replay(page(("Rival", 8), ("Acme", 6)), recipe) is None
     assert replay(page(("Other", 8), ("Third", 6)), recipe, OTHER) is None
 
 
@@ -180,9 +185,33 @@ def test_reads_several_plans_in_one_sentence():
     assert replay(swapped, recipe) is None
 
 
-def test_learns_nothing_where_only_position_tells_prices_apart():
-    document = parse_page("<h1>Kettle</h1><p>€40</p><p>€30</p><p>€20</p>", URL)
-    assert learn_recipe(document, verify_offers(document, [claim("Kettle", 30)])) is None
+def test_an_amount_that_the_recipe_cannot_explain_ends_it():
+    page = f"<div>{card('Solo', '€5/mo')}{card('Pro', '€9/mo')}</div><p>Save €{{}} a year.</p>"
+    recipe = learn(page.format(12), [claim("Solo", 5), claim("Pro", 9)])
+    assert replay(page.format(14), recipe) == [("Solo", 5), ("Pro", 9)]
+    assert replay(page.format(12) + "<h2>Max</h2><em>€99</em>", recipe) is None
+
+
+def test_two_copies_of_a_price_must_go_on_agreeing():
+    page = card("Pro", "€{}/mo") + "<table><tr><th>Pro<td>€{}/mo</table>"
+    recipe = learn(page.format(9, 9), [claim("Pro", 9)])
+    assert replay(page.format(12, 12), recipe) == [("Pro", 12)]
+    assert replay(page.format(9, 12), recipe) is None
+
+
+def test_a_change_of_features_is_left_to_the_model():
+    page = "<div><h3>Pro</h3><p>€{}</p><ul><li>{} seats</li></ul></div>"
+    recipe = learn(page.format(9, 5), [claim("Pro", 9, includes=("5 seats",))])
+    (offer,) = replay_recipe(parse_page(page.format(12, 5), URL), recipe)
+    assert (offer.amount, offer.includes) == (12, ("5 seats",))
+    assert replay(page.format(9, 3), recipe) is None
+
+
+def test_keeps_a_name_that_a_person_corrected():
+    page = f"<div>{card('Solo', '€{}/mo')}{card('Pro', '€9/mo')}</div>"
+    offers = [claim("Solo", 5), claim("Pro", 9)]
+    recipe = learn_recipe(parse_page(page.format(5), URL), offers, {"Solo": "Freelancers"})
+    assert replay(page.format(6), recipe) == [("Freelancers", 6), ("Pro", 9)]
 
 
 def test_learns_nothing_from_an_answer_that_the_page_does_not_bear_out():
@@ -195,9 +224,9 @@ def test_templates_and_sites_have_keys_of_their_own():
     assert len({template_key(parse_page(p, url)) for p in pages for url in urls}) == 2 * len(pages)
 
 
-@pytest.mark.parametrize("change", [{"version": 2}, {"slots": 3}, {"entries": [{"slot": "x"}]}])
+@pytest.mark.parametrize("change", [{"version": 3}, {"version": 1}, {"slots": [{"setting": 3}]}])
 def test_a_damaged_or_newer_recipe_is_no_recipe(change):
-    assert Recipe.from_json(learn_template("flat")[1].to_json() | change) is None
+    assert opened(learn_template("flat")[1].model_dump(mode="json") | change) is None
 
 
 def test_the_model_is_asked_once_for_each_template_and_redesign():

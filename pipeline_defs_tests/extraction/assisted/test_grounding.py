@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from pipeline_defs.extraction.assisted.verify import verify_offers
+from pipeline_defs.extraction.assisted.grounding import grounded_offers
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Availability, Billing, Method, Offer, Period
 
@@ -17,13 +17,13 @@ PAGE = """
 """
 
 
-def claim(name, amount, evidence, **fields):
+def claim(name, amount, evidence="", **fields):
     amount = None if amount is None else Decimal(amount)
     return Offer(name=name, amount=amount, evidence=evidence, method=Method.MODEL, **fields)
 
 
 def verify(*claims, html=PAGE):
-    return verify_offers(parse_page(html), claims)
+    return grounded_offers(parse_page(html), claims)
 
 
 def test_keeps_a_true_answer_with_the_pages_own_evidence():
@@ -45,11 +45,9 @@ def test_keeps_a_true_answer_with_the_pages_own_evidence():
         pytest.param(claim("Basic", 11, "$10 per month"), id="invented, with true evidence"),
         pytest.param(claim("Basic", 1, "$1"), id="part of a number"),
         pytest.param(claim("Basic", 500, "500 emails"), id="not money"),
-        pytest.param(claim("Basic", 10, "Yours for a mere $10"), id="invented evidence"),
-        pytest.param(claim("Basic", 10, ""), id="no evidence"),
+        pytest.param(claim("Premium", 10), id="an invented name"),
         pytest.param(claim("Pro", 30, "$30"), id="struck"),
-        pytest.param(claim("Pro", 19, "$19"), id="hidden"),
-        pytest.param(claim("Pro", 72, "Save $72"), id="a saving"),
+        pytest.param(claim("Pro", 19, "$19"), id="hidden, with nothing to show it"),
         pytest.param(claim("Pro", 10, "$10 per month"), id="the price of the plan before"),
         pytest.param(claim("Basic", 24, "$24"), id="the price of the plan after"),
         pytest.param(claim("Pro", None, "Contact sales"), id="a neighbour's quote"),
@@ -62,29 +60,79 @@ def test_drops_what_the_page_does_not_show(offer):
     assert verify(offer) == ()
 
 
-def test_drops_prices_that_the_model_swapped_in_a_sentence_or_a_table():
-    swapped = claim("Alder", 2, "€2"), claim("Birch", 1, "€1")
-    assert verify(*swapped, html="<p>Alder is €1, and Birch is €2.</p>") == ()
-    assert verify(*swapped, html="<p>€1 buys Alder, €2 buys Birch.</p>") == ()
-    assert verify(*swapped, html="<table><tr><th>Alder<th>Birch<tr><td>€1<td>€2</table>") == ()
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<p>Alder is €1, and Birch is €2.</p>",
+        "<p>€1 buys Alder, €2 buys Birch.</p>",
+        "<table><tr><th>Alder<th>Birch<tr><td>€1<td>€2</table>",
+        "<table><tr><th>Alder<td>€1<tr><th>Birch<td>€2</table>",
+        "<div><p>Alder</p><p>Birch</p></div><hr><section><p>€1</p><p>€2</p></section>",
+        "<h2>Alder</h2><p>€1</p><h2>Birch</h2><p>€2</p>",
+        "<p>€1</p><h2>Alder</h2><p>€2</p><h2>Birch</h2>",
+        "<div><h3>Alder</h3>€1</div><div><h3>Birch</h3><div><p>All of Alder</p>€2</div></div>",
+    ],
+)
+def test_keeps_true_prices_and_drops_swapped_ones(html):
+    assert len(verify(claim("Alder", 1), claim("Birch", 2), html=html)) == 2
+    assert verify(claim("Alder", 2), claim("Birch", 1), html=html) == ()
 
 
-def test_trusts_no_field_that_the_page_does_not_bear_out():
+@pytest.mark.parametrize(
+    ("name", "amount", "html"),
+    [
+        ("Pro", 29, "<h3>Pro</h3><p>Best value: $29/mo</p>"),
+        ("Pro", 29, "<b>Monthly</b><b>Annual</b><hr><h3>Pro</h3><p>$35</p><p hidden>$29</p>"),
+        ("Pro", 29, "<h3>Pro</h3><p data-annual-price='29'>$35</p>"),
+        ("Pro", 29, "<p>In euros</p><h3>Pro</h3><p>29</p>"),
+        (
+            "Pro",
+            0,
+            "<h3>Pro</h3><p>It is free for everyone who studies or teaches at a school.</p>",
+        ),
+        ("Pro", None, "<h3>Pro</h3><p>Ring Jo</p>"),
+        ("Professional plans", 29, "<h3>Professional</h3><p>$29</p>"),
+        ("Pro+", 29, "<div><h3>Pro</h3>$9</div><div><h3>Pro+</h3>$29</div>"),
+    ],
+)
+def test_keeps_whatever_the_page_says(name, amount, html):
+    assert [offer.amount for offer in verify(claim(name, amount), html=html)] == [amount]
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<table><tr><th><th>Short<th>Long<tr><td>Cut<td>€1<td>€2<tr><td>Dye<td>€3<td>€4</table>",
+        "<h2>Cut</h2><p>Short €1<p>Long €2<h2>Dye</h2><p>Short €3<p>Long €4",
+    ],
+)
+def test_a_name_may_be_joined_from_two_headings(html):
+    names = ["Cut, short", "Cut (Long)", "Dye – Short", "Long dye"]
+    for shift, kept in enumerate([4, 0, 0, 0]):
+        claims = [claim(name, 1 + (n + shift) % 4) for n, name in enumerate(names)]
+        assert len(verify(*claims, html=html)) == kept
+
+
+def test_drops_a_templates_placeholder():
+    html = "<b>Monthly</b><b>Annual</b><hr><h3>Pro</h3><p hidden>$29 {{ plan.period }}</p>"
+    assert verify(claim("Pro", 29), html=html) == ()
+
+
+def test_takes_from_the_page_what_the_model_cannot_know_better():
     invented = claim(
         "Basic",
         10,
-        "$10",
         currency="USD",
+        symbol="US$",
         list_amount=Decimal(30),
         period=Period.YEAR,
-        billed=Billing.ANNUALLY,
-        per_seat=True,
         unit="GB",
-        starting_at=True,
         sku="B-1",
         availability=Availability.OUT_OF_STOCK,
+        includes=("500 Emails per day", "A pony"),
     )
-    assert verify(invented) == (claim("Basic", 10, "Basic: $10 per month", period=Period.MONTH),)
+    true = {"period": Period.MONTH, "symbol": "$", "includes": ("500 emails per day",)}
+    assert verify(invented) == (claim("Basic", 10, "Basic: $10 per month", **true),)
 
 
 def test_corrects_an_annual_rate_that_the_model_calls_monthly():
@@ -100,7 +148,7 @@ def test_accepts_annual_billing_in_words_that_no_rule_knows():
 
 @pytest.mark.parametrize(("claimed", "kept"), [("CAD", "CAD"), ("USD", None), ("EUR", None)])
 def test_a_bare_dollar_is_the_one_that_the_page_names(claimed, kept):
-    html = f"{PAGE}<p>All prices are in CAD.</p>"
+    html = f"{PAGE}<p>We take CAD.</p>"
     assert verify(claim("Basic", 10, "$10", currency=claimed), html=html)[0].currency == kept
 
 

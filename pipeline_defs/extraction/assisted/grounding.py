@@ -1,0 +1,236 @@
+"""Keeps, of an answer's offers, those that the page bears out.
+
+It asks only whether the page says so: the amount and the name stand on it, near each other, and
+the amount is neither struck out nor dead template text. What an amount means is the model's call.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property
+
+from pipeline_defs.extraction.assisted.labels import Label, Labels, words_of
+from pipeline_defs.extraction.assisted.scene import scene_of, stock_state
+from pipeline_defs.extraction.candidates import Candidate, Origin
+from pipeline_defs.extraction.currencies import SIGNS
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lexicon import words
+from pipeline_defs.extraction.names import squashed
+from pipeline_defs.extraction.offers import Availability, Billing, Kind, Offer, Period
+from pipeline_defs.extraction.terms import other_words, read_terms
+from pipeline_defs.extraction.text import excerpt, tidy
+
+MAX_OFFERS = 200
+_MAX_PLACES_TRIED = 40
+_MAX_NAME_LENGTH = 160
+_MAX_INCLUDES = 30
+_LINES_BESIDE = 12
+_CODE = re.compile(r"\b[A-Z]{3}\b")
+_PLACEHOLDER = re.compile(r"\{\{|\{%|\$\{|<%|lorem ipsum", re.IGNORECASE)
+# A script needs some handle on an element in order to show it.
+_HANDLE = re.compile(r"id$|role|aria-|data-|x-|v-|ng-|:")
+_PANEL = re.compile(r"tab|pane|toggle|switch|modal|collaps|accordion|month|year|annual|pric|plan")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """An amount on the page, and the labels that name it."""
+
+    price: Candidate
+    labels: list[Label]
+
+
+@dataclass(frozen=True, slots=True)
+class Grounded:
+    offer: Offer
+    # Everywhere that the page states it, the best first.
+    places: list[Place]
+
+
+def grounded_offers(document: Document, claims: Sequence[Offer]) -> tuple[Offer, ...]:
+    """The claims that the page bears out, with its own symbol, list price, stock and evidence."""
+    return tuple(dict.fromkeys(each.offer for each in ground(document, claims)))
+
+
+def ground(document: Document, claims: Sequence[Offer]) -> list[Grounded]:
+    claims = [c for c in claims[:MAX_OFFERS] if c.amount is None or c.amount.is_finite()]
+    grounds = Grounds(document, (claim.name for claim in claims))
+    return list(filter(None, map(grounds.check, claims)))
+
+
+class Grounds:
+    """A page, with the names that an answer gives its offers."""
+
+    def __init__(self, document: Document, names: Iterable[str | None]) -> None:
+        self._scene = scene = scene_of(document)
+        self._names = set(map(_tidied, names))
+        self._labels = Labels(scene, self._names)
+        self._live = [each for each in scene.candidates if self._is_live(each)]
+        self._by_amount: dict[Decimal | None, list[Candidate]] = defaultdict(list)
+        for price in self._live:
+            self._by_amount[price.amount].append(price)
+        self._sure = set(scene.prices.candidates)
+
+    def check(self, claim: Offer) -> Grounded | None:
+        name = _tidied(claim.name)
+        places = self._named(self._by_amount[claim.amount][:_MAX_PLACES_TRIED], name)
+        if claim.amount is None:
+            places += [
+                Place(_as_quote(label), [label])
+                for label in self._labels.of(name)[:8]
+                if label.is_title
+            ]
+        # A word or a bare number prices only what the page gives no amount of money.
+        places = [p for p in places if self._is_plain(p.price) or not self._has_money(name, p)]
+        places.sort(key=lambda place: self._misfit(claim, place))
+        return Grounded(self._offer(claim, name, places[0]), places) if places else None
+
+    def places_of(self, name: str | None) -> list[Place]:
+        """Every price that stands under a name."""
+        return self._named([each for each in self._live if each in self._sure], _tidied(name))
+
+    def _named(self, prices: list[Candidate], name: str) -> list[Place]:
+        places = [Place(p, labels) for p in prices if (labels := self._labels.naming(p, name))]
+        # A page's one offer may go by the page's title, or by no name.
+        is_title = set(words_of(name)) <= set(words_of(self._scene.title))
+        if places or len(self._names) > 1 or not is_title:
+            return places
+        return [Place(price, []) for price in prices if price.is_money]
+
+    def _is_live(self, price: Candidate) -> bool:
+        if price.is_struck or _PLACEHOLDER.search(f"{price.before} {price.after}"):
+            return False
+        hiding = [box for box in price.box.lineage() if box.hidden]
+        if not hiding or self._scene.prices.switches.over(price.line):
+            return True
+        return any(
+            _PANEL.search(box.marks) or any(map(_HANDLE.match, box.attributes)) for box in hiding
+        )
+
+    def _is_plain(self, price: Candidate) -> bool:
+        return price.is_money and price in self._sure
+
+    def _has_money(self, name: str, place: Place) -> bool:
+        """Whether the name has an amount that comes before the word in pricing it."""
+        if not place.labels:
+            return any(map(self._is_plain, self._live))
+        price, label = place.price, place.labels[0]
+        is_alone = len(other_words(price.line.text)) <= 1 and price.line is not label.line
+        reach = abs(price.line.index - label.line.index) if is_alone and not price.is_money else 40
+        near = [
+            other
+            for line in range(label.line.index - reach, label.line.index + reach + 1)
+            for other in self._scene.prices.written.get(line, ())[:4]
+            if other.amount and not other.is_struck and len(other_words(other.line.text)) <= 2
+        ]
+        return any(
+            label in self._labels.naming(other, name)[:1] for other in near[:_MAX_PLACES_TRIED]
+        )
+
+    def _misfit(self, claim: Offer, place: Place) -> tuple[int, ...]:
+        """One amount may stand twice under a name, on different terms."""
+        price, terms = place.price, self._scene.prices.terms_of(place.price)
+        stated = ((terms.period, claim.period), (terms.billed, claim.billed))
+        return (
+            sum(None not in pair and pair[0] is not pair[1] for pair in stated),
+            not self._is_plain(price),
+            squashed(price.line.text[:400]) != squashed(claim.evidence[:400]),
+            price.box.hidden,
+            not price.is_written,
+            len(other_words(f"{price.before} {price.after}")) > 2,
+            abs(price.line.index - place.labels[0].line.index) if place.labels else 0,
+        )
+
+    def _offer(self, claim: Offer, name: str, place: Place) -> Offer:
+        price, prices = place.price, self._scene.prices
+        # "Pro", "PRO" and "Pro plan" must be one offer from one answer to the next.
+        if place.labels and _plain_name(place.labels[0].text) == _plain_name(name):
+            name = tidy(place.labels[0].text)
+        terms, own = prices.terms_of(price), read_terms(price.before, price.after)
+        period = own.period or claim.period or terms.period
+        billed = terms.billed or claim.billed
+        if period is Period.YEAR:
+            billed = billed or Billing.ANNUALLY
+        unit = claim.unit if claim.unit and self._is_beside(price, claim.unit) else terms.unit
+        quoted = excerpt(price.line.text, price.start, price.end)
+        includes = (self._line_texts.get(squashed(text)) for text in claim.includes[:_MAX_INCLUDES])
+        return replace(
+            claim,
+            name=name or None,
+            sku=None,
+            amount=price.amount,
+            currency=self._currency(price, claim.currency),
+            symbol=price.symbol,
+            list_amount=self._list_amount(price, claim.list_amount),
+            period=period,
+            billed=billed,
+            per_seat=claim.per_seat or terms.per_seat,
+            unit=unit and tidy(unit[:40]),
+            starting_at=claim.starting_at or terms.starting_at,
+            one_time=period is None and (claim.one_time or terms.one_time),
+            availability=self._stock(place) if claim.kind is Kind.PRODUCT else None,
+            includes=tuple(dict.fromkeys(filter(None, includes))),
+            evidence=quoted if name in quoted else excerpt(f"{name[:60]}: {quoted}"),
+        )
+
+    def _is_beside(self, price: Candidate, text: str) -> bool:
+        page, line = self._scene.page, price.line
+        near = [*page.before(line, _LINES_BESIDE), *page.after(line, _LINES_BESIDE)]
+        texts = [price.before, price.after, *(each.text[:400] for each in near)]
+        return set(words_of(text)) <= set(words_of(" ".join(texts)))
+
+    def _currency(self, price: Candidate, claimed: str | None) -> str | None:
+        """A bare "$" is the claimed dollar only on a page that names that dollar and no other."""
+        if price.currency or not price.is_money:
+            return price.currency
+        possible = self._codes.intersection(SIGNS.get(price.symbol or "", self._codes))
+        return claimed if possible == {claimed} else None
+
+    def _list_amount(self, price: Candidate, claimed: Decimal | None) -> Decimal | None:
+        if not price.is_money or price.amount is None:
+            return None
+        prices, index = self._scene.prices, price.line.index
+        beside = (p.amount for near in (-1, 0, 1) for p in prices.written.get(index + near, ()))
+        is_shown = claimed and claimed.is_finite() and claimed > price.amount and claimed in beside
+        return prices.former_amount(price) or (claimed if is_shown else None)
+
+    def _stock(self, place: Place) -> Availability | None:
+        """What the nearest line that speaks of stock says, within the offer's own box."""
+        page, line = self._scene.page, place.price.line
+        box = page.root
+        if place.labels and len(self._names) > 1:
+            box = place.price.box.shared_with(place.labels[0].box)
+        near = [line, *page.after(line, _LINES_BESIDE), *page.before(line, _LINES_BESIDE)]
+        near.sort(key=lambda each: abs(each.index - line.index))
+        own = (x for x in near if x.index in box.span and x.index not in self._scene.asides)
+        return next(filter(None, map(stock_state, own)), None)
+
+    @cached_property
+    def _codes(self) -> set[str]:
+        """The currencies that the page writes, leaving aside the choices of a menu."""
+        lines = (x for x in self._scene.page.lines if not x.hidden and x.box.tag != "option")
+        written = {code for line in lines for code in _CODE.findall(line.text) if code in SIGNS}
+        return written | {each.currency for each in self._live if each.currency}
+
+    @cached_property
+    def _line_texts(self) -> dict[str, str]:
+        lines = (line.text for line in self._scene.page.lines if len(line.text) <= 200)
+        return {key: tidy(text) for text in lines if (key := squashed(text))}
+
+
+def _tidied(name: str | None) -> str:
+    return tidy((name or "")[:_MAX_NAME_LENGTH])
+
+
+def _plain_name(name: str) -> str:
+    return " ".join(words("plans.plan").sub("", name.lower()).split())
+
+
+def _as_quote(label: Label) -> Candidate:
+    """A tier that has a name and no price at all is priced on request."""
+    line, start, end = label.line, label.start, label.end
+    return Candidate(
+        origin=Origin.QUOTE, line=line, box=label.box, start=start, end=end, amount=None
+    )
