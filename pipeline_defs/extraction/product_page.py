@@ -8,6 +8,7 @@ from pipeline_defs.extraction.buy_box.heading import find_headings, page_names
 from pipeline_defs.extraction.buy_box.ranking import CERTAIN, LIKELY, ShownPrice
 from pipeline_defs.extraction.buy_box.reader import BuyBox, read_around_controls, read_buy_box
 from pipeline_defs.extraction.buy_box.roles import Role
+from pipeline_defs.extraction.buy_box.variant_table import read_variant_table
 from pipeline_defs.extraction.claims import Claims, gather_claims, main_product
 from pipeline_defs.extraction.coupons import coupon_offer
 from pipeline_defs.extraction.currencies import SIGNS
@@ -31,6 +32,8 @@ _COULD_BE_CENTS = 1000
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ProductPage:
     offers: tuple[Offer, ...] = ()
+    # The chance that the offers are right.
+    confidence: float = 1.0
     doubtful: bool = False
     box: BuyBox
     # Markup describes a main product, with or without a price.
@@ -115,7 +118,9 @@ def _name(products: list[Product], heading: str | None, document: Document) -> s
 
 def _conclude(document: Document, claims: Claims, box: BuyBox, name: str | None) -> ProductPage:
     page = ProductPage(box=box, has_markup=any(not p.assumed for p in claims.products))
-    verdict = weigh(claims, box) if claims.variants else _from_text_alone(document, page)
+    verdict = _from_table(document, claims, page, name) or (
+        weigh(claims, box) if claims.variants else _from_text_alone(document, page)
+    )
     if not (verdict and verdict.shown) and _is_a_grid(document, claims, box):
         return replace(page, is_listing=True)
     if verdict is None or not _is_for_sale_here(document, verdict, page):
@@ -130,7 +135,37 @@ def _conclude(document: Document, claims: Claims, box: BuyBox, name: str | None)
         offers = (offers[0], coupon, *offers[1:])
     stated = bool(claims.variants) and not any(p.assumed for p in claims.products)
     shown = verdict.shown and box.price is not None
-    return replace(page, offers=offers, doubtful=verdict.doubtful, stated=stated, shown=shown)
+    page = replace(page, offers=offers, doubtful=verdict.doubtful, stated=stated, shown=shown)
+    return replace(page, confidence=_confidence(page))
+
+
+def _confidence(page: ProductPage) -> float:
+    """By the kind of evidence: (right + 1) / (all + 2) among the labelled pages of that kind."""
+    if page.doubtful:
+        # Too few labelled pages are doubtful to give a rate. Each has two rival readings.
+        return 0.5
+    if page.offers[0].method is Method.BUY_BOX:
+        return 0.97
+    return 0.99 if page.shown else 0.88
+
+
+def _from_table(
+    document: Document, claims: Claims, page: ProductPage, name: str | None
+) -> Verdict | None:
+    """A table's rows, where the page sells one thing and markup gives at most a range for it."""
+    box = page.box
+    if len(claims.variants) > 1 or any(v.high_amount is None for v in claims.variants):
+        return None
+    rows = read_variant_table(box, name)
+    if box.price is None or box.price.sighting.amount not in {row.amount for row in rows}:
+        return None
+    is_product = page.has_markup or page_kinds.claims_to_be_a_product(document)
+    if page_kinds.is_listing(document) or page_kinds.is_cart_or_search(document):
+        return None
+    if not (is_product or box.says_add_to_cart() or box.has_cart_control()):
+        return None
+    shown = box.price.sighting.amount
+    return Verdict(tuple(sorted(rows, key=lambda row: row.amount != shown)), shown=True)
 
 
 def _from_text_alone(document: Document, page: ProductPage) -> Verdict | None:
@@ -219,12 +254,15 @@ def _filled_in(
     first = variants[0].offer
     stated = (offer.currency for product in claims.products for offer in product.offers)
     currency = first.currency or next(filter(None, stated), None) or _page_currency(box, document)
+    sightings = [*([box.price.sighting] if box.price else []), *box.scan.sightings]
+    signs = dict.fromkeys(sighting.sign for sighting in sightings if sighting.sign)
     filled = []
     for variant in variants:
         offer = variant.offer
         own_name = name if offer.method is Method.META or not offer.name else offer.name
-        if own_name != offer.name or not offer.currency:
-            offer = replace(offer, name=own_name, currency=offer.currency or currency)
+        own_currency = offer.currency or currency
+        symbol = next((s for s in signs if own_currency in (None, *SIGNS[s])), None)
+        offer = replace(offer, name=own_name, currency=own_currency, symbol=symbol)
         if len(variants) == 1 and not (offer.sku and offer.availability):
             stock = (p.availability for p in claims.products)
             offer = replace(
@@ -234,7 +272,7 @@ def _filled_in(
                 or next(filter(None, stock), None)
                 or box.availability(),
             )
-        filled.append(variant if offer is variant.offer else replace(variant, offer=offer))
+        filled.append(replace(variant, offer=offer))
     return filled
 
 

@@ -45,6 +45,7 @@ def _priced(document: Document, product: ProductPage) -> Reading:
         outcome=PageOutcome.PRICED,
         offers=product.offers,
         title=document.title,
+        confidence=product.confidence,
         doubtful=product.doubtful,
     )
 

@@ -129,6 +129,9 @@ def _overrules(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox) -
     is_rival = is_converted or _is_plausible(price, first)
     if _is_beside_name(price):
         return is_rival or price.score >= CERTAIN
+    # Meta tags are the least looked after, and a marked sale is seldom anything but the price.
+    if first.offer.method is Method.META and price.list_amount:
+        return price.score >= CERTAIN
     return is_rival and price.score >= CERTAIN and 0 <= price.sighting.line < _NEAR_LINES
 
 

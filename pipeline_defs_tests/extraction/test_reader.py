@@ -85,6 +85,25 @@ def test_sources_that_disagree_unseen_are_doubtful():
     assert (reading.offers[0].amount, reading.doubtful) == (45, True)
 
 
+def test_confidence_falls_with_the_evidence():
+    shown = f'<p class="price">$45.00</p>{BUTTON}'
+    disputed = '<meta property="og:price:amount" content="39.00">' + product(45)
+    pages = [(shown, product(45)), (shown, ""), (BUTTON, product(45)), (BUTTON, disputed)]
+    both, text, markup, doubtful = (read(page(*parts)).confidence for parts in pages)
+    assert 1 > both > text > markup > doubtful
+    assert doubtful <= 0.5
+
+
+@pytest.mark.parametrize(
+    ("shown", "currency", "symbol"),
+    [("45,00 zł", "PLN", "zł"), ("$45.00", None, "$"), ("", "USD", None)],
+)
+def test_every_variant_has_the_currency_as_the_page_writes_it(shown, currency, symbol):
+    variants = [{"sku": f"TK-{n}", "price": n, "priceCurrency": currency} for n in (45, 55)]
+    html = page(f'<p class="price">{shown}</p>{BUTTON}', product(variants), lang="en")
+    assert [offer.symbol for offer in read(html).offers] == [symbol, symbol]
+
+
 def test_the_page_settles_a_disagreement():
     meta = '<meta property="og:price:amount" content="39.00">'
     reading = read(page(f"<p>$39.00</p>{BUTTON}", head=meta + product(45)))
@@ -133,7 +152,7 @@ def test_evidence_quotes_the_page():
         "availability": "in_stock",
         "kind": "product",
         "one_time": False,
-        "symbol": None,
+        "symbol": "$",
         "includes": [],
         "method": "json_ld",
         "evidence": "Now $45.00 each",

@@ -94,18 +94,11 @@ def _ranked(nodes: Iterable[LexborNode], names: list[str], at_least: float) -> l
         score = best_likeness(text, names)
         is_contender = score >= ALIKE or len(found) < _MAX_HEADINGS
         if text and is_contender and (penalty := _penalty(node)) < 1:
-            if penalty and score < _EXACT and node.tag != "h1" and _is_in_link(node):
-                # A link with a similar name leads to a similar product.
-                continue
             found[node.mem_id] = (
                 round(score, 1) - penalty,
                 Heading(node, text, score, not penalty),
             )
     return [heading for _, heading in sorted(found.values(), key=lambda entry: -entry[0])]
-
-
-def _is_in_link(node: LexborNode) -> bool:
-    return any(element.tag == "a" for element in islice(lineage(node), 8))
 
 
 def _is_small(node: LexborNode) -> bool:

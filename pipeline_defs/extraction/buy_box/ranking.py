@@ -126,6 +126,9 @@ def _score(sighting: Sighting, scan: Scan) -> float:
         return score - 1 + 0.25 * sighting.line
     following = "\n".join(ln.text for ln in scan.lines[sighting.line :][:8] if len(ln.text) < 60)
     score += score > -1 and stems("shops.buy").search(following.lower()) is not None
+    if not (sighting.in_price_element or sighting.labelled) and sighting.role is Role.PLAIN:
+        note = " ".join(line.text[:60] for line in scan.lines[sighting.line :][:2])
+        score += stems("shops.price-note").search(note.lower()) is not None
     return score - min(sighting.line / 15, 3)
 
 

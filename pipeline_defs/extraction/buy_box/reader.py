@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from pipeline_defs.extraction.buy_box.controls import block_with_money, places_to_look
 from pipeline_defs.extraction.buy_box.heading import Heading
@@ -16,7 +16,7 @@ from pipeline_defs.extraction.buy_box.ranking import (
     shown_price,
 )
 from pipeline_defs.extraction.buy_box.roles import Role
-from pipeline_defs.extraction.buy_box.scan import Scan, Sighting
+from pipeline_defs.extraction.buy_box.scan import Scan
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lexicon import any_of, stems
 from pipeline_defs.extraction.lines import Line, box_of
@@ -36,7 +36,6 @@ _DETAIL_LINES = 30
 _BLOCK_LINES = 15
 _ALONE = 12
 _ASIDES = (Role.CHARGE, Role.SAVING, Role.NET, Role.UNIT)
-_BUTTON_LINES = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +64,7 @@ class BuyBox:
         # A headline or a salary stands there too, but in a phrase, or as plain text.
         is_marked = own.in_price_element or own.labelled or self.price.list_amount
         is_alone = own.set_apart and not own.introduced
-        if not (is_marked or (is_alone and (own.emphasised or self._has_button_below(own)))):
+        if not (is_marked or (is_alone and own.emphasised)):
             return False
         others = (s for s in self.scan.sightings if s.role is Role.OTHER_PRODUCT)
         return not any(0 <= other.line <= own.line + 2 for other in others)
@@ -103,27 +102,11 @@ class BuyBox:
         return self.scan.has_cart_control
 
     def availability(self) -> Availability | None:
-        """What the box says of stock. Themes ship both messages, so a conflict says nothing."""
-        sold_out = False
-        for line in self._details():
-            if len(line.text) >= 50:
-                continue
-            text = line.text.lower()
-            if stems("shops.sold-out").search(text):
-                sold_out = True
-            elif stems("shops.in-stock").search(text) or _offers_to_sell(line):
-                return None if sold_out else Availability.IN_STOCK
-        return Availability.OUT_OF_STOCK if sold_out else None
+        return availability_in(self._details())
 
     def sku(self) -> str | None:
         matches = (_SKU.search(line.text[:120]) for line in self._details())
         return next((match[1] for match in matches if match), None)
-
-    def _has_button_below(self, price: Sighting) -> bool:
-        """Whatever it says: it may be in a language that is not known here."""
-        below = islice(self._details(), max(0, price.line) + 1, price.line + _BUTTON_LINES)
-        is_below = any(line.runs[0].box.is_within(("button",), 2) for line in below)
-        return is_below and not price.box.is_within(("button",), 2)
 
     def _details(self) -> Iterator[Line]:
         """The lines from the heading to a little way below the price."""
@@ -132,6 +115,18 @@ class BuyBox:
             if number >= self.scan.own_line_count:
                 return
             yield self.scan.lines[number]
+
+
+def availability_in(lines: Iterable[Line]) -> Availability | None:
+    """What the lines say of stock. Themes ship both messages, so a conflict says nothing."""
+    sold_out = False
+    for line in lines:
+        text = line.text.lower() if len(line.text) < 50 else ""
+        if stems("shops.sold-out").search(text):
+            sold_out = True
+        elif text and (stems("shops.in-stock").search(text) or _offers_to_sell(line)):
+            return None if sold_out else Availability.IN_STOCK
+    return Availability.OUT_OF_STOCK if sold_out else None
 
 
 def read_buy_box(

@@ -62,9 +62,12 @@ class Surveyor:
         # From the outside in, since one answer about a grid covers all its cards.
         return any(map(self._is_foreign, reversed(self._below_heading(box))))
 
+    def holds_heading(self, box: Box) -> bool:
+        return box.node.mem_id in self._around_heading
+
     def _below_heading(self, box: Box) -> list[Box]:
         """The boxes around this one that do not hold the heading too."""
-        return list(takewhile(lambda b: b.node.mem_id not in self._around_heading, box.lineage(16)))
+        return list(takewhile(lambda b: not self.holds_heading(b), box.lineage(16)))
 
     def _named_role(self, near: list[Box]) -> Role | None:
         """What a caption or a class says of the boxes that hold this amount and no other."""

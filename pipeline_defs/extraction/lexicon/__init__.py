@@ -17,10 +17,16 @@ _REFERENCE = re.compile(r"<([a-z.]+(?:-[a-z]+)*)>")
 
 
 @cache
-def any_of(entry: str) -> str:
-    """A pattern for any word of an entry, which is named for its file too, as `terms.month`."""
+def listed(entry: str) -> tuple[str, ...]:
+    """An entry's words, in order. An entry is named for its file too, as `terms.month`."""
     topic, _, name = entry.partition(".")
-    pattern = "|".join(_entries(topic)[name].split()).replace("_", r"[\s-]")
+    return tuple(_entries(topic)[name].split())
+
+
+@cache
+def any_of(entry: str) -> str:
+    """A pattern for any word of an entry."""
+    pattern = "|".join(listed(entry)).replace("_", r"[\s-]")
     return f"(?:{_REFERENCE.sub(lambda other: any_of(other[1]), pattern)})"
 
 

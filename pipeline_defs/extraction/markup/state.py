@@ -12,6 +12,7 @@ from itertools import islice
 
 from pipeline_defs.extraction.currencies import PageLocale, currency_code, minor_digits
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lexicon import anywhere, listed
 from pipeline_defs.extraction.markup.lenient_json import parse_json, salvage, value_at
 from pipeline_defs.extraction.markup.values import (
     MAX_OFFERS,
@@ -25,42 +26,8 @@ from pipeline_defs.extraction.offers import Availability, Method, Offer
 
 _Object = dict[str, object]
 
-# Keys are compared in lower case, without underscores. Earlier ones are preferred.
-_NAME_KEYS = ("name", "title", "productname", "producttitle", "displayname", "itemname")
-_MAIN_PRICE_KEYS = (
-    *("saleprice", "specialprice", "finalprice", "currentprice", "sellingprice", "offerprice"),
-    *("discountedprice", "primaryprice", "productprice"),
-)
-_PRICE_KEYS = (
-    *_MAIN_PRICE_KEYS,
-    *(
-        "priceincents",
-        "pricecents",
-        "price",
-        "pricev2",
-        "prices",
-        "pricing",
-        "priceinfo",
-        "pricerange",
-    ),
-)
-_INNER_KEYS = (
-    *_PRICE_KEYS,
-    *("current", "sale", "sales", "final", "now", "discounted", "centamount", "cents", "gross"),
-    *("value", "amount", "minvariantprice", "minimumprice", "min", "regularprice", "formatted"),
-)
-_LIST_KEYS = (
-    "compareatprice",
-    "listprice",
-    "regularprice",
-    "originalprice",
-    "oldprice",
-    "wasprice",
-)
-_SCALE_KEYS = ("fractiondigits", "currencyminorunit", "precision")
-_CURRENCY_KEYS = ("currency", "currencycode", "pricecurrency", "currencyiso")
-_STOCK_KEYS = ("available", "availableforsale", "instock", "isinstock", "isavailable")
-_LISTING_KEY = re.compile(r"related|recommend|similar|upsell|cross|accessor|recent|cart|impression")
+_PRICE_KEYS = (*listed("shops.main-price-keys"), *listed("shops.other-price-keys"))
+_INNER_KEYS = (*_PRICE_KEYS, *listed("shops.amount-keys"))
 _ASSIGNMENT = re.compile(r"""[=(]\s?(?=\{\s*"|\[\s*\{\s*")|JSON\.parse\((?=")""")
 _FLIGHT_CHUNK = re.compile(r'__next_f\.push\(\[1,\s?(?=")')
 _FLIGHT_ROW = re.compile(r"^[0-9a-f]{1,5}:(?=[\[{])", re.MULTILINE)
@@ -81,8 +48,8 @@ def read_state(document: Document, names: list[str]) -> list[Product]:
     longest = (max(_PLAIN_WORD.findall(name), key=len, default="") for name in names)
     words = {form for word in longest for form in (word, word.title(), word.lower())}
     products: list[Product] = []
-    for item, listed in islice(_objects(list(_states(document, words))), _MAX_OBJECTS):
-        if len(products) < 200 and (product := _product(item, listed, document.locale)):
+    for item, is_listed in islice(_objects(list(_states(document, words))), _MAX_OBJECTS):
+        if len(products) < 200 and (product := _product(item, is_listed, document.locale)):
             products.append(product)
     return products
 
@@ -151,13 +118,13 @@ def _values_after(opening: re.Pattern[str], text: str, limit: int) -> Iterator[o
 def _objects(states: list[object]) -> Iterator[tuple[_Object, bool]]:
     stack: list[tuple[object, bool]] = [(state, False) for state in reversed(states)]
     while stack:
-        value, listed = stack.pop()
+        value, is_listed = stack.pop()
         if isinstance(value, list):
-            stack += [(v, listed) for v in reversed(value) if isinstance(v, _CONTAINERS)]
+            stack += [(v, is_listed) for v in reversed(value) if isinstance(v, _CONTAINERS)]
         elif isinstance(value, dict):
-            yield value, listed
+            yield value, is_listed
             stack.extend(
-                (child, listed or _holds_a_listing(key))
+                (child, is_listed or _holds_a_listing(key))
                 for key, child in reversed(value.items())
                 if child and isinstance(child, _CONTAINERS) and key != "variants"
             )
@@ -165,30 +132,30 @@ def _objects(states: list[object]) -> Iterator[tuple[_Object, bool]]:
 
 @lru_cache(maxsize=4096)
 def _holds_a_listing(key: str) -> bool:
-    return _LISTING_KEY.search(key.lower()) is not None
+    return anywhere("shops.listing-keys").search(key.lower()) is not None
 
 
 def _plain_keys(item: _Object) -> _Object:
     return {key.lower().replace("_", ""): value for key, value in item.items()}
 
 
-def _first(item: _Object, keys: tuple[str, ...]) -> object:
-    return next((item[key] for key in keys if item.get(key) is not None), None)
+def _first(item: _Object, entry: str) -> object:
+    return next((item[key] for key in listed(entry) if item.get(key) is not None), None)
 
 
-def _product(raw: _Object, listed: bool, locale: PageLocale) -> Product | None:
+def _product(raw: _Object, is_listed: bool, locale: PageLocale) -> Product | None:
     joined_keys = " ".join(raw)
     if "rice" not in joined_keys and "ricing" not in joined_keys and "variants" not in raw:
         return None
     item = _plain_keys(raw)
-    name = text_of(_first(item, _NAME_KEYS))
-    if not name and item.keys().isdisjoint(_MAIN_PRICE_KEYS):
+    name = text_of(_first(item, "shops.name-keys"))
+    if not name and item.keys().isdisjoint(listed("shops.main-price-keys")):
         return None
     parts = (_variant(part, name, locale) for part in _variant_objects(item.get("variants")))
     variants = tuple(filter(None, parts)) or tuple(filter(None, [_variant(item, name, locale)]))
     if not variants:
         return None
-    return Product(name=name, sku=text_of(item.get("sku")), variants=variants, listed=listed)
+    return Product(name=name, sku=text_of(item.get("sku")), variants=variants, listed=is_listed)
 
 
 def _variant_objects(value: object) -> list[_Object]:
@@ -204,15 +171,15 @@ def _variant(item: _Object, product_name: str | None, locale: PageLocale) -> Var
     if price is None:
         return None
     amount, currency, key = price
-    listed = _price(item, (*_LIST_KEYS, "price"), locale, currency)
-    in_stock = _first(item, _STOCK_KEYS)
+    former = _price(item, listed("shops.list-price-keys"), locale, currency)
+    in_stock = _first(item, "shops.stock-keys")
     stock = Availability.IN_STOCK if in_stock else Availability.OUT_OF_STOCK
     offer = Offer(
-        name=full_name(product_name, text_of(_first(item, _NAME_KEYS))),
+        name=full_name(product_name, text_of(_first(item, "shops.name-keys"))),
         sku=text_of(item.get("sku")),
         amount=amount,
         currency=currency,
-        list_amount=listed[0] if listed and listed[0] > amount else None,
+        list_amount=former[0] if former and former[0] > amount else None,
         availability=stock if isinstance(in_stock, bool) else None,
         method=Method.EMBEDDED_STATE,
         evidence=f"{key}: {amount:f} {currency or ''}".strip(),
@@ -231,7 +198,7 @@ def _price(
     item: _Object, keys: tuple[str, ...], locale: PageLocale, currency: str | None, depth: int = 0
 ) -> tuple[Decimal, str | None, str] | None:
     """The amount, its currency and its key, through any wrappers such as `{"amount": ...}`."""
-    stated = _first(item, _CURRENCY_KEYS)
+    stated = _first(item, "shops.currency-keys")
     currency = currency_code(stated.get("code") if isinstance(stated, dict) else stated) or currency
     for key in keys:
         value = item.get(key)
@@ -252,7 +219,7 @@ def _scale(item: _Object, key: str, value: object, currency: str | None) -> int:
     """How many of a whole number's digits are decimals."""
     if not str(value).isdigit():
         return 0
-    digits = _first(item, _SCALE_KEYS)
+    digits = _first(item, "shops.scale-keys")
     if isinstance(digits, int) and 0 <= digits <= 4:
         return digits
     return minor_digits(currency) if "cent" in key else 0

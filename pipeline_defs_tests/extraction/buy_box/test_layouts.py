@@ -28,6 +28,7 @@ ON_SALE_FROM_60 = [
     "<div>Старая цена: 60 руб.</div><div>Цена: 45 руб.</div><div>Экономия 15 руб.</div>",
     "<dl><dt>通常価格</dt><dd>60円</dd><dt>販売価格</dt><dd>45円(税込)</dd><dt>送料</dt><dd>5円</dd></dl>",
     '<p class="price has-strikethrough"><i class="strike">$60.00</i> <i>$45.00</i></p>',
+    '<dl><dt>Est. value:<dd class="price">$60.00<dt>Clearance price:<dd class="price">$45.00</dl>',
     '<span class="was">$60</span> <span class="now">$45</span>',
     "<p>Was $60.00 Now $45.00 Save $15.00</p>",
     '<div class="price sale"><div>$60.00</div><div>$45.00</div><div>Save 25%</div></div>',

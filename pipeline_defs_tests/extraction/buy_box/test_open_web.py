@@ -39,7 +39,8 @@ BOXES = {
     "rows like a price list": '<dl class="pricing"><dt>Market value<dd>$60<dt>Dealer discount'
     '<dd>-$15<dt>Internet price<dd class="final-price">$45</dl>',
     "an advertisement with no cart": "<h3>45 TL <a>Kredi</a></h3>",
-    "a button in an unknown language": "<p>45 €</p><button>Pirk dabar</button>",
+    "a note on tax beside plain text": "<p>Made of steel.</p>" * 25
+    + f"<p>45,00 €</p><p>inkl. MwSt.</p>{BUTTON}",
     "sellers' offers below a range": f'<p class="price">45 – 60 €</p>{OTHERS}',
     "a price far below, by its button": f"{FILLER}<div><p>€45.00</p>{BUTTON}</div>",
 }
@@ -79,6 +80,12 @@ def test_an_amount_under_the_heading_is_not_always_a_price(box):
 def test_markup_and_box_together(box, stated):
     reading = read(page(box + BUTTON, head=product(stated)))
     assert (reading.offers[0].amount, reading.doubtful) == (45, False)
+
+
+def test_a_marked_sale_overrules_a_meta_tag_that_the_page_shows_nowhere():
+    box = "<p>Made of steel.</p>" * 16 + f'<p class="price"><s>$60.00</s> $45.00</p>{BUTTON}'
+    reading = read(page(box, head='<meta property="og:price:amount" content="9.00">'))
+    assert (reading.offers[0].amount, reading.doubtful) == (45, True)
 
 
 def test_one_sign_between_an_old_price_and_a_new():
