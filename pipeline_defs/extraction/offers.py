@@ -48,6 +48,10 @@ class Method(StrEnum):
     MODEL = "model"
 
 
+MARKUP = frozenset({Method.JSON_LD, Method.MICRODATA, Method.META, Method.EMBEDDED_STATE})
+ASSISTED = frozenset({Method.RECIPE, Method.MODEL})
+
+
 class PageOutcome(StrEnum):
     """How a page's HTML alone can end a check."""
 

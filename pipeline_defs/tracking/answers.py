@@ -14,7 +14,7 @@ from pipeline_defs.extraction.assisted.grounding import Grounds, ground
 from pipeline_defs.extraction.assisted.outline import outline_of
 from pipeline_defs.extraction.assisted.upgrade import still_whole
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.offers import Kind, Method, Offer, Reading
+from pipeline_defs.extraction.offers import MARKUP, Kind, Method, Offer, Reading
 from pipeline_defs.tracking.identity import name_key, terms_of
 from pipeline_defs.tracking.prompts import INSTRUCTIONS, PageOffers, claimed_offers
 
@@ -22,7 +22,6 @@ from pipeline_defs.tracking.prompts import INSTRUCTIONS, PageOffers, claimed_off
 _MAX_FLAWED_TRIES = 2
 _VERSION = 2
 _ASSISTED = (Method.MODEL, Method.RECIPE)
-_MARKUP = (Method.JSON_LD, Method.MICRODATA, Method.META, Method.EMBEDDED_STATE)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -114,7 +113,7 @@ def overlooked(
 
 def with_markup(reading: Reading, answered: Sequence[Offer]) -> tuple[Offer, ...]:
     """A product's answer, with what the model does not see: SKUs, and the variants in markup."""
-    declared = [each for each in reading.offers if each.sku or each.method in _MARKUP]
+    declared = [each for each in reading.offers if each.sku or each.method in MARKUP]
     if reading.is_pricing_page or not declared or not answered:
         return tuple(answered)
     main, offers = declared[0], []

@@ -1,15 +1,17 @@
 """Works out what a finding means for its page. Pure: `recording` writes the result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from pipeline_defs.db.tables.catalog import CheckOutcome
-from pipeline_defs.extraction.offers import Offer, Reading
+from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind
+from pipeline_defs.extraction.offers import Kind, Offer, Reading
 from pipeline_defs.tracking import redirects
 from pipeline_defs.tracking.changes import Comparison, compare, repeat
-from pipeline_defs.tracking.pages import TrackedPage
+from pipeline_defs.tracking.edits import Edits, read_by
+from pipeline_defs.tracking.pages import KeptVersion, TrackedPage
+from pipeline_defs.tracking.versions import PageVersion
 
 SUCCESSES = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY, CheckOutcome.NO_PRICE)
 
@@ -39,6 +41,8 @@ class Finding:
     spared: tuple[Offer, ...] = ()
     title: str | None = None
     source: Source | None = None
+    # The page that `offers` were read from.
+    version: PageVersion | None = None
     # The page may well have a price, which could not be pinned down.
     is_in_doubt: bool = False
     # A doubtful reading. It is kept for a person to review, and none of it is stored as a price.
@@ -56,6 +60,8 @@ class Check:
     outcome: CheckOutcome
     reason: str | None = None
     comparison: Comparison = field(default_factory=Comparison)
+    # To be kept in place of the page's last version.
+    new_version: KeptVersion | None = None
 
     @property
     def is_waiting(self) -> bool:
@@ -83,8 +89,11 @@ def conclude(page: TrackedPage, finding: Finding, now: datetime) -> Check:
     after = replace(page, state=state, last_checked_at=checked_at, title=title or page.title)
     check = Check(page=after, checked_at=checked_at, outcome=finding.outcome, reason=finding.reason)
     if source and finding.offers:
+        assert finding.version, "offers are read from a page"
+        edits = Edits(page, finding.version, finding.offers)
         awaited = page.state.unconfirmed or {}
-        comparison = compare(page.offers, finding.offers, awaited, finding.spared)
+        comparison = compare(page.offers, finding.offers, awaited, edits, finding.spared)
+        check = _with_version(check, finding.version, finding.offers)
         return _with_offers(check, comparison, source, page.state.is_rechecking)
     if finding.outcome is CheckOutcome.GONE:
         return _gone(check)
@@ -113,6 +122,18 @@ def _for_review(page: TrackedPage, finding: Finding, now: datetime) -> Mapping[s
         offers = [offer.json_fields() for offer in reading.offers]
         return {"checked_at": now.isoformat(), "confidence": reading.confidence, "offers": offers}
     return None if finding.outcome in (*SUCCESSES, CheckOutcome.GONE) else page.state.best_reading
+
+
+def _with_version(check: Check, version: PageVersion, offers: Sequence[Offer]) -> Check:
+    """Notes what read the page. A product's page is not kept, since its digest costs a walk."""
+    page = check.page
+    state = replace(page.state, read_by=read_by(offers, version))
+    check = replace(check, page=replace(page, state=state))
+    if page.version:
+        is_new = page.version.digest != version.digest
+    else:
+        is_new = page.kind is ItemKind.PRICING or any(o.kind is not Kind.PRODUCT for o in offers)
+    return replace(check, new_version=version.pack(check.checked_at)) if is_new else check
 
 
 def _with_offers(check: Check, comparison: Comparison, source: Source, is_recheck: bool) -> Check:

@@ -6,12 +6,13 @@ from functools import cached_property
 
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.offers import Kind, Offer, PageOutcome, Reading
+from pipeline_defs.extraction.offers import ASSISTED, Kind, Offer, PageOutcome, Reading
 from pipeline_defs.tracking.answers import Answer, overlooked, with_markup
 from pipeline_defs.tracking.changes import is_rejected
 from pipeline_defs.tracking.checks import Finding, Source
 from pipeline_defs.tracking.identity import match_offers
 from pipeline_defs.tracking.pages import TrackedPage
+from pipeline_defs.tracking.versions import PageVersion
 
 _IN_DOUBT = "The page leaves its price in doubt, so none was stored."
 _INVENTED = "The model gave no price that stands on the page."
@@ -31,6 +32,12 @@ class Look:
     source: Source
     document: Document
     reading: Reading
+    # The page before its scripts ran, if `document` is what a browser drew.
+    undrawn: Document | None = None
+
+    @property
+    def version(self) -> PageVersion:
+        return PageVersion(*filter(None, (self.undrawn, self.document)))
 
     @cached_property
     def last_answer(self) -> Answer | None:
@@ -63,6 +70,7 @@ class Look:
             offers=reading.offers,
             title=reading.title,
             source=self.source,
+            version=self.version,
         )
         if reading.doubtful or (reading.offers and self.is_overruled):
             reason = f"{reading.reason or _IN_DOUBT} {advice}".strip()
@@ -87,7 +95,13 @@ class Look:
         if not answer.offers:
             finding = self.after_failure(_INVENTED) if answer.flawed_tries else self.by_reader()
             return replace(finding, answer=answer.to_json())
-        standing = self.page.standing_offers
+        # What only an older reader found, and neither today's nor the model does, was misread.
+        amounts = {offer.amount for offer in reading.offers}
+        standing = tuple(
+            offer
+            for offer in self.page.standing_offers
+            if offer.method in ASSISTED or offer.amount in amounts
+        )
         return Finding(
             outcome=CheckOutcome(outcome_of(offers)),
             offers=offers,
@@ -95,5 +109,6 @@ class Look:
             spared=standing if answer.flawed_tries else overlooked(self.document, offers, standing),
             title=reading.title,
             source=self.source.without_validators() if answer.flawed_tries else self.source,
+            version=self.version,
             answer=answer.to_json(),
         )

@@ -1,4 +1,4 @@
-"""Tells which stored offer each of a page's offers is. Position and amount never decide."""
+"""Tells, by SKU, name and terms, which stored offer each of a page's offers is."""
 
 import hashlib
 import re
@@ -34,7 +34,21 @@ def is_add_on(offer: Offer) -> bool:
 
 def name_key(offer: Offer) -> str:
     """The name, whatever its case, spacing and punctuation."""
-    words = _WORD.findall((offer.name or "").replace("™", ""))
+    return _plain(offer.name)
+
+
+def name_words(name: str | None) -> frozenset[str]:
+    return frozenset(_plain(name).split())
+
+
+def are_named_alike(one: Offer, other: Offer) -> bool:
+    """Whether one name has all the words of the other, as "Pro plan" has of "Pro"."""
+    ours, theirs = name_words(one.name), name_words(other.name)
+    return ours <= theirs or theirs <= ours
+
+
+def _plain(name: str | None) -> str:
+    words = _WORD.findall((name or "").replace("™", ""))
     return unicodedata.normalize("NFKC", " ".join(words)).casefold()
 
 

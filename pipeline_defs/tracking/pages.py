@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -11,7 +11,13 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
-from pipeline_defs.db.tables.tracking import check_states, feature_lists, offers, price_snapshots
+from pipeline_defs.db.tables.tracking import (
+    check_states,
+    feature_lists,
+    offers,
+    page_versions,
+    price_snapshots,
+)
 from pipeline_defs.extraction.offers import Availability, Billing, Kind, Method, Offer, Period
 
 
@@ -22,6 +28,7 @@ class CheckState:
     revision: int = 0
     read_url: str | None = None
     read_at: datetime | None = None
+    read_by: str | None = None
     etag: str | None = None
     last_modified: str | None = None
     unconfirmed: Mapping[str, str] | None = None
@@ -32,7 +39,17 @@ class CheckState:
     best_reading: Mapping[str, Any] | None = None
 
 
-STATE_COLUMNS = tuple(field.name for field in fields(CheckState))
+STATE_COLUMNS = tuple(each.name for each in fields(CheckState))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class KeptVersion:
+    """A row of `page_versions`. It is parsed again only when a change is about to be raised."""
+
+    digest: str
+    url: str
+    seen_at: datetime
+    packed_html: Sequence[bytes] = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -45,8 +62,11 @@ class KnownOffer:
     offer: Offer
     # None when every snapshot was marked wrong. Then `offer` has a name and terms, but no price.
     snapshot_id: int | None
+    checked_at: datetime | None = None
     feature_list_id: int | None = None
     is_withdrawn: bool = False
+    # It was withdrawn with no change: it left the reading, and perhaps not the page.
+    is_dropped: bool = False
     sold_out: bool | None = None
     rejected_amount: Decimal | None = None
 
@@ -68,6 +88,7 @@ class TrackedPage:
     days_without_price: int
     state: CheckState
     offers: Sequence[KnownOffer]
+    version: KeptVersion | None = None
 
     @property
     def standing_offers(self) -> tuple[Offer, ...]:
@@ -75,15 +96,26 @@ class TrackedPage:
 
 
 _KEYS = sa.any_(sa.bindparam("keys", type_=ARRAY(sa.BigInteger)))
-_ITEM_COLUMNS = [f.name for f in fields(TrackedPage) if f.name not in ("state", "offers")]
+_ITEM_COLUMNS = [
+    f.name for f in fields(TrackedPage) if f.name not in ("state", "offers", "version")
+]
+_VERSION_COLUMNS = {
+    each.name: page_versions.c[each.name].label(f"kept_{each.name}") for each in fields(KeptVersion)
+}
 _PAGES = (
     sa.select(*tracked_items.c[*_ITEM_COLUMNS], *check_states.c[*STATE_COLUMNS])
+    .add_columns(*_VERSION_COLUMNS.values())
     .outerjoin_from(tracked_items, check_states)
+    .outerjoin_from(tracked_items, page_versions)
     .where(tracked_items.c.id == _KEYS, tracked_items.c.state == ItemState.ACTIVE)
 )
 _PRICE_COLUMNS = ("amount", "list_amount", "starting_at", "availability", "method", "evidence")
 _OFFERS = (
-    sa.select(offers, *price_snapshots.c[*_PRICE_COLUMNS, "feature_list_id"], feature_lists.c.lines)
+    sa.select(
+        offers,
+        *price_snapshots.c[*_PRICE_COLUMNS, "checked_at", "feature_list_id"],
+        feature_lists.c.lines,
+    )
     .outerjoin_from(offers, price_snapshots, price_snapshots.c.id == offers.c.latest_snapshot_id)
     .outerjoin(feature_lists)
     .where(offers.c.item_id == _KEYS)
@@ -103,9 +135,14 @@ def load_pages(conn: sa.Connection, keys: Sequence[int]) -> dict[int, TrackedPag
             **{name: row[name] for name in _ITEM_COLUMNS},
             state=CheckState(**{name: row[name] for name in STATE_COLUMNS if row["revision"]}),
             offers=known[row["id"]],
+            version=_kept_version(row) if row["kept_digest"] else None,
         )
         for row in rows
     }
+
+
+def _kept_version(row: sa.RowMapping) -> KeptVersion:
+    return KeptVersion(**{name: row[column.name] for name, column in _VERSION_COLUMNS.items()})
 
 
 def _known_offer(row: sa.Row[*tuple[Any, ...]]) -> KnownOffer:
@@ -114,6 +151,8 @@ def _known_offer(row: sa.Row[*tuple[Any, ...]]) -> KnownOffer:
         identity=row.identity,
         position=row.position,
         snapshot_id=row.latest_snapshot_id,
+        checked_at=row.checked_at,
+        is_dropped=row.is_dropped,
         feature_list_id=row.feature_list_id,
         is_withdrawn=row.withdrawn_at is not None,
         sold_out=row.sold_out,

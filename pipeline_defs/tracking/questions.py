@@ -1,6 +1,5 @@
 """Pages that wait for the model. They are kept as fetched, so that no site is asked twice."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -12,16 +11,15 @@ from sqlalchemy.dialects.postgresql import insert
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.tracking import model_questions
 from pipeline_defs.db.tables.work import WorkStatus, work_items
-from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking.checks import Source
 from pipeline_defs.tracking.findings import Look
 from pipeline_defs.tracking.pages import TrackedPage
+from pipeline_defs.tracking.versions import packed, unpacked
 from pipeline_defs.work.queue import enqueue, has_status
 
 _question, _work = model_questions.c, work_items.c
-_FASTEST = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,16 +28,19 @@ class Question:
     template: str
     source: Source
     packed_html: bytes
+    packed_undrawn_html: bytes | None
 
     @classmethod
     def about(cls, look: Look, page: TrackedPage, template: str) -> Self:
         """`page` is the page as its check leaves it."""
-        return cls(page, template, look.source, zlib.compress(look.document.html, _FASTEST))
+        undrawn = packed(look.undrawn) if look.undrawn else None
+        return cls(page, template, look.source, packed(look.document), undrawn)
 
     def look(self) -> Look:
-        html = zlib.decompress(self.packed_html)
-        document = parse_page(html, self.source.url, "text/html; charset=utf-8")
-        return Look(self.page, self.source, document, read_page(document))
+        url = self.source.url
+        document = unpacked(self.packed_html, url)
+        undrawn = unpacked(self.packed_undrawn_html, url) if self.packed_undrawn_html else None
+        return Look(self.page, self.source, document, read_page(document), undrawn)
 
 
 def put(conn: sa.Connection, question: Question) -> bool:
@@ -53,6 +54,7 @@ def put(conn: sa.Connection, question: Question) -> bool:
         "etag": source.etag,
         "last_modified": source.last_modified,
         "packed_html": question.packed_html,
+        "packed_undrawn_html": question.packed_undrawn_html,
     }
     alike = sa.select(sa.func.count()).where(_question.template == question.template)
     # Each template's first page goes ahead of any second, which its recipe may then read.
@@ -76,7 +78,9 @@ def load(conn: sa.Connection, pages: Mapping[int, TrackedPage]) -> dict[int, Que
                 etag=row.etag,
                 last_modified=row.last_modified,
             )
-            questions[page.id] = Question(page, row.template, source, row.packed_html)
+            questions[page.id] = Question(
+                page, row.template, source, row.packed_html, row.packed_undrawn_html
+            )
         else:
             remove(conn, page)
     return questions

@@ -1,9 +1,10 @@
 """Stores a group of checks, in the same few statements however large the group."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.catalog import tracked_items
@@ -12,6 +13,7 @@ from pipeline_defs.db.tables.tracking import (
     check_states,
     feature_lists,
     offers,
+    page_versions,
     price_changes,
     price_snapshots,
 )
@@ -33,6 +35,8 @@ def record(conn: sa.Connection, checks: Sequence[Check]) -> list[Check]:
     stored = [check for check in checks if check.page.id in current]
     bulk.update_rows(conn, tracked_items, [_item_row(check) for check in stored])
 
+    _keep_versions(conn, stored)
+
     entries = [(check, entry) for check in stored for entry in check.comparison.entries]
     offer_ids = iter(bulk.next_ids(conn, offers, sum(not entry.known for _, entry in entries)))
     snapshot_ids = bulk.next_ids(conn, price_snapshots, len(entries))
@@ -51,6 +55,16 @@ def record(conn: sa.Connection, checks: Sequence[Check]) -> list[Check]:
     bulk.insert_rows(conn, price_snapshots, rows.snapshots)
     bulk.insert_rows(conn, price_changes, rows.changes)
     return stored
+
+
+def _keep_versions(conn: sa.Connection, checks: Sequence[Check]) -> None:
+    rows = [{"item_id": c.page.id, **asdict(c.new_version)} for c in checks if c.new_version]
+    if rows:
+        statement = insert(page_versions)
+        replaced = {name: statement.excluded[name] for name in rows[0]}
+        conn.execute(
+            statement.on_conflict_do_update(index_elements=["item_id"], set_=replaced), rows
+        )
 
 
 def _state_row(check: Check) -> bulk.Row:
@@ -105,6 +119,7 @@ class _HistoryRows:
             "latest_snapshot_id": snapshot_id,
             "latest_amount": offer.amount,
             "withdrawn_at": None,
+            "is_dropped": False,
             "sold_out": entry.sold_out,
             "rejected_amount": None,
         }
@@ -144,8 +159,9 @@ class _HistoryRows:
 
     def add_withdrawals(self, check: Check) -> None:
         comparison = check.comparison
-        for known in (*comparison.withdrawn, *comparison.superseded):
-            self.withdrawn_offers.append({"id": known.id, "withdrawn_at": check.checked_at})
+        for known in (*comparison.withdrawn, *comparison.superseded, *comparison.dropped):
+            row = {"id": known.id, "withdrawn_at": check.checked_at}
+            self.withdrawn_offers.append({**row, "is_dropped": known in comparison.dropped})
         for known in comparison.withdrawn:
             self.changes.append(_change_row(check, ChangeKind.OFFER_WITHDRAWN, known.id, known))
 

@@ -29,7 +29,7 @@ class Renderer:
             # Scripts fetch new prices for a page that is itself unmodified, so no ETag is kept.
             source = Source(url=rendered.url, fetched_at=look.source.fetched_at)
             document = parse_page(rendered.html, rendered.url)
-            return Look(look.page, source, document, read_page(document))
+            return Look(look.page, source, document, read_page(document), look.document)
 
         def shows_price(rendered: Rendered) -> bool:
             reading = look_at(rendered).reading

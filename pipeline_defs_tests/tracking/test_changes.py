@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from pipeline_defs.extraction.offers import Billing, Method, Offer, Period
-from pipeline_defs.tracking.changes import compare
+from pipeline_defs.tracking import changes
 from pipeline_defs.tracking.identity import identity_of
 from pipeline_defs.tracking.pages import KnownOffer
 
@@ -25,6 +25,16 @@ def stored(offers):
         KnownOffer(id=n, identity=identity_of(each), position=n, offer=each, snapshot_id=n + 1)
         for n, each in enumerate(offers)
     ]
+
+
+def compare(known, seen, awaited):
+    """As for a reader whose every difference is the site's."""
+    return changes.compare(known, seen, awaited, AllEdits())
+
+
+class AllEdits:
+    removed = added = repriced = restocked = staticmethod(lambda *_: True)
+    is_reread = staticmethod(lambda *_: False)
 
 
 def confirmed_changes(old, new):
@@ -98,7 +108,10 @@ def test_while_a_withdrawal_is_unconfirmed_nothing_is_added_or_reordered():
     known = stored([plan("Basic", 5), plan("Pro", 10)])
     first = compare(known, [plan("Pro", 11), plan("Strange", 1)], {})
     assert [(entry.offer.name, entry.position) for entry in first.entries] == [("Pro", 1)]
-    assert (first.withdrawn, list(first.unconfirmed)) == ([], ["0"])
+    assert (first.withdrawn, list(first.unconfirmed)) == (
+        [],
+        ["0", identity_of(plan("Strange", 1))],
+    )
 
 
 @pytest.mark.parametrize(("second", "is_confirmed"), [("30.10", True), ("45", False)])

@@ -91,6 +91,8 @@ class Offer(Price):
 
     item_id: int
     withdrawn_at: datetime | None
+    is_dropped: bool
+    """At `withdrawn_at` it left the reading, with no change: the page may still show it."""
 
 
 class Snapshot(Price):
@@ -122,7 +124,7 @@ def select_offers() -> sa.Select[*tuple[object, ...]]:
     """Those on sale first, in the order of the page, with add-ons last."""
     return (
         _select_prices()
-        .add_columns(_offer.item_id, _offer.withdrawn_at)
+        .add_columns(*_offer["item_id", "withdrawn_at", "is_dropped"])
         .join_from(offers, price_snapshots, _snapshot.id == _offer.latest_snapshot_id)
         .outerjoin(feature_lists)
         .order_by(_offer.item_id, _offer.withdrawn_at.desc(), IS_ADD_ON, _offer.position, _offer.id)

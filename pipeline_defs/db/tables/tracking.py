@@ -186,6 +186,7 @@ model_questions = sa.Table(
     sa.Column("etag", Text),
     sa.Column("last_modified", Text),
     sa.Column("packed_html", sa.LargeBinary, nullable=False, comment="UTF-8, packed by zlib."),
+    sa.Column("packed_undrawn_html", sa.LargeBinary, comment="As fetched, if a browser drew it."),
     sa.Column("asking_under", sa.Uuid, comment="The lease under which it asks for its template."),
     comment="One row per fetched page that waits for the model.",
 )

@@ -32,6 +32,8 @@ def upgrade() -> None:
     _keep_readings()
     op.execute(_TELL_KINDS)
     op.execute(_TELL_SYMBOLS)
+    # So that each page is read whole, and its version kept, at its next check.
+    op.execute("UPDATE check_states SET etag = NULL, last_modified = NULL")
 
 
 def _describe_offers() -> None:
@@ -70,6 +72,12 @@ def _describe_offers() -> None:
 
 
 def _keep_readings() -> None:
+    op.add_column(
+        "model_questions",
+        sa.Column(
+            "packed_undrawn_html", sa.LargeBinary(), comment="As fetched, if a browser drew it."
+        ),
+    )
     op.add_column(
         "check_states",
         sa.Column(

@@ -1,0 +1,129 @@
+"""A version of a page: what it shows, whichever reader looks at it, and the form it is kept in."""
+
+import hashlib
+import zlib
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from datetime import datetime
+from decimal import Decimal
+from functools import cached_property
+from typing import Self
+
+from pipeline_defs.extraction.assisted.grounding import Grounds
+from pipeline_defs.extraction.candidates import Candidate
+from pipeline_defs.extraction.document import Document, parse_page
+from pipeline_defs.extraction.lexicon import words
+from pipeline_defs.extraction.markup.json_ld import read_json_ld
+from pipeline_defs.extraction.markup.meta import read_meta
+from pipeline_defs.extraction.markup.microdata import read_microdata, read_rdfa
+from pipeline_defs.extraction.markup.platforms import read_platform_variants
+from pipeline_defs.extraction.markup.state import read_state
+from pipeline_defs.extraction.offers import MARKUP, Billing, Offer, Period
+from pipeline_defs.extraction.prices import prices_of
+from pipeline_defs.tracking.identity import name_words
+from pipeline_defs.tracking.pages import KeptVersion
+
+_WORDS_BEFORE = 30
+_FASTEST = 1
+
+Names = frozenset[str | None]
+
+
+class PageVersion:
+    """A page as it was fetched, and then in each state that a browser drew."""
+
+    def __init__(self, fetched: Document, *drawn: Document) -> None:
+        self.documents = (fetched, *drawn)
+        self._grounds: dict[tuple[Document, Names], Grounds] = {}
+
+    @classmethod
+    def unpack(cls, kept: KeptVersion) -> Self:
+        return cls(*(unpacked(html, kept.url) for html in kept.packed_html))
+
+    def pack(self, now: datetime) -> KeptVersion:
+        pages = list(map(packed, self.documents))
+        url = self.documents[-1].url or ""
+        return KeptVersion(digest=self.digest, url=url, seen_at=now, packed_html=pages)
+
+    @property
+    def is_rendered(self) -> bool:
+        return len(self.documents) > 1
+
+    @cached_property
+    def digest(self) -> str:
+        """Of its text and its amounts, so that a new token or script makes no new version."""
+        shown = [
+            [line.text for document in self.documents for line in document.page.lines],
+            [(p.amount, p.is_struck, p.box.hidden) for _, p in self._candidates()],
+            [(offer.amount, offer.currency, offer.availability) for offer in self._marked_up],
+        ]
+        return hashlib.sha256(repr(shown).encode()).hexdigest()
+
+    def statements(self, offer: Offer, rivals: Names = frozenset()) -> Counter[Hashable]:
+        """How often, and on which terms, the page gives the amount as this offer's current price.
+
+        `rivals` are the names of other offers, to which an amount may belong instead.
+        """
+        if offer.method in MARKUP and (marked := self._markup_of(offer)):
+            return Counter(each.currency for each in marked if each.amount == offer.amount)
+        stated: Counter[Hashable] = Counter()
+        for document, price in self.places(offer, rivals):
+            terms = prices_of(document).terms_of(price)
+            is_annual_rate = terms.billed is Billing.ANNUALLY and terms.period is not Period.YEAR
+            stated[
+                price.currency or offer.currency, terms.period, terms.per_seat, is_annual_rate
+            ] += 1
+        return stated
+
+    def places(
+        self, offer: Offer, rivals: Names = frozenset()
+    ) -> Iterator[tuple[Document, Candidate]]:
+        """Where its text gives the amount as this offer's current price."""
+        names = rivals | {offer.name}
+        for document in self.documents[self.is_rendered :]:
+            if (document, names) not in self._grounds:
+                self._grounds[document, names] = Grounds(document, names)
+            if grounded := self._grounds[document, names].check(offer):
+                prices = (place.price for place in grounded.places)
+                yield from ((document, price) for price in prices if _is_current(price))
+
+    def count(self, amount: Decimal | None) -> int:
+        """How often the amount stands as a current price, under whatever name."""
+        return sum(p.amount == amount and _is_current(p) for _, p in self._candidates())
+
+    def writes(self, name: str | None) -> bool:
+        wanted = name_words(name)
+        lines = (line.text for document in self.documents for line in document.page.lines)
+        return any(wanted <= name_words(text) for text in lines)
+
+    def _candidates(self) -> Iterator[tuple[Document, Candidate]]:
+        return ((each, price) for each in self.documents for price in prices_of(each).candidates)
+
+    def _markup_of(self, offer: Offer) -> list[Offer]:
+        """What the same kind of markup says of this offer today."""
+        alike = [each for each in self._marked_up if each.method is offer.method]
+        if offer.sku and any(each.sku for each in alike):
+            return [each for each in alike if each.sku == offer.sku]
+        named = [each for each in alike if name_words(each.name) == name_words(offer.name)]
+        return named or (alike if len(alike) == 1 else [])
+
+    @cached_property
+    def _marked_up(self) -> list[Offer]:
+        document = self.documents[-1]
+        products = [*read_json_ld(document), *read_meta(document), *read_state(document, [])]
+        products += read_microdata(document) or read_rdfa(document)
+        variants = [variant for product in products for variant in product.variants]
+        return [each.offer for each in (*variants, *read_platform_variants(document, None))]
+
+
+def packed(document: Document) -> bytes:
+    return zlib.compress(document.html, _FASTEST)
+
+
+def unpacked(html: bytes, url: str) -> Document:
+    return parse_page(zlib.decompress(html), url, "text/html; charset=utf-8")
+
+
+def _is_current(price: Candidate) -> bool:
+    called_former = words("plans.former").search(price.before[-_WORDS_BEFORE:].lower())
+    return not (price.is_struck or called_former)
