@@ -129,7 +129,8 @@ def currency_of(sign: str, locale: PageLocale) -> str | None:
         return meanings[0]
     if locale.currency in meanings:
         return locale.currency
-    local = local_currency(locale)
+    # "руб." is Russian, so on a page with no hints it says as much as `lang="ru"` would.
+    local = local_currency(locale) or ("RUB" if "RUB" in meanings else None)
     return local if local in meanings else None
 
 

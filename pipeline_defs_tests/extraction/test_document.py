@@ -2,6 +2,7 @@ import pytest
 
 from pipeline_defs.extraction.currencies import PageLocale
 from pipeline_defs.extraction.document import parse_page
+from pipeline_defs_tests.extraction.pages import BUTTON, first
 
 ENGLISH = "Our price is £45.00, and delivery is free on all orders over £50."
 
@@ -35,6 +36,12 @@ def test_bytes_are_decoded_whatever_the_label_says(body, content_type, text):
 def test_an_undeclared_encoding_is_detected_however_much_markup_comes_first(text, encoding):
     html = f"<style>{'a { color: red }' * 20_000}</style><p>{text}</p>"
     assert parse_page(html.encode(encoding)).text == text
+
+
+@pytest.mark.parametrize(("host", "currency"), [("shop.example", "RUB"), ("shop.by", "BYN")])
+def test_a_page_with_no_charset_or_language_is_priced_in_its_roubles(host, currency):
+    html = f'<h1>Походный чайник</h1><p class="price">450 руб.</p>{BUTTON}'.encode("cp1251")
+    assert first(html, f"https://{host}/products/7") == f"450.00 {currency}"
 
 
 def test_visible_text_leaves_out_what_is_not_shown():
