@@ -15,7 +15,7 @@ from benchmarks.corpus import PRODUCT_FOLDERS, LabelledPage, find_corpus, labell
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.reader import read_page
 
-ROUNDS = 5
+ROUNDS = 3
 PASSES = 4
 INSPECT_PAGE = ("from pipeline_defs.cli.main import main; main()", "inspect", "page")
 EXTRUCT = """

@@ -111,10 +111,6 @@ class Line:
         levels = (_HEADING_LEVELS.get(box.tag) for box in self.runs[0].box.lineage(4))
         return next(filter(None, levels), 0)
 
-    @property
-    def nodes(self) -> list[LexborNode]:
-        return [run.node for run in self.runs]
-
     def run_at(self, offset: int) -> Run:
         """The run that holds the character at this offset."""
         return self.runs[max(0, bisect_right(self.runs, offset, key=lambda run: run.start) - 1)]

@@ -15,6 +15,7 @@ from pipeline_defs.extraction.visibility import is_struck
 # A cell's shown lines, under its column's heading in lower case.
 _Cell = tuple[str, list[Line]]
 _MAX_CELL_LINES = 6
+_MAX_COLUMNS = 12
 _LINES_BELOW_A_RANGE = 30
 _CHARGES = (Role.CHARGE, Role.SAVING, Role.INSTALMENT, Role.MEMBERS, Role.CHOICE, Role.NET)
 
@@ -33,7 +34,7 @@ def read_variant_table(box: BuyBox, name: str | None) -> tuple[Variant, ...]:
     def shown(cell: Box) -> list[Line]:
         return [line for line in page.lines_in(cell, _MAX_CELL_LINES) if not line.hidden]
 
-    rows = [list(map(shown, row.children)) for row in page.boxes if row.tag == "tr"]
+    rows = [list(map(shown, row.children[:_MAX_COLUMNS])) for row in page.boxes if row.tag == "tr"]
     heads = [_text(cell).lower() for cell in rows[0]] if rows else []
     if any(find_money(head, locale) for head in heads):
         heads = [""] * len(heads)
@@ -75,7 +76,7 @@ def _offer(row: list[_Cell], name: str | None, locale: PageLocale) -> Offer | No
 
 
 def _role(head: str, line: Line, start: int, end: int) -> Role:
-    before, after = line.text[:start][-45:].lower(), line.text[end:][:40].lower()
+    before, after = line.text[max(0, start - 45) : start].lower(), line.text[end : end + 40].lower()
     return role_of(before or head, after, Surroundings(struck=is_struck(line.run_at(start).node)))
 
 

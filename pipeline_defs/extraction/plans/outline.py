@@ -226,7 +226,7 @@ def _row_of(line: Line, places: dict[int, tuple[int, Box]]) -> Row | None:
     runs: list[Run] = []
     length = 0
     starts = [run.start for run in line.runs]
-    for node, start, end in zip(line.nodes, starts, (*starts[1:], None), strict=True):
+    for (_, node, _), start, end in zip(line.runs, starts, (*starts[1:], None), strict=True):
         # "Â " is what becomes of a no-break space that was encoded twice.
         box, text = places[node.mem_id][1], line.text[start:end].replace("Â ", " ")
         if not text or _ICON_FONT.search(box.attributes.get("class") or ""):
