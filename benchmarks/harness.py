@@ -30,6 +30,7 @@ def scratch_home(**variables: str) -> Iterator[Settings]:
                 "PRICETRAIL_OFFLINE": "true",
                 "PRICETRAIL_ALLOW_HOSTS": "127.0.0.0/8",
                 "PRICETRAIL_HOST_DELAY_SECS": "0",
+                "PRICETRAIL_BROWSER_SANDBOX": str(os.geteuid() != 0),  # Root can have none.
                 **variables,
             }
         )

@@ -236,12 +236,15 @@ _KEPT_BY_DEMO = (
     "PRICETRAIL_LOG_FORMAT",
     "PRICETRAIL_TOKEN",
     "PRICETRAIL_DAGSTER_URL",
+    "PRICETRAIL_BROWSER",
 )
 _DEMO = {
     "PRICETRAIL_DEMO": "true",
     "PRICETRAIL_OFFLINE": "true",
     "PRICETRAIL_ALLOW_HOSTS": "127.0.0.1",
     "PRICETRAIL_HOST_DELAY_SECS": "0",
+    # Root can have no sandbox, and the demo reaches no site beyond this machine.
+    "PRICETRAIL_BROWSER_SANDBOX": str(os.geteuid() != 0),
 }
 
 

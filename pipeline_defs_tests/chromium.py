@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import Browser, sync_playwright
 
-from pipeline_defs.clients.browser.chromium import find_chromium
+from pipeline_defs.clients.browser.chromium import BrowserUnavailableError, find_chromium
 from pipeline_defs.settings import Settings
 
 _FLAGS = [
@@ -19,6 +20,13 @@ _FLAGS = [
     "--disable-quic",
     "--disable-sync",
 ]
+
+
+def require_chromium() -> None:
+    try:
+        find_chromium(Settings())
+    except BrowserUnavailableError as error:
+        pytest.skip(str(error))
 
 
 @contextmanager

@@ -15,14 +15,15 @@ UNRENDERED_TAGS = frozenset(
 _ROOT_TAGS = frozenset({"body", "html", "-document"})
 _STRUCK_TAGS = frozenset({"del", "s", "strike"})
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
-_HIDING_CLASSES = frozenset(
+HIDING_CLASSES = frozenset(
     {"hidden", "hide", "d-none", "is-hidden", "u-hidden", "ng-hide", "tw-hidden", "uk-hidden"}
     | {"invisible", "display-none", "no-display", "w-condition-invisible", "lg:hidden", "md:hidden"}
-    # An icon font draws a picture in place of the element's word.
-    | {"material-icons", "material-icons-outlined", "material-symbols-outlined"}
 )
+# An icon font draws a picture in place of the element's word.
+_ICON_CLASSES = {"material-icons", "material-icons-outlined", "material-symbols-outlined"}
+_UNREAD_CLASSES = HIDING_CLASSES | _ICON_CLASSES
 # "hidden md:block" hides an element on phones only.
-_SHOWN_WHEN_WIDE = re.compile(
+SHOWN_WHEN_WIDE = re.compile(
     r"(?:\b(?:sm|md|lg|xl|desktop|tablet):(?:tw-)?|\bd-(?:sm|md|lg|xl)-)(?:block|flex|inline|grid|table)"
 )
 _WITH_CENTS = re.compile(r"\d[.,]\d\d(?!\d)")
@@ -43,7 +44,7 @@ def hides(attributes: Attributes) -> bool:
 
 @lru_cache(maxsize=8192)
 def _classes_hide(classes: str) -> bool:
-    return not _HIDING_CLASSES.isdisjoint(classes.split()) and not _SHOWN_WHEN_WIDE.search(classes)
+    return not _UNREAD_CLASSES.isdisjoint(classes.split()) and not SHOWN_WHEN_WIDE.search(classes)
 
 
 @lru_cache(maxsize=4096)

@@ -71,6 +71,8 @@ class Check:
 def conclude(page: TrackedPage, finding: Finding, now: datetime) -> Check:
     source = finding.source
     checked_at = source.fetched_at if source else now
+    if source and page.state.why_incomplete:
+        finding = _incomplete(page, finding)
     is_read = finding.outcome in SUCCESSES
     if source and is_read and (reason := redirects.why_gone(page, source.url, finding.offers)):
         finding = Finding(outcome=CheckOutcome.GONE, reason=reason, answer=finding.answer)
@@ -114,6 +116,14 @@ def unmodified(page: TrackedPage, now: datetime) -> Check:
         outcome=CheckOutcome.PRICED if is_priced else CheckOutcome.QUOTE_ONLY,
         comparison=comparison,
     )
+
+
+def _incomplete(page: TrackedPage, finding: Finding) -> Finding:
+    """A reading without the browser's help says so, and withdraws nothing that only it shows."""
+    unseen = page.rendered_offers
+    reason = f"{finding.reason or ''} The reading is incomplete. {page.state.why_incomplete}"
+    finding = replace(finding, reason=reason.strip(), spared=(*finding.spared, *unseen))
+    return replace(finding, is_in_doubt=finding.is_in_doubt or bool(unseen))
 
 
 def _for_review(page: TrackedPage, finding: Finding, now: datetime) -> Mapping[str, Any] | None:

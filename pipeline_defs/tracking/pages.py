@@ -37,6 +37,8 @@ class CheckState:
     missed_at: datetime | None = None
     answer: Mapping[str, Any] | None = None
     best_reading: Mapping[str, Any] | None = None
+    why_incomplete: str | None = None
+    rendered_only: Sequence[str] | None = None
 
 
 STATE_COLUMNS = tuple(each.name for each in fields(CheckState))
@@ -93,6 +95,12 @@ class TrackedPage:
     @property
     def standing_offers(self) -> tuple[Offer, ...]:
         return tuple(each.offer for each in self.offers if each.stands)
+
+    @property
+    def rendered_offers(self) -> tuple[Offer, ...]:
+        """The standing offers that only a browser has shown."""
+        amounts = set(map(Decimal, self.state.rendered_only or ()))
+        return tuple(offer for offer in self.standing_offers if offer.amount in amounts)
 
 
 _KEYS = sa.any_(sa.bindparam("keys", type_=ARRAY(sa.BigInteger)))

@@ -1,49 +1,141 @@
 """Decides when a page needs the browser, and whether its rendering or its HTML is read."""
 
 from dataclasses import replace
+from decimal import Decimal
 
 from pipeline_defs.clients.browser.chromium import BrowserUnavailableError
 from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.clients.browser.visit import Rendered
 from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.clients.web.failures import FetchError
 from pipeline_defs.clients.web.response import Response
 from pipeline_defs.db.database import Database
-from pipeline_defs.extraction.document import parse_page
-from pipeline_defs.extraction.offers import PageOutcome
+from pipeline_defs.extraction.document import Document, parse_page
+from pipeline_defs.extraction.offers import Billing, PageOutcome, Reading
+from pipeline_defs.extraction.prices import prices_of
 from pipeline_defs.extraction.reader import read_page
+from pipeline_defs.extraction.switches import BILLING_ATTRIBUTE
 from pipeline_defs.tracking.checks import Source
 from pipeline_defs.tracking.findings import Look
+from pipeline_defs.tracking.redirects import why_gone
+from pipeline_defs.tracking.render_cache import RenderCache
+
+_NO_CLEARER = "The browser showed the page less clearly than its HTML does."
+_PARTLY_RENDERED = "Part of the page did not load in the browser in time."
+_ONE_SIDED = "Its billing switch changed no price in the browser."
 
 
 class Renderer:
     def __init__(self, db: Database, web: WebClient, browser: Browser) -> None:
-        self._db = db
-        self._web = web
         self._browser = browser
+        self._cache = RenderCache(db, web)
 
-    async def complete(self, look: Look, response: Response) -> Look:
-        if look.reading.outcome is not PageOutcome.NEEDS_JS:
-            return look
+    async def complete(self, fetched: Look, response: Response) -> Look:
+        """The look to go by. Its page's state says whether it is incomplete, and why.
 
-        def look_at(rendered: Rendered) -> Look:
-            # Scripts fetch new prices for a page that is itself unmodified, so no ETag is kept.
-            source = Source(url=rendered.url, fetched_at=look.source.fetched_at)
-            document = parse_page(rendered.html, rendered.url)
-            return Look(look.page, source, document, read_page(document), look.document)
-
-        def shows_price(rendered: Rendered) -> bool:
-            reading = look_at(rendered).reading
-            # A price of 0 may be the placeholder that a script has yet to fill.
-            return not reading.doubtful and any(offer.amount for offer in reading.offers)
-
+        Raises as the web client does if rendering fails, and the HTML has no reading to offer.
+        """
+        if not _needs_browser(fetched):
+            return _noted(fetched, None)
+        if kept := await self._cache.get(fetched):
+            return _better(fetched, _look_at(kept, fetched), kept)
         try:
-            drawn = look_at(await self._browser.render(response, shows_price))
+            rendered = await self._browser.render(
+                response,
+                lambda so_far: _has_sure_price(_look_at(so_far, fetched).reading),
+                works_controls=fetched.is_pricing_page,
+            )
         except BrowserUnavailableError as error:
-            reading = replace(look.reading, reason=f"{look.reading.reason} {error}")
-            return replace(look, reading=reading)
-        if drawn.reading.outcome is not PageOutcome.NEEDS_JS:
-            return drawn
-        reason = "The page shows no price, even after its scripts have run."
-        return replace(
-            drawn, reading=replace(drawn.reading, outcome=PageOutcome.NO_PRICE, reason=reason)
+            return _noted(fetched, str(error))
+        except FetchError as error:
+            if not (fetched.reading.offers or fetched.reading.doubtful):
+                raise
+            return _noted(fetched, error.reason)
+        drawn = _look_at(rendered, fetched)
+        look = _better(fetched, drawn, rendered)
+        amounts = _amounts_in(drawn.document)
+        # A rendering that has lost what an earlier one showed is tried again at the next check.
+        is_setback = look.page.state.why_incomplete and any(
+            offer.amount not in amounts for offer in look.page.rendered_offers
         )
+        if drawn.is_pricing_page and not (rendered.is_partial or is_setback):
+            await self._cache.put(fetched, rendered, amounts)
+        return look
+
+
+def _needs_browser(look: Look) -> bool:
+    reading = look.reading
+    if reading.outcome in (PageOutcome.BLOCKED, PageOutcome.GONE):
+        return False
+    if reading.outcome is PageOutcome.NEEDS_JS:
+        return True
+    if not look.is_pricing_page:
+        return False
+    # Going back to the HTML would withdraw the offers that it lacks.
+    if reading.is_one_sided or look.page.rendered_offers:
+        return True
+    return not _has_sure_price(reading) and _has_scripts_or_styles(look.document)
+
+
+def _has_scripts_or_styles(document: Document) -> bool:
+    drawing = "script:not([type*=json]), style, link[rel~=stylesheet]"
+    return document.tree.css_first(drawing) is not None
+
+
+def _has_sure_price(reading: Reading) -> bool:
+    # A price of 0 may be the placeholder that a script has yet to fill.
+    return not reading.doubtful and any(offer.amount for offer in reading.offers)
+
+
+def _look_at(rendered: Rendered, fetched: Look) -> Look:
+    # Scripts fetch new prices for a page that is itself unmodified, so no ETag is kept.
+    source = Source(url=rendered.url, fetched_at=fetched.source.fetched_at)
+    document = parse_page(rendered.html, rendered.url)
+    reading = read_page(document)
+    if reading.outcome is PageOutcome.NEEDS_JS:
+        reason = "The page shows no price, even after its scripts have run."
+        reading = replace(reading, outcome=PageOutcome.NO_PRICE, reason=reason)
+    return Look(fetched.page, source, document, reading, fetched.document)
+
+
+def _better(fetched: Look, drawn: Look, rendered: Rendered) -> Look:
+    if _is_worse(drawn, fetched):
+        return _noted(fetched, _NO_CLEARER)
+    offers, earlier = drawn.reading.offers, fetched.page.rendered_offers
+    is_worked = all(f'{BILLING_ATTRIBUTE}="{term}"' in rendered.html for term in Billing)
+    why, unseen = None, []
+    if rendered.is_partial:
+        why, unseen = _PARTLY_RENDERED, list(earlier)
+    elif drawn.reading.is_one_sided and not is_worked:
+        terms = {offer.billed for offer in offers}
+        why, unseen = _ONE_SIDED, [offer for offer in earlier if offer.billed not in terms]
+    rates = {(offer.amount, offer.billed) for offer in fetched.reading.offers}
+    # The model may find offers that our own reader does not, so all new amounts count.
+    amounts = _amounts_in(drawn.document) - _amounts_in(fetched.document)
+    added = (offer for offer in offers if (offer.amount, offer.billed) not in rates)
+    amounts |= {offer.amount for offer in (*unseen, *added) if offer.amount}
+    state = replace(drawn.page.state, rendered_only=sorted(map(str, amounts)) or None)
+    return _noted(replace(drawn, page=replace(drawn.page, state=state)), why)
+
+
+def _is_worse(drawn: Look, fetched: Look) -> bool:
+    if not fetched.reading.offers:
+        return False
+    offers = drawn.reading.offers
+    if not offers or why_gone(drawn.page, drawn.source.url, offers):
+        return True
+    return _has_sure_price(fetched.reading) and not _has_sure_price(drawn.reading)
+
+
+def _amounts_in(document: Document) -> set[Decimal]:
+    shown = (each for each in prices_of(document).candidates if not each.box.hidden)
+    return {each.amount for each in shown if each.is_written and each.amount}
+
+
+def _noted(look: Look, why_incomplete: str | None) -> Look:
+    """No 304 may prolong an incomplete reading, since the browser may work at the next check."""
+    if why_incomplete is None and look.page.state.why_incomplete is None:
+        return look
+    state = replace(look.page.state, why_incomplete=why_incomplete)
+    source = look.source.without_validators() if why_incomplete else look.source
+    return replace(look, page=replace(look.page, state=state), source=source)

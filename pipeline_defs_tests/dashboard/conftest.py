@@ -11,7 +11,6 @@ import pytest
 import requests
 
 from pipeline_defs.cli.serving import serving
-from pipeline_defs.clients.browser.chromium import BrowserUnavailableError, find_chromium
 from pipeline_defs.clock import SteppedClock
 from pipeline_defs.dashboard.app import create_app
 from pipeline_defs.dashboard.backend import Backend
@@ -21,6 +20,7 @@ from pipeline_defs.demo.sites import serve_sites
 from pipeline_defs.settings import parse_settings
 from pipeline_defs.upkeep.heartbeat import beat
 from pipeline_defs.upkeep.scheduler import Scheduler
+from pipeline_defs_tests.chromium import loopback_chromium, require_chromium
 from pipeline_defs_tests.stand_ins.schedule_api import ScheduleApi
 from pipeline_defs_tests.stand_ins.sites import Site
 
@@ -131,12 +131,7 @@ def site():
 
 @pytest.fixture(scope="module")
 def chromium():
-    try:
-        find_chromium(parse_settings(os.environ))
-    except BrowserUnavailableError as error:
-        pytest.skip(str(error))
-    from pipeline_defs_tests.chromium import loopback_chromium  # It needs Playwright.
-
+    require_chromium()
     with loopback_chromium() as browser:
         yield browser
 

@@ -5,6 +5,7 @@ import json
 from datetime import timedelta
 
 import pytest
+from playwright.sync_api import expect
 from pydantic import SecretStr
 
 from pipeline_defs.clients.web.client import WebClient
@@ -18,7 +19,6 @@ from pipeline_defs.upkeep.heartbeat import stop_beating
 from pipeline_defs.work.worker import Worker
 from pipeline_defs_tests.stand_ins.sites import html_page, product_page
 
-expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=10_000)
 
 

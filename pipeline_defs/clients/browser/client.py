@@ -14,7 +14,7 @@ from pipeline_defs.clients.browser.chromium import (
     first_line,
     started_chromium,
 )
-from pipeline_defs.clients.browser.visit import Patience, Rendered, Visit
+from pipeline_defs.clients.browser.visit import Patience, Rendered, visit
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import Failure, FetchError
 from pipeline_defs.clients.web.response import Response
@@ -48,20 +48,34 @@ class Browser:
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
 
-    async def render(self, page: Response, is_complete: Callable[[Rendered], bool]) -> Rendered:
-        """The fetched page after its scripts have run. Raises as the web client's `get` does."""
+    async def render(
+        self,
+        page: Response,
+        is_complete: Callable[[Rendered], bool],
+        *,
+        works_controls: bool = False,
+    ) -> Rendered:
+        """The fetched page after its scripts have run. Raises as the web client's `get` does.
+
+        With `works_controls`, its billing switches and tabs are worked too.
+        """
         async with self._places:
             chromium = await self._running()
             from playwright.async_api import Error
 
             try:
                 context = await chromium.new_context(
-                    user_agent=user_agent(), service_workers="block", accept_downloads=False
+                    user_agent=user_agent(),
+                    service_workers="block",
+                    accept_downloads=False,
+                    viewport={"width": 1366, "height": 900},
+                    reduced_motion="reduce",
                 )
                 try:
                     async with asyncio.timeout(self._patience.total_secs):
-                        return await Visit(self._web, page, self._patience).run(
-                            context, is_complete
+                        tab = await context.new_page()
+                        return await visit(
+                            tab, page, self._web, self._patience, is_complete, works_controls
                         )
                 finally:
                     with suppress(Error):

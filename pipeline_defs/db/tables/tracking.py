@@ -155,6 +155,12 @@ check_states = sa.Table(
     sa.Column(
         "best_reading", JSONB, comment="What the last check read but was too unsure to store."
     ),
+    sa.Column("why_incomplete", Text, comment="Why the last check lacked what a browser shows."),
+    sa.Column(
+        "rendered_only",
+        JSONB,
+        comment="The amounts that a browser showed and the HTML did not.",
+    ),
     comment="One row per checked item: what one check hands to the next.",
 )
 
@@ -173,6 +179,23 @@ page_versions = sa.Table(
         comment="As fetched, then in each state that a browser drew. UTF-8, packed by zlib.",
     ),
     comment="One row per pricing page: the version from which its offers were last read.",
+)
+
+page_renderings = sa.Table(
+    "page_renderings",
+    metadata,
+    reference("item_id", "tracked_items", ondelete="CASCADE", primary_key=True),
+    sa.Column("digest", Text, nullable=False, comment="Of the HTML that was rendered."),
+    sa.Column(
+        "sources",
+        JSONB,
+        nullable=False,
+        comment="By URL, a digest of each script or reply that may hold its prices.",
+    ),
+    sa.Column("url", Text, nullable=False),
+    sa.Column("rendered_at", Timestamp, nullable=False),
+    sa.Column("packed_html", sa.LargeBinary, nullable=False, comment="UTF-8, packed by zlib."),
+    comment="One row per rendered pricing page, read again while the page is unchanged.",
 )
 
 model_questions = sa.Table(

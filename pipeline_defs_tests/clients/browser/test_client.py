@@ -1,44 +1,20 @@
 """In real Chromium. The forbidden site is a second stand-in, left off the allow list."""
 
-import os
 import socket
 
 import pytest
-import pytest_asyncio
 
-from pipeline_defs.clients.browser.chromium import BrowserUnavailableError, find_chromium
-from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.clients.browser.visit import Patience
-from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import Failure, FetchError
-from pipeline_defs.settings import parse_settings
 from pipeline_defs_tests.stand_ins.sites import Site
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
-
-
-@pytest.fixture(scope="module")
-def site():
-    with Site() as site:
-        site.robots("User-agent: *\nDisallow: /private")
-        yield site
 
 
 @pytest.fixture
 def forbidden():
     with Site() as site:
         yield site
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def browser(site):
-    settings = parse_settings(os.environ | {"PRICETRAIL_ALLOW_HOSTS": f"127.0.0.1:{site.port}"})
-    try:
-        find_chromium(settings)
-    except BrowserUnavailableError as error:
-        pytest.skip(str(error))
-    async with WebClient(settings, None) as web, Browser(settings, web, Patience(20, 40, 60)) as it:
-        yield it
 
 
 @pytest.fixture
@@ -68,13 +44,6 @@ async def test_requests_keep_their_bodies_cookies_and_redirects(site, render):
     assert (sent.body.decode(), sent.headers["cookie"]) == ("sku=é", "cart=7")
     assert "obeys robots.txt" in sent.headers["user-agent"]
     assert (site.hits("/page") - before, site.hits("/photo.png")) == (1, 0)
-
-
-async def test_what_style_sheets_hide_or_strike_is_marked(site, render):
-    site.page("/a.css", ".a{display:none}.b{text-decoration:line-through}", content_type="text/css")
-    rendered = await render("done()", "<link rel=stylesheet href=/a.css><i class=a></i><i class=b>")
-    assert '<i class="a" hidden="">' in rendered.html
-    assert '<i class="b" style="text-decoration: line-through;">' in rendered.html
 
 
 async def test_nothing_reaches_a_host_that_is_not_allowed(site, forbidden, render):

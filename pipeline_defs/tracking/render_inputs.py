@@ -1,0 +1,99 @@
+"""What a page's rendered prices depend on: its HTML, and the scripts and data that hold them.
+
+Each digest ignores what changes with every request, such as tokens, dates and banners.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from decimal import Decimal
+from urllib.parse import urlsplit
+
+from pipeline_defs.clients.browser.network import Resource
+from pipeline_defs.clients.browser.visit import Rendered
+from pipeline_defs.clients.web.response import Response
+from pipeline_defs.extraction.assisted.fingerprint import steady
+from pipeline_defs.extraction.assisted.scene import digest
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lines import Line
+from pipeline_defs.extraction.prices import prices_of
+from pipeline_defs.sites import site_of
+
+_BANNER_TAGS = frozenset({"nav", "footer", "aside", "dialog"})
+_BANNER_MARK = re.compile(r"banner|announce|cookie|consent|promo|notice|ticker|top-?bar")
+# A number that stands alone, and is too short for an id or a timestamp.
+_NUMBER = re.compile(r"(?<![\w./+-])\d{1,7}(?:\.\d{1,6})?(?![\w=]|[.+-]\w)")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z]{5,20})?|\b\d\d:\d\d:\d\d\b|\b\d{10,13}\b")
+_ABOUT_PRICES = re.compile(
+    r"pric|prei[sx]|prix|amount|cost|plan|month|annual|year|[€£]|\$\d", re.IGNORECASE
+)
+# Where frameworks and hand-written switches keep the other side's amounts.
+_DATA_ATTRIBUTES = ("data-", "x-", "v-", ":", "on", "props")
+# A bundler names a file after its content, so that a change gives it a new address.
+_HASHED_NAME = re.compile(r"[./_-](?=[a-zA-Z_]*\d)\w{8,}(?:\.\w+){1,2}$")
+_MAX_DATA_BYTES = 200_000
+
+
+def page_digest(document: Document) -> str:
+    """Of the page's text, its scripts' addresses, and the numbers in its scripts and attributes."""
+    prices = prices_of(document)
+    start = next((heading.index for heading in document.page.headings), 0)
+    texts = [
+        steady(line.text)
+        for line in document.page.lines
+        if line.index >= start and not _is_in_banner(line)
+    ]
+    # No blanking may touch an amount, and a hero section may be called a banner too.
+    amounts = [(each.amount, each.symbol) for each in prices.candidates if each.is_money]
+    addresses = [script.attrs.get("src") for script in document.scripts]
+    numbers = [_NUMBER.findall(_TIME.sub("", code)) for code in _inline_code(document)]
+    return digest(
+        [document.url, texts, amounts, list(filter(None, addresses)), *filter(None, numbers)]
+    )
+
+
+def price_sources(rendered: Rendered, amounts: Collection[Decimal]) -> list[Resource]:
+    """The replies that can change a page's prices while its HTML stays the same."""
+    site = site_of(rendered.url)
+    own = [each for each in rendered.resources if site_of(each.response.url) == site]
+    scripts = [each for each in own if each.is_script and _may_change_prices(each.response)]
+    data = [each for each in rendered.resources if not each.is_script]
+    # Payment services count in cents.
+    numbers = {*amounts, *(amount * 100 for amount in amounts)}
+    priced = [each for each in data if _mentions(each.response, numbers)]
+    # Where no reply has a shown amount, the page may work its prices out from any.
+    return scripts + (priced or [each for each in own if not each.is_script and each.response.body])
+
+
+def source_digest(response: Response) -> str:
+    text = _text_of(response)
+    is_data = len(text) <= _MAX_DATA_BYTES and "script" not in (response.content_type or "")
+    timeless = _TIME.sub("", text)
+    return digest([steady(timeless), _NUMBER.findall(timeless)] if is_data else [text])
+
+
+def _is_in_banner(line: Line) -> bool:
+    return any(
+        box.tag in _BANNER_TAGS or (len(box.span) <= 8 and _BANNER_MARK.search(box.marks))
+        for box in line.box.lineage()
+    )
+
+
+def _inline_code(document: Document) -> Iterator[str]:
+    yield from filter(_ABOUT_PRICES.search, (script.text() for script in document.scripts))
+    for box in document.page.boxes:
+        for name, value in box.attributes.items():
+            if value and name.startswith(_DATA_ATTRIBUTES):
+                yield value
+
+
+def _may_change_prices(script: Response) -> bool:
+    is_hashed = _HASHED_NAME.search(urlsplit(script.url).path)
+    return not is_hashed and bool(_ABOUT_PRICES.search(_text_of(script)))
+
+
+def _mentions(response: Response, numbers: Collection[Decimal]) -> bool:
+    return any(Decimal(found[0]) in numbers for found in _NUMBER.finditer(_text_of(response)))
+
+
+def _text_of(response: Response) -> str:
+    return response.body.decode(errors="replace")
