@@ -8,22 +8,24 @@ import argparse
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from decimal import Decimal
 from itertools import combinations
 
 from selectolax.lexbor import LexborNode
 
-from pipeline_defs.extraction.assisted.grounding import Grounds, grounded_offers
+from pipeline_defs.extraction.assisted.grounding import grounded_offers
+from pipeline_defs.extraction.assisted.labels import key_words
 from pipeline_defs.extraction.assisted.recipe import learn_recipe, replay_recipe
-from pipeline_defs.extraction.assisted.scene import scene_of
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Billing, Kind, Method, Offer, Period
+from pipeline_defs.extraction.prices import prices_of
 from training.pages import Label, LabelledPage, labelled_pages
 
 _MIN_SHARE_STORED = 0.98
-_MAX_SWAPS_PER_PAGE = 20
+_MAX_SWAPS_PER_PAGE = 10
+_AMOUNT = re.compile(r"\D{0,4}[\d.,]+\D{0,12}")
 _FIRST_DIGIT = re.compile("[1-9]")
 
 
@@ -45,38 +47,37 @@ def answer_of(label: Label) -> list[Offer]:
     ]
 
 
-def is_stored(claim: Offer, grounds: Grounds) -> bool:
+def is_among(claim: Offer, stored: Iterable[Offer]) -> bool:
     """With every term that the claim states."""
-    found = grounds.check(claim)
-    if found is None:
-        return False
-    stated = ((claim.period, found.offer.period), (claim.billed, found.offer.billed))
-    return all(ours in (None, theirs) for ours, theirs in stated)
+    return any(
+        (key_words(offer.name or ""), offer.amount) == (key_words(claim.name or ""), claim.amount)
+        and claim.period in (None, offer.period)
+        and claim.billed in (None, offer.billed)
+        for offer in stored
+    )
 
 
-def invented(answer: list[Offer], label: Label) -> Iterator[Offer]:
-    """Each paid offer at a tenth more, at one more, and as a year's worth."""
-    true = {Decimal(plan["amount"] or 0) for plan in label["plans"]}
-    for offer in answer:
-        if amount := offer.amount:
-            guesses = (round(amount * Decimal("1.1"), 2), amount + 1, amount * 13)
-            yield from (replace(offer, amount=guess) for guess in guesses if guess not in true)
+def inventing(answer: list[Offer], document: Document) -> Iterator[list[Offer]]:
+    """Every paid offer at a tenth more, one more or 13 times as much, unless the page has that."""
+    written = {each.amount for each in prices_of(document).candidates}
+    for factor, more in ((Decimal("1.1"), 0), (1, 1), (13, 0)):
+        claims = [replace(x, amount=round(x.amount * factor + more, 2)) for x in answer if x.amount]
+        yield [claim for claim in claims if claim.amount not in written]
 
 
-def swapped(answer: list[Offer], label: Label) -> Iterator[Offer]:
-    true = {(plan["plan"], plan["amount"] and Decimal(plan["amount"])) for plan in label["plans"]}
+def swapping(answer: list[Offer]) -> Iterator[list[Offer]]:
     pairs = list(combinations([offer for offer in answer if offer.amount is not None], 2))
     for one, other in pairs[:: 1 + len(pairs) // _MAX_SWAPS_PER_PAGE]:
-        halves = (replace(one, amount=other.amount), replace(other, amount=one.amount))
-        yield from (half for half in halves if (half.name, half.amount) not in true)
+        amounts = {one: other.amount, other: one.amount}
+        yield [replace(offer, amount=amounts.get(offer, offer.amount)) for offer in answer]
 
 
 def with_other_amounts(page: LabelledPage) -> tuple[Document, dict[Decimal | None, Decimal | None]]:
-    """The page with the first digit of every amount changed, and what each amount has become."""
+    """The page with a new first digit in each amount outside its scripts, and the new amounts."""
     before, edited = page.parse(), page.parse()
-    written = [each for each in scene_of(edited).candidates if each.is_written and each.amount]
+    written = [each for each in prices_of(edited).candidates if each.amount]
     texts: dict[int, tuple[LexborNode, list[str]]] = {}
-    for price in written:
+    for price in (each for each in written if each.is_written):
         if digit := _FIRST_DIGIT.search(price.line.text, price.start, price.end):
             run = price.line.run_at(digit.start())
             node, letters = texts.setdefault(
@@ -84,15 +85,19 @@ def with_other_amounts(page: LabelledPage) -> tuple[Document, dict[Decimal | Non
             )
             nth = len(_FIRST_DIGIT.findall(price.line.text, run.start, digit.start()))
             at = [found.start() for found in _FIRST_DIGIT.finditer("".join(letters))][nth]
-            letters[at] = str(int(digit[0]) % 9 + 1)
+            letters[at] = _with_next_digit(digit[0])
     for node, letters in texts.values():
         node.replace_with("".join(letters))
+    for box in edited.page.boxes:
+        for key, value in box.attributes.items():
+            if key.startswith("data-") and _AMOUNT.fullmatch(value or ""):
+                box.node.attrs[key] = _with_next_digit(value or "")
     after = Document((edited.tree.html or "").encode(), before.url)
-    return after, {each.amount: _with_next_digit(each.amount) for each in written}
+    return after, {each.amount: Decimal(_with_next_digit(f"{each.amount:f}")) for each in written}
 
 
-def _with_next_digit(amount: Decimal | None) -> Decimal:
-    return Decimal(_FIRST_DIGIT.sub(lambda digit: str(int(digit[0]) % 9 + 1), f"{amount:f}", 1))
+def _with_next_digit(text: str) -> str:
+    return _FIRST_DIGIT.sub(lambda digit: str(int(digit[0]) % 9 + 1), text, 1)
 
 
 def recipe_result(page: LabelledPage, document: Document, answer: list[Offer]) -> str:
@@ -111,14 +116,17 @@ def recipe_result(page: LabelledPage, document: Document, answer: list[Offer]) -
 def score(page: LabelledPage) -> tuple[Counter[str], list[str]]:
     """The page's counts, and its misses in words."""
     document, answer = page.parse(), answer_of(page.label)
-    grounds = Grounds(document, (offer.name for offer in answer))
-    lies = {
-        "invented": list(invented(answer, page.label)),
-        "swapped": list(swapped(answer, page.label)),
-    }
-    misses = [("lost", claim) for claim in answer if not is_stored(claim, grounds)]
-    misses += [(f"{kind} and stored", x) for kind in lies for x in lies[kind] if grounds.check(x)]
-    counts = Counter({kind: len(claims) for kind, claims in lies.items()}, true=len(answer))
+    stored = grounded_offers(document, answer)
+    misses = [("lost", claim) for claim in answer if not is_among(claim, stored)]
+    counts = Counter(true=len(answer))
+    true = {(x["plan"], x["amount"] and Decimal(x["amount"])) for x in page.label["plans"]}
+    for kind, answers in (("invented", inventing(answer, document)), ("swapped", swapping(answer))):
+        for claims in answers:
+            false = [claim for claim in claims if (claim.name, claim.amount) not in true]
+            stored = grounded_offers(document, claims) if false else ()
+            counts[kind] += len(false)
+            bare = (replace(claim, period=None, billed=None) for claim in false)
+            misses += [(f"{kind} and stored", claim) for claim in bare if is_among(claim, stored)]
     counts.update(kind for kind, _ in misses)
     words = [f"{kind}: {x.name} {x.amount} {x.period or ''} {x.billed or ''}" for kind, x in misses]
     if any(offer.amount for offer in answer):

@@ -24,6 +24,10 @@ _REACH = 120
 _MAX_WORDED_LENGTH = 48
 _DIGIT = re.compile(r"\d")
 _NUMBER = re.compile(r"(\d(?:[\d.,' ]{0,12}\d)?)(?:\*|[.,]-| ?/.{0,24}| per .{0,24})?")
+_CENTS = re.compile(r"\d([.,])\d\d?(?![\d.,])")
+# A rate with three decimals does not end in 0, and "1.250k" is not in doubt.
+_THREE_AFTER_MARK = re.compile(r"\D*([1-9]\d{0,2})([.,])(\d\d[1-9])(?: ?[^\w\s.,]| [A-Z]{3})?")
+_MIN_AMOUNTS_WITH_CENTS = 3
 _PRICE_MARK = re.compile(r"pric|prei|prix|prec|prez|prij|pris|cena|amount|cost|month|annual|year")
 _CURRENCY_ICON = re.compile(r"dollar|usd|euro?\b|gbp|pound|inr|rupee|rub\b|ruble|yen|currency")
 _PRICE_ATTRIBUTE = re.compile(r"data-.*(?:price|month|annual|year|amount)")
@@ -80,10 +84,28 @@ def find_candidates(document: Document) -> list[Candidate]:
     """In the page's order. Past the limit, shown amounts are kept before any others."""
     page, locale = document.page, _locale_of(document)
     found = [candidate for line in page.lines for candidate in _on_line(page, line, locale)]
+    found = _with_one_decimal_mark(found)
     found += _in_attributes(page, locale, found)
     found += _in_markup(document, {candidate.amount for candidate in found})
     found.sort(key=lambda candidate: (not candidate.is_written, candidate.box.hidden))
     return sorted(found[:MAX_CANDIDATES], key=lambda each: (each.line.index, each.start))
+
+
+def _with_one_decimal_mark(found: list[Candidate]) -> list[Candidate]:
+    """Beside "12.99", "29.99" and "99.99", "4,999" is thousands, whatever the page's locale."""
+    digits = {each: each.line.text[each.start : each.end] for each in found if each.is_written}
+    marks = [cents[1] for text in set(digits.values()) if (cents := _CENTS.search(text))]
+    if len(marks) < _MIN_AMOUNTS_WITH_CENTS or len(set(marks)) > 1:
+        return found
+
+    def settled(price: Candidate) -> Candidate:
+        number = _THREE_AFTER_MARK.fullmatch(digits.get(price, ""))
+        if number is None:
+            return price
+        point = "." * (number[2] == marks[0])
+        return replace(price, amount=Decimal(f"{number[1]}{point}{number[3]}"))
+
+    return list(map(settled, found))
 
 
 def _locale_of(document: Document) -> PageLocale:
@@ -168,10 +190,15 @@ def _numbers(page: Page, line: Line, locale: PageLocale, signed: list[Money]) ->
             and (line.text[run.start + len(piece) :][:1] in tuple("0123456789%"))
         )
         sign = None if is_part else _sign_for(page, line, run.box, signed)
-        if sign is not None and (amount := parse_amount(number[1], locale)) is not None:
+        if sign is not None and (amount := bare_amount(number[1], locale)) is not None:
             currency = currency_of(sign, locale) if sign else locale.currency
             found.append(Money(amount, currency, sign, run.start, run.start + number.end(1)))
     return found
+
+
+def bare_amount(digits: str, locale: PageLocale) -> Decimal | None:
+    """With no sign to say which mark is decimal, "50.000" is still no way to write fifty."""
+    return parse_amount(digits.replace(".", "") if digits.endswith(".000") else digits, locale)
 
 
 def _sign_for(page: Page, line: Line, box: Box, signed: list[Money]) -> str | None:

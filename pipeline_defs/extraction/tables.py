@@ -36,7 +36,8 @@ def _in_table(cell: Box) -> Cell | None:
     table = next((outer for outer in cell.lineage(5) if outer.tag == "table"), None)
     if table is None or cell.parent is None:
         return None
-    rows = [row for section in table.children[:3] for row in section.children[:2]][:2]
+    sections = (section for section in table.children[:4] if section.span)
+    rows = [row for section in sections for row in section.children[:2]][:2]
     above = [row.children for row in rows if row.span.start < cell.parent.span.start]
     return _cell(cell, cell.parent.children, above)
 

@@ -10,13 +10,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
+from itertools import islice
 
-from pipeline_defs.extraction.assisted.labels import Label, Labels, words_of
+from pipeline_defs.extraction.assisted.labels import Label, key_words, words_of
+from pipeline_defs.extraction.assisted.naming import Naming
 from pipeline_defs.extraction.assisted.scene import scene_of, stock_state
 from pipeline_defs.extraction.candidates import Candidate, Origin
 from pipeline_defs.extraction.currencies import SIGNS
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.lexicon import words
 from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import Availability, Billing, Kind, Offer, Period
 from pipeline_defs.extraction.terms import other_words, read_terms
@@ -57,7 +58,19 @@ def grounded_offers(document: Document, claims: Sequence[Offer]) -> tuple[Offer,
 def ground(document: Document, claims: Sequence[Offer]) -> list[Grounded]:
     claims = [c for c in claims[:MAX_OFFERS] if c.amount is None or c.amount.is_finite()]
     grounds = Grounds(document, (claim.name for claim in claims))
-    return list(filter(None, map(grounds.check, claims)))
+    found = {claim: grounds.check(claim) for claim in claims}
+    failed = [claim for claim, each in found.items() if each is None and claim.amount is not None]
+
+    # A plan's card may mention its neighbour's price, so that half of a swap stands on the page.
+    def is_swapped(claim: Offer) -> bool:
+        return claim.amount is not None and any(
+            grounds.check(replace(claim, amount=other.amount))
+            and grounds.check(replace(other, amount=claim.amount))
+            for other in failed[:_MAX_PLACES_TRIED]
+            if other.name != claim.name and other.amount != claim.amount
+        )
+
+    return [each for claim in claims if (each := found[claim]) and not is_swapped(claim)]
 
 
 class Grounds:
@@ -66,7 +79,7 @@ class Grounds:
     def __init__(self, document: Document, names: Iterable[str | None]) -> None:
         self._scene = scene = scene_of(document)
         self._names = set(map(_tidied, names))
-        self._labels = Labels(scene, self._names)
+        self._naming = Naming(scene, self._names)
         self._live = [each for each in scene.candidates if self._is_live(each)]
         self._by_amount: dict[Decimal | None, list[Candidate]] = defaultdict(list)
         for price in self._live:
@@ -77,11 +90,10 @@ class Grounds:
         name = _tidied(claim.name)
         places = self._named(self._by_amount[claim.amount][:_MAX_PLACES_TRIED], name)
         if claim.amount is None:
-            places += [
-                Place(_as_quote(label), [label])
-                for label in self._labels.of(name)[:8]
-                if label.is_title
-            ]
+            titles = (
+                x for x in self._naming.titles[name] if x.line.index not in self._scene.asides
+            )
+            places += [Place(_as_quote(label), [label]) for label in islice(titles, 1)]
         # A word or a bare number prices only what the page gives no amount of money.
         places = [p for p in places if self._is_plain(p.price) or not self._has_money(name, p)]
         places.sort(key=lambda place: self._misfit(claim, place))
@@ -92,7 +104,7 @@ class Grounds:
         return self._named([each for each in self._live if each in self._sure], _tidied(name))
 
     def _named(self, prices: list[Candidate], name: str) -> list[Place]:
-        places = [Place(p, labels) for p in prices if (labels := self._labels.naming(p, name))]
+        places = [Place(p, labels) for p in prices if (labels := self._naming.labels_of(p, name))]
         # A page's one offer may go by the page's title, or by no name.
         is_title = set(words_of(name)) <= set(words_of(self._scene.title))
         if places or len(self._names) > 1 or not is_title:
@@ -100,7 +112,8 @@ class Grounds:
         return [Place(price, []) for price in prices if price.is_money]
 
     def _is_live(self, price: Candidate) -> bool:
-        if price.is_struck or _PLACEHOLDER.search(f"{price.before} {price.after}"):
+        is_template = price.box.hidden and _PLACEHOLDER.search(f"{price.before} {price.after}")
+        if price.is_struck or is_template:
             return False
         hiding = [box for box in price.box.lineage() if box.hidden]
         if not hiding or self._scene.prices.switches.over(price.line):
@@ -113,21 +126,27 @@ class Grounds:
         return price.is_money and price in self._sure
 
     def _has_money(self, name: str, place: Place) -> bool:
-        """Whether the name has an amount that comes before the word in pricing it."""
+        """Whether the name has an amount that prices it better than this word or number does."""
+        price = place.price
         if not place.labels:
             return any(map(self._is_plain, self._live))
-        price, label = place.price, place.labels[0]
-        is_alone = len(other_words(price.line.text)) <= 1 and price.line is not label.line
-        reach = abs(price.line.index - label.line.index) if is_alone and not price.is_money else 40
-        near = [
-            other
-            for line in range(label.line.index - reach, label.line.index + reach + 1)
-            for other in self._scene.prices.written.get(line, ())[:4]
-            if other.amount and not other.is_struck and len(other_words(other.line.text)) <= 2
-        ]
-        return any(
-            label in self._labels.naming(other, name)[:1] for other in near[:_MAX_PLACES_TRIED]
-        )
+        title = place.labels[0].line.index
+        is_alone = price in self._sure and len(other_words(price.line.text)) <= 2
+        for other in self._figures:
+            labels = self._naming.labels_of(other, name)
+            if labels and not is_alone and (price.amount is not None or labels == place.labels):
+                return True
+            if labels[:1] == place.labels[:1] and abs(other.line.index - title) <= abs(
+                price.line.index - title
+            ):
+                return True
+        return False
+
+    @cached_property
+    def _figures(self) -> list[Candidate]:
+        """The amounts that are set as prices are, rather than in a sentence."""
+        paid = (each for each in self._live if each.amount and self._is_plain(each))
+        return [each for each in paid if len(other_words(each.line.text[:400])) <= 1]
 
     def _misfit(self, claim: Offer, place: Place) -> tuple[int, ...]:
         """One amount may stand twice under a name, on different terms."""
@@ -146,13 +165,15 @@ class Grounds:
     def _offer(self, claim: Offer, name: str, place: Place) -> Offer:
         price, prices = place.price, self._scene.prices
         # "Pro", "PRO" and "Pro plan" must be one offer from one answer to the next.
-        if place.labels and _plain_name(place.labels[0].text) == _plain_name(name):
+        if (
+            place.labels
+            and key_words(place.labels[0].text) == key_words(name)
+            and name.count("(") == place.labels[0].text.count(")")
+        ):
             name = tidy(place.labels[0].text)
         terms, own = prices.terms_of(price), read_terms(price.before, price.after)
         period = own.period or claim.period or terms.period
-        billed = terms.billed or claim.billed
-        if period is Period.YEAR:
-            billed = billed or Billing.ANNUALLY
+        billed = Billing.ANNUALLY if period is Period.YEAR else terms.billed or claim.billed
         unit = claim.unit if claim.unit and self._is_beside(price, claim.unit) else terms.unit
         quoted = excerpt(price.line.text, price.start, price.end)
         includes = (self._line_texts.get(squashed(text)) for text in claim.includes[:_MAX_INCLUDES])
@@ -222,10 +243,6 @@ class Grounds:
 
 def _tidied(name: str | None) -> str:
     return tidy((name or "")[:_MAX_NAME_LENGTH])
-
-
-def _plain_name(name: str) -> str:
-    return " ".join(words("plans.plan").sub("", name.lower()).split())
 
 
 def _as_quote(label: Label) -> Candidate:

@@ -7,11 +7,10 @@ from decimal import Decimal
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from pipeline_defs.extraction.candidates import MAX_CANDIDATES, Candidate, Origin
+from pipeline_defs.extraction.candidates import MAX_CANDIDATES, Candidate, Origin, bare_amount
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lexicon import stems, words
 from pipeline_defs.extraction.lines import Box, Line
-from pipeline_defs.extraction.money import parse_amount
 from pipeline_defs.extraction.offers import Availability
 from pipeline_defs.extraction.prices import prices_of
 from pipeline_defs.extraction.terms import other_words
@@ -26,13 +25,14 @@ _PREORDER = re.compile(r"\bpre-?order|vorbestell|précommande|preventa")
 _STATE_CLASS = re.compile(
     r"\d|^(?:is-|has-|js-|active|selected|featured|popular|odd|even|first|last)"
 )
-_NUMBER = re.compile(r"(?<![\w.,])\d(?:[\d.,' ]{0,12}\d)?(?![\d%x×]| ?%)")
+_NUMBER = re.compile(r"(?<![\w.,])\d(?:\d{0,2}k\b|[\d.,' ]{0,12}\d)?(?![\d%x×]| ?%)")
 
 
 class Scene:
     def __init__(self, document: Document) -> None:
         self.page = document.page
         self.prices = prices_of(document)
+        self.written = [each for each in self.prices.candidates if each.is_written]
         self.title = document.title or ""
         self._locale = document.locale
         self._paths: dict[Box, str] = {}
@@ -97,7 +97,7 @@ class Scene:
         origin, amount = Origin.NUMBER, None
         found = _NUMBER.search(text) if len(text) <= _MAX_NOTE_LENGTH else None
         if found and not other_words(text):
-            amount = parse_amount(found[0], self._locale)
+            amount = bare_amount(found[0].replace("k", "000"), self._locale)
         elif found := words("plans.free").search(text.lower()):
             origin, amount = Origin.FREE, Decimal(0)
         if found and amount is not None:
