@@ -100,8 +100,8 @@ class Grounds:
         return Grounded(self._offer(claim, name, places[0]), places) if places else None
 
     def places_of(self, name: str | None) -> list[Place]:
-        """Every price that stands under a name."""
-        return self._named([each for each in self._live if each in self._sure], _tidied(name))
+        """Every price that stands under a name, outside menus and banners."""
+        return self._named(list(filter(self._is_live, self._scene.own)), _tidied(name))
 
     def _named(self, prices: list[Candidate], name: str) -> list[Place]:
         places = [Place(p, labels) for p in prices if (labels := self._naming.labels_of(p, name))]

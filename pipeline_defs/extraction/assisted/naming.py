@@ -17,6 +17,7 @@ from pipeline_defs.extraction.lines import Box
 from pipeline_defs.extraction.tables import cell_of
 
 _MAX_LINES_AWAY = 150
+_MAX_LINES_BELOW = 4
 _MAX_CHARACTERS_AWAY = 200
 _MAX_LABELS_WEIGHED = 12
 _MAX_COLUMNS = 12
@@ -112,7 +113,11 @@ class Naming:
     def _may_name(self, price: Candidate, name: str, label: Label) -> bool:
         others, apart = self._scene.other_products, label.line.index - price.line.index
         is_far = abs(apart) > _MAX_LINES_AWAY and not label.line.heading_level
-        if is_far or (price.line.index in others and label.line.index not in others):
+        if (
+            is_far
+            or apart > _MAX_LINES_BELOW
+            or (price.line.index in others and label.line.index not in others)
+        ):
             return False
         # A part of a name heads the amount's group, or stands right by it. It is no neighbour's.
         if not self._is_whole(name, label):

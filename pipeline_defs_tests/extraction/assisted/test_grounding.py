@@ -162,3 +162,23 @@ def test_drops_another_products_price_and_repeats():
     html = "<h1>Kettle</h1><p>€40</p><div class='related'><p>Toaster</p><p>€25</p></div>"
     assert verify(claim("Kettle", 25, "€25"), html=html) == ()
     assert len(verify(*[claim("Kettle", 40, "€40")] * 3, html=html)) == 1
+
+
+def test_drops_both_halves_of_a_swap_where_a_card_mentions_its_neighbours_price():
+    html = "<div><h3>Alder</h3><p>€1</p></div><div><h3>Birch</h3><p>€2</p><p>€1 per GB</p></div>"
+    assert verify(claim("Alder", 2), claim("Birch", 1), html=html) == ()
+    assert len(verify(claim("Alder", 1), claim("Birch", 2), claim("Birch", 1), html=html)) == 3
+
+
+@pytest.mark.parametrize(
+    ("amount", "html"),
+    [
+        (4999, '<html lang="de"><p>9.99€ 19.99€ 29.99€</p><h3>Max</h3><p>4,999€</p>'),
+        ("2.625", '<html lang="zh"><p>¥2.1 ¥8.4 ¥0.42</p><h3>Max</h3><p>¥2.625</p>'),
+        (50_000, '<h3>Max</h3><p class="price">50.000</p>'),
+        (5000, "<h3>Max</h3><p>5k</p>"),
+        (2, "<table><col><col><tr><th>Max<th>Min<tr><td>€2<td>€1</table>"),
+    ],
+)
+def test_finds_amounts_however_the_page_sets_them(amount, html):
+    assert len(verify(claim("Max", amount), claim("Min", 77), html=html)) == 1
