@@ -93,14 +93,7 @@ def _main_products(
 def _product_in_state(document: Document, names: list[str], box: BuyBox) -> Product | None:
     products = read_state(document, names if box.heading else [])
     named = main_product([product for product in products if product.name], names, document)
-    if named and (not named.assumed or box.heading is None):
-        return named
-    # Normalised stores keep a price apart from its product's name. Then it must be the only one.
-    unnamed = [product for product in products if not product.name and not product.listed]
-    is_unanimous = len({product.variants[0].amount for product in unnamed}) == 1
-    if is_unanimous and not _has_likely_price(box) and page_kinds.claims_to_be_a_product(document):
-        return replace(unnamed[0], assumed=True)
-    return None
+    return named if named and (not named.assumed or box.heading is None) else None
 
 
 def _is_mere_article(document: Document, claims: Claims) -> bool:

@@ -117,8 +117,6 @@ def _score(sighting: Sighting, scan: Scan) -> float:
         score += 0.7
     elif sighting.prose > 45 and not sighting.in_price_element:
         score -= 2 if sighting.prose < 90 else 4
-    elif sighting.prose > 120:
-        score -= 3
     # A maker's own page says "Model X starts at $499", and keeps the cart for another.
     if sighting.starting_at and likeness(sighting.evidence, scan.document.title) >= _NAMED:
         score += 3

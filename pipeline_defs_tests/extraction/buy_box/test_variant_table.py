@@ -2,6 +2,8 @@
 
 import pytest
 
+from pipeline_defs.extraction.document import parse_page
+from pipeline_defs.extraction.product_page import read_product_page
 from pipeline_defs_tests.extraction.pages import BUTTON, URL, page, product, read
 
 SIZES = [("0.8 l", 45), ("1.2 l", 55), ("2 l", 70)]
@@ -47,6 +49,12 @@ def test_a_row_gives_its_own_sku_list_price_and_stock():
         ("Trail Kettle - Red / S", "TK-1", 45, 60, "in_stock", "$"),
         ("Trail Kettle - Red / L", "TK-2", 55, None, "out_of_stock", "$"),
     ]
+
+
+@pytest.mark.parametrize(("control", "path"), [(BUTTON, "collections/kettles"), ("", "guide")])
+def test_the_table_of_a_listing_or_of_a_page_that_sells_nothing_has_no_variants(control, path):
+    document = parse_page(page(sizes(control)), f"https://shop.example/{path}")
+    assert len(read_product_page(document).offers) <= 1
 
 
 def test_a_long_table_is_read_to_its_end():
