@@ -8,6 +8,7 @@ from pipeline_defs.extraction.buy_box.roles import Role
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Method, PageOutcome, Reading
 from pipeline_defs.extraction.plans.gate import is_named_for_pricing
+from pipeline_defs.extraction.prices import prices_of
 from pipeline_defs.extraction.product_page import ProductPage, read_product_page
 
 _CATALOGUE_NUMBER = re.compile(r"\d{5}")
@@ -122,6 +123,9 @@ def _explain_absence(document: Document, product: ProductPage) -> Reading:
     if sells and any(sighting.role not in _NEVER_THE_PRICE for sighting in box.scan.sightings):
         reason = "The page shows amounts, but none is clearly the product's price."
         return _nothing(document, PageOutcome.NO_PRICE, reason, doubtful=True)
+    if any(each.is_money for each in prices_of(document).candidates):
+        reason = "The page shows amounts, but none seems to be the price of what it sells."
+        return _nothing(document, PageOutcome.NO_PRICE, reason)
     return _nothing(document, PageOutcome.NO_PRICE, "The page shows no price.")
 
 

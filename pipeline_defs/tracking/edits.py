@@ -69,10 +69,7 @@ class Edits:
             return self._only_in(old, *self._versions)
         if old.currency and self._is_in_another_currency(old):
             return True
-        # The name may be a stray line that an older reader took for one.
-        is_unclaimed = bool(old.amount) and all(new.amount != old.amount for new in self._staying)
-        is_loose = is_unclaimed and self._now.count(old.amount) and self._now.writes(old.name)
-        return not (is_loose or self._still_shows(old))
+        return not (self._still_shows(old) or self._may_be_misnamed(old))
 
     def added(self, new: Offer) -> bool:
         """Whether the site put the offer on the page. Without an earlier version, none can tell."""
@@ -153,6 +150,16 @@ class Edits:
 
     def _still_shows(self, old: Offer) -> bool:
         return bool(self._now.statements(old, self._rivals(old))) or self._was_no_price(old)
+
+    def _may_be_misnamed(self, old: Offer) -> bool:
+        """Whether its name and amount both stand, and no other stored offer explains the amount."""
+        stored = {(name_key(o), o.amount) for o in self._page.standing_offers if o != old}
+        explained = [
+            (name_key(n), n.amount) in stored for n in self._seen if n.amount == old.amount
+        ]
+        if not old.amount or (explained and all(explained)):
+            return False
+        return self._now.count(old.amount) > 0 and self._now.writes(old.name)
 
     def _gave_way(self, old: Offer) -> bool:
         """Whether the amount is now the plan's on another term, whose own old amount has gone."""

@@ -12,7 +12,7 @@ import typer
 from typer.testing import CliRunner
 
 from pipeline_defs.cli.export import export
-from pipeline_defs.db.tables.tracking import scheduler_runs
+from pipeline_defs.db.tables.tracking import feature_lists, scheduler_runs
 from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.reporting.exports import streams, workbook
 from pipeline_defs.reporting.exports.files import save
@@ -22,6 +22,7 @@ from pipeline_defs.work.holds import record_pause
 LINK = "url identity classification company_hint company website tab row"
 OFFER = "name sku amount currency list_amount period billed per_seat unit starting_at"
 PRICE = f"{OFFER} availability method evidence company page_url checked_at"
+PRICE += " kind one_time symbol includes"
 FIELDS = {
     "links": f"{LINK} status month outcome",
     "companies": "name website outcome",
@@ -79,6 +80,26 @@ def test_an_empty_export_still_has_its_header(exported):
     assert exported("prices") == []
     assert [row[0] for row in exported("prices", "csv")] == ["company"]
     assert [row[0] for row in exported("prices", "xlsx").active.values] == ["company"]
+
+
+@pytest.mark.parametrize("kind", ["prices", "history"])
+def test_features_are_a_list_in_json_and_one_cell_of_text_elsewhere(exported, rows, item, kind):
+    setup = rows.offer(item, "Set-up", kind="add_on", one_time=True)
+    features = rows.add(feature_lists, lines=["=2 calls", "+1 visit"])
+    rows.snapshot(setup, "99", currency=None, symbol="$", feature_list_id=features)
+
+    fields = ("kind", "one_time", "symbol", "includes")
+    last = exported(kind)[-1]
+    assert [last[name] for name in fields] == ["add_on", True, "$", ["=2 calls", "+1 visit"]]
+    table = exported(kind, "csv")
+    assert [column(table, name)[-1] for name in fields] == [
+        "add_on",
+        "true",
+        "$",
+        "'=2 calls\n+1 visit",
+    ]
+    cell = list(exported(kind, "xlsx").active.rows)[-1][-1]
+    assert (cell.value, cell.data_type) == ("=2 calls\n+1 visit", "s")
 
 
 def test_values_keep_their_type_and_every_digit(exported, rows, item):

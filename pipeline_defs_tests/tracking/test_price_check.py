@@ -267,3 +267,10 @@ def test_hostile_text_is_stored_as_text(shop):
     shop.sell("20.00", name="K'); DROP TABLE offers;-- \\u0000 \x00 :rows", sku="é" * 3000)
     assert shop.check() == {"priced": 1}
     assert "DROP TABLE offers" in shop.standing[0].name
+
+
+def test_a_page_with_money_is_not_said_to_show_no_price(shop):
+    shop.track("/about")
+    shop.site.page("/about", html_page("About us", "<p>Our staff gave $4,000 to a school.</p>"))
+    shop.check()
+    assert (shop.item.outcome, shop.item.reason[:22]) == ("no_price", "The page shows amounts")
