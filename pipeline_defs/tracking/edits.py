@@ -52,6 +52,7 @@ class Edits:
         self._page = page
         self._now = version
         self._seen = seen
+        self._places = cache(self._find_places)
         self._is_same_reader = page.state.read_by == read_by(seen, version)
         # The rules for a product are fixed, so to them a page reads differently only if it is.
         self._is_trusted = (
@@ -110,9 +111,7 @@ class Edits:
             is_placed = is_alike or self._share_a_place(old, new) or not self._places(old)
             return is_placed and not self.removed(known)
         # It may have been repriced too.
-        is_named = is_alike or (
-            not self._is_same_reader and self._share_a_place(replace(old, amount=new.amount), new)
-        )
+        is_named = is_alike or (not self._is_same_reader and self._names_the_price(old, new))
         return is_named and self._may_share_terms(old, new) and self.removed(known)
 
     def _trusts(self, known: KnownOffer) -> bool:
@@ -140,13 +139,15 @@ class Edits:
         return here.keys().isdisjoint(there) if offer.amount else bool(here - there)
 
     @cached_property
-    def _staying(self) -> list[Offer]:
-        """The offers whose names both readings have."""
-        names = {name_key(offer) for offer in self._page.standing_offers}
-        return [offer for offer in self._seen if name_key(offer) in names]
+    def _names(self) -> tuple[Names, Names, Names]:
+        """Those that both readings have, the stored ones, and today's."""
+        then = frozenset(offer.name for offer in self._page.standing_offers)
+        now = frozenset(offer.name for offer in self._seen)
+        return then & now, then, now
 
     def _rivals(self, offer: Offer) -> Names:
-        return frozenset(each.name for each in self._staying if name_key(each) != name_key(offer))
+        """Two readings may name one price differently, so their names never compete for it."""
+        return next((names for names in self._names if offer.name in names), frozenset())
 
     def _still_shows(self, old: Offer) -> bool:
         return bool(self._now.statements(old, self._rivals(old))) or self._was_no_price(old)
@@ -157,7 +158,7 @@ class Edits:
         explained = [
             (name_key(n), n.amount) in stored for n in self._seen if n.amount == old.amount
         ]
-        if not old.amount or (explained and all(explained)):
+        if old.amount is None or (explained and all(explained)):
             return False
         return self._now.count(old.amount) > 0 and self._now.writes(old.name)
 
@@ -193,7 +194,13 @@ class Edits:
     def _share_a_place(self, old: Offer, new: Offer) -> bool:
         return not self._places(old).isdisjoint(self._places(new))
 
-    def _places(self, offer: Offer) -> set[Candidate]:
+    def _names_the_price(self, old: Offer, new: Offer) -> bool:
+        """Whether the old name, such as a feature's line, stands over the new price."""
+        return self._now.writes(old.name) and self._share_a_place(
+            replace(old, amount=new.amount), new
+        )
+
+    def _find_places(self, offer: Offer) -> set[Candidate]:
         return {price for _, price in self._now.places(offer, self._rivals(offer))}
 
     def _may_share_terms(self, old: Offer, new: Offer) -> bool:

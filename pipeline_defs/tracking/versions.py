@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from datetime import datetime
 from decimal import Decimal
@@ -13,6 +13,7 @@ from pipeline_defs.extraction.assisted.grounding import Grounds
 from pipeline_defs.extraction.candidates import Candidate
 from pipeline_defs.extraction.document import Document, parse_page
 from pipeline_defs.extraction.lexicon import words
+from pipeline_defs.extraction.lines import Line
 from pipeline_defs.extraction.markup.json_ld import read_json_ld
 from pipeline_defs.extraction.markup.meta import read_meta
 from pipeline_defs.extraction.markup.microdata import read_microdata, read_rdfa
@@ -59,10 +60,10 @@ class PageVersion:
         ]
         return hashlib.sha256(repr(shown).encode()).hexdigest()
 
-    def statements(self, offer: Offer, rivals: Names = frozenset()) -> Counter[Hashable]:
+    def statements(self, offer: Offer, rivals: Names) -> Counter[Hashable]:
         """How often, and on which terms, the page gives the amount as this offer's current price.
 
-        `rivals` are the names of other offers, to which an amount may belong instead.
+        `rivals` are the names to which an amount may belong instead.
         """
         if offer.method in MARKUP and (marked := self._markup_of(offer)):
             return Counter(each.currency for each in marked if each.amount == offer.amount)
@@ -75,9 +76,7 @@ class PageVersion:
             ] += 1
         return stated
 
-    def places(
-        self, offer: Offer, rivals: Names = frozenset()
-    ) -> Iterator[tuple[Document, Candidate]]:
+    def places(self, offer: Offer, rivals: Names) -> Iterator[tuple[Document, Candidate]]:
         """Where its text gives the amount as this offer's current price."""
         names = rivals | {offer.name}
         for document in self.documents[self.is_rendered :]:
@@ -92,9 +91,17 @@ class PageVersion:
         return sum(p.amount == amount and _is_current(p) for _, p in self._candidates())
 
     def writes(self, name: str | None) -> bool:
-        wanted = name_words(name)
-        lines = (line.text for document in self.documents for line in document.page.lines)
-        return any(wanted <= name_words(text) for text in lines)
+        """Whether some line has all the words of the name."""
+        lines = [self._lines_by_word.get(word, set()) for word in name_words(name)]
+        return not lines or bool(set.intersection(*lines))
+
+    @cached_property
+    def _lines_by_word(self) -> dict[str, set[Line]]:
+        lines = defaultdict(set)
+        for line in (line for document in self.documents for line in document.page.lines):
+            for word in name_words(line.text):
+                lines[word].add(line)
+        return lines
 
     def _candidates(self) -> Iterator[tuple[Document, Candidate]]:
         return ((each, price) for each in self.documents for price in prices_of(each).candidates)
