@@ -93,7 +93,7 @@ def _look_at(rendered: Rendered, fetched: Look) -> Look:
     document = parse_page(rendered.html, rendered.url)
     reading = read_page(document)
     if reading.outcome is PageOutcome.NEEDS_JS:
-        reason = "The page shows no price, even after its scripts have run."
+        reason = "No price could be read, even after the page's scripts have run."
         reading = replace(reading, outcome=PageOutcome.NO_PRICE, reason=reason)
     return Look(fetched.page, source, document, reading, fetched.document)
 
