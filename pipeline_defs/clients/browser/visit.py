@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _LOOK_SECS = 0.1
 _QUIET_SECS = 0.4
+_SHARE_BEFORE_COPYING = 0.75
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ async def visit(
 ) -> Rendered:
     from playwright.async_api import Error
 
+    began = time.monotonic()
     cdp = await page.context.new_cdp_session(page)
     frame = (await cdp.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
     script = Script(cdp, frame)
@@ -64,8 +66,10 @@ async def visit(
         await states.open()
         if works_controls:
             network.is_read_only = True
+            # A page that was slow to load is slow to copy too, and needs time left for that.
+            secs_left = patience.total_secs * _SHARE_BEFORE_COPYING - (time.monotonic() - began)
             try:
-                await asyncio.wait_for(states.work_all(), patience.states_secs)
+                await asyncio.wait_for(states.work_all(), min(patience.states_secs, secs_left))
             except (TimeoutError, Error):
                 is_cut_short = True
         html = await script.call("html", PAGE_LIMITS.max_bytes)

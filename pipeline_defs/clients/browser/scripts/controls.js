@@ -1,4 +1,4 @@
-// Finds a page's billing switches and tabs, and presses them. `labels.py` says what their words mean.
+// Finds and presses a page's billing switches and tabs. `labels.py` says what their words mean.
 
 const MAX_LABEL_LENGTH = 60;
 const MAX_LABELS = 60;

@@ -52,7 +52,9 @@ class Snapshot {
     this.lacksStyles = lacksStyles;
     for (const animation of document.getAnimations()) {
       const ends = animation.effect?.getComputedTiming().endTime < Infinity;
+      // With no GPU, painting an endless one can take all of a core.
       if (ends && animation.playbackRate) animation.finish();
+      else animation.pause();
     }
     this.root = this.copy(document.documentElement, true);
     this.findPrices();
