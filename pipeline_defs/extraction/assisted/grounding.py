@@ -20,7 +20,7 @@ from pipeline_defs.extraction.currencies import SIGNS
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import Availability, Billing, Kind, Offer, Period
-from pipeline_defs.extraction.terms import other_words, read_terms
+from pipeline_defs.extraction.terms import billing_in, other_words, read_terms
 from pipeline_defs.extraction.text import excerpt, tidy
 
 MAX_OFFERS = 200
@@ -173,7 +173,9 @@ class Grounds:
             name = tidy(place.labels[0].text)
         terms, own = prices.terms_of(price), read_terms(price.before, price.after)
         period = own.period or claim.period or terms.period
-        billed = Billing.ANNUALLY if period is Period.YEAR else terms.billed or claim.billed
+        # "Billed annually" contradicts the model. A stray "yearly" only fills in for it.
+        spelled = terms.billed if billing_in(" ; ".join(prices.wording(price))) else None
+        billed = Billing.ANNUALLY if period is Period.YEAR else spelled or claim.billed or terms.billed
         unit = claim.unit if claim.unit and self._is_beside(price, claim.unit) else terms.unit
         quoted = excerpt(price.line.text, price.start, price.end)
         includes = (self._line_texts.get(squashed(text)) for text in claim.includes[:_MAX_INCLUDES])
