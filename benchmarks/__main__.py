@@ -8,6 +8,7 @@ BENCHMARKS = (
     "accuracy",
     "read_pages",
     "plans_scaling",
+    "grounding",
     "recipes",
     "model_calls",
     "ingest",

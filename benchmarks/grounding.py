@@ -5,6 +5,7 @@ labels, one invents amounts, and one swaps the prices of two plans.
 """
 
 import argparse
+import os
 import re
 import sys
 from collections import Counter
@@ -66,7 +67,7 @@ def inventing(answer: list[Offer], document: Document) -> Iterator[list[Offer]]:
 
 
 def swapping(answer: list[Offer]) -> Iterator[list[Offer]]:
-    pairs = list(combinations([offer for offer in answer if offer.amount is not None], 2))
+    pairs = list(combinations(answer, 2))
     for one, other in pairs[:: 1 + len(pairs) // _MAX_SWAPS_PER_PAGE]:
         amounts = {one: other.amount, other: one.amount}
         yield [replace(offer, amount=amounts.get(offer, offer.amount)) for offer in answer]
@@ -154,6 +155,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--set-aside", action="store_true", help="score the set-aside sites")
     is_set_aside = parser.parse_args().set_aside
+    if "PRICETRAIL_REPOSITORIES" not in os.environ:
+        print("Skipped: PRICETRAIL_REPOSITORIES names no folder of the pages' repositories.")
+        return 0
     total: Counter[str] = Counter()
     for page in labelled_pages("pricing", set_aside=is_set_aside):
         counts, misses = score(page)

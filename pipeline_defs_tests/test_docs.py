@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
 SETTINGS = {field.alias for field in Settings.model_fields.values()} - {"STAGES"}
-FOR_TESTS = {"PRICETRAIL_CORPUS", "PRICETRAIL_LIVE_TEST"}
+FOR_TESTS = {"PRICETRAIL_REPOSITORIES", "PRICETRAIL_CORPUS", "PRICETRAIL_LIVE_TEST"}
 
 
 def commands(group=None, prefix=""):

@@ -47,7 +47,7 @@ class Company:
 
     @property
     def has_rates(self) -> bool:
-        """A page of prose with two prices in it, which only the model can read."""
+        """A page of prose with two prices in it, for the model to read."""
         return self.number % 3 != 2
 
 

@@ -14,14 +14,13 @@ from pipeline_defs.extraction.assisted.grounding import Grounds, ground
 from pipeline_defs.extraction.assisted.outline import outline_of
 from pipeline_defs.extraction.assisted.upgrade import still_whole
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.offers import MARKUP, Kind, Method, Offer, Reading
+from pipeline_defs.extraction.offers import ASSISTED, MARKUP, Kind, Offer, Reading
 from pipeline_defs.tracking.identity import name_key, terms_of
 from pipeline_defs.tracking.prompts import INSTRUCTIONS, PageOffers, claimed_offers
 
 # One flawed answer may be a slip. After two, asking about the same text only burns quota.
 _MAX_FLAWED_TRIES = 2
 _VERSION = 2
-_ASSISTED = (Method.MODEL, Method.RECIPE)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,7 +79,7 @@ async def ask(
     found = ground(document, claimed_offers(reply, document, kind))
     offers, today = tuple(dict.fromkeys(each.offer for each in found)), fingerprint(document)
     earlier = last.flawed_tries if last and last.fingerprint == today else 0
-    forgets = any(offer.method in _ASSISTED for offer in overlooked(document, offers, standing))
+    forgets = any(offer.method in ASSISTED for offer in overlooked(document, offers, standing))
     is_flawed = forgets or len(found) < len(reply.offers)
     return Answer(fingerprint=today, offers=offers, flawed_tries=earlier + 1 if is_flawed else 0)
 

@@ -48,7 +48,7 @@ def test_the_model_needs_a_key():
         inspect_page(["a.html"], model=True)
 
 
-def test_the_model_reads_what_the_rules_cannot(tmp_path, capsys, monkeypatch, database_url):
+def test_only_with_the_flag_is_the_model_asked(tmp_path, capsys, monkeypatch, database_url):
     story = "Ours for years, and now it can be yours, for the modest sum of €45 or a good trade."
     (tmp_path / "a.html").write_text(page(f"<p>{story}</p>{BUTTON}"))
     claim = {"name": "Trail Kettle", "amount": "45", "currency": "EUR", "evidence": story}
@@ -56,10 +56,11 @@ def test_the_model_reads_what_the_rules_cannot(tmp_path, capsys, monkeypatch, da
         gemini.answer = lambda call: {"offers": [claim]}
         monkeypatch.setenv("GEMINI_API_KEY", gemini.key)
         monkeypatch.setenv("GEMINI_BASE_URL", gemini.url)
+        monkeypatch.setenv("PRICETRAIL_MODEL_USE", "always")
         inspect_page(["a.html"])
         inspect_page(["a.html"], model=True)
-    by_rules, by_model = printed(capsys)
-    assert (by_rules["offers"], len(gemini.calls)) == ([], 1)
+    _, by_model = printed(capsys)
+    assert len(gemini.calls) == 1
     assert [(o["amount"], o["method"]) for o in by_model["offers"]] == [("45", "model")]
 
 

@@ -10,16 +10,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
-from itertools import islice
 
-from pipeline_defs.extraction.assisted.labels import Label, key_words, words_of
+from pipeline_defs.extraction.assisted.labels import Label, words_of
 from pipeline_defs.extraction.assisted.naming import Naming
 from pipeline_defs.extraction.assisted.scene import scene_of, stock_state
 from pipeline_defs.extraction.candidates import Candidate, Origin
 from pipeline_defs.extraction.currencies import SIGNS
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lexicon import words
 from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import Availability, Billing, Kind, Offer, Period
+from pipeline_defs.extraction.switches import worked_term
 from pipeline_defs.extraction.terms import billing_in, other_words, read_terms
 from pipeline_defs.extraction.text import excerpt, tidy
 
@@ -59,11 +60,11 @@ def ground(document: Document, claims: Sequence[Offer]) -> list[Grounded]:
     claims = [c for c in claims[:MAX_OFFERS] if c.amount is None or c.amount.is_finite()]
     grounds = Grounds(document, (claim.name for claim in claims))
     found = {claim: grounds.check(claim) for claim in claims}
-    failed = [claim for claim, each in found.items() if each is None and claim.amount is not None]
+    failed = [claim for claim, each in found.items() if each is None]
 
     # A plan's card may mention its neighbour's price, so that half of a swap stands on the page.
     def is_swapped(claim: Offer) -> bool:
-        return claim.amount is not None and any(
+        return any(
             grounds.check(replace(claim, amount=other.amount))
             and grounds.check(replace(other, amount=claim.amount))
             for other in failed[:_MAX_PLACES_TRIED]
@@ -90,10 +91,9 @@ class Grounds:
         name = _tidied(claim.name)
         places = self._named(self._by_amount[claim.amount][:_MAX_PLACES_TRIED], name)
         if claim.amount is None:
-            titles = (
-                x for x in self._naming.titles[name] if x.line.index not in self._scene.asides
-            )
-            places += [Place(_as_quote(label), [label]) for label in islice(titles, 1)]
+            asides = self._scene.asides
+            titles = [x for x in self._naming.titles[name] if x.line.index not in asides]
+            places += [Place(_as_quote(label), [label]) for label in titles[:1]]
         # A word or a bare number prices only what the page gives no amount of money.
         places = [p for p in places if self._is_plain(p.price) or not self._has_money(name, p)]
         places.sort(key=lambda place: self._misfit(claim, place))
@@ -132,21 +132,20 @@ class Grounds:
             return any(map(self._is_plain, self._live))
         title = place.labels[0].line.index
         is_alone = price in self._sure and len(other_words(price.line.text)) <= 2
-        for other in self._figures:
+        for other in (each for each in self._figures if each.amount != price.amount):
             labels = self._naming.labels_of(other, name)
             if labels and not is_alone and (price.amount is not None or labels == place.labels):
                 return True
-            if labels[:1] == place.labels[:1] and abs(other.line.index - title) <= abs(
-                price.line.index - title
-            ):
+            is_nearer = abs(other.line.index - title) <= abs(price.line.index - title)
+            if is_nearer and labels[:1] == place.labels[:1]:
                 return True
         return False
 
     @cached_property
     def _figures(self) -> list[Candidate]:
-        """The amounts that are set as prices are, rather than in a sentence."""
-        paid = (each for each in self._live if each.amount and self._is_plain(each))
-        return [each for each in paid if len(other_words(each.line.text[:400])) <= 1]
+        """The amounts, "Free" among them, that are set as prices are, rather than in a sentence."""
+        stated = (x for x in self._live if x in self._sure and x.amount is not None)
+        return [each for each in stated if len(other_words(each.line.text[:400])) <= 1]
 
     def _misfit(self, claim: Offer, place: Place) -> tuple[int, ...]:
         """One amount may stand twice under a name, on different terms."""
@@ -165,17 +164,15 @@ class Grounds:
     def _offer(self, claim: Offer, name: str, place: Place) -> Offer:
         price, prices = place.price, self._scene.prices
         # "Pro", "PRO" and "Pro plan" must be one offer from one answer to the next.
-        if (
-            place.labels
-            and key_words(place.labels[0].text) == key_words(name)
-            and name.count("(") == place.labels[0].text.count(")")
-        ):
+        if place.labels and _plain_name(place.labels[0].text) == _plain_name(name):
             name = tidy(place.labels[0].text)
         terms, own = prices.terms_of(price), read_terms(price.before, price.after)
         period = own.period or claim.period or terms.period
         # "Billed annually" contradicts the model. A stray "yearly" only fills in for it.
         spelled = terms.billed if billing_in(" ; ".join(prices.wording(price))) else None
-        billed = Billing.ANNUALLY if period is Period.YEAR else spelled or claim.billed or terms.billed
+        worked = worked_term(price.box) if period else None
+        billed = spelled or claim.billed or terms.billed or worked
+        billed = Billing.ANNUALLY if period is Period.YEAR else billed
         unit = claim.unit if claim.unit and self._is_beside(price, claim.unit) else terms.unit
         quoted = excerpt(price.line.text, price.start, price.end)
         includes = (self._line_texts.get(squashed(text)) for text in claim.includes[:_MAX_INCLUDES])
@@ -245,6 +242,10 @@ class Grounds:
 
 def _tidied(name: str | None) -> str:
     return tidy((name or "")[:_MAX_NAME_LENGTH])
+
+
+def _plain_name(name: str) -> str:
+    return " ".join(words("plans.plan").sub("", name.lower()).split())
 
 
 def _as_quote(label: Label) -> Candidate:

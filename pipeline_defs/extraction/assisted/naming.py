@@ -75,7 +75,8 @@ class Naming:
 
     def _is_telling(self, name: str, label: Label) -> bool:
         """One word of a name, in running text, is chance."""
-        return label.is_title or len(label.words) > 1 or self._is_whole(name, label)
+        is_more = label.is_title or len(label.words) > 1 or self._is_whole(name, label)
+        return is_more and not self._keys[name].isdisjoint(label.words)
 
     def _labels_around(self, price: Candidate) -> dict[str, dict[Label, Distance]]:
         """The names that stand by an amount, with their labels, nearest first."""

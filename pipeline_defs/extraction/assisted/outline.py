@@ -79,12 +79,13 @@ def _marked(line: Line, candidates: list[Candidate]) -> str:
     pieces.append(_shortened(line.text[position:]))
     unwritten = (each for each in candidates if each.is_money and not each.is_written)
     pieces += (f" [{each.origin}{each.before[:60]}: {each.amount:f}]" for each in unwritten)
-    boxes = (price.box for price in candidates if price.is_written)
-    sides = (worked_term(box) or panel_term(box) for box in boxes)
+    boxes = [price.box for price in candidates if price.is_written]
     # An attribute that holds the other term's amount says nothing of the one that is shown.
     is_scripted = any(each.origin is Origin.ATTRIBUTE for each in candidates)
-    if not is_scripted and (named := " / ".join(dict.fromkeys(filter(None, sides)))):
-        pieces.append(f" [in an element named: {named}]")
+    if side := worked_term(boxes[0]) if boxes else None:
+        pieces.append(f" [with the switch on: {side}]")
+    elif not is_scripted and (named := dict.fromkeys(filter(None, map(panel_term, boxes)))):
+        pieces.append(f" [in an element named: {' / '.join(named)}]")
     return "".join(pieces)
 
 

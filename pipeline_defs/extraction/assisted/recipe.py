@@ -48,7 +48,7 @@ class Slot(_Stored):
 
     setting: str
     route: Route | None = None
-    # It has no amount.
+    # Without its amount.
     offer: Offer | None = None
 
 
@@ -140,12 +140,9 @@ def replay_recipe(
         replace(offer, name=recipe.renamed.get(offer.name or "", offer.name), method=Method.RECIPE)
         for offer in grounded_offers(document, claims)
     ]
+    has_other_names = names and {offer.name for offer in offers} != set(names)
     is_whole = len(offers) == len(claims) == recipe.offer_count
-    return (
-        tuple(offers)
-        if is_whole and {o.name for o in offers} == set(names or (o.name for o in offers))
-        else None
-    )
+    return tuple(offers) if is_whole and not has_other_names else None
 
 
 def _claims(scene: Scene, recipe: Recipe) -> list[Offer] | None:
@@ -213,7 +210,6 @@ def _route(scene: Scene, price: Candidate, label: Label) -> Route:
     stretches = _stretches(scene, line)
     stretch = max(0, sum(start <= label.start for start, _ in stretches) - 1)
     start, end = stretches[stretch]
-    # Brackets and the like that the name opens belong to it.
     margins = (label.start - start, end - label.end)
     return Route(
         path=path,

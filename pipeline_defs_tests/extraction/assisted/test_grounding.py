@@ -182,3 +182,21 @@ def test_drops_both_halves_of_a_swap_where_a_card_mentions_its_neighbours_price(
 )
 def test_finds_amounts_however_the_page_sets_them(amount, html):
     assert len(verify(claim("Max", amount), claim("Min", 77), html=html)) == 1
+
+
+@pytest.mark.parametrize(
+    ("html", "claimed", "kept"),
+    [
+        ("<p>$9/month <a>Show yearly</a></p>", Billing.MONTHLY, Billing.MONTHLY),
+        ("<p data-pricetrail-billing='annually'>$9/month</p>", None, Billing.ANNUALLY),
+    ],
+)
+def test_hints_of_a_billing_term_only_fill_in_for_the_model(html, claimed, kept):
+    (offer,) = verify(claim("Pro", 9, billed=claimed), html=f"<h3>Pro</h3>{html}")
+    assert offer.billed is kept
+
+
+def test_a_free_tier_and_a_quote_cannot_be_swapped():
+    html = "<div><h3>Solo</h3><p>€0</p></div><div><h3>Corp</h3><p>Ask us</p><a>Try free</a></div>"
+    assert len(verify(claim("Solo", 0), claim("Corp", None), html=html)) == 2
+    assert verify(claim("Solo", None), claim("Corp", 0), html=html) == ()
