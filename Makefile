@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALLER ?= $(BIN)/pip install
 PIP := $(INSTALLER) --quiet --constraint constraints.txt
 
-.PHONY: run up test lint pytest bench install
+.PHONY: run up test lint pytest bench train install
 
 run: install  ## The bundled sample, or your own with SHEET=file-or-url.
 	@$(BIN)/pricetrail run $(if $(SHEET),"$$SHEET",--demo)
@@ -28,6 +28,9 @@ lint: .venv/dev
 bench: .venv/bench  ## All benchmarks, or some with ONLY="sitemaps ingest".
 	$(BIN)/python -m benchmarks $(ONLY)
 
+train: .venv/train  ## Retrains the price reader from the labelled pages, and cross-validates it.
+	$(BIN)/python -m training
+
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
@@ -45,4 +48,8 @@ install: .venv/installed
 
 .venv/bench: .venv/dev
 	$(PIP) --group bench
+	@touch $@
+
+.venv/train: .venv/dev
+	$(PIP) --group train
 	@touch $@

@@ -11,10 +11,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from tldextract import TLDExtract
+
 from pipeline_defs.extraction.document import Document, parse_page
 
 LABELS = Path(__file__).parent / "labels"
 _SET_ASIDE_SHARE = 4
+_SUFFIXES = TLDExtract(cache_dir=None, suffix_list_urls=(), include_psl_private_domains=True)
 
 Label = dict[str, Any]
 
@@ -36,6 +39,10 @@ def site_of(label: Label) -> str:
     return (urlsplit(label["url"]).hostname or "").removeprefix("www.")
 
 
+def firm_of(site: str) -> str:
+    return _SUFFIXES(site).top_domain_under_public_suffix or site
+
+
 def site_hash(site: str) -> int:
     return int(hashlib.sha256(site.encode()).hexdigest(), 16)
 
@@ -43,7 +50,8 @@ def site_hash(site: str) -> int:
 def labels_of(kind: str, *, set_aside: bool = False) -> list[Label]:
     """The labels of `pricing` or `products` pages: those to train on, or those kept for the test.
 
-    A quarter of the sites are set aside by a hash of their host, unless a label says `seen`.
+    A quarter of the sites are set aside by a hash of their host. One is not if its label says
+    `seen`, since the rules were written on it, or if another host of its firm is trained on.
     """
     lines = (
         x for path in sorted(LABELS.glob(f"{kind}*.jsonl")) for x in path.open(encoding="utf-8")
@@ -51,7 +59,8 @@ def labels_of(kind: str, *, set_aside: bool = False) -> list[Label]:
     labels = [json.loads(line) for line in lines]
     seen = {site_of(label) for label in labels if label.get("seen")}
     aside = {s for s in map(site_of, labels) if site_hash(s) % _SET_ASIDE_SHARE == 0} - seen
-    return [label for label in labels if (site_of(label) in aside) == set_aside]
+    trained_on = {firm_of(site) for site in map(site_of, labels) if site not in aside}
+    return [x for x in labels if (firm_of(site_of(x)) not in trained_on) == set_aside]
 
 
 def labelled_pages(kind: str, *, set_aside: bool = False) -> Iterator[LabelledPage]:
@@ -62,9 +71,7 @@ def labelled_pages(kind: str, *, set_aside: bool = False) -> Iterator[LabelledPa
     for label in labels_of(kind, set_aside=set_aside):
         git_dir = Path(folder, label["repo"].replace("/", "+"), "repo")
         blob = f"{label['commit']}:{label['source_path']}"
-        git = subprocess.run(
-            ["git", f"--git-dir={git_dir}", "cat-file", "blob", blob], capture_output=True
-        )
+        git = subprocess.run(["git", "-C", git_dir, "cat-file", "blob", blob], capture_output=True)
         if git.returncode:
             raise SystemExit(f"{git_dir} lacks {blob}. Clone {label['repo']} there with --bare.")
         is_packed = git.stdout.startswith(b"\x1f\x8b")

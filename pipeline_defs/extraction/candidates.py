@@ -23,7 +23,10 @@ MAX_CANDIDATES = 600
 _REACH = 120
 _MAX_WORDED_LENGTH = 48
 _DIGIT = re.compile(r"\d")
-_NUMBER = re.compile(r"(\d(?:[\d.,' ]{0,12}\d)?)(?:\*|[.,]-| ?/.{0,24}| per .{0,24})?")
+_NUMBER = re.compile(
+    r"(\d(?:[\d.,' ]{0,12}\d)?)(k?)(?:\*|[.,]-| ?/.{0,24}| per .{0,24}| [-–] [\d.,]{6,12})?"
+)
+_RANGE_START = re.compile(r"(?<![\d.,])(\d(?:[\d.,' ]{0,12}\d)?) ?[-–—~] ?$")
 _CENTS = re.compile(r"\d([.,])\d\d?(?![\d.,])")
 # A rate with three decimals does not end in 0, and "1.250k" is not in doubt.
 _THREE_AFTER_MARK = re.compile(r"\D*([1-9]\d{0,2})([.,])(\d\d[1-9])(?: ?[^\w\s.,]| [A-Z]{3})?")
@@ -113,7 +116,12 @@ def _locale_of(document: Document) -> PageLocale:
     notes = (_STATED_CURRENCY.search(line.text[:400]) for line in document.page.lines)
     names = {note[1].replace(".", "") for note in notes if note}
     codes = {_CURRENCY_NAMES.get(name, name) for name in names} & SIGNS.keys()
-    return replace(document.locale, currency=codes.pop()) if len(codes) == 1 else document.locale
+    locale = document.locale
+    if len(codes) == 1:
+        return replace(locale, currency=codes.pop())
+    # Themes ship with en-US, wherever the firm is.
+    is_abroad = locale.region == "US" and words("plans.other-dollar").search(document.text.lower())
+    return replace(locale, region=None) if is_abroad else locale
 
 
 def _on_line(page: Page, line: Line, locale: PageLocale) -> Iterator[Candidate]:
@@ -122,6 +130,7 @@ def _on_line(page: Page, line: Line, locale: PageLocale) -> Iterator[Candidate]:
     if _DIGIT.search(text):
         amounts = find_money(text, locale)[:MAX_CANDIDATES]
         if len(text) <= _REACH:
+            amounts += _range_starts(text, locale, amounts)
             amounts += _numbers(page, line, locale, amounts)
         yield from _amounts(line, sorted(amounts, key=lambda money: money.start))
     if amounts or len(text) > _MAX_WORDED_LENGTH:
@@ -178,6 +187,16 @@ def _split(between: str) -> tuple[str, str]:
     return between[: cut.start()], between[cut.end() :]
 
 
+def _range_starts(text: str, locale: PageLocale, signed: list[Money]) -> list[Money]:
+    """The first amount of "20–25 €", where one sign serves two."""
+    start = _RANGE_START.search(text, 0, signed[0].start) if signed else None
+    if start is None or not text[signed[0].start].isdigit():
+        return []
+    low, high = parse_amount(start[1], locale, signed[0].currency) or 0, signed[0]
+    is_range = high.amount / 8 < low < high.amount
+    return [replace(high, amount=Decimal(low), start=start.start(), end=start.end(1))] * is_range
+
+
 def _numbers(page: Page, line: Line, locale: PageLocale, signed: list[Money]) -> list[Money]:
     """Numbers that have an element to themselves, and some hint that they are money."""
     found = []
@@ -191,6 +210,7 @@ def _numbers(page: Page, line: Line, locale: PageLocale, signed: list[Money]) ->
         )
         sign = None if is_part else _sign_for(page, line, run.box, signed)
         if sign is not None and (amount := bare_amount(number[1], locale)) is not None:
+            amount *= 1000 if number[2] else 1
             currency = currency_of(sign, locale) if sign else locale.currency
             found.append(Money(amount, currency, sign, run.start, run.start + number.end(1)))
     return found
@@ -219,7 +239,11 @@ def _sign_for(page: Page, line: Line, box: Box, signed: list[Money]) -> str | No
     is_rate = not signed and words("terms.per-month").match(
         following.lower().lstrip("0123456789., ")
     )
-    return "" if is_rate or words("plans.pricing").search(captions.lower()) else None
+    return (
+        ""
+        if is_rate or (len(captions) < 30 and words("plans.pricing").search(captions.lower()))
+        else None
+    )
 
 
 def _in_attributes(page: Page, locale: PageLocale, written: list[Candidate]) -> list[Candidate]:

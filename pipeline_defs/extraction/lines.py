@@ -161,7 +161,8 @@ def _text_nodes(box: Box, start: LexborNode | None, is_whole: bool) -> Iterator[
             continue
         tag = node.tag or ""
         if tag == "-text":
-            raw = node.text_content or ""
+            # "Â" is what encoding a no-break space twice leaves before it.
+            raw = (node.text_content or "").replace("Â\xa0", " ")
             if text := " ".join(raw.split()):
                 yield _Text(node, box, text, edges[box.hidden], spaced or raw[0].isspace())
                 edges[box.hidden] = False
@@ -260,7 +261,9 @@ def _are_cents(before: str, previous: _Text, text: _Text) -> bool:
         wrapper = text.box.parent
         is_amount = _NUMBER.fullmatch(previous.text) or _SIGNED_UNITS.fullmatch(previous.text)
         is_beside = wrapper is not None and wrapper is previous.box.parent
-        is_marked = wrapper is not None and "price" in wrapper.marks
+        is_marked = wrapper is not None and (
+            "price" in wrapper.marks or getattr(wrapper.node.first_child, "text", str)() in SIGNS
+        )
         return bool(is_amount and is_beside and is_marked)
     return not (text.is_spaced or text.text[-1].isalpha())
 
@@ -306,7 +309,7 @@ def _are_near(first: Line, second: Line) -> bool:
     one, other = first.runs[-1].box, second.runs[0].box
     shared = one.shared_with(other)
     is_close = one.depth - shared.depth <= _FRAGMENT_LEVELS
-    return is_close and one.hidden == other.hidden
+    return is_close and one.hidden == other.hidden and shared.tag not in ("table", "tbody")
 
 
 def _concatenated(left: Line, gap: str, right: Line) -> Line:

@@ -1,5 +1,6 @@
 """A page's candidate prices and their stated terms, for the reader and the model alike."""
 
+import re
 from collections import defaultdict
 from decimal import Decimal
 from functools import cached_property
@@ -7,8 +8,9 @@ from weakref import WeakKeyDictionary
 
 from pipeline_defs.extraction.candidates import Candidate, Origin, find_candidates
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.lexicon import words
+from pipeline_defs.extraction.lexicon import any_of, words
 from pipeline_defs.extraction.lines import Line
+from pipeline_defs.extraction.offers import Period
 from pipeline_defs.extraction.switches import Switches
 from pipeline_defs.extraction.tables import cell_of
 from pipeline_defs.extraction.terms import Terms, billing_in, other_words, read_terms, states_terms
@@ -16,6 +18,7 @@ from pipeline_defs.extraction.terms import Terms, billing_in, other_words, read_
 _MAX_LINES_OF_TERMS = 6
 _MAX_SIGN_LENGTH = 3
 _MAX_CAPTION_LENGTH = 60
+_MAX_NOTE_LENGTH = 120
 _NEAR_LEVELS = 5
 
 
@@ -34,6 +37,21 @@ class Prices:
     @cached_property
     def switches(self) -> Switches:
         return Switches(self.page)
+
+    @cached_property
+    def noted_period(self) -> Period | None:
+        """The one period that a note such as "Prices are per night" gives for all."""
+        notes = (
+            read_terms("", line.text).period
+            for line in self.page.lines
+            if len(line.text) < _MAX_NOTE_LENGTH
+            and line.index not in self.written
+            and words("terms.every-price").search(line.text[:20].lower())
+            and line.text[0].isalpha() | (line.text[0] == "*")
+            and not (line.text.endswith("?") or billing_in(line.text))
+        )
+        periods = set(filter(None, notes))
+        return periods.pop() if len(periods) == 1 else None
 
     def terms_of(self, price: Candidate) -> Terms:
         """The terms that words state: beside a price, on the lines next to it, or in its table."""
@@ -74,7 +92,7 @@ class Prices:
     def _caption(self, price: Candidate) -> str:
         """The headings of a price's row and column, where they are about terms."""
         cell = cell_of(price.box)
-        heads = [*cell.column_heads, *cell.row_heads[-2:]] if cell else []
+        heads = [*cell.column_heads, *cell.row_heads[:2]] if cell else []
         lines = (line for head in heads for line in self.page.lines_in(head, 2))
         texts = (line.text for line in lines if line.index not in self.written)
         return " ; ".join(
@@ -103,14 +121,21 @@ class Prices:
             if price.box.hidden >= line.hidden
         ]
         rival = next((line for line in below if self._has_current_price(line)), None)
-        texts, skipped = [], 0
+        texts: list[str] = []
+        skipped = 0
         for line in below:
             switch = self.switches.over(self.page.lines[min(line.index + 1, below[-1].index)])
-            if line is rival or (switch and switch.line.index >= line.index):
+            if line is rival:
+                # "Billed annually, save $24" starts with the terms of the price above it.
+                lead = re.match(r"[^,.;(]*(?=[,.;(])", self.written[line.index][0].before)
+                return texts + ([lead[0]] if lead and states_terms(lead[0]) else [])
+            if switch and switch.line.index >= line.index:
                 break
             # A line that is boxed with the next price is that price's.
-            if rival and (
-                line.text[-1] == ":" or not line.box.shared_with(rival.box).holds(price.box)
+            if (
+                rival
+                and not re.match(any_of("terms.per"), line.text.lower())
+                and (line.text[-1] == ":" or not line.box.shared_with(rival.box).holds(price.box))
             ):
                 break
             if line.index not in self.written and _is_terms_line(line.text, skipped):

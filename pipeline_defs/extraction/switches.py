@@ -47,8 +47,9 @@ class Switches:
             for line in page.lines
             if len(line.text) < 200
             and not (line.hidden or line.text.endswith("?"))
-            and words("terms.every-price").search(line.text[:30].lower())
             and (term := billing_in(line.text))
+            and not _PRICE.search(line.text)
+            and _is_about_all(line.text.lower())
         ]
 
     def over(self, line: Line) -> Switch | None:
@@ -66,6 +67,11 @@ class Switches:
         notes = self._notes[place : place + 4]
         near = {term for index, term in notes if index < line.index + _NOTE_REACH}
         return near.pop() if len(near) == 1 else None
+
+
+def _is_about_all(note: str) -> bool:
+    """Whether a line is a footnote or an introduction, rather than one card's small print."""
+    return bool(words("terms.every-price").search(note[:30])) or ". " in note
 
 
 def worked_term(box: Box) -> Billing | None:

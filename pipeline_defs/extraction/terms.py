@@ -10,7 +10,7 @@ from pipeline_defs.extraction.offers import Billing, Period
 _PERIODS = {period: words(f"terms.per-{period}") for period in Period}
 _BILLINGS = {billing: words(f"terms.billed-{billing}") for billing in Billing}
 _ADVERBS = {Billing.MONTHLY: words("terms.monthly"), Billing.ANNUALLY: words("terms.yearly")}
-_PERIOD_OF = {Billing.MONTHLY: Period.MONTH, Billing.ANNUALLY: Period.YEAR}
+PERIOD_OF = {Billing.MONTHLY: Period.MONTH, Billing.ANNUALLY: Period.YEAR}
 _ADVERTISEMENT = words("terms.advertisement")
 _PER_SEAT = words("terms.per-seat")
 _ONE_TIME = words("terms.one-time")
@@ -52,7 +52,7 @@ def read_terms(before: str, after: str) -> Terms:
     period = min(stated)[1] if stated else None
     adverb = term_named(text)
     if adverb and period is None:
-        period = _PERIOD_OF[adverb]
+        period = PERIOD_OF[adverb]
     elif period is Period.MONTH:
         billed = billed or adverb
     if period is None and billed is Billing.MONTHLY:
@@ -107,7 +107,8 @@ def states_terms(line: str) -> bool:
         return True
     if any(pattern.search(text) for pattern in _BILLINGS.values()):
         return not words("plans.extra").search(text)
-    if _opens_with_a_period(text) or _ONE_TIME.match(text):
+    is_adverb = any(p.match(text) for p in _ADVERBS.values()) and len(other_words(text)) < 1
+    if is_adverb or _opens_with_a_period(text) or _ONE_TIME.match(text):
         return True
     is_worded = _STARTING.search(text) or any(pattern.search(text) for pattern in _PHRASES)
     return bool(is_worded) and not other_words(text)

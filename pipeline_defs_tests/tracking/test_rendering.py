@@ -1,11 +1,9 @@
 """When a check uses the browser. Each rendering asks for /rendered, which the tests count."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
-from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.upkeep.retention import prune_tables
 from pipeline_defs_tests.chromium import require_chromium
 from pipeline_defs_tests.stand_ins.scripted_plans import plans_page
@@ -108,12 +106,3 @@ def test_rates_that_only_the_browser_saw_outlast_its_failures(firm, monkeypatch)
     firm.next_day()
     assert firm.changes == [("price_up", "10", "11")]
     assert {rate for rate in rates(firm) if rate[1] == "annually"} == BOTH - MONTHLY
-
-
-@pytest.fixture(autouse=True)
-def one_sided(monkeypatch):
-    def read(document):
-        reading = read_page(document)
-        return replace(reading, is_one_sided=reading.is_pricing_page)
-
-    monkeypatch.setattr("pipeline_defs.tracking.price_check.read_page", read)

@@ -1,1 +1,0 @@
-"""Reads pricing pages: plan cards, plan tables and price lists."""

@@ -1,0 +1,1 @@
+"""The trained reader of pricing pages: features, scores, offers and confidence."""

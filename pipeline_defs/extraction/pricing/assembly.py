@@ -1,0 +1,132 @@
+"""Turns scored candidates into offers: one for each plan and billing term."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from pipeline_defs.extraction.candidates import Origin
+from pipeline_defs.extraction.lexicon import words
+from pipeline_defs.extraction.offers import Kind, Method, Offer, Period
+from pipeline_defs.extraction.pricing.billing import Rate, settle
+from pipeline_defs.extraction.pricing.includes import includes_of
+from pipeline_defs.extraction.pricing.layout import Layout, style_of
+from pipeline_defs.extraction.pricing.naming import name_key, name_of, told_apart
+from pipeline_defs.extraction.pricing.scoring import Scored
+from pipeline_defs.extraction.tables import cell_of
+from pipeline_defs.extraction.text import excerpt
+
+# From this chance up, a candidate is taken for an offer.
+LIKELY = 0.45
+_MAX_RATES_IN_PLAN = 24
+_TEASER_GAP = 0.15
+_SMALL_PRINT_LINES = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Assembled:
+    offer: Offer
+    scored: Scored
+
+
+def assemble(layout: Layout, scored: list[Scored]) -> list[Assembled]:
+    """In the page's order, add-ons last."""
+    likely = [each for each in scored if max(each.offer, each.add_on) >= LIKELY]
+    likely += _other_billing(layout, scored, likely)
+    likely.sort(key=lambda each: (each.price.box.hidden, -round(each.offer, 1)))
+    same_amount = defaultdict(list)
+    for each in likely:
+        same_amount[each.price.amount].append(each)
+    rates = [
+        Rate(each, name_of(layout, each), layout.prices.terms_of(each.price))
+        for each in likely
+        if _is_asked(layout, each) and not _is_teaser(each, same_amount[each.price.amount])
+    ]
+    found: dict[object, Assembled] = {}
+    for is_add_on in (False, True):
+        own = [r for r in rates if (r.scored.add_on > max(r.scored.offer, LIKELY)) == is_add_on]
+        plans: dict[str, list[Rate]] = defaultdict(list)
+        for rate in told_apart(layout, own):
+            plans[name_key(rate.name)].append(rate)
+        for key, namesakes in plans.items():
+            for rate in _rates_of(layout, namesakes[:_MAX_RATES_IN_PLAN]):
+                offer = _offer(layout, rate, namesakes[0].name, is_add_on)
+                terms = (offer.period, offer.billed, offer.unit, offer.per_seat)
+                found.setdefault((is_add_on, key, terms), Assembled(offer, rate.scored))
+    return _in_order(list(found.values()))
+
+
+def _in_order(found: list[Assembled]) -> list[Assembled]:
+    """A plan's rates stay together, where its first one stands."""
+    found.sort(key=lambda each: (each.scored.price.line.index, each.scored.price.start))
+    first = {each.offer.name: place for place, each in reversed(list(enumerate(found)))}
+    return sorted(found, key=lambda e: (e.offer.kind is Kind.ADD_ON, first[e.offer.name]))
+
+
+def _other_billing(layout: Layout, scored: list[Scored], likely: list[Scored]) -> list[Scored]:
+    """The small print under a price that gives it on the other term: "$25 if billed monthly"."""
+    paid = {each.names[0][0]: each.price for each in likely if each.price.amount}
+    found = []
+    for each in scored:
+        main, terms = paid.get(each.names[0][0]), layout.prices.terms_of(each.price)
+        if main and each.price.amount and terms.billed and max(each.offer, each.add_on) < LIKELY:
+            is_rate = terms.period is Period.MONTH and not terms.unit
+            is_near = 0 <= each.price.line.index - main.line.index <= _SMALL_PRINT_LINES
+            ratio = each.price.amount / (main.amount or 1)
+            found += [each] * (is_rate and is_near and 0.6 < ratio < 1.6)
+    return found
+
+
+def _is_asked(layout: Layout, scored: Scored) -> bool:
+    """No visitor is asked for a struck amount, or for an attribute's that no switch brings out."""
+    price = scored.price
+    is_unreachable = price.origin is Origin.ATTRIBUTE and not layout.prices.switches.all
+    return not (price.is_struck or is_unreachable)
+
+
+def _is_teaser(scored: Scored, same_amount: list[Scored]) -> bool:
+    """Whether it repeats, under a less likely name, a price that stands elsewhere."""
+    label, chance = scored.names[0]
+    return any(
+        other.offer * other.names[0][1] > scored.offer * chance + _TEASER_GAP
+        and style_of(other.price.box) != style_of(scored.price.box)
+        and name_key(other.names[0][0].text) != name_key(label.text)
+        for other in same_amount[:_MAX_RATES_IN_PLAN]
+    )
+
+
+def _rates_of(layout: Layout, namesakes: list[Rate]) -> list[Rate]:
+    """A plan with an amount is not also free or quoted, whatever its button says."""
+    unpaid = min(namesakes, key=lambda rate: (rate.price.amount is None, not rate.price.is_money))
+    return settle(layout.prices, namesakes) or [unpaid]
+
+
+def _offer(layout: Layout, rate: Rate, name: str, is_add_on: bool) -> Offer:
+    price, terms = rate.price, rate.terms
+    is_metered = terms.unit and words("terms.meter").search(terms.unit.lower())
+    kind = Kind.ADD_ON if is_add_on else Kind.USAGE if is_metered else Kind.PLAN
+    method = Method.PLAN_TABLE if cell_of(price.box) else Method.PLAN_CARD
+    return Offer(
+        name=excerpt(name),
+        amount=price.amount,
+        currency=price.currency,
+        list_amount=layout.prices.former_amount(price) if price.is_written else None,
+        period=terms.period,
+        billed=terms.billed,
+        per_seat=terms.per_seat,
+        unit=terms.unit,
+        starting_at=terms.starting_at,
+        kind=kind,
+        one_time=terms.one_time,
+        symbol=price.symbol,
+        includes=includes_of(layout, rate.scored) if kind is Kind.PLAN else (),
+        method=Method.JSON_LD if price.origin is Origin.MARKUP else method,
+        evidence=_evidence(layout, rate),
+    )
+
+
+def _evidence(layout: Layout, rate: Rate) -> str:
+    price = rate.price
+    if price.origin in (Origin.ATTRIBUTE, Origin.MARKUP):
+        return excerpt(f"{rate.name}: {price.before.strip() or 'price'} {price.amount:f}")
+    below = layout.prices.wording(price)[1].partition(" ; ")[2] if price.is_money else ""
+    quoted = f"{excerpt(price.line.text, price.start, price.end)} {below.replace(' ; ', ' ')}"
+    return excerpt(quoted if rate.name in quoted else f"{rate.name[:60]}: {quoted}")

@@ -1,0 +1,84 @@
+"""Reads a page's plans or price list with the trained models."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from pipeline_defs.extraction import trained
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.offers import Billing, Kind, Offer, PageOutcome, Reading
+from pipeline_defs.extraction.pricing.assembly import assemble
+from pipeline_defs.extraction.pricing.confidence import confidence_features
+from pipeline_defs.extraction.pricing.layout import Layout
+from pipeline_defs.extraction.pricing.scoring import Scored, score
+from pipeline_defs.extraction.pricing.trees import Table, Trees, Vector
+from pipeline_defs.extraction.switches import worked_term
+
+# From this chance up, an amount that gave no offer is worth a second opinion.
+_POSSIBLE = 0.25
+
+
+def read_plans(document: Document) -> Reading:
+    layout = Layout(document)
+    return conclude(layout, score(layout, _predict), trained.load("confidence"))
+
+
+def conclude(layout: Layout, scored: list[Scored], calibration: Mapping[str, Any]) -> Reading:
+    found = assemble(layout, scored)
+    offers = tuple(each.offer for each in found)
+    amounts = [o.amount for o in offers if o.amount is not None and o.kind is not Kind.ADD_ON]
+    title = layout.document.title
+    if not any(amounts) and _has_only_placeholders(layout):
+        reason = "Every plan shows zero, so a script fills the prices in."
+        return Reading(
+            outcome=PageOutcome.NEEDS_JS, title=title, reason=reason, is_pricing_page=True
+        )
+    if all(offer.kind is Kind.ADD_ON for offer in offers):
+        return _without_offers(layout, scored)
+    confidence = trained.logistic(calibration, confidence_features(layout, scored, found))
+    is_worked = any(worked_term(each.scored.price.box) for each in found)
+    return Reading(
+        outcome=PageOutcome.PRICED if amounts else PageOutcome.QUOTE_ONLY,
+        offers=offers,
+        title=title,
+        confidence=confidence,
+        doubtful=confidence < calibration["threshold"],
+        is_pricing_page=True,
+        is_one_sided=bool(layout.prices.switches.all) and not is_worked and _has_one_term(offers),
+    )
+
+
+def _has_only_placeholders(layout: Layout) -> bool:
+    shown = [price for price in layout.candidates if price.is_written and not price.box.hidden]
+    rates = [price for price in shown if layout.prices.terms_of(price).period]
+    return len(rates) > 1 and not any(price.amount for price in rates)
+
+
+def _has_one_term(offers: tuple[Offer, ...]) -> bool:
+    return not {offer.billed for offer in offers} >= {*Billing}
+
+
+def _without_offers(layout: Layout, scored: list[Scored]) -> Reading:
+    is_pricing_page = layout.is_named_for_pricing
+    shows_money = any(c.is_written and not c.box.hidden for c in layout.candidates)
+    best = max((each.offer for each in scored if each.price.amount), default=0)
+    return Reading(
+        outcome=PageOutcome.NO_PRICE,
+        title=layout.document.title,
+        reason="The page shows amounts, but none is clearly a price of its own."
+        if shows_money
+        else "The page shows no price.",
+        confidence=1 - best,
+        doubtful=shows_money and (is_pricing_page or best >= _POSSIBLE),
+        is_pricing_page=is_pricing_page,
+    )
+
+
+def _predict(step: str, table: Table) -> Vector:
+    trees = _trees(step)
+    return trees.scores(table.select(trees.features))
+
+
+@cache
+def _trees(step: str) -> Trees:
+    return Trees(trained.load("pricing")[step])

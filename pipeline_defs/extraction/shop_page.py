@@ -1,0 +1,59 @@
+"""Tells a shop's page, which the buy box reads, from a page that may list plans or services.
+
+A trained model decides, from signs that reading the buy box has already paid for.
+"""
+
+import re
+
+from pipeline_defs.extraction import page_kinds, trained
+from pipeline_defs.extraction.buy_box.roles import Role
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lexicon import words
+from pipeline_defs.extraction.offers import Availability, Method
+from pipeline_defs.extraction.product_page import ProductPage
+from pipeline_defs.extraction.trained import Features
+
+_CATALOGUE_NUMBER = re.compile(r"\d{5}")
+_CART_LINK = re.compile(rb"/(?:cart|basket|warenkorb|panier|carrito|carrello|koszyk)\b")
+_CART_LINK_BYTES = 400_000
+
+
+def shop_chance(document: Document, product: ProductPage) -> float:
+    return trained.logistic(trained.load("shop_page"), shop_features(document, product))
+
+
+def shop_features(document: Document, product: ProductPage) -> Features:
+    box, first = product.box, next(iter(product.offers), None)
+    path, pricing = document.address.path.lower(), words("plans.pricing")
+    rates = {each.amount for each in box.scan.sightings if each.role is Role.INSTALMENT}
+    title = re.split(r" [-–—|•·] ", (document.title or "").lower())
+    heading = box.heading.text.lower() if box.heading else ""
+    is_product = page_kinds.claims_to_be_a_product(document)
+    is_rate = bool(first and first.amount in rates)
+    return {
+        "has_offer": first is not None,
+        "sure_offer": first is not None and not product.doubtful and not is_rate,
+        "shown": product.shown and not is_rate,
+        "has_markup": product.has_markup,
+        "sku": bool(first and first.sku),
+        "shop_markup": bool(first and first.method in (Method.META, Method.MICRODATA)),
+        "stock": box.availability() is not None and first is not None,
+        "sold_out": box.availability() is Availability.OUT_OF_STOCK,
+        "product_address": is_product,
+        "catalogue_number": bool(_CATALOGUE_NUMBER.search(path)),
+        "listing": page_kinds.is_listing(document),
+        "goods_in_cards": product.is_listing and box.cards_shown() > 0,
+        "cart_control": box.has_cart_control(),
+        "add_to_cart": box.says_add_to_cart(),
+        "unpriced_product": first is None and is_product and not rates,
+        "cart_link": bool(_CART_LINK.search(document.html, 0, _CART_LINK_BYTES)),
+        "one_price": box.sells_at_one_price(),
+        "price_beside_name": box.leads_with_its_price(),
+        "home_page": not path.strip("/"),
+        "pricing_address": bool(pricing.search(path[-24:])),
+        # Shops put "prices" in their long titles for the search engines.
+        "pricing_title": any(len(part) < 30 and pricing.search(part) for part in title),
+        "pricing_heading": len(heading) < 40 and bool(pricing.search(heading)),
+        "offer_is_a_rate": is_rate,
+        "rates": min(len(rates), 3),
+    }
