@@ -1,18 +1,18 @@
-"""Recognises a table's header, and what its columns hold."""
+"""Recognises a table's header by the names that people and tools give their columns."""
 
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import lru_cache
-
-from pipeline_defs.clients.sheets.formulas import column_index
+from functools import cache, lru_cache
 
 
 class Role(StrEnum):
     COMPANY = "company"
     WEBSITE = "website"
+    PRICING_PAGE = "pricing_page"
+    GROUP = "group"
     TITLE = "title"
     NOTES = "notes"
 
@@ -21,20 +21,36 @@ class Role(StrEnum):
 # accents, spaces or punctuation.
 _USUAL_NAMES = {
     Role.COMPANY: """
-        company, company name, name of company, employer, employer name, hiring company,
-        organization, organisation, organization name, organisation name, firma, firmenname,
-        unternehmen, unternehmensname, arbeitgeber, entreprise, nom de l'entreprise, société,
-        employeur, empresa, nombre de la empresa, nome da empresa, compañía, azienda, società,
-        bedrijf, bedrijfsnaam, werkgever, företag, virksomhed, selskap, yritys, pracodawca,
-        společnost, şirket, компания, companies, business name, account name, org, firm, business,
-        competitor, competitor name, brand, vendor, store, shop, account, client, customer
+        company, company name, employer, employer name, hiring company, organization, organisation,
+        organization name, organisation name, firma, firmenname, unternehmen, unternehmensname,
+        unternehmens, arbeitgeber, entreprise, société, raison sociale, employeur, empresa,
+        razón social, compañía, azienda, società, ragione sociale, bedrijf, bedrijfsnaam, werkgever,
+        företag, företagsnamn, virksomhed, firmanavn, selskap, yritys, yrityksen, firmy, pracodawca,
+        společnost, společnosti, cég, cégnév, vállalat, companie, şirket, εταιρεία, компания,
+        компании, организация, компанія, компанії, 会社名, 会社, 企業名, 企業, 社名, 公司, 公司名称,
+        公司名稱, 企业名称, 회사, 회사명, 기업명, companies, business name, account name, org, firm,
+        business, competitor, competitors, competitor name, wettbewerber, concurrent, competidor,
+        brand, vendor, supplier, store, shop, account, client, customer
     """,
     Role.WEBSITE: """
         website, company website, website url, company website url, website link, company domain,
         domain, domain name, company url, company site, employer website, homepage, homepage url,
-        web address, webseite, internetseite, firmenwebsite, site web, site internet, sitio web,
-        página web, sito web, sito, webbplats, hemsida, hjemmeside, verkkosivu, strona www, сайт,
-        domaine, dominio, domein, webpage, websites, site url, store url, shop url, site, web, www
+        web address, webseite, internetseite, internetadresse, firmenwebsite, site web,
+        site internet, sitio web, página web, sito web, sito, webbplats, hemsida, hjemmeside,
+        nettside, verkkosivu, strona www, strona internetowa, webové stránky, weboldal, honlap,
+        web sitesi, ιστοσελίδα, сайт, веб-сайт, ウェブサイト, ホームページ, 网站, 網站, 官网, 网址,
+        웹사이트, 홈페이지, domaine, dominio, domein, webpage, websites, domains, site url,
+        store url, shop url, site, web, www
+    """,
+    Role.PRICING_PAGE: """
+        pricing page, pricing page url, pricing page link, pricing url, pricing link, price page,
+        prices page, price url, plans page, plans url, preisseite, page tarifs, page de tarifs,
+        página de precios, página de preços, pagina prezzi, prijspagina, 料金ページ, pricing,
+        price list, cennik
+    """,
+    Role.GROUP: """
+        group, groups, tier, segment, segments, tags, tag, gruppe, groupe, grupo, gruppo, groep,
+        grupa, segmento, группа, グループ
     """,
     Role.TITLE: """
         job title, title, position, position title, role, job role, job name, post title, vacancy,
@@ -47,75 +63,110 @@ _USUAL_NAMES = {
         observaciones, opmerkingen, notities, uwagi, description
     """,
 }
-# Any name of the company column, followed by one of these, names the website column.
-_WEBSITE_ENDINGS = ("website", "websiteurl", "domain", "domainname", "homepage", "url")
+# Words that leave a name's meaning as it is: `Name der Firma`, `job_company_name`. Any other
+# word changes it: `Company size`, `Parent company`.
+_NEUTRAL_WORDS = """
+    name, names, nom, nombre, nome, naam, navn, namn, nimi, nazwa, název, név, neve, nume, adı,
+    название, наименование, назва, of, the, or, der, des, oder, de, du, l, la, da, do, del, dell,
+    della, van, het, current, target, hiring, job, lead, prospect, legal, official, primary, main
+"""
 # These hold LinkedIn links or job ads as often as websites.
 _ADDRESS_NAMES = frozenset({"url", "link", "urls", "links"})
 # These have no role, but show that a row is a header.
 _OTHER_NAMES = re.compile(
     r"(company|job|post)?linkedin(job|post|company|profile)?(url|link|page)?s?"
-    r"|(job|post|posting)(url|link)|date|dateadded|datum|status|location|lien|enlace"
+    r"|(job|post|posting)?(url|link)s?|name|date|dateadded|datum|status|location|lien|enlace"
 )
 _LONGEST_NAME = 60
+_ASIDE = re.compile(r"(?<=.)[(\[].*[)\]]", re.DOTALL)
+_BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 
 
 @dataclass(frozen=True)
 class Header:
     """Each role's columns, surest first. `score` counts the names that were recognised."""
 
+    names: Sequence[str] = ()
     columns: Mapping[Role, Sequence[int]] = field(default_factory=dict)
     address_columns: Sequence[int] = ()
     score: int = 0
-    filled_cells: int = 0
-    width: int = 0
-    repeated_names: Sequence[str] = ()
+
+    @property
+    def filled_cells(self) -> int:
+        return sum(bool(name.strip()) for name in self.names)
 
     @property
     def is_sure(self) -> bool:
         """A row of data can hold a known name or two, such as `Client` and `LinkedIn`."""
-        return self.score >= 3 or self.score == self.filled_cells == 2
+        return self.score >= 3 or self.score == 2 == self.filled_cells
 
 
 def read_header(cells: Sequence[str], configured: Mapping[Role, str]) -> Header:
     """What the row would say if it were the header. A configured name replaces the usual ones."""
-    names = [_plain(cell) if len(cell) <= _LONGEST_NAME else "" for cell in cells]
-    claimed = {_plain(name) for name in configured.values()}
+    chosen = {_plain(name): role for role, name in configured.items()}
+    found: list[tuple[int, int, Role]] = []
+    addresses = []
+    recognised = set()
+    for column, cell in enumerate(cells):
+        if len(cell) > _LONGEST_NAME or not (name := _plain(cell)):
+            continue
+        usual = _usual_meaning(cell)
+        if name in chosen:
+            found.append((0, column, chosen[name]))
+        elif usual and usual[0] not in configured:
+            found.append((usual[1], column, usual[0]))
+        elif name in _ADDRESS_NAMES:
+            addresses.append(column)
+        elif not (usual or _OTHER_NAMES.fullmatch(name)):
+            continue
+        recognised.add(name)
     columns: dict[Role, list[int]] = {}
-    for role in Role:
-        ranks = {_plain(configured[role]): 0} if role in configured else _usual_ranks(role)
-        found = [
-            (ranks[name], column)
-            for column, name in enumerate(names)
-            if name and name in ranks and (role in configured or name not in claimed)
-        ]
-        columns[role] = [column for _, column in sorted(found)]
-    addresses = [column for column, name in enumerate(names) if name in _ADDRESS_NAMES]
-    recognised = {names[column] for found in (*columns.values(), addresses) for column in found}
-    recognised.update(name for name in names if _OTHER_NAMES.fullmatch(name))
-    repeated = [
-        cells[found[0]]
-        for found in (columns[Role.COMPANY], columns[Role.WEBSITE])
-        if len(found) > 1 and cells[found[0]] == cells[found[1]]
-    ]
-    filled_cells = sum(bool(cell.strip()) for cell in cells)
-    return Header(columns, addresses, len(recognised), filled_cells, len(cells), repeated)
+    for _, column, role in sorted(found):
+        columns.setdefault(role, []).append(column)
+    return Header(cells, columns, addresses, len(recognised))
 
 
-def lettered_column(name: str) -> int | None:
-    """The column that a setting such as `company: B` means, for a table with no header."""
-    return column_index(name) if re.fullmatch(r"[A-Z]{1,2}", name) else None
+@lru_cache(maxsize=4096)
+def _usual_meaning(name: str) -> tuple[Role, int] | None:
+    """A name's role, and its rank among the names of that role."""
+    usual = _usual_names()
+    if _plain(name) in usual:
+        return usual[_plain(name)]
+    words = {_plain(word) for word in _BETWEEN_WORDS.split(_ASIDE.sub("", name))}
+    words -= _neutral_words()
+    addresses = words & _ADDRESS_NAMES
+    if not words - addresses <= usual.keys():
+        return None
+    roles = {usual[word][0] for word in words - addresses}
+    if roles == {Role.COMPANY} and not addresses:
+        return Role.COMPANY, min(usual[word][1] for word in words) + 1
+    if roles and roles <= {Role.COMPANY, Role.WEBSITE}:
+        return Role.WEBSITE, len(usual)
+    if roles - {Role.COMPANY} in ({Role.PRICING_PAGE}, {Role.GROUP}):
+        return (roles - {Role.COMPANY}).pop(), len(usual)
+    return None
 
 
-@lru_cache(maxsize=len(Role))
-def _usual_ranks(role: Role) -> dict[str, int]:
-    names = [_plain(name) for name in _USUAL_NAMES[role].split(",")]
-    if role is Role.WEBSITE:
-        names += [name + end for name in _usual_ranks(Role.COMPANY) for end in _WEBSITE_ENDINGS]
-    return {name: rank for rank, name in enumerate(dict.fromkeys(names))}
+@cache
+def _usual_names() -> dict[str, tuple[Role, int]]:
+    return {
+        _plain(name): (role, rank)
+        for role, names in _USUAL_NAMES.items()
+        for rank, name in enumerate(names.split(","))
+    }
+
+
+@cache
+def _neutral_words() -> set[str]:
+    return {"", *map(_plain, _NEUTRAL_WORDS.split(","))}
 
 
 @lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
     """`Company Name (optional)*` and `company_name` are one name."""
-    name = re.sub(r"(?<=.)[(\[].*[)\]]", "", name, flags=re.DOTALL)
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+    return letters_of(_ASIDE.sub("", name))
+
+
+def letters_of(text: str) -> str:
+    """The text without case, accents, spaces or punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))

@@ -11,9 +11,15 @@ PAGE = "https://www.linkedin.com/company/"
 
 def read(*rows, configured=None, warnings=None):
     grid = [row if isinstance(row, Row) else Row(n, row) for n, row in enumerate(rows, start=1)]
-    warn = pytest.fail if warnings is None else warnings.append
+    warn = ([] if warnings is None else warnings).append
     table = read_table(grid, configured or {}, warn, is_delimited=True)
-    return [row for row in table if row.links]
+    return [row for row in table if row.links or row.company or row.website]
+
+
+def companies(*rows):
+    warnings = []
+    found = [(row.company, row.website) for row in read(*rows, warnings=warnings)]
+    return found, [warning.partition(";")[0] for warning in warnings]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +66,7 @@ def test_a_second_table_has_its_own_header_but_a_row_of_data_is_none():
         ["Link", "Employer"],
         [JOB, "Pellow"],
     )
-    assert [row.company for row in rows] == ["Tarnwick", "Ostrel", "Pellow"]
+    assert [row.company for row in rows] == ["Möwe", "Tarnwick", "Möwe", "Ostrel", "Pellow"]
 
 
 def test_without_a_header_only_a_plain_home_page_is_taken():
@@ -144,7 +150,87 @@ def test_what_is_doubtful_is_reported():
     found = read(*rows, configured={Role.WEBSITE: "Netz"}, warnings=warnings)
     assert [row.company for row in found] == ["Möwe", "A"]
     assert [warning[:32] for warning in warnings] == [
-        "row 1 names two columns 'Company",
-        "row 2 has more cells than the he",
         "no column is named 'Netz', which",
+        "two columns are named 'Company';",
+        "rows 2, 3: there are more cells ",
+    ]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ["Company", "Website"],
+        ["Nazwa firmy", "Strona internetowa"],
+        ["Name der Firma", "Internetadresse"],
+        ["Company / Organisation", "Website (if known)"],
+        ["Cég", "Weboldal"],
+        ["会社名", "URL"],
+        ["job_company_name", "job_company_website"],
+        ["company.name", "company.domain"],
+        ["Organization - Name", "Primary domain"],
+        ["Nom de l'entreprise", "Adresse"],
+    ],
+)
+def test_a_table_needs_no_link(header):
+    titles = [["Competitors"], ["Source:", "https://lists.example"]]
+    rows = [["Möwe", "m.example"], ["Ostrel", ""], ["", "pellow.example"]]
+    assert companies(*titles, header, *rows) == (
+        [("Möwe", "https://m.example"), ("Ostrel", None), (None, "https://pellow.example")],
+        [],
+    )
+
+
+def test_a_list_may_be_one_column():
+    assert companies(["Company"], ["Shop"], ["Möwe"]) == ([("Shop", None), ("Möwe", None)], [])
+    assert companies(["a.example"], ["b.example"]) == (
+        [(None, "https://a.example"), (None, "https://b.example")],
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    "above", [[], [["Kas", "Kes", "Kus"]], [["Owner", "Name", "Company size"]]]
+)
+def test_columns_are_told_by_their_values(above):
+    rows = [["Ida", "Tarnwick Ltd", "tarnwick.example"], ["Bo", "Möwe", "www.seagull.example"]]
+    found, warnings = companies(*above, *rows * 150)
+    assert set(found) == {
+        ("Tarnwick Ltd", "https://tarnwick.example"),
+        ("Möwe", "https://www.seagull.example"),
+    }
+    assert (len(found), warnings) == (300, [])
+
+
+def test_a_column_in_doubt_is_named():
+    assert companies(["Kes", "Link"], ["Möwe", JOB]) == (
+        [(None, None)],
+        ["column A ('Kes') may hold the company, and was not read as that"],
+    )
+    _, [doubt] = companies(["Client", "Name", "Website"], ["yes", "Pellow", "pellow.example"])
+    assert doubt.startswith("column A ('Client') was read as the company, but column B ('Name')")
+
+
+def test_what_is_skipped_is_reported():
+    rows = [["Möwe", "facebook.com/moewe"], *[["", "", "to do"]] * 7, ["Total", "", "8"]]
+    assert companies(["Company", "Website", "Notes"], *rows) == (
+        [("Möwe", None)],
+        [
+            "row 2: the website was not used, since it is not the address of a company's own site",
+            "rows 3, 4, 5, 6, 7 and 3 more: skipped, for want of a LinkedIn link, a website or a "
+            "company's name",
+        ],
+    )
+
+
+def test_pricing_pages_and_groups_are_read():
+    rows = read(
+        ["Company", "Website", "Pricing page", "Tier", "Tags"],
+        ["Möwe", "m.example/de", "/preise", "1", "CRM; EU, CRM"],
+        Row(3, ["Pellow", "", "here", "n/a"], {2: ["https://p.example/plans?trk=x"]}),
+        ["Ostrel", "o.example", "$9.99 a month"],
+    )
+    assert [(row.pricing_page, row.groups) for row in rows] == [
+        ("https://m.example/preise", ("Tier 1", "CRM", "EU")),
+        ("https://p.example/plans", ()),
+        (None, ()),
     ]

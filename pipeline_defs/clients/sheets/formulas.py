@@ -40,6 +40,11 @@ def column_index(letters: str) -> int:
     return index - 1
 
 
+def column_letters(index: int) -> str:
+    """A for 0, AA for 26."""
+    return (column_letters(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+
+
 def _value(term: str, cells: Sequence[str], row_number: int) -> str | None:
     if term.startswith('"'):
         return _unquote(term)
