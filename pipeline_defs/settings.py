@@ -142,6 +142,7 @@ class Settings(BaseModel):
 
     notify_urls: SecretStr | None = Field(default=None, alias="PRICETRAIL_NOTIFY_URLS")
     token: SecretStr | None = Field(default=None, alias="PRICETRAIL_TOKEN")
+    public_url: _Url | None = Field(default=None, alias="PRICETRAIL_PUBLIC_URL")
     dagster_url: _Url = Field(default="http://127.0.0.1:3000", alias="PRICETRAIL_DAGSTER_URL")
     dagster_public_url: _Url | None = Field(default=None, alias="PRICETRAIL_DAGSTER_PUBLIC_URL")
     celery_broker_url: SecretStr | None = None

@@ -116,6 +116,14 @@ def _search_rules() -> list[_Rule]:
     ]
 
 
+def _stale_rule(best: sa.Subquery) -> _Rule:
+    page = tracked_items.c
+    read_on = sa.func.to_char(sa.func.timezone("UTC", page.last_priced_at), "FMDD Mon YYYY")
+    since = sa.func.concat("The prices are from ", read_on, " (UTC), and the last check found none")
+    said = sa.func.concat_ws(": ", since, page.reason)
+    return _Rule(best.c.standing == int(Standing.STALE), Outcome.PRICED, detail=said)
+
+
 def _page_rules(best: sa.Subquery) -> list[_Rule]:
     page = tracked_items.c
     said = sa.func.concat_ws(". ", page.url, page.reason)
@@ -191,8 +199,9 @@ def company_outcomes(company_id: int | None = None) -> sa.Subquery:
     best, domain_id = best_pages(), companies.c.domain_id
     scan = Work(domain_id, (Stage.DOMAIN,))
     listing = Work(domain_id, (Stage.DOMAIN_SITEMAP, Stage.SITEMAP_IMPORT, Stage.PAGE_CURATION))
-    is_priced = best.c.standing == int(Standing.PRICED)
+    is_priced = best.c.standing <= int(Standing.STALE)
     rules = [
+        _stale_rule(best),
         _Rule(is_priced, Outcome.PRICED),
         *_search_rules(),
         _Rule(scan.is_open(), Outcome.IN_PROGRESS, "Reading the home page"),

@@ -1,4 +1,8 @@
-"""Prices and their changes, with the page and the company that each belongs to."""
+"""Says which prices are current and which changes hold, with the page and company of each.
+
+The dashboard, the API, exports, write-back, alerts and briefs all select through these, so that
+they agree.
+"""
 
 from datetime import datetime
 from typing import Any
@@ -7,13 +11,14 @@ import sqlalchemy as sa
 
 from pipeline_defs.daily import next_tick
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
-from pipeline_defs.db.tables.companies import companies, domains
+from pipeline_defs.db.tables.companies import DomainStatus, companies, domains
 from pipeline_defs.db.tables.tracking import feature_lists, offers, price_changes, price_snapshots
 from pipeline_defs.settings import Settings
 from pipeline_defs.work.holds import is_paused
 
 # A page that was added by hand may belong to no company; its site then stands in.
 COMPANY = sa.func.coalesce(companies.c.name, domains.c.site).label("company")
+COMPANY_ID = companies.c.id.label("company_id")
 PAGE_URL = tracked_items.c.url.label("page_url")
 
 ITEMS = tracked_items.join(domains, domains.c.id == tracked_items.c.domain_id).outerjoin(
@@ -22,7 +27,19 @@ ITEMS = tracked_items.join(domains, domains.c.id == tracked_items.c.domain_id).o
 OFFERS = ITEMS.join(offers, offers.c.item_id == tracked_items.c.id)
 CHANGES = OFFERS.join(price_changes, price_changes.c.offer_id == offers.c.id)
 
-_offer, _snapshot = offers.c, price_snapshots.c
+_item, _offer, _snapshot, _change = tracked_items.c, offers.c, price_snapshots.c, price_changes.c
+_SITES_OF_NO_COMPANY = (
+    sa.select(domains.c.id).where(domains.c.status == DomainStatus.RETIRED).correlate(None)
+)
+# A pinned page was asked for by name, so it outlasts the rejection of its site.
+IS_TRACKED = _item.state.in_([ItemState.ACTIVE, ItemState.PAUSED]) & (
+    _item.pinned | _item.domain_id.not_in(_SITES_OF_NO_COMPANY)
+)
+IS_ON_SALE = _offer.withdrawn_at.is_(None) & _offer.latest_snapshot_id.is_not(None)
+# Of an offer that is joined to its item.
+IS_CURRENT = IS_TRACKED & IS_ON_SALE
+CHANGE_HOLDS = _change.retracted_at.is_(None)
+
 # Of a snapshot that is outer-joined to `feature_lists`.
 INCLUDES = sa.func.coalesce(feature_lists.c.lines, sa.text("'{}'")).label("includes")
 _PRICE_FIELDS = (
@@ -46,20 +63,18 @@ _PRICE_FIELDS = (
     _offer.one_time,
     _snapshot.symbol,
     INCLUDES,
+    COMPANY_ID,
+    _offer.id.label("offer_id"),
 )
 
 
 def latest_prices() -> sa.Select[Any]:
-    """The last good price of each offer that is not withdrawn, by company and page."""
+    """The last good price of each current offer, by company and page."""
     return (
         sa.select(*_PRICE_FIELDS)
         .select_from(OFFERS.join(price_snapshots, _snapshot.id == _offer.latest_snapshot_id))
         .outerjoin_from(price_snapshots, feature_lists)
-        .where(
-            _offer.withdrawn_at.is_(None),
-            _snapshot.marked_wrong_at.is_(None),
-            tracked_items.c.state != ItemState.EXCLUDED,
-        )
+        .where(IS_CURRENT)
         .order_by(sa.func.lower(COMPANY), tracked_items.c.url, _offer.position, _offer.id)
     )
 
@@ -76,20 +91,21 @@ def price_history() -> sa.Select[Any]:
 
 
 def confirmed_changes() -> sa.Select[Any]:
-    """Every change that is not retracted, oldest first."""
-    change = price_changes.c
+    """Every change that holds, with all that any view says of it."""
     return (
         sa.select(
-            COMPANY,
-            _offer.name,
-            *change["kind", "old_amount", "new_amount", "currency"],
-            *_offer["period", "billed", "per_seat", "unit", "sku"],
+            *_change["id", "kind", "old_amount", "new_amount", "currency", "old_currency"],
+            *_change["changed_at", "offer_id"],
+            *_offer["name", "sku", "period", "billed", "per_seat", "unit", "one_time", "symbol"],
+            _offer.kind.label("offer_kind"),
+            _item.id.label("item_id"),
+            _item.title,
             PAGE_URL,
-            change.changed_at,
+            COMPANY,
+            COMPANY_ID,
         )
         .select_from(CHANGES)
-        .where(change.retracted_at.is_(None))
-        .order_by(change.changed_at, change.id)
+        .where(CHANGE_HOLDS)
     )
 
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import offers, price_snapshots
 from pipeline_defs.db.tables.work import WorkStatus, work_items
+from pipeline_defs.reporting.prices import IS_CURRENT, IS_TRACKED
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import has_status
 
@@ -20,17 +21,19 @@ class Standing(IntEnum):
     """What is known of a tracked page, best first. A site is judged by its best page."""
 
     PRICED = 0
-    UNCHECKED = 1
-    WAITING_FOR_MODEL = 2
-    QUOTE_ONLY = 3
-    DEAD = 4
-    NEEDS_JS = 5
-    NO_PRICE = 6
-    BLOCKED = 7
-    DISALLOWED = 8
-    FAILED = 9
-    GONE = 10
-    SET_ASIDE = 11
+    # It has a price from an earlier check, and the latest found none.
+    STALE = 1
+    UNCHECKED = 2
+    WAITING_FOR_MODEL = 3
+    QUOTE_ONLY = 4
+    DEAD = 5
+    NEEDS_JS = 6
+    NO_PRICE = 7
+    BLOCKED = 8
+    DISALLOWED = 9
+    FAILED = 10
+    GONE = 11
+    SET_ASIDE = 12
 
 
 _BY_CHECK = {
@@ -93,11 +96,13 @@ def best_pages() -> sa.Subquery:
 def _standing() -> sa.ColumnElement[int]:
     """The cheap tests come first: most pages are priced, and never reach a subquery."""
     item = tracked_items.c
+    is_priced = item.outcome == CheckOutcome.PRICED
     is_waiting = item.outcome == CheckOutcome.WAITING_FOR_MODEL
     cases = [
         (item.state == ItemState.EXCLUDED, Standing.SET_ASIDE),
-        (item.outcome == CheckOutcome.PRICED, Standing.PRICED),
-        (item.last_priced_at.is_not(None) & _last_good_price().is_not(None), Standing.PRICED),
+        (is_priced & IS_TRACKED, Standing.PRICED),
+        (is_priced, Standing.SET_ASIDE),
+        (item.last_priced_at.is_not(None) & _last_good_price().is_not(None), Standing.STALE),
         (CHECKS.is_dead(), Standing.DEAD),
         (item.outcome.is_(None) & (item.state == ItemState.ACTIVE), Standing.UNCHECKED),
         (item.outcome.is_(None), Standing.SET_ASIDE),
@@ -114,7 +119,7 @@ def _last_good_price() -> sa.ScalarSelect[Any]:
         .join_from(offers, price_snapshots, price_snapshots.c.id == offers.c.latest_snapshot_id)
         .where(
             offers.c.item_id == tracked_items.c.id,
-            offers.c.withdrawn_at.is_(None),
+            IS_CURRENT,
             price_snapshots.c.amount.is_not(None),
         )
         .limit(1)

@@ -1,16 +1,18 @@
 """How add-ons, bare signs and doubtful readings are shown."""
 
 from dataclasses import replace
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
+import sqlalchemy as sa
 
 from pipeline_defs.cli.summary import print_summary
 from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
-from pipeline_defs.db.tables.companies import domains
+from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Kind, Method, Offer, PageOutcome, Period, Reading
-from pipeline_defs.reporting.wording import Change
+from pipeline_defs.reporting.changes import load_changes
 from pipeline_defs.tracking.checks import Finding, Source, conclude
 from pipeline_defs.tracking.pages import load_pages
 from pipeline_defs.tracking.recording import record
@@ -78,7 +80,7 @@ def test_a_bare_sign_is_shown_as_the_page_writes_it(check, page, db, settings, c
         page.goto(path)
         assert page.locator("strong.amount").first.inner_text() == "$25.00"
     with db.begin() as conn:
-        change = Change(*conn.execute(Change.query()).one())
+        [change] = load_changes(conn, sa.true())
     assert change.clause() == "Pro rose from $20 to $25 a month (+25%)"
     print_summary(settings, db, [], {})
     assert "$25" in capsys.readouterr().out
@@ -96,3 +98,23 @@ def test_a_doubtful_reading_is_shown_as_not_stored_until_a_sure_one(check, call,
     assert all(text in shown for text in ("Not stored", "42% confidence", "$20.00"))
     check(PRO)
     assert call("GET /api/tracked-items/1").json()["best_reading"] is None
+
+
+def test_a_page_that_no_longer_gives_a_price_shows_its_age_and_the_overview_says_so(
+    check, call, db, clock
+):
+    check(PRO)
+    assert "All is well" in call("GET /").text
+    clock.advance(timedelta(days=3))
+    with db.begin() as conn:
+        company = {"name": "Acme", "name_key": "acme", "website_status": "given"}
+        conn.execute(companies.insert().values(domain_id=1, created_at=db.now(), **company))
+        blocked = {"outcome": "blocked", "reason": "It answers 403.", "last_checked_at": db.now()}
+        conn.execute(tracked_items.update().values(blocked))
+    assert call("GET /api/companies/1").json()["reason"] == (
+        "The prices are from 4 Aug 2026 (UTC), and the last check found none: It answers 403."
+    )
+    assert "as of 4 Aug" in call("GET /items?outcome=unread").text
+    assert call("GET /api/overview").json()["unread_items"] == 1
+    assert "All is well" not in call("GET /").text
+    assert "1 page without a price" in call("GET /scheduler").text

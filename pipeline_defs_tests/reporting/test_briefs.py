@@ -1,6 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 import sqlalchemy as sa
@@ -8,8 +9,9 @@ import sqlalchemy as sa
 from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.reporting import NewsKind, company_briefs
-from pipeline_defs.db.tables.tracking import price_changes
+from pipeline_defs.db.tables.tracking import offers, price_changes
 from pipeline_defs.reporting.briefs import stage
+from pipeline_defs.reporting.briefs.current import current_brief
 from pipeline_defs.reporting.briefs.drafts import Draft, UnfaithfulDraftError, from_draft
 from pipeline_defs.reporting.briefs.facts import Dossier, Event, Fact
 from pipeline_defs.reporting.briefs.stage import enqueue_due, write_briefs
@@ -102,6 +104,35 @@ def test_a_brief_is_rewritten_when_a_fact_no_longer_holds(rows, db, write):
     first, second, third = (brief.text for brief in briefs(rows))
     assert ("Kettle fell" in first, "Kettle" in second) == (True, False)
     assert third == "No news in the 30 days to 17 Aug 2026."
+
+
+def test_the_brief_shown_needs_no_run_and_drops_a_fact_at_once(rows, db, settings, gemini, write):
+    site = rows.site()
+    company = rows.company(site)
+
+    def shown():
+        brief = db.transact(current_brief, company, db.now(), ZoneInfo("UTC"))
+        return brief and brief["text"]
+
+    assert shown() is None
+    offer = rows.offer(rows.item(site))
+    change = rows.change(offer)
+    assert shown() == "Prices: Kettle fell from 20 USD to 15 USD (-25%) on 17 Aug 2026 [1]."
+    gemini.answer = lambda call: says("Acme cut its Kettle on 17 Aug 2026.", 1)
+    write(gemini.configure(settings))
+    assert shown() == "Acme cut its Kettle on 17 Aug 2026 [1]."
+    rows.set(offers, offer, name="Teapot")
+    assert shown().startswith("Prices: Teapot fell")
+    rows.set(price_changes, change, retracted_at=db.now())
+    assert shown() == "No news in the 30 days to 17 Aug 2026."
+
+
+def test_a_brief_dates_events_in_the_schedulers_time_zone(rows, db):
+    company = rows.company()
+    rows.link(company, first_seen_at=datetime(2026, 8, 16, 2, tzinfo=UTC))
+    brief = db.transact(current_brief, company, db.now(), ZoneInfo("America/New_York"))
+    assert brief["text"] == "Hiring: a job ad was listed on 15 Aug 2026 [1]."
+    assert brief["citations"][0]["date"] == "2026-08-15"
 
 
 def test_a_run_takes_its_number_of_jobs_oldest_news_first(rows, db, write):

@@ -12,6 +12,7 @@ import typer
 from typer.testing import CliRunner
 
 from pipeline_defs.cli.export import export
+from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.db.tables.tracking import feature_lists, scheduler_runs
 from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.reporting.exports import streams, workbook
@@ -22,7 +23,7 @@ from pipeline_defs.work.holds import record_pause
 LINK = "url identity classification company_hint company website tab row"
 OFFER = "name sku amount currency list_amount period billed per_seat unit starting_at"
 PRICE = f"{OFFER} availability method evidence company page_url checked_at"
-PRICE += " kind one_time symbol includes"
+PRICE += " kind one_time symbol includes company_id offer_id"
 FIELDS = {
     "links": f"{LINK} status month outcome",
     "companies": "name website outcome",
@@ -30,7 +31,7 @@ FIELDS = {
     "items": "page_url company outcome last_checked_at next_check_at",
     "prices": PRICE,
     "history": PRICE,
-    "changes": "page_url name kind old_amount new_amount currency changed_at",
+    "changes": "page_url name kind old_amount new_amount currency changed_at company_id offer_id",
     "runs": "id started_at completed_at status items_total items_success items_failed",
 }
 
@@ -76,6 +77,19 @@ def test_every_kind_has_its_fields_in_every_format(exported, rows, db, item):
     assert column(list(exported("items", "xlsx").active.values), "state") == ["active"]
 
 
+def test_prices_are_only_of_pages_that_are_still_tracked(exported, rows):
+    kept, rejected = rows.site(), rows.site("namesake.test")
+    company = rows.company(kept)
+    for state in ("active", "paused", "retired", "excluded"):
+        rows.offer(rows.item(kept, state=state), state)
+    rows.offer(rows.item(rejected, state="paused"), "of a rejected site")
+    rows.offer(rows.item(rejected, pinned=True), "pinned")
+    rows.set(domains, rejected, status="retired")
+    listed = [(row["name"], row["company_id"]) for row in exported("prices")]
+    assert listed == [("active", company), ("paused", company), ("pinned", None)]
+    assert len(exported("history")) == 6
+
+
 def test_an_empty_export_still_has_its_header(exported):
     assert exported("prices") == []
     assert [row[0] for row in exported("prices", "csv")] == ["company"]
@@ -98,7 +112,7 @@ def test_features_are_a_list_in_json_and_one_cell_of_text_elsewhere(exported, ro
         "$",
         "'=2 calls\n+1 visit",
     ]
-    cell = list(exported(kind, "xlsx").active.rows)[-1][-1]
+    cell = list(exported(kind, "xlsx").active.rows)[-1][table[0].index("includes")]
     assert (cell.value, cell.data_type) == ("=2 calls\n+1 visit", "s")
 
 
@@ -121,7 +135,7 @@ def test_values_keep_their_type_and_every_digit(exported, rows, item):
     assert column(table, "amount") == [0.00000015, None]
     assert column(table, "sku") == ["007", None]
     assert column(table, "checked_at")[0] == datetime.fromisoformat("2026-08-17 09:30")
-    assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["A1"].font.b) == ("A2", "A1:T3", True)
+    assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["A1"].font.b) == ("A2", "A1:V3", True)
 
 
 def test_text_stays_text(exported, rows, item):

@@ -57,7 +57,7 @@ def get_company(backend: Served, company_id: Id) -> CompanyDetail:
         return CompanyDetail(
             **dict(companies.get_company(conn, company_id)),
             leads=companies.leads_of(conn, company_id),
-            brief=latest_brief(conn, company_id),
+            brief=latest_brief(conn, company_id, backend.db.now(), backend.settings),
             plans=list_plans(conn, company_id),
         )
 

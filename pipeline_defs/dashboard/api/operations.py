@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from pipeline_defs.dashboard.backend import Served
-from pipeline_defs.dashboard.queries import changes, operations
+from pipeline_defs.dashboard.queries import changes, items, operations
 from pipeline_defs.dashboard.queries.records import Id, Page, Paging, Record
 from pipeline_defs.db.tables.tracking import ChangeKind
 from pipeline_defs.reporting.funnel import funnel
@@ -38,6 +38,8 @@ class Overview(Record):
     outcomes: dict[Outcome, int]
     recent_changes: list[changes.Change]
     changes_in_7_days: dict[ChangeKind, int]
+    unread_items: int
+    """Active items whose last check failed, or found no price that it could store."""
     open_incidents: Page[operations.Incident]
     model_use: ModelUse
 
@@ -57,6 +59,7 @@ def overview(backend: Served) -> Overview:
             outcomes=dict(counted.outcomes),
             recent_changes=changes.latest_changes(conn, _RECENT_CHANGES, now),
             changes_in_7_days=changes.count_by_kind(conn, 7, now),
+            unread_items=items.count_unread(conn),
             open_incidents=operations.list_incidents(
                 conn, operations.IncidentFilter(per_page=_OPEN_INCIDENTS)
             ),

@@ -8,6 +8,7 @@ from pipeline_defs.clients.gemini.client import why_model_is_off
 from pipeline_defs.dashboard.api import operations as api
 from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.notices import Notice, go_to
+from pipeline_defs.dashboard.queries.items import count_unread
 from pipeline_defs.dashboard.queries.operations import IncidentFilter
 from pipeline_defs.dashboard.queries.records import Paging
 from pipeline_defs.dashboard.rendering import render
@@ -30,7 +31,8 @@ def overview(request: Request, backend: Served) -> Response:
 
 @router.get("/scheduler")
 def panel(request: Request, backend: Served) -> Response:
-    return render(request, "scheduler.html", is_fragment=True, scheduler=backend.scheduler.status())
+    status, unread = backend.scheduler.status(), backend.db.transact(count_unread)
+    return render(request, "scheduler.html", is_fragment=True, scheduler=status, unread=unread)
 
 
 @router.post("/scheduler/run-now")

@@ -1,17 +1,14 @@
 """Alerts that were raised, and briefs that were written."""
 
 import datetime as dt
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from pipeline_defs.dashboard.queries.records import Page, Paging, Record, fetch, fetch_page
-from pipeline_defs.db.tables.reporting import (
-    AlertKind,
-    AlertStatus,
-    BriefMethod,
-    company_briefs,
-    price_alerts,
-)
+from pipeline_defs.dashboard.queries.records import Page, Paging, Record, fetch_page
+from pipeline_defs.db.tables.reporting import AlertKind, AlertStatus, BriefMethod, price_alerts
+from pipeline_defs.reporting.briefs.current import current_brief
+from pipeline_defs.settings import Settings
 
 
 class Alert(Record):
@@ -46,7 +43,8 @@ def list_alerts(conn: sa.Connection, paging: Paging) -> Page[Alert]:
     return fetch_page(conn, Alert, query, paging)
 
 
-def latest_brief(conn: sa.Connection, company_id: int) -> Brief | None:
-    its_briefs = sa.select(company_briefs).where(company_briefs.c.company_id == company_id)
-    briefs = fetch(conn, Brief, its_briefs.order_by(company_briefs.c.id.desc()).limit(1))
-    return briefs[0] if briefs else None
+def latest_brief(
+    conn: sa.Connection, company_id: int, now: dt.datetime, settings: Settings
+) -> Brief | None:
+    brief = current_brief(conn, company_id, now, ZoneInfo(settings.scheduler_timezone))
+    return Brief.model_validate(brief) if brief else None

@@ -19,9 +19,9 @@ from pipeline_defs.dashboard.queries.records import (
 )
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies
-from pipeline_defs.db.tables.tracking import ChangeKind, offers, price_changes
+from pipeline_defs.db.tables.tracking import ChangeKind, price_changes
 from pipeline_defs.extraction.offers import Kind
-from pipeline_defs.reporting.prices import CHANGES, COMPANY, PAGE_URL
+from pipeline_defs.reporting.prices import CHANGE_HOLDS, CHANGES, confirmed_changes
 
 _change = price_changes.c
 _NEWEST_FIRST = (_change.changed_at.desc(), _change.id.desc())
@@ -52,6 +52,7 @@ class Change(Record):
     one_time: bool
     symbol: str | None
     changed_at: datetime
+    offer_id: int
     item_id: int
     title: str | None
     page_url: str
@@ -72,7 +73,7 @@ def latest_changes(conn: sa.Connection, limit: int, now: datetime) -> list[Chang
 
 def matching_changes(wanted: ChangeFilter, now: datetime) -> sa.Select[*tuple[Any, ...]]:
     """Their ids. Other tables are joined only where a filter needs them."""
-    query = sa.select(_change.id).where(_change.retracted_at.is_(None))
+    query = sa.select(_change.id).where(CHANGE_HOLDS)
     if wanted.kind:
         query = query.where(_change.kind == wanted.kind)
     if wanted.days:
@@ -93,14 +94,5 @@ def count_by_kind(conn: sa.Connection, days: int, now: datetime) -> dict[ChangeK
 
 
 def describe_changes(conn: sa.Connection, ids: list[int]) -> list[Change]:
-    query = sa.select(
-        *_change["id", "kind", "old_amount", "new_amount", "currency", "old_currency"],
-        *offers.c["name", "period", "billed", "per_seat", "unit", "one_time", "symbol", "item_id"],
-        offers.c.kind.label("offer_kind"),
-        _change.changed_at,
-        tracked_items.c.title,
-        PAGE_URL,
-        COMPANY,
-        companies.c.id.label("company_id"),
-    ).select_from(CHANGES)
-    return fetch(conn, Change, query.where(_change.id.in_(ids)).order_by(*_NEWEST_FIRST))
+    query = confirmed_changes().where(_change.id.in_(ids))
+    return fetch(conn, Change, query.order_by(*_NEWEST_FIRST))

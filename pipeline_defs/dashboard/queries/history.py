@@ -19,15 +19,17 @@ from pipeline_defs.dashboard.queries.records import (
     fetch_page,
     found,
 )
-from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
+from pipeline_defs.db.tables.catalog import ItemKind, tracked_items
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import check_states, feature_lists, offers, price_snapshots
 from pipeline_defs.extraction.offers import Kind
-from pipeline_defs.reporting.prices import INCLUDES
+from pipeline_defs.reporting.prices import INCLUDES, IS_CURRENT
 
 _offer, _snapshot = offers.c, price_snapshots.c
 _MOST_PLANS = 100
 IS_ADD_ON = _offer.kind == Kind.ADD_ON
+# Those on sale first, in the order of the page, with add-ons last.
+OFFER_ORDER = (_offer.withdrawn_at.desc(), IS_ADD_ON, _offer.position, _offer.id)
 _TERMS = _offer["name", "sku", "kind", "period", "billed", "per_seat", "unit", "one_time"]
 _READING = (
     _snapshot.amount,
@@ -90,6 +92,8 @@ class Offer(Price):
     """An offer, with its newest price that is not marked wrong."""
 
     item_id: int
+    is_current: bool
+    """It is on sale, on a page that is still tracked: `export prices` lists it."""
     withdrawn_at: datetime | None
     is_dropped: bool
     """At `withdrawn_at` it left the reading, with no change: the page may still show it."""
@@ -121,13 +125,15 @@ class Point:
 
 
 def select_offers() -> sa.Select[*tuple[object, ...]]:
-    """Those on sale first, in the order of the page, with add-ons last."""
     return (
         _select_prices()
-        .add_columns(*_offer["item_id", "withdrawn_at", "is_dropped"])
+        .add_columns(
+            *_offer["item_id", "withdrawn_at", "is_dropped"], IS_CURRENT.label("is_current")
+        )
         .join_from(offers, price_snapshots, _snapshot.id == _offer.latest_snapshot_id)
         .outerjoin(feature_lists)
-        .order_by(_offer.item_id, _offer.withdrawn_at.desc(), IS_ADD_ON, _offer.position, _offer.id)
+        .join(tracked_items, tracked_items.c.id == _offer.item_id)
+        .order_by(_offer.item_id, *OFFER_ORDER)
     )
 
 
@@ -138,14 +144,12 @@ def list_offers(conn: sa.Connection, item_id: int, paging: Paging) -> Page[Offer
 def list_plans(conn: sa.Connection, company_id: int) -> list[Offer]:
     """What the company's pricing pages offer at present, without add-ons."""
     item = tracked_items.c
-    pricing_pages = (
-        sa.select(item.id)
+    plans = (
+        select_offers()
         .join(companies, companies.c.domain_id == item.domain_id)
-        .where(companies.c.id == company_id, item.kind == ItemKind.PRICING)
-        .where(item.state.in_([ItemState.ACTIVE, ItemState.PAUSED]))
+        .where(companies.c.id == company_id, item.kind == ItemKind.PRICING, IS_CURRENT, ~IS_ADD_ON)
     )
-    plans = select_offers().where(_offer.item_id.in_(pricing_pages), _offer.withdrawn_at.is_(None))
-    return fetch(conn, Offer, plans.where(~IS_ADD_ON).limit(_MOST_PLANS))
+    return fetch(conn, Offer, plans.limit(_MOST_PLANS))
 
 
 def list_snapshots(conn: sa.Connection, item_id: int, wanted: SnapshotFilter) -> Page[Snapshot]:

@@ -10,7 +10,13 @@ import sqlalchemy as sa
 from pydantic import Field
 from sqlalchemy.dialects.postgresql import distinct_on
 
-from pipeline_defs.dashboard.queries.history import IS_ADD_ON, Offer, select_offers, trusted_points
+from pipeline_defs.dashboard.queries.history import (
+    IS_ADD_ON,
+    OFFER_ORDER,
+    Offer,
+    select_offers,
+    trusted_points,
+)
 from pipeline_defs.dashboard.queries.records import (
     Amount,
     Id,
@@ -29,7 +35,7 @@ from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, t
 from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.db.tables.tracking import offers
 from pipeline_defs.db.tables.work import WorkStatus, work_items
-from pipeline_defs.reporting.prices import COMPANY
+from pipeline_defs.reporting.prices import COMPANY, COMPANY_ID, IS_ON_SALE, IS_TRACKED
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking.checks import SUCCESSES
 
@@ -48,6 +54,8 @@ class OutcomeGroup(StrEnum):
     SUCCEEDED = "succeeded"
     FAILING = "failing"
     UNCHECKED = "unchecked"
+    # It failed, or it succeeded and found no price that it could store.
+    UNREAD = "unread"
 
 
 class ItemSort(StrEnum):
@@ -84,6 +92,8 @@ class Item(Record):
     outcome: CheckOutcome | None
     reason: str | None
     last_checked_at: datetime | None
+    last_priced_at: datetime | None
+    """The last check that found an offer."""
     next_check_at: datetime | None
     """Null unless the item is active and the scheduler is running."""
     is_queued: bool
@@ -118,6 +128,11 @@ def get_item(conn: sa.Connection, item_id: int, timetable: Timetable) -> Item:
     return found(_details(conn, [item_id], timetable), "tracked item", item_id)
 
 
+def count_unread(conn: sa.Connection) -> int:
+    wanted = ItemFilter(state=ItemState.ACTIVE, outcome=OutcomeGroup.UNREAD)
+    return count_rows(conn, sa.select(_item.id).where(*_conditions(wanted)))
+
+
 def require_item(conn: sa.Connection, item_id: int) -> None:
     known = conn.scalars(sa.select(_item.id).where(_item.id == item_id))
     found(known.all(), "tracked item", item_id)
@@ -130,8 +145,7 @@ def _conditions(wanted: ItemFilter) -> list[sa.ColumnElement[bool]]:
     if wanted.kind:
         conditions.append(_item.kind == wanted.kind)
     if wanted.state != "all":
-        states = [wanted.state] if wanted.state else [ItemState.ACTIVE, ItemState.PAUSED]
-        conditions.append(_item.state.in_(states))
+        conditions.append(_item.state == wanted.state if wanted.state else IS_TRACKED)
     if wanted.outcome:
         conditions.append(_ended_as(wanted.outcome))
     return conditions
@@ -162,6 +176,8 @@ def _ended_as(outcome: CheckOutcome | OutcomeGroup) -> sa.ColumnElement[bool]:
             return _item.outcome.in_(SUCCESSES)
         case OutcomeGroup.FAILING:
             return _item.outcome.not_in([*SUCCESSES, CheckOutcome.WAITING_FOR_MODEL])
+        case OutcomeGroup.UNREAD:
+            return _ended_as(OutcomeGroup.FAILING) | _ended_as(CheckOutcome.NO_PRICE)
         case OutcomeGroup.UNCHECKED:
             return _item.outcome.is_(None)
     return _item.outcome == outcome
@@ -179,7 +195,7 @@ def _sorted(query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
             query = query.outerjoin(stores, stores.c.domain_id == _item.domain_id)
             key = stores.c.rank
         case ItemSort.PRICE:
-            is_first = (offers.c.position == 0) & offers.c.withdrawn_at.is_(None) & ~IS_ADD_ON
+            is_first = (offers.c.position == 0) & IS_ON_SALE & ~IS_ADD_ON
             query = query.outerjoin(offers, (offers.c.item_id == _item.id) & is_first)
             # The join is quick. Only an item that it leaves without an amount is looked up.
             amount = sa.func.coalesce(offers.c.latest_amount, _shown_amount())
@@ -195,10 +211,10 @@ def _sorted(query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
 
 
 def _shown_amount() -> sa.ScalarSelect[Any]:
-    its_offers = (
-        select_offers().where(offers.c.item_id == _item.id, ~IS_ADD_ON).correlate(tracked_items)
+    its_offers = sa.select(offers.c.latest_amount).where(
+        offers.c.item_id == _item.id, offers.c.latest_snapshot_id.is_not(None), ~IS_ADD_ON
     )
-    return its_offers.with_only_columns(offers.c.latest_amount).limit(1).scalar_subquery()
+    return its_offers.order_by(*OFFER_ORDER).limit(1).correlate(tracked_items).scalar_subquery()
 
 
 def _details(conn: sa.Connection, ids: Sequence[int], timetable: Timetable) -> list[Item]:
@@ -221,11 +237,7 @@ def _details(conn: sa.Connection, ids: Sequence[int], timetable: Timetable) -> l
 
 
 def _select_items() -> sa.Select[*tuple[Any, ...]]:
-    on_sale = sa.select(sa.func.count()).where(
-        offers.c.item_id == _item.id,
-        offers.c.withdrawn_at.is_(None),
-        offers.c.latest_snapshot_id.is_not(None),
-    )
+    on_sale = sa.select(sa.func.count()).where(offers.c.item_id == _item.id, IS_ON_SALE)
     unfinished = sa.select(sa.func.count()).where(
         work_items.c.stage == Stage.PRICE_CHECK,
         work_items.c.key == _item.id,
@@ -233,11 +245,11 @@ def _select_items() -> sa.Select[*tuple[Any, ...]]:
     )
     return sa.select(
         *_item["id", "title", "kind", "state", "pinned", "retired_reason"],
-        *_item["outcome", "reason", "last_checked_at"],
+        *_item["outcome", "reason", "last_checked_at", "last_priced_at"],
         _item.url.label("page_url"),
         domains.c.site,
         COMPANY,
-        companies.c.id.label("company_id"),
+        COMPANY_ID,
         on_sale.scalar_subquery().label("offer_count"),
         (unfinished.scalar_subquery() > 0).label("is_queued"),
     ).select_from(tracked_items.join(domains).outerjoin(companies))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
@@ -10,8 +11,10 @@ from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.reporting import AlertKind, EventKind, alert_events
 from pipeline_defs.db.tables.tracking import ChangeKind, price_changes
 from pipeline_defs.db.tables.upkeep import incidents
+from pipeline_defs.reporting.changes import Change, load_changes
 from pipeline_defs.reporting.prices import COMPANY, ITEMS, PAGE_URL
-from pipeline_defs.reporting.wording import Change, counted, day, one_line
+from pipeline_defs.reporting.wording import counted, day, one_line
+from pipeline_defs.settings import Settings
 
 MOST_ENTRIES = 20
 _LONGEST_TEXT = 500
@@ -26,13 +29,15 @@ class Message:
     body: str
 
 
-def compose(conn: sa.Connection, kind: AlertKind, which: sa.ColumnElement[bool]) -> Message | None:
+def compose(
+    conn: sa.Connection, settings: Settings, kind: AlertKind, which: sa.ColumnElement[bool]
+) -> Message | None:
     """The message for the events that `which` selects; None if all have been retracted."""
     changes = _changes(conn, which)
-    failing = _failing_entries(conn, which)
+    failing = _failing_entries(conn, which, ZoneInfo(settings.scheduler_timezone))
     troubles = _incident_entries(conn, which)
     parts = {
-        _tally(changes): [_change_entry(each, kind is AlertKind.DIGEST) for each in changes],
+        _tally(changes): [_change_entry(each, kind, settings.public_url) for each in changes],
         f"{counted(len(failing), 'page')} without a price": failing,
         counted(len(troubles), "incident update"): troubles,
     }
@@ -57,8 +62,7 @@ def _listed(entries: Sequence[str]) -> str:
 def _changes(conn: sa.Connection, which: sa.ColumnElement[bool]) -> list[Change]:
     """The largest moves first, since a long message is cut short."""
     chosen = price_changes.c.id.in_(sa.select(_event.change_id).where(which))
-    rows = conn.execute(Change.query().where(chosen).order_by(price_changes.c.id))
-    return sorted((Change(*row) for row in rows), key=_size, reverse=True)
+    return sorted(load_changes(conn, chosen), key=_size, reverse=True)
 
 
 def _size(change: Change) -> Decimal:
@@ -72,12 +76,17 @@ def _tally(changes: Sequence[Change]) -> str:
     return counted(len(changes), nouns.pop() if len(nouns) == 1 else "change")
 
 
-def _change_entry(change: Change, with_company: bool) -> str:
-    company = f"{one_line(change.company)}: " if with_company else ""
-    return f"{company}{change.clause()}\n  {one_line(change.page_url, _LONGEST_TEXT)}"
+def _change_entry(change: Change, kind: AlertKind, public_url: str | None) -> str:
+    company = f"{one_line(change.company)}: " if kind is AlertKind.DIGEST else ""
+    lines = [f"{company}{change.clause()}", one_line(change.page_url, _LONGEST_TEXT)]
+    if public_url:
+        lines.append(f"Before and after: {public_url}/changes/{change.id}")
+    return "\n  ".join(lines)
 
 
-def _failing_entries(conn: sa.Connection, which: sa.ColumnElement[bool]) -> list[str]:
+def _failing_entries(
+    conn: sa.Connection, which: sa.ColumnElement[bool], zone: ZoneInfo
+) -> list[str]:
     item = tracked_items.c
     rows = conn.execute(
         sa.select(COMPANY, PAGE_URL, item.reason, item.outcome, _event.failing_since)
@@ -86,7 +95,7 @@ def _failing_entries(conn: sa.Connection, which: sa.ColumnElement[bool]) -> list
         .order_by(COMPANY, PAGE_URL)
     )
     return [
-        f"{one_line(row.company)}: no price since {day(row.failing_since)} "
+        f"{one_line(row.company)}: no price since {day(row.failing_since.astimezone(zone))} "
         f"({one_line(row.reason or row.outcome, _LONGEST_TEXT).rstrip('.')})\n"
         f"  {one_line(row.page_url, _LONGEST_TEXT)}"
         for row in rows

@@ -27,7 +27,7 @@ def enqueue_due(db: Database, settings: Settings, most: int | None = _MOST_PER_C
     with db.begin() as conn:
         lock_until_commit(conn, "alert outbox")
         ready = _ready(conn, settings, now)[:most]
-        posted = sum(_post(conn, bundle, now, settings.notify_urls is not None) for bundle in ready)
+        posted = sum(_post(conn, settings, bundle, now) for bundle in ready)
         return posted + enqueue_undelivered(conn, due_by=now)
 
 
@@ -50,10 +50,11 @@ def _ready(conn: sa.Connection, settings: Settings, now: datetime) -> list[Bundl
     return bundles.ready_bundles(conn, settings, now, busy_sites)
 
 
-def _post(conn: sa.Connection, bundle: Bundle, now: datetime, can_send: bool) -> bool:
+def _post(conn: sa.Connection, settings: Settings, bundle: Bundle, now: datetime) -> bool:
     """Whether a message was queued. With no URL it is only recorded, and never sent later."""
+    can_send = settings.notify_urls is not None
     which = events.is_among(alert_events.c.id, bundle.event_ids)
-    message = compose(conn, bundle.kind, which)
+    message = compose(conn, settings, bundle.kind, which)
     if message is None:
         conn.execute(alert_events.update().where(which).values(delivery=None))
         return False

@@ -21,6 +21,7 @@ from pipeline_defs.db.tables.reporting import (
 from pipeline_defs.logs import get_logger
 from pipeline_defs.reporting.alerts.messages import Message, compose
 from pipeline_defs.reporting.alerts.outbox import enqueue_due, enqueue_undelivered
+from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry
 from pipeline_defs.work.queue import secs_until_due
@@ -42,7 +43,8 @@ def send_alerts(worker: Worker) -> Counter[str]:
         if secs_until_due(conn, Stage.ALERT) is None:
             enqueue_undelivered(conn)
     # One at a time keeps them in order, and within the services' rate limits.
-    return worker.drain(_Sender(worker.db, notification_targets(worker.settings)), concurrency=1)
+    sender = _Sender(worker.db, worker.settings, notification_targets(worker.settings))
+    return worker.drain(sender, concurrency=1)
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class _Sender(Handler[_Alert]):
     stage = Stage.ALERT
 
     db: Database
+    settings: Settings
     targets: Sequence[Target]
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, _Alert]:
@@ -72,7 +75,7 @@ class _Sender(Handler[_Alert]):
         ).all()
         return {
             row.id: _Alert(
-                message=compose(conn, row.kind, alert_events.c.alert_id == row.id),
+                message=compose(conn, self.settings, row.kind, alert_events.c.alert_id == row.id),
                 created_at=row.created_at,
                 has_failed_before=row.status is AlertStatus.RETRYING,
                 delivered_to=frozenset(row.targets),

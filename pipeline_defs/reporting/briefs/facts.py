@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
@@ -12,7 +13,8 @@ from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.reporting import NewsKind
 from pipeline_defs.db.tables.tracking import price_changes
 from pipeline_defs.reporting.briefs.news import WINDOW, recent_news
-from pipeline_defs.reporting.wording import Change, day, one_line
+from pipeline_defs.reporting.changes import load_changes
+from pipeline_defs.reporting.wording import day, one_line
 
 FACTS_PER_KIND = 3
 # In a brief, square brackets mean a citation and nothing else.
@@ -39,7 +41,7 @@ class Fact:
         return {
             "number": self.number,
             "kind": self.kind.value,
-            "date": self.happened_at.astimezone(UTC).date().isoformat(),
+            "date": self.happened_at.date().isoformat(),
             "text": self.text,
             "url": self.url,
         }
@@ -58,15 +60,22 @@ class Dossier:
     def totals(self) -> Mapping[NewsKind, int]:
         return Counter(event.kind for event in self.events)
 
+    def citations(self, text: str) -> list[dict[str, object]]:
+        """The facts that a brief's text cites."""
+        return [fact.citation() for fact in self.facts if f"[{fact.number}]" in text]
 
-def gather(conn: sa.Connection, company_id: int, company: str, now: datetime) -> Dossier:
+
+def gather(
+    conn: sa.Connection, company_id: int, company: str, now: datetime, zone: ZoneInfo
+) -> Dossier:
+    """Its times are in `zone`, so that it dates events as the dashboard's timeline does."""
     news = recent_news(now).c
     rows = conn.execute(
         sa.select(news.kind, news.key, news.happened_at)
         .where(news.company_id == company_id)
         .order_by(news.happened_at.desc(), news.key.desc())
     )
-    events = [Event(NewsKind(kind), key, happened_at) for kind, key, happened_at in rows]
+    events = [Event(NewsKind(kind), key, at.astimezone(zone)) for kind, key, at in rows]
     facts: list[Fact] = []
     for kind, describe in _DESCRIBERS.items():
         for event in [event for event in events if event.kind is kind][:FACTS_PER_KIND]:
@@ -74,7 +83,7 @@ def gather(conn: sa.Connection, company_id: int, company: str, now: datetime) ->
                 text, url = described
                 text = text.translate(_NO_BRACKETS)
                 facts.append(Fact(len(facts) + 1, kind, event.happened_at, text, url))
-    return Dossier(one_line(company).translate(_NO_BRACKETS), now, events, facts)
+    return Dossier(one_line(company).translate(_NO_BRACKETS), now.astimezone(zone), events, facts)
 
 
 def _link(conn: sa.Connection, event: Event) -> tuple[str, str] | None:
@@ -101,11 +110,9 @@ def _launch(conn: sa.Connection, event: Event) -> tuple[str, str] | None:
 
 
 def _price(conn: sa.Connection, event: Event) -> tuple[str, str] | None:
-    row = conn.execute(Change.query().where(price_changes.c.id == event.key)).first()
-    if row is None:
-        return None
-    change = Change(*row)
-    return f"{change.clause()} on {day(event.happened_at)}", change.page_url
+    for change in load_changes(conn, price_changes.c.id == event.key):
+        return f"{change.clause()} on {day(event.happened_at)}", change.page_url
+    return None
 
 
 def _quoted(title: str | None) -> str | None:

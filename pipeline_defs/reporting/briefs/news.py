@@ -10,7 +10,7 @@ from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.reporting import NewsKind, briefed_news
 from pipeline_defs.db.tables.tracking import price_changes
-from pipeline_defs.reporting.prices import CHANGES
+from pipeline_defs.reporting.prices import CHANGE_HOLDS, CHANGES, IS_TRACKED
 
 WINDOW = timedelta(days=30)
 # What a site lists on the day that it is first read is its stock, not a launch.
@@ -60,23 +60,27 @@ def _links(since: datetime) -> sa.Select[*tuple[Any, ...]]:
 
 
 def _launches(since: datetime) -> sa.Select[*tuple[Any, ...]]:
-    first_tracked = sa.func.min(tracked_items.c.created_at).over(
-        partition_by=tracked_items.c.domain_id
+    item, earlier = tracked_items.c, tracked_items.alias("earlier").c
+    first_tracked = sa.select(sa.func.min(earlier.created_at)).where(
+        earlier.domain_id == companies.c.domain_id
     )
-    item = sa.select(
-        *tracked_items.c["id", "domain_id", "url", "state", "created_at"],
-        (first_tracked + _FIRST_READ).label("new_after"),
-    ).subquery()
-    return (
+    # OFFSET 0 has it looked up once for each company, not for each page.
+    site = (
         sa.select(
-            companies.c.id, sa.literal(NewsKind.LAUNCH.value), item.c.id, pages.c.first_seen_at
+            (first_tracked.correlate(companies).scalar_subquery() + _FIRST_READ).label("new_after")
         )
-        .join_from(item, companies, companies.c.domain_id == item.c.domain_id)
-        .join(pages, (pages.c.domain_id == item.c.domain_id) & (pages.c.url == item.c.url))
+        .offset(sa.literal_column("0"))
+        .lateral("site")
+    )
+    return (
+        sa.select(companies.c.id, sa.literal(NewsKind.LAUNCH.value), item.id, pages.c.first_seen_at)
+        .join_from(companies, site, sa.true())
+        .join(tracked_items, item.domain_id == companies.c.domain_id)
+        .join(pages, (pages.c.domain_id == item.domain_id) & (pages.c.url == item.url))
         .where(
-            item.c.state.in_([ItemState.ACTIVE, ItemState.PAUSED]),
-            item.c.created_at > item.c.new_after,
-            pages.c.first_seen_at > item.c.new_after,
+            IS_TRACKED,
+            item.created_at > site.c.new_after,
+            pages.c.first_seen_at > site.c.new_after,
             pages.c.first_seen_at >= since,
         )
     )
@@ -90,7 +94,7 @@ def _changes(since: datetime) -> sa.Select[*tuple[Any, ...]]:
         .where(
             companies.c.id.is_not(None),
             tracked_items.c.state != ItemState.EXCLUDED,
-            change.retracted_at.is_(None),
+            CHANGE_HOLDS,
             change.changed_at >= since,
         )
     )

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
+from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
@@ -32,9 +33,8 @@ def enqueue_due(db: Database, settings: Settings) -> int:
 
 def write_briefs(worker: Worker, gemini: GeminiClient, max_jobs: int | None = None) -> Counter[str]:
     enqueue_due(worker.db, worker.settings)
-    return worker.drain(
-        _Writer(worker.db, gemini), clients=[gemini], concurrency=MOST_AT_ONCE, max_items=max_jobs
-    )
+    writer = _Writer(worker.db, gemini, ZoneInfo(worker.settings.scheduler_timezone))
+    return worker.drain(writer, clients=[gemini], concurrency=MOST_AT_ONCE, max_items=max_jobs)
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,14 @@ class _Writer(Handler[Dossier]):
 
     db: Database
     gemini: GeminiClient
+    zone: ZoneInfo
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, Dossier]:
         # A run that looked for news just as a brief was committed queues its company again.
         outdated = outdated_companies(self.db.now()).subquery()
         wanted = sa.select(outdated.c.key).where(outdated.c.key.in_(keys))
         rows = conn.execute(sa.select(companies).where(companies.c.id.in_(wanted))).all()
-        return {row.id: gather(conn, row.id, row.name, self.db.now()) for row in rows}
+        return {row.id: gather(conn, row.id, row.name, self.db.now(), self.zone) for row in rows}
 
     async def handle(self, item: Item, subject: Dossier) -> Result:
         note = None
@@ -90,7 +91,7 @@ def _store(conn: sa.Connection, company_id: int, dossier: Dossier, brief: _Brief
     company = sa.select(companies.c.id).filter_by(id=company_id)
     if conn.scalar(company.with_for_update(read=True, key_share=True)) is None:
         return  # It was merged into another meanwhile.
-    cited = [fact.citation() for fact in dossier.facts if f"[{fact.number}]" in brief.text]
+    cited = dossier.citations(brief.text)
     conn.execute(
         company_briefs.insert().values(
             company_id=company_id, citations=cited, written_at=dossier.as_of, **asdict(brief)

@@ -10,7 +10,7 @@ from pipeline_defs.db.tables.base import Timestamp
 from pipeline_defs.db.tables.catalog import ItemState, pages, tracked_items
 from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.db.tables.intake import linkedin_links
-from pipeline_defs.db.tables.tracking import scheduler_runs
+from pipeline_defs.db.tables.tracking import price_changes, scheduler_runs
 from pipeline_defs.reporting import prices
 from pipeline_defs.reporting.exports.kinds import ExportKind
 from pipeline_defs.reporting.outcomes import company_outcomes, link_outcomes
@@ -24,7 +24,7 @@ def export_query(kind: ExportKind, next_check_at: datetime | None) -> sa.Select[
         ExportKind.ITEMS: lambda: _items(next_check_at),
         ExportKind.PRICES: prices.latest_prices,
         ExportKind.HISTORY: prices.price_history,
-        ExportKind.CHANGES: prices.confirmed_changes,
+        ExportKind.CHANGES: _changes,
         ExportKind.RUNS: _runs,
     }
     return queries[kind]()
@@ -98,6 +98,16 @@ def _items(next_check_at: datetime | None) -> sa.Select[Any]:
         .select_from(prices.ITEMS)
         .order_by(sa.func.lower(prices.COMPANY), item.url)
     )
+
+
+def _changes() -> sa.Select[Any]:
+    changes = prices.confirmed_changes()
+    change = changes.selected_columns
+    return changes.with_only_columns(
+        *change["company", "name", "kind", "old_amount", "new_amount", "currency"],
+        *change["period", "billed", "per_seat", "unit", "sku", "page_url", "changed_at"],
+        *change["company_id", "offer_id"],
+    ).order_by(price_changes.c.changed_at, price_changes.c.id)
 
 
 def _runs() -> sa.Select[Any]:

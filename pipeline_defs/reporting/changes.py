@@ -1,0 +1,88 @@
+"""A confirmed change in words, for alerts and briefs alike."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+from decimal import Decimal
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.tables.tracking import ChangeKind, price_changes
+from pipeline_defs.extraction.offers import Kind
+from pipeline_defs.reporting.prices import confirmed_changes
+from pipeline_defs.reporting.wording import money, one_line
+
+
+@dataclass(frozen=True)
+class Change:
+    id: int
+    kind: ChangeKind
+    old_amount: Decimal | None
+    new_amount: Decimal | None
+    currency: str | None
+    changed_at: datetime
+    name: str | None
+    sku: str | None
+    title: str | None
+    period: str | None
+    billed: str | None
+    per_seat: bool
+    unit: str | None
+    offer_kind: str
+    one_time: bool
+    symbol: str | None
+    company: str
+    page_url: str
+
+    def clause(self) -> str:
+        """Like `Team (billed annually) rose from 10 USD to 12 USD per seat a month (+20%)`."""
+        name = one_line(self.name or self.title or self.sku or "") or "An offer"
+        notes = [
+            self.offer_kind == Kind.ADD_ON and "add-on",
+            self.billed and f"billed {self.billed}",
+        ]
+        if noted := ", ".join(note for note in notes if note):
+            name = f"{name} ({noted})"
+        return f"{name} {self._predicate()}"
+
+    def _predicate(self) -> str:
+        old = "no price" if self.old_amount is None else self._money(self.old_amount)
+        new = "a price on request" if self.new_amount is None else self._priced(self.new_amount)
+        at_new = "" if self.new_amount is None else f" at {new}"
+        was = "" if self.old_amount is None else f" (it was {self._priced(self.old_amount)})"
+        return {
+            ChangeKind.PRICE_UP: f"rose from {old} to {new}{self._percent()}",
+            ChangeKind.PRICE_DOWN: f"fell from {old} to {new}{self._percent()}",
+            ChangeKind.OFFER_ADDED: f"was added at {new}",
+            ChangeKind.OFFER_WITHDRAWN: f"was withdrawn{was}",
+            ChangeKind.NOW_QUOTE_ONLY: f"is now priced on request{was}",
+            ChangeKind.OUT_OF_STOCK: "went out of stock",
+            ChangeKind.BACK_IN_STOCK: f"came back in stock{at_new}",
+            ChangeKind.CURRENCY_CHANGED: f"is now sold in another currency{at_new}",
+        }[self.kind]
+
+    def _money(self, amount: Decimal) -> str:
+        return money(amount, self.currency, self.symbol)
+
+    def _priced(self, amount: Decimal) -> str:
+        terms = [self._money(amount)]
+        if self.per_seat:
+            terms.append("per seat")
+        elif self.unit:
+            terms.append(f"per {one_line(self.unit).removeprefix('per ')}")
+        if self.period:
+            terms.append("an hour" if self.period == "hour" else f"a {self.period}")
+        elif self.one_time:
+            terms.append("once")
+        return " ".join(terms)
+
+    def _percent(self) -> str:
+        if not self.old_amount or self.new_amount is None:
+            return ""
+        percent = f"{(self.new_amount / self.old_amount - 1) * 100:+,.1f}".removesuffix(".0")
+        return "" if percent in ("+0", "-0") else f" ({percent}%)"
+
+
+def load_changes(conn: sa.Connection, which: sa.ColumnElement[bool]) -> list[Change]:
+    """Those that `which` selects and that still hold, oldest first."""
+    rows = conn.execute(confirmed_changes().where(which).order_by(price_changes.c.id)).mappings()
+    return [Change(**{each.name: row[each.name] for each in fields(Change)}) for row in rows]
