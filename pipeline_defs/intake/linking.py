@@ -41,7 +41,7 @@ _TAKE_READS = """
 _LIST_SEEN = f"""
     CREATE TEMP TABLE seen ON COMMIT DROP AS
     SELECT link.url, {CANONICAL_URL_SQL} COLLATE "C" AS url_canonical, link.identity,
-           link.classification, link.company_hint,
+           link.classification, link.company_hint, link.job_hint, link.country_hint,
            coalesce(link.company_slug, raw.company_slug) AS company_slug,
            raw.company, raw.website, raw.title, raw.notes,
            raw.source, raw.month, raw.tab, raw."row", raw.extracted_at,
@@ -52,25 +52,30 @@ _LIST_SEEN = f"""
     JOIN sources ON sources.location = reads.source
     JOIN raw_sheet_rows raw ON (raw.source, raw.month) = (reads.source, reads.month),
     ROWS FROM (jsonb_to_recordset(raw.links) AS (
-        url text, identity text, classification text, company_hint text, company_slug text
+        url text, identity text, classification text, company_hint text, company_slug text,
+        job_hint text, country_hint text
     )) WITH ORDINALITY AS link
 """
 
 _UPSERT_LINKS = """
     WITH earliest AS (
         SELECT DISTINCT ON (url_canonical)
-               *, max(extracted_at) OVER (PARTITION BY url_canonical) AS last_extracted_at
-        FROM seen ORDER BY url_canonical, place
+               *, max(extracted_at) OVER same_link AS last_extracted_at,
+               max(job_hint) OVER same_link AS any_job,
+               max(country_hint) OVER same_link AS any_country
+        FROM seen WINDOW same_link AS (PARTITION BY url_canonical) ORDER BY url_canonical, place
     ), stored AS (
         INSERT INTO linkedin_links AS link (
             url, identity, classification, company_hint, company_slug, company, website, title,
-            notes, source, month, tab, "row", first_seen_at, extracted_at
+            notes, source, month, tab, "row", first_seen_at, extracted_at, job_hint, country_hint
         )
         SELECT url, identity, classification, company_hint, company_slug, company, website, title,
-               notes, source, month, tab, "row", :now, last_extracted_at
+               notes, source, month, tab, "row", :now, last_extracted_at, any_job, any_country
         FROM earliest ORDER BY place
         ON CONFLICT (url_canonical) DO UPDATE SET
             extracted_at = greatest(link.extracted_at, excluded.extracted_at),
+            job_hint = coalesce(link.job_hint, excluded.job_hint),
+            country_hint = coalesce(link.country_hint, excluded.country_hint),
             month = least(link.month, excluded.month),
             source = CASE WHEN excluded.month < link.month
                      THEN excluded.source ELSE link.source END,

@@ -165,6 +165,8 @@ def _values(row: SheetRow) -> tuple[object, ...]:
             "identity": link.identity,
             "classification": link.classification,
             "company_hint": link.company_hint,
+            "job_hint": link.job_hint,
+            "country_hint": link.country_hint,
             "company_slug": link.company_slug,
         }
         for link in row.links

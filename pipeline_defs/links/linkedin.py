@@ -25,6 +25,8 @@ class Link:
     url: str
     classification: Classification
     company_hint: str | None = None
+    job_hint: str | None = None  # A job's title, as its address spells it.
+    country_hint: str | None = None  # From a job's host, such as `de` for de.linkedin.com.
 
     @property
     def company_slug(self) -> str | None:
@@ -129,22 +131,26 @@ def _short_link(path: str) -> Link | None:
 
 def _job(path: str, address: Address) -> Link | None:
     if match := _JOB_PATH.match(path):
-        return _job_link(match["id"], _company_in(match["slug"] or ""))
+        return _job_link(match["id"], match["slug"] or "", address.host)
     chosen = address.parameter("currentjobid")
     if not chosen and path.startswith(("job", "viewjob")):
         chosen = address.parameter("jobid")
     number = _JOB_ID.match(chosen)
-    return _job_link(number.group(), None) if number else None
+    return _job_link(number.group(), "", address.host) if number else None
 
 
-def _job_link(job_id: str, company_hint: str | None) -> Link:
-    return Link(f"job:{job_id}", f"{_SITE}/jobs/view/{job_id}", Classification.JOB, company_hint)
-
-
-def _company_in(job_slug: str) -> str | None:
-    """Titles hold "-at-" more often than company names do, so the last one divides them."""
-    _, divider, company = job_slug.rpartition("-at-")
-    return company if divider and company else None
+def _job_link(job_id: str, slug: str, host: str) -> Link:
+    # Titles hold "-at-" more often than company names do, so the last one divides them.
+    title, divider, company = slug.rpartition("-at-")
+    subdomain = host.partition(".")[0]
+    return Link(
+        f"job:{job_id}",
+        f"{_SITE}/jobs/view/{job_id}",
+        Classification.JOB,
+        company_hint=company if divider and company else None,
+        job_hint=title or None,
+        country_hint=subdomain if len(subdomain) == 2 and subdomain.isalpha() else None,
+    )
 
 
 def _post(path: str, address: Address) -> Link | None:

@@ -238,3 +238,13 @@ def test_audits_find_what_is_wrong(intake, clock):
 
     clock.advance(timedelta(hours=2))
     assert audits.months_without_links(db, intake.settings) == []
+
+
+def test_a_job_keeps_the_title_and_country_that_any_of_its_addresses_gave(intake):
+    local = "https://de.linkedin.com/jobs/view/cook-at-sea-at-tarnwick-4055501231"
+    for urls in ([ONE, local, TWO], [ONE, TWO]):
+        intake.run(intake.csv("leads.csv", HEADER, *(["", "", url] for url in urls)))
+        assert intake.query("SELECT job_hint, country_hint FROM linkedin_links ORDER BY id") == [
+            ("cook-at-sea", "de"),
+            (None, None),
+        ]

@@ -32,6 +32,7 @@ class WebsiteStatus(StrEnum):
 
 class LeadSource(StrEnum):
     NAMESAKE = "namesake"  # The website of a known company of the same name.
+    WIKIDATA = "wikidata"
     GUESS = "guess"
     PLACES = "places"
     MODEL = "model"
@@ -39,10 +40,11 @@ class LeadSource(StrEnum):
 
 
 class LeadMatch(StrEnum):
-    """What a lead's own pages say about whose it is, strongest first."""
+    """What a lead's evidence amounts to, strongest first."""
 
-    LINKEDIN = "linkedin"  # It links to the LinkedIn company that the rows name.
-    NAME = "name"  # It links to a LinkedIn company of that name.
+    LINKEDIN = "linkedin"  # It belongs to the LinkedIn company that the rows name.
+    JOB = "job"  # It lists a job that the rows name.
+    NAME = "name"  # Enough fits, but a namesake's site could show the same.
     WEAK = "weak"
 
 
@@ -134,6 +136,8 @@ website_leads = sa.Table(
     sa.Column("place_id", Text),
     sa.Column("match", one_of(LeadMatch), nullable=False),
     sa.Column("evidence", Text, nullable=False),
+    sa.Column("clues", JSONB, nullable=False, server_default="[]", comment="Kinds of evidence."),
+    sa.Column("linkedin_slug", Text, comment="Of the site's own LinkedIn page."),
     sa.Column("decision", one_of(Decision), comment="A person's, which no scan overrides."),
     sa.Column("checked_at", Timestamp, nullable=False),
     sa.UniqueConstraint("company_id", "site"),

@@ -108,6 +108,8 @@ linkedin_links = sa.Table(
     sa.Column("classification", Text, comment="job, post or unknown."),
     sa.Column("status", one_of(LinkStatus), nullable=False, server_default="new"),
     sa.Column("company_hint", Text, comment="The company that the URL itself names."),
+    sa.Column("job_hint", Text, comment="The job title that the URL itself names."),
+    sa.Column("country_hint", Text, comment="The country in a job URL's host, such as de."),
     *_row_facts(),
     sa.Column("source", Text, nullable=False, comment="With tab, row, month: its first sighting."),
     sa.Column("tab", Text),

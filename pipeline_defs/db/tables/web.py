@@ -1,4 +1,4 @@
-"""What the web client remembers of each site."""
+"""What the clients remember of each site, and of Places."""
 
 import sqlalchemy as sa
 
@@ -28,4 +28,12 @@ robots_files = sa.Table(
     sa.Column("body", Text, nullable=False),
     sa.Column("fetched_at", Timestamp, nullable=False),
     comment="One row per robots.txt, as it was last fetched.",
+)
+
+places_usage = sa.Table(
+    "places_usage",
+    metadata,
+    sa.Column("month", Text, primary_key=True, comment="In Pacific time, as Google bills."),
+    sa.Column("searches", sa.Integer, nullable=False),
+    comment="One row per month in which Google's Places API was asked, by any run.",
 )
