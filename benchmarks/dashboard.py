@@ -71,8 +71,9 @@ SELECT n % 100000 + 1, now() - (29 - n / 100000) * interval '1 day',
 FROM generate_series(0::bigint, 2999999) n;
 
 INSERT INTO price_changes (offer_id, snapshot_id, kind, old_amount, new_amount, currency,
-    changed_at)
-SELECT offer_id, id, 'price_up', amount - 1, amount, 'USD', checked_at
+    changed_at, item_id)
+SELECT offer_id, id, 'price_up', amount - 1, amount, 'USD', checked_at,
+    (SELECT item_id FROM offers WHERE offers.id = offer_id)
 FROM price_snapshots WHERE (id - 1) / 100000 + offer_id % 50 = 50 ORDER BY id;
 
 INSERT INTO work_items (stage, key, status, attempts, error, finished_at)

@@ -17,16 +17,16 @@ _SNAPSHOTS = """
 """
 _THE_REST = (
     f"""
-    INSERT INTO price_changes
-        (offer_id, snapshot_id, old_snapshot_id, kind, old_amount, new_amount, currency, changed_at)
-    SELECT offer_id, id, id, 'price_down', amount + 1, amount, currency, checked_at
+    INSERT INTO price_changes (item_id, check_id, offer_id, snapshot_id, old_snapshot_id, kind,
+        old_amount, new_amount, currency, changed_at, old_text, new_text)
+    SELECT (SELECT item_id FROM offers WHERE offers.id = offer_id), check_id, offer_id, id, id,
+        'price_down', amount + 1, amount, currency, checked_at, evidence, evidence
     FROM price_snapshots
     WHERE (offer_id + CAST(extract(doy FROM checked_at) AS int)) % {_DAYS_A_CHANGE} = 0
     """,
     """
     INSERT INTO alert_events (kind, change_id, item_id, noted_at)
-    SELECT 'change', change.id, item_id, changed_at
-    FROM price_changes AS change JOIN offers ON offers.id = offer_id
+    SELECT 'change', id, item_id, changed_at FROM price_changes
     """,
     """
     INSERT INTO scheduler_runs (started_at, completed_at, status, items_total, items_success)

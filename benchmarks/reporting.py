@@ -49,8 +49,9 @@ _ROWS = f"""
     SELECT id, 'sku', 0, 'Product ' || id, 'USD', false, now() FROM tracked_items
 """
 _CHANGES = """
-    INSERT INTO price_changes (offer_id, kind, old_amount, new_amount, currency, changed_at)
-    SELECT id, 'price_down', 20, 15, 'USD', now() FROM offers WHERE id % 5 = 0
+    INSERT INTO price_changes
+        (item_id, offer_id, kind, old_amount, new_amount, currency, changed_at)
+    SELECT item_id, id, 'price_down', 20, 15, 'USD', now() FROM offers WHERE id % 5 = 0
 """
 _SNAPSHOTS = f"""
     INSERT INTO price_snapshots

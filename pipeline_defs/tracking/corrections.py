@@ -147,6 +147,9 @@ def _bridge(conn: sa.Connection, old: _Row, new: _Row) -> None:
     if kind := price_change(old.amount, new.amount):
         conn.execute(
             price_changes.insert().values(
+                item_id=sa.select(offers.c.item_id)
+                .where(offers.c.id == new.offer_id)
+                .scalar_subquery(),
                 offer_id=new.offer_id,
                 kind=kind,
                 old_snapshot_id=old.id,

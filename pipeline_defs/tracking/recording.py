@@ -61,10 +61,9 @@ def _keep_versions(conn: sa.Connection, checks: Sequence[Check]) -> None:
     rows = [{"item_id": c.page.id, **asdict(c.new_version)} for c in checks if c.new_version]
     if rows:
         statement = insert(page_versions)
-        replaced = {name: statement.excluded[name] for name in rows[0]}
-        conn.execute(
-            statement.on_conflict_do_update(index_elements=["item_id"], set_=replaced), rows
-        )
+        replaced = page_versions.c.item_id.in_([row["item_id"] for row in rows])
+        conn.execute(page_versions.delete().where(replaced))
+        conn.execute(statement, rows)
 
 
 def _state_row(check: Check) -> bulk.Row:
@@ -171,6 +170,7 @@ def _change_row(
 ) -> bulk.Row:
     currency = before.offer.currency if before else None
     return {
+        "item_id": check.page.id,
         "offer_id": offer_id,
         "kind": kind,
         "changed_at": check.checked_at,

@@ -103,6 +103,7 @@ class Rows:
 
     def change_values(self, offer, old="20.00", new="15.00", kind="price_down", **values):
         given = {"offer_id": offer, "kind": kind, "currency": "USD", "changed_at": self.db.now()}
+        [(given["item_id"],)] = self.all(sa.select(offers.c.item_id).where(offers.c.id == offer))
         return given | {"old_amount": _amount(old), "new_amount": _amount(new)} | values
 
     def change(self, *args, **values):

@@ -1,4 +1,4 @@
-"""Offers, their history, and the rounds of checks that wrote it."""
+"""Checks and corrections, the offers and changes derived from them, and the rounds of checks."""
 
 from enum import StrEnum
 
@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from pipeline_defs.db.tables.base import Text, Timestamp, id_column, metadata, one_of, reference
+from pipeline_defs.db.tables.catalog import CheckOutcome
 
 
 class RunStatus(StrEnum):
@@ -23,6 +24,19 @@ class ChangeKind(StrEnum):
     OUT_OF_STOCK = "out_of_stock"
     BACK_IN_STOCK = "back_in_stock"
     CURRENCY_CHANGED = "currency_changed"
+    RENAMED = "renamed"
+    TERMS_CHANGED = "terms_changed"
+    PAGE_CHANGED = "page_changed"
+    PRICE_TEST = "price_test"
+
+
+class CorrectionKind(StrEnum):
+    ACCEPT = "accept"
+    ADD = "add"
+    FIX = "fix"
+    IGNORE = "ignore"
+    JOIN = "join"
+    MARK_WRONG = "mark_wrong"
 
 
 scheduler_runs = sa.Table(
@@ -53,7 +67,7 @@ offers = sa.Table(
     "offers",
     metadata,
     id_column(),
-    reference("item_id", "tracked_items"),
+    reference("item_id", "tracked_items", index=True),
     sa.Column("identity", Text, nullable=False, comment="What it was last recognised by."),
     sa.Column("position", sa.Integer, nullable=False, comment="0 is what a shopper sees first."),
     sa.Column("name", Text),
@@ -83,8 +97,64 @@ offers = sa.Table(
         sa.Numeric,
         comment="Marked wrong, and not stored again until the page has shown another.",
     ),
-    sa.UniqueConstraint("item_id", "identity"),
+    sa.Column("is_ignored", sa.Boolean, nullable=False, server_default="false"),
+    sa.Column("joined_to_id", sa.BigInteger, comment="The offer that a person said it is."),
+    sa.Column(
+        "hidden_snapshot_id",
+        sa.BigInteger,
+        comment="Stands in for latest_snapshot_id while it is ignored or joined.",
+    ),
+    sa.Column("description_id", sa.BigInteger, comment="How it was last read, before any fix."),
+    sa.Column("memory", JSONB, comment="What the next check needs of the earlier ones."),
     comment="One row per product variant, or per plan and billing term, of a tracked page.",
+)
+
+corrections = sa.Table(
+    "corrections",
+    metadata,
+    id_column(),
+    reference("item_id", "tracked_items", index=True),
+    sa.Column("kind", one_of(CorrectionKind), nullable=False),
+    reference("offer_id", "offers", nullable=True),
+    sa.Column("summary", Text, nullable=False),
+    sa.Column("details", JSONB, nullable=False),
+    sa.Column("made_at", Timestamp, nullable=False),
+    sa.Column("undone_at", Timestamp),
+    comment="One row per correction by a person. It is never changed, but to be undone.",
+)
+
+checks = sa.Table(
+    "checks",
+    metadata,
+    id_column(),
+    reference("item_id", "tracked_items", index=True),
+    sa.Column("checked_at", Timestamp, nullable=False),
+    sa.Column("outcome", one_of(CheckOutcome), nullable=False),
+    sa.Column("reason", Text),
+    sa.Column("read_by", Text, comment="What read its offers: the source, and its version."),
+    reference("version_id", "page_versions", nullable=True),
+    reference("correction_id", "corrections", nullable=True, comment="Set if a person read it."),
+    sa.Column("edits", JSONB, comment="What the site had edited, and which offers had left."),
+    comment="One row per check of a page. It is never changed.",
+)
+
+offer_descriptions = sa.Table(
+    "offer_descriptions",
+    metadata,
+    id_column(),
+    reference("offer_id", "offers", comment="The offer that the check took it for."),
+    sa.Column("identity", Text, nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("name", Text),
+    sa.Column("sku", Text),
+    sa.Column("currency", Text),
+    sa.Column("period", Text),
+    sa.Column("billed", Text),
+    sa.Column("per_seat", sa.Boolean, nullable=False),
+    sa.Column("unit", Text),
+    sa.Column("kind", Text, nullable=False),
+    sa.Column("one_time", sa.Boolean, nullable=False),
+    comment="One row per name and terms that an offer was read with. Its snapshots share the row.",
 )
 
 feature_lists = sa.Table(
@@ -111,6 +181,8 @@ price_snapshots = sa.Table(
     sa.Column("marked_wrong_at", Timestamp),
     sa.Column("symbol", Text, comment="The currency as the page wrote it."),
     reference("feature_list_id", "feature_lists", nullable=True),
+    reference("check_id", "checks", nullable=True),
+    reference("description_id", "offer_descriptions", nullable=True),
     sa.Index(None, "offer_id", "checked_at"),
     comment="One row per offer per check.",
 )
@@ -119,7 +191,7 @@ price_changes = sa.Table(
     "price_changes",
     metadata,
     id_column(),
-    reference("offer_id", "offers", index=True),
+    reference("offer_id", "offers", nullable=True, index=True, comment="Null for page_changed."),
     reference("snapshot_id", "price_snapshots", nullable=True, comment="Null for a withdrawal."),
     reference("old_snapshot_id", "price_snapshots", nullable=True),
     sa.Column("kind", one_of(ChangeKind), nullable=False),
@@ -128,8 +200,21 @@ price_changes = sa.Table(
     sa.Column("currency", Text),
     sa.Column("old_currency", Text, comment="Set only where the currency changed."),
     sa.Column("changed_at", Timestamp, nullable=False, index=True),
-    sa.Column("retracted_at", Timestamp, comment="Set when either price was marked wrong."),
-    comment="One row per confirmed change to an offer.",
+    sa.Column("retracted_at", Timestamp, comment="Set while a correction rules it out."),
+    reference("item_id", "tracked_items", index=True),
+    reference("check_id", "checks", nullable=True),
+    sa.Column("old_text", Text),
+    sa.Column("new_text", Text),
+    reference("old_version_id", "page_versions", nullable=True),
+    reference("new_version_id", "page_versions", nullable=True),
+    sa.Column(
+        "is_quiet",
+        sa.Boolean,
+        nullable=False,
+        server_default="false",
+        comment="It came of a correction or an undo, and so raises no alert.",
+    ),
+    comment="One row per confirmed change to an offer or a page.",
 )
 
 check_states = sa.Table(
@@ -161,6 +246,10 @@ check_states = sa.Table(
         JSONB,
         comment="The amounts that a browser showed and the HTML did not.",
     ),
+    sa.Column("seen_digest", Text, comment="Of the version last seen."),
+    sa.Column("read_digest", Text, comment="Of the version from which offers were last read."),
+    sa.Column("figures_digest", Text, comment="Of the last version with price-bearing text."),
+    sa.Column("taught", JSONB, comment="How a person's corrections say that it is read."),
     comment="One row per checked item: what one check hands to the next.",
 )
 
@@ -168,7 +257,7 @@ page_versions = sa.Table(
     "page_versions",
     metadata,
     id_column(),
-    reference("item_id", "tracked_items", ondelete="CASCADE", unique=True),
+    reference("item_id", "tracked_items", ondelete="CASCADE"),
     sa.Column("digest", Text, nullable=False, comment="Of what it shows, whatever reads it."),
     sa.Column("url", Text, nullable=False),
     sa.Column("seen_at", Timestamp, nullable=False),
@@ -178,7 +267,10 @@ page_versions = sa.Table(
         nullable=False,
         comment="As fetched, then in each state that a browser drew. UTF-8, packed by zlib.",
     ),
-    comment="One row per pricing page: the version from which its offers were last read.",
+    sa.Column("text", Text, comment="Null for a product's page, whose text costs a walk."),
+    sa.Column("screenshot", sa.LargeBinary, comment="JPEG."),
+    sa.UniqueConstraint("item_id", "digest"),
+    comment="One row per distinct version of a pricing page, or of a product's prices.",
 )
 
 page_renderings = sa.Table(
