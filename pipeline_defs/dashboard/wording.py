@@ -25,6 +25,8 @@ _LABELS = {
     "price_up": "Price rise",
     "quote_only": "By quote",
     "recipe": "Learned recipe",
+    "typed": "Typed by hand",
+    "unread": "Without a price",
     "waiting_for_model": "Waiting for Gemini",
 }
 _TONES = {
@@ -33,7 +35,8 @@ _TONES = {
     """,
     "warn": """
         paused needs_js needs_review matched_by_name no_company no_website no_pages no_prices
-        not_found out_of_stock offer_withdrawn now_quote_only currency_changed
+        not_found out_of_stock offer_withdrawn now_quote_only currency_changed terms_changed
+        price_test
     """,
     "bad": "down failed blocked disallowed gone unreachable price_up dead",
 }

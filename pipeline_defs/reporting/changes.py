@@ -11,6 +11,8 @@ from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.reporting.prices import confirmed_changes
 from pipeline_defs.reporting.wording import money, one_line
 
+_LONGEST_QUOTE = 160
+
 
 @dataclass(frozen=True)
 class Change:
@@ -27,15 +29,20 @@ class Change:
     billed: str | None
     per_seat: bool
     unit: str | None
-    offer_kind: str
+    offer_kind: str | None
     one_time: bool
     symbol: str | None
+    old_text: str | None
+    new_text: str | None
     company: str
     page_url: str
 
     def clause(self) -> str:
         """Like `Team (billed annually) rose from 10 USD to 12 USD per seat a month (+20%)`."""
-        name = one_line(self.name or self.title or self.sku or "") or "An offer"
+        if self.kind is ChangeKind.PAGE_CHANGED:
+            return f"The page {self._predicate()}"
+        called = self.old_text if self.kind is ChangeKind.RENAMED else self.name
+        name = one_line(called or self.title or self.sku or "") or "An offer"
         notes = [
             self.offer_kind == Kind.ADD_ON and "add-on",
             self.billed and f"billed {self.billed}",
@@ -58,7 +65,17 @@ class Change:
             ChangeKind.OUT_OF_STOCK: "went out of stock",
             ChangeKind.BACK_IN_STOCK: f"came back in stock{at_new}",
             ChangeKind.CURRENCY_CHANGED: f"is now sold in another currency{at_new}",
+            ChangeKind.RENAMED: f"was renamed {one_line(self.new_text or '')}",
+            ChangeKind.TERMS_CHANGED: f"changed its terms: {self._edit()}",
+            ChangeKind.PAGE_CHANGED: f"changed: {self._edit()}",
+            ChangeKind.PRICE_TEST: f"alternates between {old} and {new}, as in a price test",
         }[self.kind]
+
+    def _edit(self) -> str:
+        old, new = _quoted(self.old_text), _quoted(self.new_text)
+        if old and new:
+            return f"{old} became {new}"
+        return f"{old} was removed" if old else f"{new} was added"
 
     def _money(self, amount: Decimal) -> str:
         return money(amount, self.currency, self.symbol)
@@ -80,6 +97,10 @@ class Change:
             return ""
         percent = f"{(self.new_amount / self.old_amount - 1) * 100:+,.1f}".removesuffix(".0")
         return "" if percent in ("+0", "-0") else f" ({percent}%)"
+
+
+def _quoted(lines: str | None) -> str | None:
+    return lines and f"“{one_line('; '.join(lines.splitlines()), _LONGEST_QUOTE)}”"
 
 
 def load_changes(conn: sa.Connection, which: sa.ColumnElement[bool]) -> list[Change]:

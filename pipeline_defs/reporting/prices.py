@@ -25,7 +25,9 @@ ITEMS = tracked_items.join(domains, domains.c.id == tracked_items.c.domain_id).o
     companies, companies.c.domain_id == tracked_items.c.domain_id
 )
 OFFERS = ITEMS.join(offers, offers.c.item_id == tracked_items.c.id)
-CHANGES = OFFERS.join(price_changes, price_changes.c.offer_id == offers.c.id)
+CHANGES = ITEMS.join(price_changes, price_changes.c.item_id == tracked_items.c.id).outerjoin(
+    offers, offers.c.id == price_changes.c.offer_id
+)
 
 _item, _offer, _snapshot, _change = tracked_items.c, offers.c, price_snapshots.c, price_changes.c
 _SITES_OF_NO_COMPANY = (
@@ -38,6 +40,8 @@ IS_TRACKED = _item.state.in_([ItemState.ACTIVE, ItemState.PAUSED]) & (
 IS_ON_SALE = _offer.withdrawn_at.is_(None) & _offer.latest_snapshot_id.is_not(None)
 # Of an offer that is joined to its item.
 IS_CURRENT = IS_TRACKED & IS_ON_SALE
+# An offer that a person ignored, or joined to another, has no history of its own.
+IS_SHOWN = ~_offer.is_ignored & _offer.joined_to_id.is_(None)
 CHANGE_HOLDS = _change.retracted_at.is_(None)
 
 # Of a snapshot that is outer-joined to `feature_lists`.
@@ -85,7 +89,7 @@ def price_history() -> sa.Select[Any]:
         sa.select(*_PRICE_FIELDS)
         .select_from(OFFERS.join(price_snapshots, _snapshot.offer_id == _offer.id))
         .outerjoin_from(price_snapshots, feature_lists)
-        .where(_snapshot.marked_wrong_at.is_(None))
+        .where(_snapshot.marked_wrong_at.is_(None), IS_SHOWN)
         .order_by(_snapshot.id)
     )
 
@@ -95,8 +99,14 @@ def confirmed_changes() -> sa.Select[Any]:
     return (
         sa.select(
             *_change["id", "kind", "old_amount", "new_amount", "currency", "old_currency"],
-            *_change["changed_at", "offer_id"],
-            *_offer["name", "sku", "period", "billed", "per_seat", "unit", "one_time", "symbol"],
+            *_change["changed_at", "offer_id", "old_text", "new_text"],
+            *_change["old_version_id", "new_version_id"],
+            *_offer["name", "sku", "period", "billed", "unit", "symbol"],
+            # A change to the page as a whole has no offer.
+            *(
+                sa.func.coalesce(flag, False).label(flag.name)
+                for flag in _offer["per_seat", "one_time"]
+            ),
             _offer.kind.label("offer_kind"),
             _item.id.label("item_id"),
             _item.title,

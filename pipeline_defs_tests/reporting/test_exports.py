@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from pipeline_defs.cli.export import export
 from pipeline_defs.db.tables.companies import domains
-from pipeline_defs.db.tables.tracking import feature_lists, scheduler_runs
+from pipeline_defs.db.tables.tracking import feature_lists, price_changes, scheduler_runs
 from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.reporting.exports import streams, workbook
 from pipeline_defs.reporting.exports.files import save
@@ -230,3 +230,12 @@ def test_the_command_prints_csv_or_follows_the_file_name(rows, item):
     assert openpyxl.load_workbook("out.xlsx").active["B2"].value == "Kettle"
     CliRunner().invoke(app, ["prices", "--format", "jsonl", "--output", "out.xlsx"])
     assert json.loads(Path("out.xlsx").read_text())["amount"] == "20.00"
+
+
+def test_a_change_to_a_page_has_its_words_and_an_ignored_offer_has_no_history(exported, rows, item):
+    rows.offer(item, "Cart total", is_ignored=True)
+    edit = {"kind": "page_changed", "old_text": "14-day trial", "new_text": "7-day trial"}
+    rows.add(price_changes, item_id=item, changed_at=rows.db.now(), **edit)
+    (change,) = exported("changes")
+    assert change.items() >= (edit | {"offer_id": None, "company": "Acme"}).items()
+    assert exported("history") == []

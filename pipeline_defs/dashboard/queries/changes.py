@@ -1,10 +1,12 @@
-"""Confirmed changes to offers, newest first."""
+"""Confirmed changes to offers and pages, newest first."""
 
 from datetime import datetime, timedelta
+from http import HTTPStatus
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic import Field
+from starlette.exceptions import HTTPException
 
 from pipeline_defs.dashboard.queries.records import (
     Amount,
@@ -14,6 +16,7 @@ from pipeline_defs.dashboard.queries.records import (
     Record,
     count_rows,
     fetch,
+    found,
     page_of,
     window,
 )
@@ -48,11 +51,17 @@ class Change(Record):
     billed: str | None
     per_seat: bool
     unit: str | None
-    offer_kind: Kind
+    offer_kind: Kind | None
     one_time: bool
     symbol: str | None
     changed_at: datetime
-    offer_id: int
+    old_text: str | None
+    """The former name, the lines that left the page, or the evidence for the old amount."""
+    new_text: str | None
+    old_version_id: int | None
+    new_version_id: int | None
+    offer_id: int | None
+    """Null for `page_changed`, which is of no one offer."""
     item_id: int
     title: str | None
     page_url: str
@@ -64,6 +73,14 @@ def list_changes(conn: sa.Connection, wanted: ChangeFilter, now: datetime) -> Pa
     matches = matching_changes(wanted, now)
     ids = conn.scalars(window(matches.order_by(*_NEWEST_FIRST), wanted)).all()
     return page_of(describe_changes(conn, list(ids)), count_rows(conn, matches), wanted)
+
+
+def get_change(conn: sa.Connection, change_id: int) -> Change:
+    """An alert's link outlives its change, so one that was retracted says so."""
+    if conn.scalar(sa.select(~CHANGE_HOLDS).where(_change.id == change_id)):
+        message = "A correction has retracted this change. It is listed under Corrections."
+        raise HTTPException(HTTPStatus.GONE, message)
+    return found(describe_changes(conn, [change_id]), "change", change_id)
 
 
 def latest_changes(conn: sa.Connection, limit: int, now: datetime) -> list[Change]:

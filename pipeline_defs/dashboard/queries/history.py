@@ -23,7 +23,7 @@ from pipeline_defs.db.tables.catalog import ItemKind, tracked_items
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import check_states, feature_lists, offers, price_snapshots
 from pipeline_defs.extraction.offers import Kind
-from pipeline_defs.reporting.prices import INCLUDES, IS_CURRENT
+from pipeline_defs.reporting.prices import INCLUDES, IS_CURRENT, IS_SHOWN
 
 _offer, _snapshot = offers.c, price_snapshots.c
 _MOST_PLANS = 100
@@ -158,7 +158,7 @@ def list_snapshots(conn: sa.Connection, item_id: int, wanted: SnapshotFilter) ->
         .add_columns(_snapshot.marked_wrong_at)
         .join_from(offers, price_snapshots, _snapshot.offer_id == _offer.id)
         .outerjoin(feature_lists)
-        .where(_offer.item_id == item_id)
+        .where(_offer.item_id == item_id, IS_SHOWN)
         .order_by(_snapshot.checked_at.desc(), _offer.position, _snapshot.id.desc())
     )
     if wanted.offer:

@@ -42,7 +42,8 @@ def is_among(column: sa.Column[Any], ids: Sequence[int]) -> Condition:
 
 def note_changes(conn: sa.Connection, rules: Sequence[Rule], now: datetime) -> None:
     def fires(rule: Rule) -> Condition:
-        return _covers(rule) & _since_made(rule, _change.changed_at) & _change_fits(rule)
+        is_news = ~_change.is_quiet & _since_made(rule, _change.changed_at)
+        return is_news & _covers(rule) & _change_fits(rule)
 
     # EXCEPT is linear whatever the statistics say; an anti-join planned for a small table is not.
     recent = sa.select(_change.id).where(_change.changed_at >= now - LOOKBACK)
@@ -150,6 +151,8 @@ def _change_fits(rule: Rule) -> Condition:
             return kind == ChangeKind.BACK_IN_STOCK
         case Trigger.PLANS:
             is_plan = (_item.kind == ItemKind.PRICING) | offers.c.period.is_not(None)
-            return is_plan & kind.in_([ChangeKind.OFFER_ADDED, ChangeKind.OFFER_WITHDRAWN])
+            return is_plan & kind.in_(
+                [ChangeKind.OFFER_ADDED, ChangeKind.OFFER_WITHDRAWN, ChangeKind.RENAMED]
+            )
         case Trigger.FAILING | Trigger.INCIDENTS:
             return sa.false()

@@ -23,7 +23,7 @@ TRIGGER_LABELS = {
     Trigger.PERCENT: "A price moves by a percentage",
     Trigger.TARGET_PRICE: "A price falls to a target",
     Trigger.BACK_IN_STOCK: "Back in stock",
-    Trigger.PLANS: "A plan is added or withdrawn",
+    Trigger.PLANS: "A plan is added, renamed or withdrawn",
     Trigger.FAILING: "Checks fail for days",
     Trigger.INCIDENTS: "An incident opens or closes",
 }

@@ -106,7 +106,7 @@ def _changes() -> sa.Select[Any]:
     return changes.with_only_columns(
         *change["company", "name", "kind", "old_amount", "new_amount", "currency"],
         *change["period", "billed", "per_seat", "unit", "sku", "page_url", "changed_at"],
-        *change["company_id", "offer_id"],
+        *change["company_id", "offer_id", "old_text", "new_text"],
     ).order_by(price_changes.c.changed_at, price_changes.c.id)
 
 
