@@ -31,11 +31,17 @@ _NUMERIC_FORMS = tuple(
         # Not the end of a date, whose day and month could be either way round.
         rf"(?<![a-z\d])(?<!\d[-_./]){_MONTH}[-_./]{_YEAR}(?!\d)",
         rf"(?<![a-z\d]){_YEAR} ?{_TWO_DIGIT_MONTH}(?:[0-3]\d)?(?![a-z\d])",
-        # Excel allows no slash in a tab's name, so an exported 08/2026 has lost it.
-        rf"(?<![a-z\d])(?<!\d[-_./]){_TWO_DIGIT_MONTH} ?{_YEAR}(?![a-z\d])",
+        # Excel allows no slash in a tab's name, so an exported 8/2026 or 2026/8 has lost it.
+        rf"(?<![a-z\d])(?<!\d[-_./ ]){_MONTH} ?{_YEAR}(?![a-z\d])",
+        rf"^{_YEAR} ?{_MONTH}$",
+        rf"(?:{_YEAR} ?[年년] ?)?(?<!\d){_MONTH} ?[月월]",
     )
 )
 _OTHER_PERIOD = re.compile(r"\b(?:week|wk|kw|cw|quarter|sprint)[ _.-]*\d+")
+_COUNTED = re.compile(r"\b(?:batch|part|round|wave|phase|list|sheet|tier|top|version) ?\d\b(?= )")
+# Before a year an everyday word is a month, as in "Leads Ago 2026", but not in these phrases.
+_EVERYDAY_PHRASE = re.compile(r"\b(?:(?:lead|demand|next)\W?gen|data\W?set|\w+(?:ed|ch)\W?out)\b")
+_THEN_A_YEAR = re.compile(r"[ _./-]*(?:20\d\d|['’]\d\d)(?!\d)")
 _WORD = re.compile(r"[^\W\d_]++(?!['’]s\b)")
 _SHORT_YEAR = re.compile(r"\.?(?P<gap>[ _./-]*['’‘`]?)(?P<year>\d\d)(?![\w-]\d|[^\W_])")
 # "Aug 15" is a day. From here up to next year, "Aug 26" is a year.
@@ -94,14 +100,16 @@ def month_in(name: str, today: date) -> NamedMonth | None:
     """The month in the name of a tab or a file, such as `Jobs - Aug '26`."""
     text = _fold(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2})", " ", name))
     words = list(_WORD.finditer(text))
+    phrases = {match.end() for match in _EVERYDAY_PHRASE.finditer(text)}
     for word in words:
         number = _month_names().get(word.group())
-        if number and (len(words) == 1 or word.group() not in _EVERYDAY_WORDS):
+        is_dated = word.end() not in phrases and _THEN_A_YEAR.match(text, word.end())
+        if number and (len(words) == 1 or is_dated or word.group() not in _EVERYDAY_WORDS):
             return NamedMonth(number, year_in(text) or _short_year(text[word.end() :], today))
-    text = _OTHER_PERIOD.sub("", text)
+    text = _COUNTED.sub("", _OTHER_PERIOD.sub("", text)).strip()
     for form in _NUMERIC_FORMS:
         if match := form.search(text):
-            return NamedMonth(int(match["month"]), int(match["year"]))
+            return NamedMonth(int(match["month"]), int(match["year"] or 0) or year_in(text))
     return None
 
 

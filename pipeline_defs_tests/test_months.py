@@ -10,6 +10,7 @@ NAMES = {
     "2026-08": [
         *("aug", "Aug ", "AUGUST", "Aug 2026", "aug26", "Aug '26", "Aug-26", "2026-08", "08/2026"),
         *("Jobs - Aug", "JobsAug", "jobs_2026_8", "082026", "202608", "15.08.2026", "Aug 15"),
+        *("2026年8月", "8月", "2026년 8월", "8/2026", "8 2026", "82026", "20268", "Leads Ago 2026"),
         *("août", "aout", "Agosto", "ago", "augustus", "Sierpień", "elokuu", "Ağustos", "Август"),
     ],
     "2025-08": ["Aug 2025", "aug25", "Aug ’25", "2025 August", "leads-2025-08-31", "Aug. 25 (2)"],
@@ -32,7 +33,7 @@ def test_a_name_gives_its_month(key, name):
     [
         *("Marketing", "Maybe", "Decisions", "Junior roles", "Sheet1", "Summary", "2026", ""),
         *("Lead gen", "Data set", "Reached out", "Jan's leads", "Q3 2026", "Q3-2026", "2026-13"),
-        *("Week 08/2026", "Batch 3 2026", "01-02-2026", "2025-2026"),
+        *("Week 08/2026", "Batch 3 2026", "01-02-2026", "2025-2026", "Lead gen 2026", "1 2 2026"),
     ],
 )
 def test_other_names_give_none(name):

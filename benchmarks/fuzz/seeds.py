@@ -1,9 +1,14 @@
 """Sound inputs to start from: some written here, the demo's pages, and the corpus if present."""
 
 import gzip
+import io
 import json
+import zipfile
 from datetime import date
+from functools import cache
 from pathlib import Path
+
+import openpyxl
 
 from pipeline_defs.demo import pages as demo
 from pipeline_defs.demo import story
@@ -72,6 +77,24 @@ def sheets(_: Path | None) -> list[bytes]:
     rows = [("Link", "Company", "Website"), *((f'"{x}"', "Acme", "acme.example") for x in _LINKS)]
     rows.append(('"=HYPERLINK(""https://lnkd.in/a1"";""Ad"")"', "Röst GmbH", "n/a"))
     return ["\r\n".join(map(mark.join, rows)).encode() for mark in ",;\t"]
+
+
+@cache
+def xlsx_parts() -> dict[str, bytes]:
+    """The parts of a workbook that the reader parses."""
+    book = openpyxl.Workbook()
+    tab = book.create_sheet("Aug 2026")
+    book.remove(book["Sheet"])
+    tab.append(["Company", "Link", "Date", "Job"])
+    tab.append(["Acme", "Ad", _DAY, 4055501234.0])
+    tab.append([None, '=HYPERLINK("https://www.linkedin.com/jobs/view/"&D3,"Ad")', True, 7])
+    tab["B2"].hyperlink = _LINKS[0]
+    tab.merge_cells("A2:A3")
+    content = io.BytesIO()
+    book.save(content)
+    with zipfile.ZipFile(content) as archive:
+        names = [name for name in archive.namelist() if not name.startswith(("doc", "xl/theme"))]
+        return {name: archive.read(name) for name in names}
 
 
 def robots(corpus: Path | None) -> list[bytes]:

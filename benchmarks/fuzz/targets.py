@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from operator import eq
 from pathlib import Path, PurePath
 from random import Random
 
@@ -32,6 +33,7 @@ from pipeline_defs.intake.tabs import Calendar
 from pipeline_defs.links.linkedin import find_links
 from pipeline_defs.links.scrub import scrub
 from pipeline_defs.sites import MAX_URL_LENGTH, home_of, site_of, website_url
+from pipeline_defs_tests.stand_ins.workbooks import ODS_ROWS, ods_bytes, zipped
 
 _LONGEST_KEY_BYTES = 2600  # Of a btree index.
 _LONGEST_LABEL = 1000
@@ -66,6 +68,17 @@ def read_sheet(data: bytes, _: Random) -> None:
         calendar = Calendar("2026-01", date(2026, 8, 17))
         for link in inspect_source(Source("leads.csv"), sheet, calendar).links:
             assert _is_storable(link.url, link.company, link.website), "a row is storable"
+
+
+def read_xlsx(data: bytes, dice: Random) -> None:
+    """The spoiled XML replaces the part that it came from. A spoiled zip would reach no parser."""
+    parts = seeds.xlsx_parts()
+    name = max(parts, key=lambda name: sum(map(eq, parts[name][:200], data)))
+    read_sheet(zipped(parts | {name: data}), dice)
+
+
+def read_ods(data: bytes, dice: Random) -> None:
+    read_sheet(ods_bytes(data), dice)
 
 
 def read_robots(data: bytes, _: Random) -> None:
@@ -137,6 +150,8 @@ def _is_storable(*texts: str | None) -> bool:
 TARGETS = {
     "links": Target(read_links, seeds.links, 15_000),
     "sheets": Target(read_sheet, seeds.sheets, 1_500),
+    "xlsx": Target(read_xlsx, lambda _: list(seeds.xlsx_parts().values()), 1_500),
+    "ods": Target(read_ods, lambda _: [ODS_ROWS.encode()], 500),
     "robots": Target(read_robots, seeds.robots, 1_500),
     "sitemaps": Target(read_listing, seeds.sitemaps, 5_000),
     "amounts": Target(read_amounts, seeds.amounts, 2_500),

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def inspect_sheet(
     files: Annotated[
         list[str],
-        typer.Argument(metavar="FILE...", help="An .xlsx, .csv or .tsv file, or a sheet's URL."),
+        typer.Argument(metavar="FILE...", help="A workbook, a CSV file, or a sheet's URL."),
     ],
 ) -> None:
     """Print each distinct LinkedIn link of a spreadsheet as a line of JSON. Nothing is stored."""

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 
 class Role(StrEnum):
@@ -73,10 +73,11 @@ _NEUTRAL_WORDS = """
 # These hold LinkedIn links or job ads as often as websites.
 _ADDRESS_NAMES = frozenset({"url", "link", "urls", "links"})
 # These have no role, but show that a row is a header.
-_OTHER_NAMES = re.compile(
+_LINK_NAMES = re.compile(
     r"(company|job|post)?linkedin(job|post|company|profile)?(url|link|page)?s?"
-    r"|(job|post|posting)?(url|link)s?|name|date|dateadded|datum|status|location|lien|enlace"
+    r"|(job|post|posting)?(url|link)s?|lien|enlace"
 )
+_OTHER_NAMES = re.compile(rf"{_LINK_NAMES.pattern}|name|date|dateadded|datum|status|location")
 _LONGEST_NAME = 60
 _ASIDE = re.compile(r"(?<=.)[(\[].*[)\]]", re.DOTALL)
 _BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
@@ -94,6 +95,10 @@ class Header:
     @property
     def filled_cells(self) -> int:
         return sum(bool(name.strip()) for name in self.names)
+
+    @cached_property
+    def link_columns(self) -> list[int]:
+        return [at for at, name in enumerate(self.names) if _LINK_NAMES.fullmatch(_plain(name))]
 
     @property
     def is_sure(self) -> bool:
@@ -164,7 +169,7 @@ def _neutral_words() -> set[str]:
 @lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
     """`Company Name (optional)*` and `company_name` are one name."""
-    return letters_of(_ASIDE.sub("", name))
+    return letters_of(_ASIDE.sub("", name[:_LONGEST_NAME]))
 
 
 def letters_of(text: str) -> str:

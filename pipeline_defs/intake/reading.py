@@ -7,7 +7,13 @@ from functools import partial
 from pipeline_defs.clients.sheets.grid import Spreadsheet
 from pipeline_defs.intake.config import Source
 from pipeline_defs.intake.table import SheetRow, read_table
-from pipeline_defs.intake.tabs import Calendar, TabMonths, assign_months, passed_over
+from pipeline_defs.intake.tabs import (
+    Calendar,
+    TabMonths,
+    assign_months,
+    may_have_lost_its_year,
+    passed_over,
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,13 @@ class Reading:
         self.notices = [
             f"tab {tab!r} was passed over: {reason}" for tab, reason in self.passed_over.items()
         ]
+        self.notices += [
+            f"tab {tab!r} was filed under {month}, but an export may have cut the year from its "
+            "name; shorten the name, or choose its month on the dashboard"
+            for tab, month in self.assigned.by_tab.items()
+            if may_have_lost_its_year(tab) and not (source.year or self.assigned.sole_month)
+        ]
+        self.notices += sheet.caveats
 
     @property
     def months(self) -> set[str]:

@@ -98,6 +98,10 @@ def _faults(row: CleanRow, layout: Layout, read: SheetRow, is_delimited: bool) -
             "there are more cells than in the header, so values may have shifted; "
             "put quotes around a value that holds the delimiter"
         )
+    if is_delimited and not row.links:
+        texts = row.texts(layout.header.link_columns)
+        if any("." not in text and not is_placeholder(text) for text in texts):
+            yield "the link is only text; CSV loses a link behind text, so save the file as .xlsx"
     if not read.website and _is_filled(row, layout.columns[Role.WEBSITE]):
         yield "the website was not used, since it is not the address of a company's own site"
     if not read.pricing_page and _is_filled(row, layout.columns[Role.PRICING_PAGE]):

@@ -7,6 +7,9 @@ from datetime import date
 from pipeline_defs.clients.sheets.grid import is_own_tab
 from pipeline_defs.months import NamedMonth, month_in, month_key, open_months, year_in
 
+# An .xlsx file allows no longer name, so Google's export cuts one there.
+_LONGEST_XLSX_NAME = 31
+
 
 @dataclass(frozen=True)
 class TabMonths:
@@ -34,7 +37,7 @@ def assign_months(
     Only a year in the tab's own name, or in the source's setting, overrules it.
     """
     tabs = [tab for tab in tabs if not is_own_tab(tab)]
-    named = {tab: month for tab in tabs if (month := month_in(tab, calendar.today))}
+    named = {tab: month for tab in tabs if (month := _month_of(tab, calendar.today))}
     if not named:
         sole_month = _sole_month(title, year, calendar, earlier)
         return TabMonths(dict.fromkeys(tabs, sole_month), sole_month)
@@ -67,6 +70,15 @@ def passed_over(tabs: Sequence[str], assigned: TabMonths, calendar: Calendar) ->
         elif month and month > last_month:
             reasons[tab] = f"{month} is read from the month before it"
     return reasons
+
+
+def may_have_lost_its_year(tab: str) -> bool:
+    return len(tab) == _LONGEST_XLSX_NAME and year_in(tab) is None
+
+
+def _month_of(tab: str, today: date) -> NamedMonth | None:
+    # What is left of `August 2025` may be `August 20`, which is not 2020.
+    return month_in(tab.removesuffix("20") if may_have_lost_its_year(tab) else tab, today)
 
 
 def _earlier_month(

@@ -168,6 +168,8 @@ def _post(path: str, address: Address) -> Link | None:
 
 
 def _named_page(segments: list[str]) -> Link | None:
+    if segments[:2] == ["sales", "company"]:  # Sales Navigator uses the same numbers.
+        segments = segments[1:]
     if len(segments) < 2:
         return None
     section, slug = segments[:2]

@@ -222,6 +222,11 @@ def test_what_is_skipped_is_reported():
     )
 
 
+def test_a_link_that_a_csv_file_has_lost_is_reported():
+    _, warnings = companies(["Company", "Job link"], ["Möwe", "Apply"], ["Pellow", JOB])
+    assert warnings == ["row 2: the link is only text"]
+
+
 def test_pricing_pages_and_groups_are_read():
     rows = read(
         ["Company", "Website", "Pricing page", "Tier", "Tags"],

@@ -12,6 +12,7 @@ POST = f"{SITE}/feed/update/urn:li:activity:7300011122233344455"
 COMPANY = f"{SITE}/company/tarnwick"
 
 FORMS = {
+    f"{SITE}/company/5550123": [f"{SITE}/sales/company/5550123/people?_ntb=SECRET"],
     JOB: [
         "HTTP://FR.LINKEDIN.COM/Jobs/View/4055501234/#top",
         "www.linkedin.com/comm/jobs/view/4055501234/?otpToken=SECRET&amp;midToken=SECRET",

@@ -13,7 +13,13 @@ from html.entities import html5
 
 from lxml import etree
 
-from pipeline_defs.catalog.formats.listing import MAX_URLS, Listing, SitemapKind, listed_url
+from pipeline_defs.catalog.formats.listing import (
+    MAX_URLS,
+    Listing,
+    SitemapKind,
+    listed_url,
+    names_a_sitemap,
+)
 from pipeline_defs.clients.web.limits import MIB
 from pipeline_defs.sites import MAX_URL_LENGTH
 
@@ -135,7 +141,7 @@ class _Entries:
             )
         url = listed_url(text, self._base_url)
         if url:
-            found[url] = None
+            (self.sitemaps if names_a_sitemap(url) else found)[url] = None
         if not url or len(url) > len(text):  # It grows only if it was relative.
             self.irregular += 1
 

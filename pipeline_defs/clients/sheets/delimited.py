@@ -1,6 +1,5 @@
 """CSV and TSV files, in the encodings and dialects that spreadsheets save."""
 
-import codecs
 import contextlib
 import csv
 import io
@@ -9,16 +8,19 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+import chardet
+
 from pipeline_defs.clients.sheets.formulas import apply_hyperlink
 from pipeline_defs.clients.sheets.grid import MAX_COLUMNS, Row, SheetError
 
-# UTF-32 comes first, since its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+# Unicode, and the code pages in which Windows saves text.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp874", "cp932", "gb18030", "cp949", "big5"),
+    *(f"cp{number}" for number in range(1250, 1259)),
 )
+# Links and other long runs of ASCII would drown the few letters that tell code pages apart.
+_LONG_ASCII_RUN = re.compile(rb"([\t-\r -~]{8})[\t-\r -~]+([\t-\r -~]{8})")
 # In a tie the earlier wins, since prose holds commas more often than tabs.
 _DELIMITERS = "\t;,|"
 # A file of one column is split at a character that no text holds.
@@ -34,7 +36,12 @@ class DelimitedFile:
 
     def __init__(self, title: str, content: bytes) -> None:
         self.title = title
-        self._content = _as_utf8(content)
+        text, encoding = _decode(content)
+        if re.match(r"\s*<(!doctype html|html|table|\?xml)", text, re.IGNORECASE):
+            raise SheetError(f"it is a web page or XML, not a table. {_SAVE_AGAIN}")
+        doubt = f"it was read as {encoding} text; if a name looks wrong, save it as CSV UTF-8"
+        self.caveats = [] if encoding.startswith(("ascii", "utf")) else [doubt]
+        self._content = text.replace("\ufeff", "").rstrip("\x00\x1a").encode()
         if declared := _SEPARATOR_LINE.match(self._content):
             self._content = self._content[declared.end() :]
             self._delimiter = declared[1].decode()
@@ -123,42 +130,13 @@ def _cell_too_long(line: int) -> SheetError:
     return SheetError(f"line {line} has a cell of over {limit:,} characters. Shorten it.")
 
 
-def _as_utf8(content: bytes) -> bytes:
-    if encoding := _wide_encoding(content):
-        try:
-            content = content.decode(encoding).encode()
-        except UnicodeError as error:
-            raise SheetError(f"it is damaged {encoding.upper()} text. {_SAVE_AGAIN}") from error
-    content = content.replace(codecs.BOM_UTF8, b"").rstrip(b"\x00\x1a")
-    if re.search(rb"[\x00-\x08]{2}", content[:4096]) or content.startswith((b"%PDF", b"\x1f\x8b")):
+def _decode(content: bytes) -> tuple[str, str]:
+    """The text, and the name of its encoding."""
+    sample = _LONG_ASCII_RUN.sub(rb"\1\2", content).removesuffix(b"\x1a")
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+    if (encoding := found["encoding"]) is None:
         raise SheetError(f"it is not a text file. {_SAVE_AGAIN}")
-    if re.match(rb"\s*<(!doctype html|html|\?xml)", content, re.IGNORECASE):
-        raise SheetError(f"it is a web page or XML, not a table. {_SAVE_AGAIN}")
     try:
-        content.decode()
-    except UnicodeDecodeError:
-        # Line by line, since a file that two programs appended to holds both encodings.
-        lines = enumerate(content.splitlines(keepends=True), start=1)
-        return b"".join(_line_as_utf8(line, number) for number, line in lines)
-    return content
-
-
-def _wide_encoding(content: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return encoding
-    start = content[:400]
-    even_zeros, odd_zeros = start[::2].count(0), start[1::2].count(0)
-    if max(even_zeros, odd_zeros) > len(start) / 4 > 4 * min(even_zeros, odd_zeros):
-        return "utf-16-be" if even_zeros > odd_zeros else "utf-16-le"
-    return None
-
-
-def _line_as_utf8(line: bytes, number: int) -> bytes:
-    with contextlib.suppress(UnicodeDecodeError):
-        return line.decode().encode()
-    # Western words have no four accents in a row; Cyrillic or Japanese read as Western do.
-    if not re.search(rb"[\xc0-\xff]{4}", line):
-        with contextlib.suppress(UnicodeDecodeError):
-            return line.decode("cp1252").encode()
-    raise SheetError(f"line {number} is neither UTF-8 nor Windows-1252 text. {_SAVE_AGAIN}")
+        return content.decode(encoding), encoding
+    except UnicodeError as error:
+        raise SheetError(f"it is damaged {encoding.upper()} text. {_SAVE_AGAIN}") from error

@@ -18,6 +18,10 @@ from pipeline_defs.clients.sheets.xlsx import Workbook
 
 _DOCS = "https://docs.google.com"
 _LONGEST_DOWNLOAD_SECS = 300
+_CAVEAT = (
+    "it was read through Google's export, which may lose a link behind part of a cell's text; "
+    "set GOOGLE_SHEETS_API_KEY to read those too"
+)
 
 
 def download_workbook(sheet_id: str, base_url: str | None, pacing: Pacing) -> Workbook:
@@ -39,7 +43,8 @@ def _download(url: str, timeout_secs: float) -> Workbook:
                 raise requests.Timeout
     if not content.startswith(ZIP_SIGNATURE):
         raise SheetError(f"Google answered with a login page, so it is private. {SHARE_BY_LINK}")
-    return Workbook(_title(reply.headers.get("Content-Disposition", "")), bytes(content))
+    title = _title(reply.headers.get("Content-Disposition", ""))
+    return Workbook(title, bytes(content), [_CAVEAT])
 
 
 def _title(disposition: str) -> str:

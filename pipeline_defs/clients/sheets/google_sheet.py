@@ -21,6 +21,8 @@ _CELL_FIELDS = (
 
 
 class GoogleSheet:
+    caveats = ()
+
     def __init__(self, api: GoogleApi, sheet_id: str) -> None:
         self._api = api
         self._id = sheet_id

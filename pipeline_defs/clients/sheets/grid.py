@@ -12,6 +12,7 @@ MAX_UNPACKED_BYTES = 250 * 2**20
 MAX_COLUMNS = 1000
 # Of one tab, counting the blank cells left of a filled one. Google allows as many.
 MAX_CELLS = 10_000_000
+_LAST_ROW = 2**20
 
 LINKS_TAB = "Pricetrail links"
 PRICES_TAB = "Pricetrail prices"
@@ -47,6 +48,10 @@ class Spreadsheet(Protocol):
     def tabs(self) -> Sequence[str]:
         """The tabs' names in order. The one tab of a CSV file is named ""."""
 
+    @property
+    def caveats(self) -> Sequence[str]:
+        """What its format may have lost, for the user."""
+
     def read(self, tabs: Sequence[str]) -> list[Iterable[Row]]:
         """The rows of each of these tabs. Any request is made before this returns."""
 
@@ -73,6 +78,20 @@ def fill_merged(rows: Sequence[Row], merges: Iterable[Span]) -> Iterator[Row]:
                 if column in top.targets:
                     row.targets[column] = top.targets[column]
         yield row
+
+
+def attach_link(url: str, span: Span, rows: dict[int, Row]) -> int:
+    """Links each row of the span, and returns how many it went through."""
+    rows.setdefault(span.first_row, Row(span.first_row, []))
+    numbers = range(span.first_row, min(span.last_row, _LAST_ROW) + 1)
+    for number in numbers:
+        if number in rows:
+            rows[number].targets[span.column] = [url]
+    return len(numbers)
+
+
+def too_many_cells(limit: int) -> SheetError:
+    return SheetError(f"a tab is past the limit of {limit:,} cells. Split it.")
 
 
 def too_large(limit_bytes: int, state: str = "") -> SheetError:

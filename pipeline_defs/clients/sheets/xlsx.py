@@ -4,13 +4,10 @@ openpyxl gives a formula or its value but never both, and gives hyperlinks only 
 every cell of every tab. Reading a month needs all three, from one tab.
 """
 
-import io
 import posixpath
 import re
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 
@@ -20,39 +17,30 @@ from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 from openpyxl.utils.escape import unescape
 
+from pipeline_defs.clients.sheets.archive import damage_explained, open_archive
 from pipeline_defs.clients.sheets.formulas import apply_hyperlink, column_index
 from pipeline_defs.clients.sheets.grid import (
     MAX_CELLS,
     MAX_COLUMNS,
     MAX_UNPACKED_BYTES,
     Row,
-    SheetError,
     Span,
+    attach_link,
     fill_merged,
-    too_large,
+    too_many_cells,
 )
 
 _Element = etree._Element
-_LAST_ROW = 2**20
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    etree.XMLSyntaxError,
-    EOFError,
-    LookupError,
-    RuntimeError,  # zipfile's answer to a password, or to an unknown compression.
-    ValueError,
-)
+_CHUNK_BYTES = 4 * 2**20
+_CELL_ADDRESS = re.compile(rb' r="([A-Z]{1,3})')
 
 
 class Workbook:
-    def __init__(self, title: str, content: bytes) -> None:
+    def __init__(self, title: str, content: bytes, caveats: Sequence[str] = ()) -> None:
         self.title = title
-        with _damage_explained():
-            self._archive = zipfile.ZipFile(io.BytesIO(content))
-            # zipfile never unpacks more than the size that a member declares.
-            if sum(member.file_size for member in self._archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise too_large(MAX_UNPACKED_BYTES, " once unpacked")
+        self.caveats = caveats
+        with damage_explained():
+            self._archive = open_archive(content, MAX_UNPACKED_BYTES)
             [self._book] = self._related("", "officeDocument").values()
             parts = self._related(self._book, "worksheet")
             self._parts = {
@@ -72,7 +60,9 @@ class Workbook:
         merges = []
         shared_formulas: dict[str, tuple[str, int]] = {}
         number = cells = 0
-        with _damage_explained():
+        with damage_explained():
+            if self._estimate_cells(part) > MAX_CELLS:
+                raise too_many_cells(MAX_CELLS)
             urls = self._related(part, "hyperlink")
             for element in self._elements(part, "row", "mergeCell", "hyperlink"):
                 if _name(element) == "row":
@@ -84,10 +74,19 @@ class Workbook:
                 elif _name(element) == "mergeCell":
                     merges.append(_span(element))
                 elif url := urls.get(_relation_id(element)):
-                    cells += _attach(url, _span(element), rows)
+                    cells += attach_link(url, _span(element), rows)
                 if cells > MAX_CELLS:
-                    raise SheetError(f"a tab is past the limit of {MAX_CELLS:,} cells. Split it.")
+                    raise too_many_cells(MAX_CELLS)
         yield from fill_merged([rows[number] for number in sorted(rows)], merges)
+
+    def _estimate_cells(self, part: str) -> int:
+        """Counts in the bytes, since parsing up to the limit takes minutes."""
+        cells = 0
+        with self._archive.open(part) as stream:
+            while chunk := stream.read(_CHUNK_BYTES):
+                *rows, cut_row = chunk.replace(b"</x:", b"</").split(b"</row>")
+                cells += sum(map(_width, rows)) + cut_row.count(b"</c>")
+        return cells
 
     def _row(self, element: _Element, number: int, shared: dict[str, tuple[str, int]]) -> Row:
         row = Row(number, [])
@@ -181,14 +180,11 @@ class Workbook:
                     parent.remove(previous)
 
 
-@contextmanager
-def _damage_explained() -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE as error:
-        raise SheetError(
-            "it is damaged, or is not an Excel workbook. Open it and save it again as .xlsx."
-        ) from error
+def _width(row: bytes) -> int:
+    """The columns up to a row's last filled cell, if that is one of those that are read."""
+    last = _CELL_ADDRESS.match(row, row.rfind(b' r="', 0, max(row.rfind(b"</c>"), 0)))
+    width = column_index(last[1].decode()) + 1 if last else 0
+    return max(row.count(b"</c>"), width if width <= MAX_COLUMNS else 0)
 
 
 def _name(element: _Element) -> str:
@@ -208,13 +204,3 @@ def _rich_text(element: _Element) -> str:
 def _span(element: _Element) -> Span:
     column, first_row, _, last_row = range_boundaries(element.get("ref", ""))
     return Span(first_row or 1, last_row or 1, (column or 1) - 1)
-
-
-def _attach(url: str, span: Span, rows: dict[int, Row]) -> int:
-    """Links each row of the span, and returns how many it went through."""
-    rows.setdefault(span.first_row, Row(span.first_row, []))
-    numbers = range(span.first_row, min(span.last_row, _LAST_ROW) + 1)
-    for number in numbers:
-        if number in rows:
-            rows[number].targets[span.column] = [url]
-    return len(numbers)

@@ -31,6 +31,14 @@ def test_every_file_of_the_corpus_is_read_with_its_kind(corpus):
         assert listing.complete != row.get("incomplete", False), row["file"]
 
 
+def test_an_entry_may_lack_its_scheme_or_be_a_sitemap_among_pages():
+    child, odd = "https://shop.example/news/sitemap-2.xml.gz", "https://sitemaps.example/a.xml"
+    content = listing_of("shop.example/p/1", "index.php/p/2", child, odd)
+    listing = read_sitemap(content, "https://shop.example/sitemap.xml")
+    assert listing.urls == (A, "https://shop.example/index.php/p/2", odd)
+    assert listing.sitemaps == (child,)
+
+
 WHOLE_FILES = {
     "gzipped twice": gzip.compress(gzip.compress(PLAIN)),
     "a comment after the gzip stream": gzip.compress(PLAIN) + b"<!-- cached at noon -->",

@@ -4,6 +4,7 @@ from datetime import date
 
 import openpyxl
 import pytest
+import xlwt
 
 from pipeline_defs.clients.sheets import xlsx
 from pipeline_defs.clients.sheets.files import open_file
@@ -11,6 +12,7 @@ from pipeline_defs.clients.sheets.grid import MAX_FILE_BYTES, SheetError
 from pipeline_defs.clients.sheets.locations import locate
 from pipeline_defs.errors import InputError
 from pipeline_defs_tests.stand_ins.sheets import Linked, xlsx_bytes
+from pipeline_defs_tests.stand_ins.workbooks import ODS_ROWS, ods_bytes
 
 VIEW = "https://www.linkedin.com/jobs/view/"
 CLEAN = f'Firma,Link,Notiz\n"Möwe, Süß",{VIEW}1,"zwei\nZeilen; 5 €"\n\nTarnwick,{VIEW}2,\n'
@@ -83,13 +85,12 @@ def test_punctuation_in_cells_does_not_mislead(read, text, last_row):
         ("a.csv", b'a,b\nc,"open\nd,"e"\nf,g\n', "quote .* line 2 is not closed"),
         ("a.csv", b"a\n" + b"x" * 200_000, "line 2 has a cell of over"),
         ("a.csv", b'a,b\nc,"Acme" ' + b"x" * 200_000, "line 2 has a cell of over"),
-        ("a.csv", "a\nКомпания".encode("cp1251"), "line 2 is neither UTF-8 nor Windows-1252"),
         ("a.csv", "ab".encode("utf-16") + b"x", "damaged UTF-16"),
         ("a.csv", b"", "it is empty"),
         ("a.csv", b"%PDF-1.7", "not a text file"),
         ("a.csv", b"<!DOCTYPE html><title>Sign in</title>", "web page"),
-        ("a.xlsx", b"\xd0\xcf\x11\xe0 and so on", "old .xls workbook, or has a password"),
-        ("a.xlsx", b"a,b", "not an Excel workbook"),
+        ("a.xlsx", b"\xd0\xcf\x11\xe0 and so on", "damaged, or has a password"),
+        ("a.xlsx", b"a,b", "not a workbook"),
         ("a.xlsx", xlsx_bytes({"Aug": [["a"]]})[:-200], "damaged"),
         ("a.numbers", b"a,b", ".numbers files are not read"),
     ],
@@ -98,6 +99,49 @@ def test_punctuation_in_cells_does_not_mislead(read, text, last_row):
 def test_what_cannot_be_read_names_its_cause(read, name, content, message):
     with pytest.raises(SheetError, match=message):
         read(content, name)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1250", ["Łódzkie Zakłady", "Śnieżka"]),
+        ("cp1251", ["ООО Вектор", "Ромашка"]),
+        ("cp1252", ["Société Générale", "Crème fraîche"]),
+        ("cp1254", ["Işık Yazılım", "Doğan Gıda"]),
+        ("cp932", ["桜井製作所", "ひかり商事"]),
+        ("gbk", ["远山科技有限公司", "青松食品"]),
+    ],
+)
+def test_a_code_page_is_told_although_the_file_is_mostly_links(read, encoding, names):
+    lines = [f"{VIEW}{number},{name}" for number, name in enumerate(["Acme"] * 5000 + names)]
+    assert [row.cells[1] for row in read("\n".join(lines).encode(encoding))[-2:]] == names
+
+
+def test_an_open_document_gives_links_formulas_merges_and_repeats(read):
+    assert [(row.number, row.cells, row.targets) for row in read(ods_bytes(ODS_ROWS), "a.ods")] == [
+        (1, ["Möwe  AG", "Apply"], {1: [f"{VIEW}1"]}),
+        (2, ["Möwe  AG", "Go", "2"], {1: [f"{VIEW}2"]}),
+        (6, ["", "", "x", "x"], {}),
+        (7, ["", "", "x", "x"], {}),
+    ]
+
+
+def test_an_open_document_that_repeats_past_the_limit_is_refused(read):
+    rows = ODS_ROWS.replace('rows-repeated="2"', 'rows-repeated="999999999"')
+    with pytest.raises(SheetError, match="limit of 10,000,000 cells"):
+        read(ods_bytes(rows), "a.ods")
+
+
+def test_an_old_workbook_gives_merges_numbers_and_dates(read):
+    book = xlwt.Workbook()
+    tab = book.add_sheet("Aug")
+    tab.write_merge(0, 1, 0, 0, "Möwe")
+    tab.write(0, 1, 4055501234)
+    tab.write(1, 1, date(2026, 8, 3), xlwt.easyxf(num_format_str="D-MMM-YY"))
+    content = io.BytesIO()
+    book.save(content)
+    rows = [row.cells for row in read(content.getvalue(), "a.xls")]
+    assert rows == [["Möwe", "4055501234"], ["Möwe", "2026-08-03"]]
 
 
 def test_a_missing_file_and_a_folder_are_refused(tmp_path):

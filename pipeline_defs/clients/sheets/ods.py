@@ -1,0 +1,103 @@
+"""OpenDocument spreadsheets, as LibreOffice saves them, read by odfdo."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from odfdo import Document, Element
+
+from pipeline_defs.clients.sheets.archive import damage_explained, open_archive
+from pipeline_defs.clients.sheets.formulas import apply_hyperlink
+from pipeline_defs.clients.sheets.grid import (
+    MAX_CELLS,
+    MAX_COLUMNS,
+    Row,
+    Span,
+    fill_merged,
+    too_many_cells,
+)
+
+# odfdo holds the whole document as a tree, at about ten times its size.
+_MAX_UNPACKED_BYTES = 100 * 2**20
+_REFERENCE = re.compile(r"\[\.(\$?[A-Z]+\$?\d+)\]")
+
+
+class OpenDocument:
+    caveats = ()
+
+    def __init__(self, title: str, content: bytes) -> None:
+        self.title = title
+        with damage_explained():
+            open_archive(content, _MAX_UNPACKED_BYTES).close()
+            tables = Document(io.BytesIO(content)).body.get_elements("table:table")
+            self._tables = {_attribute(table, "table:name"): table for table in tables}
+            if not self._tables:
+                raise ValueError("no table")
+        self.tabs = list(self._tables)
+
+    def read(self, tabs: Sequence[str]) -> list[Iterable[Row]]:
+        return [_rows(self._tables[tab]) for tab in tabs]
+
+
+def _rows(table: Element) -> Iterator[Row]:
+    """Equal rows are stored once with a count, and a million blank ones may end a tab."""
+    runs: list[tuple[Row, int]] = []
+    merges: list[Span] = []
+    number, cells = 1, 0
+    with damage_explained():
+        for element in table.get_elements("descendant::table:table-row"):
+            row, count = _row(element, number, merges), _count(element, "rows-repeated")
+            number += count
+            cells += count * len(row.cells)
+            if cells > MAX_CELLS:
+                raise too_many_cells(MAX_CELLS)
+            if row.cells:
+                runs.append((row, count))
+    rows = [
+        Row(row.number + offset, list(row.cells), dict(row.targets))
+        for row, count in runs
+        for offset in range(count)
+    ]
+    yield from fill_merged(rows, merges)
+
+
+def _row(element: Element, number: int, merges: list[Span]) -> Row:
+    row = Row(number, [])
+    formulas = {}
+    end = 0
+    for cell in element.get_elements("table:table-cell|table:covered-table-cell"):
+        start, end = end, min(end + _count(cell, "columns-repeated"), MAX_COLUMNS)
+        text, formula = _shown(cell), _attribute(cell, "table:formula")
+        if start == end or not (text or formula):
+            continue
+        row.cells.extend([""] * (start - len(row.cells)) + [text] * (end - start))
+        if urls := cell.xpath("text:p//text:a/@xlink:href"):
+            row.targets[start] = [str(url) for url in urls]
+        if formula:
+            formulas[start] = _REFERENCE.sub(r"\1", formula)
+        if (height := _count(cell, "rows-spanned")) > 1:
+            merges.append(Span(number, number + height - 1, start))
+    for column, formula in formulas.items():
+        apply_hyperlink(row, column, formula, number)
+    return row
+
+
+def _shown(cell: Element) -> str:
+    """A comment's paragraphs lie deeper, and are left out."""
+    text = "\n".join(map(_text, cell.get_elements("text:p")))
+    return text or _attribute(cell, "office:string-value") or _attribute(cell, "office:value")
+
+
+def _text(element: Element) -> str:
+    """odfdo's own `inner_text` writes a link as Markdown."""
+    if element.tag in ("text:s", "text:tab", "text:line-break"):
+        return "\n" if element.tag == "text:line-break" else " "
+    return element.text + "".join(_text(child) + (child.tail or "") for child in element.children)
+
+
+def _count(element: Element, name: str) -> int:
+    return max(1, int(_attribute(element, f"table:number-{name}") or 1))
+
+
+def _attribute(element: Element, name: str) -> str:
+    return element.get_attribute_string(name) or ""
