@@ -129,6 +129,9 @@ class Settings(BaseModel):
 
     google_maps_api_key: SecretStr | None = None
     places_base_url: _Url | None = None
+    places_monthly_limit: int = Field(default=1000, ge=0, le=10**9)
+    wikidata_base_url: _Url | None = None
+    wikidata_contact: str | None = Field(default=None, pattern=r"^[ -~]+$")
     guess_websites: bool = Field(default=True, alias="PRICETRAIL_GUESS_WEBSITES")
 
     host_delay_secs: float = Field(default=1, ge=0, alias="PRICETRAIL_HOST_DELAY_SECS")

@@ -16,6 +16,7 @@ from pipeline_defs.clients.places import PlacesClient
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.pacing import Pacing
 from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.clients.wikidata import WikidataClient
 from pipeline_defs.companies.deep_scan import scan_companies
 from pipeline_defs.companies.domain_scan import scan_domains
 from pipeline_defs.companies.resolution import resolve_companies
@@ -62,12 +63,14 @@ def work(step: str, settings: Settings, name: str, log: Path) -> None:
 
 
 def _call(step: str, worker: Worker) -> Counter[str]:
-    settings = worker.settings
-    web, gemini = WebClient(settings, worker.db), GeminiClient(settings, worker.db)
+    settings, db = worker.settings, worker.db
+    web, gemini = WebClient(settings, db), GeminiClient(settings, db)
     return {
         INTAKE: lambda: _ingest(worker),
         Stage.COMPANY: lambda: resolve_companies(worker),
-        Stage.DEEP_SCAN: lambda: scan_companies(worker, web, PlacesClient(settings), gemini),
+        Stage.DEEP_SCAN: lambda: scan_companies(
+            worker, web, WikidataClient(settings, db), PlacesClient(settings, db), gemini
+        ),
         Stage.DOMAIN: lambda: scan_domains(worker, web),
         Stage.DOMAIN_SITEMAP: lambda: discover_sitemaps(worker, web),
         Stage.SITEMAP_IMPORT: lambda: import_sitemaps(worker, web),

@@ -1,4 +1,4 @@
-"""Text search in Google's Places API (New).
+"""Text search in Google's Places API (New), within PLACES_MONTHLY_LIMIT searches over all runs.
 
 Google lets a place's id be kept, and nothing else of it. Callers must not store `website`.
 """
@@ -8,8 +8,12 @@ from http import HTTPStatus
 from typing import Self
 
 import aiohttp
+import sqlalchemy as sa
 from pydantic import BaseModel, Field, ValidationError
+from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.tables.web import places_usage
 from pipeline_defs.logs import get_logger
 from pipeline_defs.settings import Settings
 
@@ -19,6 +23,7 @@ _BASE_URL = "https://places.googleapis.com"
 _FIELDS = "places.id,places.websiteUri"
 _PAGE_SIZE = 5
 _TIMEOUT_SECS = 20
+_BILLING_ZONE = "America/Los_Angeles"
 _CHECK_KEY = "Check GOOGLE_MAPS_API_KEY, and that its project has billing and Places API (New)."
 
 
@@ -47,13 +52,30 @@ class _Results(BaseModel):
 
 def is_places_on(settings: Settings) -> bool:
     is_cut_off = settings.offline and not settings.places_base_url
-    return settings.google_maps_api_key is not None and not is_cut_off
+    has_budget = settings.places_monthly_limit > 0
+    return settings.google_maps_api_key is not None and has_budget and not is_cut_off
+
+
+def _count_search(conn: sa.Connection, limit: int) -> bool:
+    """Counts one more search in this month, by Postgres's clock. False if the limit is reached."""
+    month = sa.func.to_char(sa.func.timezone(_BILLING_ZONE, sa.func.now()), "YYYY-MM")
+    searches = places_usage.c.searches
+    counted = (
+        insert(places_usage)
+        .values(month=month, searches=1)
+        .on_conflict_do_update(
+            index_elements=["month"], set_={"searches": searches + 1}, where=searches < limit
+        )
+    )
+    return conn.scalar(counted.returning(searches)) is not None
 
 
 class PlacesClient:
     """Use it as `async with places:`. After a refusal it asks no more until entered again."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, db: Database) -> None:
+        self._db = db
+        self._limit = settings.places_monthly_limit
         self._key = settings.google_maps_api_key
         self._url = f"{settings.places_base_url or _BASE_URL}/v1/places:searchText"
         self.is_available = is_places_on(settings)
@@ -71,11 +93,19 @@ class PlacesClient:
         """The places with a website that Google finds for the name, which may be anyone's."""
         if self._refusal:
             raise PlacesError(self._refusal, passing=False)
+        # Counted before it is sent: a search whose reply is lost may still be billed.
+        if not await self._db.atransact(_count_search, self._limit):
+            raise self._give_up(
+                f"Places was not asked: this month's {self._limit:,} searches are spent. "
+                "PLACES_MONTHLY_LIMIT allows more, which Google may bill."
+            )
         status, body = await self._post(name)
         if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             raise PlacesError(f"Places is unavailable (HTTP {status}).", passing=True)
+        if status == HTTPStatus.TOO_MANY_REQUESTS:
+            raise self._give_up("The quota of the Places API is spent.")
         if status != HTTPStatus.OK:
-            raise self._refused(status)
+            raise self._give_up(f"Places refused the search (HTTP {status}). {_CHECK_KEY}")
         try:
             found = _Results.model_validate_json(body).places
         except ValidationError:
@@ -99,11 +129,7 @@ class PlacesClient:
         except (aiohttp.ClientError, OSError, ValueError):
             raise PlacesError("Places could not be reached.", passing=True) from None
 
-    def _refused(self, status: int) -> PlacesError:
-        if status == HTTPStatus.TOO_MANY_REQUESTS:
-            reason = "The quota of the Places API is spent."
-        else:
-            reason = f"Places refused the search (HTTP {status}). {_CHECK_KEY}"
+    def _give_up(self, reason: str) -> PlacesError:
         if not self._refusal:
             log.warning("Places is left out of this run", reason=reason)
         self._refusal = reason

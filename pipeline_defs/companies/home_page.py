@@ -14,6 +14,7 @@ from pipeline_defs.extraction.document import Document, parse_page
 from pipeline_defs.extraction.markup.lenient_json import parse_json
 from pipeline_defs.links.hosts import is_under
 from pipeline_defs.links.linkedin import parse_link
+from pipeline_defs.links.shared_sites import hosts_career_pages
 from pipeline_defs.sites import MAX_URL_LENGTH, site_of
 
 _MAX_DESCRIPTION_LENGTH = 500
@@ -34,6 +35,14 @@ _ABOUT = re.compile(
     r"|contacto|contatti|chi siamo|over ons",
     re.IGNORECASE,
 )
+_CAREERS = re.compile(
+    r"careers?|jobs|join (us|(the|our) team)|work (with|for) us|(we.re |we are )?hiring"
+    r"|((see|view|explore) )?(all |our )?(open (positions|roles|jobs)|(job |current )?openings)"
+    r"|vacancies|karriere|(offene )?stellen(angebote)?|carri[èe]res?|recrutement|nous rejoindre"
+    r"|empleo|trabaja con nosotros|lavora con noi|vacatures|werken bij|carreiras|vagas|kariera"
+    r"|вакансии|карьера|採用(情報)?|招聘|채용|קריירה|דרושים|משרות",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,7 @@ class HomePage:
     linkedin_slugs: tuple[str, ...]
     pricing_links: tuple[str, ...]
     about_links: tuple[str, ...]
+    career_links: tuple[str, ...]
     is_parked: bool
 
 
@@ -82,8 +92,16 @@ def read_home_page(body: bytes, url: str, content_type: str | None = None) -> Ho
         linkedin_slugs=_distinct(slug for slug in slugs if slug),
         pricing_links=_distinct(anchor.url for anchor in own if _is_named(anchor, _PRICING)),
         about_links=_distinct(anchor.url for anchor in own if _is_named(anchor, _ABOUT)),
+        career_links=_career_links(anchors, url),
         is_parked=marks.looks_parked(document.html, document.title or "", document.text),
     )
+
+
+def career_links(document: Document, url: str) -> tuple[str, ...]:
+    """A page's links to the firm's openings, and the job boards that it shows in a frame."""
+    frames = (_join(url, node.attrs.get("src")) for node in document.tree.tags("iframe"))
+    framed = (_Anchor(link, "") for link in frames if link)
+    return _career_links([*framed, *_anchors(document, url)], url)
 
 
 def is_pricing_url(url: str) -> bool:
@@ -136,6 +154,15 @@ def _join(base: str, href: object) -> str | None:
     except ValueError:
         return None
     return str(url) if is_web else None
+
+
+def _career_links(anchors: list[_Anchor], home: str) -> tuple[str, ...]:
+    """Job boards first. A general job site is left out, since it lists other firms' jobs too."""
+    site = re.sub(r"^(careers?|jobs)\.", "", urlsplit(home).hostname or "").removeprefix("www.")
+    hosts = [(anchor, urlsplit(anchor.url).hostname or "") for anchor in anchors]
+    boards = [anchor.url for anchor, host in hosts if hosts_career_pages(host)]
+    own = [a.url for a, host in hosts if is_under(host, site) and _is_named(a, _CAREERS)]
+    return _distinct([*boards, *own])
 
 
 def _is_on_site(link: str, home: str) -> bool:

@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.companies import registry
-from pipeline_defs.companies.scan_results import NO_LEAD, open_leads
+from pipeline_defs.companies.scan_results import open_leads
+from pipeline_defs.companies.verdict import NO_LEAD
 from pipeline_defs.db.tables.companies import (
     Decision,
     LeadMatch,
@@ -95,7 +96,7 @@ def _restate_search(conn: sa.Connection, company_id: int) -> None:
     leads = open_leads(conn, company_id)
     status = WebsiteStatus.NEEDS_REVIEW if leads else WebsiteStatus.NOT_FOUND
     registry.update_company(conn, company_id, website_status=status)
-    sites = ", ".join(lead["site"] for lead in leads)
+    sites = ", ".join(lead.site for lead in leads)
     reason = f"It may be {sites}." if leads else NO_LEAD
     conn.execute(
         deep_scans.update().where(deep_scans.c.company_id == company_id).values(reason=reason)

@@ -13,11 +13,11 @@ from pipeline_defs.companies.marks import is_domain_market
 from pipeline_defs.sites import site_of
 
 # A visit keeps nothing between its requests, so it waits rather than starts again.
-_PATIENCE_SECS = 60
+PATIENCE_SECS = 60
 
 
 async def read_page(web: WebClient, url: str) -> HomePage:
-    response = await web.get(url, patience_secs=_PATIENCE_SECS)
+    response = await web.get(url, patience_secs=PATIENCE_SECS)
     page = await asyncio.to_thread(
         read_home_page, response.body, response.url, response.content_type
     )

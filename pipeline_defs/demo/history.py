@@ -16,6 +16,7 @@ from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.clients.places import PlacesClient
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.clients.wikidata import WikidataClient
 from pipeline_defs.clock import Clock, SteppedClock, system_clock
 from pipeline_defs.companies.deep_scan import scan_companies
 from pipeline_defs.companies.domain_scan import scan_domains
@@ -89,7 +90,7 @@ def run_stages(worker: Worker) -> None:
     settings, db = worker.settings, worker.db
     web, gemini = WebClient(settings, db), GeminiClient(settings, db)
     resolve_companies(worker)
-    scan_companies(worker, web, PlacesClient(settings), gemini)
+    scan_companies(worker, web, WikidataClient(settings, db), PlacesClient(settings, db), gemini)
     for stage in (scan_domains, discover_sitemaps, import_sitemaps, curate_pages, check_prices):
         stage(worker, web)
     send_alerts(worker)

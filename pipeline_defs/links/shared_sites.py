@@ -14,7 +14,7 @@ _OTHER_PEOPLES_SITES = {
         greenhouse.io lever.co ashbyhq.com workable.com myworkdayjobs.com myworkdaysite.com
         smartrecruiters.com bamboohr.com recruitee.com teamtailor.com breezy.hr jobvite.com
         icims.com taleo.net successfactors applytojob.com personio.de personio.com join.com
-        softgarden.io pinpointhq.com
+        softgarden.io pinpointhq.com comeet.com comeet.co
     """,
     "social networks and directories": """
         facebook.com fb.com fb.me instagram.com twitter.com x.com threads.net threads.com bsky.app
@@ -41,6 +41,14 @@ def _any_of(entries: str) -> str:
 _SHARED_HOST = re.compile(
     rf"\.(?:{_any_of(' '.join(_OTHER_PEOPLES_SITES.values()))})$|^\.(?:{_any_of(_MARKETPLACES)})$"
 )
+
+
+_CAREERS_HOST = re.compile(rf"\.(?:{_any_of(_OTHER_PEOPLES_SITES['hosted career pages'])})$")
+
+
+def hosts_career_pages(host: str) -> bool:
+    """Whether firms keep their own job boards on the host."""
+    return _CAREERS_HOST.search(f".{host}") is not None
 
 
 def is_someone_elses(host: str, company: str | None) -> bool:

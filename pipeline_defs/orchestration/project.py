@@ -16,6 +16,7 @@ from pipeline_defs.orchestration.resources.places import PlacesResource
 from pipeline_defs.orchestration.resources.postgres import PostgresResource
 from pipeline_defs.orchestration.resources.sheets import SheetsResource
 from pipeline_defs.orchestration.resources.web import WebResource
+from pipeline_defs.orchestration.resources.wikidata import WikidataResource
 from pipeline_defs.orchestration.schedules import timers
 from pipeline_defs.orchestration.stage_sensors import stage_sensor
 from pipeline_defs.settings import Settings
@@ -62,6 +63,7 @@ def _resources() -> dict[str, object]:
         "sheets": SheetsResource(postgres=postgres),
         "web": WebResource(postgres=postgres),
         "gemini": GeminiResource(postgres=postgres),
+        "wikidata": WikidataResource(postgres=postgres),
         "places": PlacesResource(postgres=postgres),
         # Assets hand nothing to each other, so nothing needs a folder.
         "io_manager": dg.mem_io_manager,

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.clients.places import PlacesClient
 from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.clients.wikidata import WikidataClient
 from pipeline_defs.companies.deep_scan import scan_companies
 from pipeline_defs.companies.domain_scan import scan_domains
 from pipeline_defs.companies.resolution import resolve_companies
@@ -30,12 +31,14 @@ class World:
         self.settings = self.worker.settings
         self._numbers = count(4000000001)
 
-    def link(self, company=None, website=None, *, slug=None, hint=None, kind="job"):
+    def link(self, company=None, website=None, *, slug=None, hint=None, kind="job", **cells):
         number, now = next(self._numbers), self.db.now()
         row = linkedin_links.insert().values(
             url=f"https://www.linkedin.com/jobs/view/{number}",
             identity=f"{kind}:{number}",
+            classification=kind,
             source="sheet.csv",
+            **cells,
             row=2,
             month="2026-08",
             first_seen_at=now,
@@ -66,7 +69,8 @@ class World:
         settings, db = self.settings, self.db
         clients = (
             WebClient(settings, db, self.net),
-            PlacesClient(settings),
+            WikidataClient(settings, db),
+            PlacesClient(settings, db),
             GeminiClient(settings, db),
         )
         return scan_companies(replace(self.worker, settings=settings), *clients)

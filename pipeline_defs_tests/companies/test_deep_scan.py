@@ -6,11 +6,13 @@ from pydantic import SecretStr
 from pipeline_defs.companies.review import list_leads
 from pipeline_defs.db.schema import declared_schema
 from pipeline_defs.db.tables.companies import companies, domains, website_leads
+from pipeline_defs.db.tables.web import places_usage, site_paces
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.stages import Stage
 from pipeline_defs_tests.stand_ins import gemini as replies
 from pipeline_defs_tests.stand_ins.places import PlacesStandIn
 from pipeline_defs_tests.stand_ins.sites import Reply, html_page
+from pipeline_defs_tests.stand_ins.wikidata import WikidataStandIn
 
 
 @pytest.fixture
@@ -33,13 +35,19 @@ def evidence(world, link):
     return {lead.site: lead.evidence for lead in leads}
 
 
+def hiring(world, host, job, *slugs):
+    site = world.site(host, "Acme", *slugs, links=["/careers"])
+    site.page("/careers", html_page("Careers", f"<ul><li>{job}</li></ul>"))
+    return site
+
+
 def test_the_site_that_links_to_the_rows_company_is_confirmed(world, places, model):
     world.site("acme.com", "Acme", "acme")
     world.site("acme.io", "Robots", "acme-robotics")
     link = world.link("Acme", slug="acme-robotics")
     assert world.run()["confirmed"] == 1
     assert world.website(link) == ("acme.io", "confirmed")
-    assert "not to linkedin.com/company/acme-robotics" in evidence(world, link)["acme.com"]
+    assert "not linkedin.com/company/acme-robotics" in evidence(world, link)["acme.com"]
     assert [row.site for row in world.rows(domains)] == ["acme.io"]
     assert places.queries == model.calls == []
     assert not any("linkedin" in host for host in world.net.lookups)
@@ -52,8 +60,8 @@ def test_a_name_is_not_enough_against_the_rows_company_link(world):
     assert world.website(link) == (None, "needs_review")
 
 
-def test_a_job_link_is_matched_by_name_and_a_namesake_is_not_taken(world, model):
-    world.site("acme.com", "Acme", "acme-plumbing")
+def test_a_job_link_is_matched_by_name_where_no_other_site_has_the_name(world, model):
+    world.site("acme.com", "Pipes and taps", "plumbing-inc")
     world.site("acme.net", "acme.net is for sale", "acme")
     site = world.site("acme.io", "Acme", links=["/about"])
     site.page("/about", html_page("About", links=["https://linkedin.com/company/acme-inc"]))
@@ -63,6 +71,42 @@ def test_a_job_link_is_matched_by_name_and_a_namesake_is_not_taken(world, model)
     assert world.website(link) == ("acme.io", "matched_by_name")
     assert list(evidence(world, link)) == ["acme.io", "acme.com"]
     assert model.calls == []
+
+
+def test_the_rows_job_tells_the_company_from_a_namesake(world, places):
+    hiring(world, "acme.com", "Baker", "acme")
+    hiring(world, "acme.co.il", "Anvil Tester (m/f/d)", "acmehq")
+    link = world.link(hint="acme", job_hint="anvil-tester", country_hint="il")
+    world.run()
+    assert world.website(link) == ("acme.co.il", "confirmed")
+    assert list(evidence(world, link)) == ["acme.co.il", "acme.com"]
+    assert "It lists the job “anvil tester” at" in world.company(link).reason
+    assert places.queries == []
+
+
+def test_a_job_is_found_on_the_linked_job_board_and_on_no_other_site(world):
+    board = world.net.site("jobs.lever.co")
+    board.page("/acme", html_page("Jobs", "<a><h5>Anvil Tester</h5><span>Leeds</span></a>"))
+    agency = hiring(world, "hirewell.com", "Anvil Tester")
+    site = world.site("getacme.com", "Acme", links=[agency.url("/careers"), "/jobs"])
+    site.page("/jobs", html_page("Work here", f'<iframe src="{board.url("/acme")}"></iframe>'))
+    link = world.link("Acme", title="Anvil tester")
+    world.run()
+    assert world.website(link) == ("getacme.com", "confirmed")
+    assert agency.paths == []
+
+
+def test_a_guess_with_no_dns_record_is_never_requested(world):
+    world.settings = world.settings.model_copy(update={"offline": False})
+    with WikidataStandIn() as wikidata:
+        world.settings = wikidata.configure(world.settings)
+        world.site("www.acme.io", "Acme", "acme")
+        link = world.link("Acme")
+        world.resolve()
+        world.search()
+    assert world.website(link) == ("acme.io", "matched_by_name")
+    assert world.net.lookups.count("acme.com") == 1
+    assert {row.site for row in world.rows(site_paces)} == {"acme.io", wikidata.site}
 
 
 def test_the_company_in_a_jobs_address_counts_beside_the_rows_name(world):
@@ -96,7 +140,7 @@ def test_two_sites_that_match_by_name_wait_for_review(world, places):
     link = world.link(hint="acme")
     world.run()
     assert world.website(link) == (None, "needs_review")
-    assert "acme.com, acme-bau.example each link" in world.company(link).reason
+    assert "acme.com fits best, but it may also be acme-bau.example" in world.company(link).reason
     assert world.rows(domains) == []
 
 
@@ -108,7 +152,7 @@ def test_weaker_matches_wait_with_their_evidence(world):
     world.run()
     assert world.website(link) == (None, "needs_review")
     found = evidence(world, link)
-    assert found["acme.com"] == "It calls itself “Acme”, but it links to no LinkedIn company."
+    assert found["acme.com"] == "It calls itself “Acme”."
     assert "among many other companies" in found["acme.io"]
     assert "could not be read" in found["acme.co"]
 
@@ -140,8 +184,8 @@ def test_a_website_typed_in_later_outranks_a_match_by_name(world):
 
 def test_known_namesakes_are_leads_for_a_link_that_could_mean_either(world):
     world.link("Acme", world.site("bakery.example", "Acme", "acme-bakery").url())
-    world.link("Acme", world.site("anvils.example", "Acme", "acme").url())
-    link = world.link(hint="acme")
+    world.link("Acme", hiring(world, "anvils.example", "Anvil Tester").url())
+    link = world.link(hint="acme", job_hint="anvil-tester")
     world.run()
     later = world.link("ACME Inc.")
     world.run()
@@ -150,7 +194,7 @@ def test_known_namesakes_are_leads_for_a_link_that_could_mean_either(world):
 
 
 def test_of_places_only_the_id_is_stored(world, places):
-    site = world.site("anvils.example", "Anvils", "acme")
+    site = world.site("anvils.example", "Acme", "acme")
     places.add("Acme", "place-1", world.site("pizza.example", "Pizza").url(), name="From Google")
     places.add("Acme", "place-2")
     places.add("Acme", "place-3", "https://www.facebook.com/acme")
@@ -179,8 +223,22 @@ def test_a_fault_at_places_is_retried_and_a_refusal_is_told(world, places, clock
     assert world.website(link) == ("anvils.example", "matched_by_name")
 
 
+def test_places_keeps_to_its_monthly_limit_over_runs(world, places, clock):
+    world.settings = world.settings.model_copy(update={"places_monthly_limit": 2})
+    with world.db.begin() as conn:
+        conn.execute(places_usage.insert().values(month="2020-01", searches=2))
+    for name in ("Acme", "Birch", "Cedar"):
+        world.link(name)
+    world.run()
+    late = world.link("Dogwood")
+    world.run()
+    assert len(places.queries) == 2
+    assert "PLACES_MONTHLY_LIMIT" in world.company(late).reason
+    assert [row.searches for row in world.rows(places_usage)] == [2, 2]
+
+
 def test_the_models_answer_is_only_a_lead(world, model):
-    world.site("anvils.example", "Anvils", "acme")
+    world.site("anvils.example", "Acme", "acme")
     world.site("pizza.example", "Pizza")
     answers = {
         "Acme": ["invented.example", "https://linkedin.com/company/acme", "anvils.example"],
@@ -199,7 +257,7 @@ def test_a_spent_quota_shows_the_leads_so_far_and_resumes_at_the_model(world, pl
     world.site("anvils.example", "Anvils", "acme")
     model.answer = lambda call: {"websites": ["anvils.example"]}
     world.settings = model.configure(world.settings, gemini_rpd=0)
-    link = world.link("Acme")
+    link = world.link("Acme", slug="acme")
     assert world.run()["waiting"] == 1
     assert world.website(link) == (None, "needs_review")
     assert "GEMINI_RPD" in world.company(link).reason
@@ -207,7 +265,7 @@ def test_a_spent_quota_shows_the_leads_so_far_and_resumes_at_the_model(world, pl
 
     world.settings = model.configure(world.settings, gemini_rpd=1)
     world.run()
-    assert world.website(link) == ("anvils.example", "matched_by_name")
+    assert world.website(link) == ("anvils.example", "confirmed")
     assert (weak.hits("/"), len(places.queries)) == (1, 1)
     assert list(evidence(world, link)) == ["anvils.example", "acme.com"]
 

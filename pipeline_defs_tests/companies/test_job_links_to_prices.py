@@ -14,7 +14,7 @@ from pipeline_defs.intake.classifying import queue_links
 from pipeline_defs.intake.linking import store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.tracking.price_check import check_prices
-from pipeline_defs_tests.stand_ins.sites import product_page
+from pipeline_defs_tests.stand_ins.sites import html_page, product_page
 
 JOBS = """\
 https://www.linkedin.com/jobs/view/welder-at-kettleworks-4000000001
@@ -24,14 +24,15 @@ https://www.linkedin.com/jobs/view/analyst-at-larchwood-4000000004
 """
 
 
-def shop(world, name, title, slug, amount):
-    site = world.site(name, title, slug)
+def shop(world, name, title, slug, amount, *links):
+    site = world.site(name, title, slug, links=links)
     site.sitemap(site.page("/products/one", product_page("One", amount)))
     return site
 
 
 def test_job_links_alone_reach_prices_and_no_namesake_is_taken(world, tmp_path):
-    shop(world, "kettleworks.io", "Kettleworks", "kettleworks", "24.00")
+    hiring = shop(world, "kettleworks.io", "Kettleworks", "kettleworks", "24.00", "/careers")
+    hiring.page("/careers", html_page("Careers", "<h2>Welder</h2>"))
     shop(world, "blue-heron.de", "Blue Heron", "blue-heron-gmbh", "8.50")
     namesakes = [
         shop(world, "kettleworks.com", "Kettleworks", "kettleworks-gym", "99.00"),
@@ -58,7 +59,7 @@ def test_job_links_alone_reach_prices_and_no_namesake_is_taken(world, tmp_path):
         )
         assert sorted(found) == [
             ("blueheron", "matched_by_name", Decimal("8.50")),
-            ("kettleworks", "matched_by_name", Decimal("24.00")),
+            ("kettleworks", "confirmed", Decimal("24.00")),
             ("larchwood", "needs_review", None),
         ]
     assert [site.paths for site in namesakes] == [["/robots.txt", "/"]] * 2

@@ -1,6 +1,5 @@
 import pytest
 
-from pipeline_defs.companies.leads import Wanted, guess_websites
 from pipeline_defs.companies.names import name_key
 
 
@@ -40,14 +39,3 @@ def test_different_names_stay_apart(one, other):
 @pytest.mark.parametrize("text", ["", " - ", "?", "N/A", "#REF!", "tbd", "stealth-startup"])
 def test_a_placeholder_is_no_name(text):
     assert name_key(text) == ""
-
-
-def test_guesses_are_made_from_the_name_and_the_linkedin_page():
-    def guesses(name, *slugs):
-        return guess_websites(Wanted(1, name, frozenset({name_key(name)}), frozenset(slugs)))
-
-    assert guesses("Blue Heron Ltd")[0] == "https://blueheron.com/"
-    assert "https://blue-heron.de/" in guesses("Blue Heron Ltd")
-    assert guesses("Heron AI")[0] == "https://heron.ai/"
-    assert "https://getheron.com/" in guesses("Heron", "getheron")
-    assert guesses("x" * 150) == []

@@ -94,6 +94,10 @@ class WebClient:
         origin = str(self._transport.target(url).origin())
         return await self._robots.get(origin, self._patience_secs)
 
+    async def may_exist(self, host: str) -> bool:
+        """False if DNS knows neither the host nor its `www.` form. It asks no site."""
+        return await self._transport.may_exist(host)
+
     async def check(self, url: str) -> None:
         """Raise as `get` would if the URL may not be requested, asking only for robots.txt."""
         await self._obey_robots(self._transport.target(url), self._patience_secs)

@@ -31,6 +31,8 @@ from pipeline_defs.sites import is_linkedin
 
 _MAX_URL_LENGTH = 8192
 _MAX_HOST_LENGTH = 254
+# A look-up takes one of the event loop's few threads, which the database needs too.
+_LOOK_UPS_AT_ONCE = 4
 _MAX_ERROR_BYTES = 64 * 1024
 _FRAMING_HEADERS = ("Content-Encoding", "Content-Length", "Transfer-Encoding")
 _OUR_HEADERS = frozenset({"user-agent", "accept-encoding", "host", "content-length", "connection"})
@@ -75,6 +77,7 @@ class Transport:
         self._may_look_up = resolver is not None or not rules.offline
         self._resolver = resolver or _SystemResolver()
         self._proxy = settings.proxy.get_secret_value() if settings.proxy else None
+        self._look_ups = asyncio.Semaphore(_LOOK_UPS_AT_ONCE)
         # A socket knows only its address, so hosts allowed by name get a pool of their own.
         self._guarded = self._session(self._guarded_socket)
         self._trusted = self._session(None)
@@ -107,6 +110,19 @@ class Transport:
             if not is_possible:
                 raise self._refusal(host)
         return url.with_user(None).with_fragment(None)
+
+    async def may_exist(self, host: str) -> bool:
+        if self._rules.offline or self._proxy:  # A proxy may know names that this machine does not.
+            return True
+        for name in (host, f"www.{host}"):
+            try:
+                async with self._look_ups:
+                    await self._resolver.resolve(name, 0, socket.AF_UNSPEC)
+            except OSError as error:
+                if error.errno != socket.EAI_AGAIN:
+                    continue
+            return True
+        return False
 
     async def exchange(
         self,

@@ -10,6 +10,7 @@ from pipeline_defs.orchestration.resources.gemini import GeminiResource
 from pipeline_defs.orchestration.resources.places import PlacesResource
 from pipeline_defs.orchestration.resources.postgres import PostgresResource
 from pipeline_defs.orchestration.resources.web import WebResource
+from pipeline_defs.orchestration.resources.wikidata import WikidataResource
 from pipeline_defs.orchestration.retries import retry_only_faults
 from pipeline_defs.orchestration.summaries import Summary, summarize
 
@@ -25,10 +26,16 @@ def companies(postgres: PostgresResource) -> Summary:
 @dg.asset(deps=[companies], group_name="companies", kinds={"postgres", "gemini"}, pool="extraction")
 @retry_only_faults
 def deep_scans(
-    postgres: PostgresResource, web: WebResource, places: PlacesResource, gemini: GeminiResource
+    postgres: PostgresResource,
+    web: WebResource,
+    wikidata: WikidataResource,
+    places: PlacesResource,
+    gemini: GeminiResource,
 ) -> Summary:
     """One row per search for the website of a company whose rows name none."""
-    counts = scan_companies(postgres.worker(), web.client(), places.client(), gemini.client())
+    counts = scan_companies(
+        postgres.worker(), web.client(), wikidata.client(), places.client(), gemini.client()
+    )
     return summarize(postgres.database(), tables.deep_scans, counts)
 
 

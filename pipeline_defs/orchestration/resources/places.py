@@ -12,4 +12,4 @@ class PlacesResource(dg.ConfigurableResource[PlacesClient]):
     postgres: dg.ResourceDependency[PostgresResource]
 
     def client(self) -> PlacesClient:
-        return PlacesClient(self.postgres.settings())
+        return PlacesClient(self.postgres.settings(), self.postgres.database())
