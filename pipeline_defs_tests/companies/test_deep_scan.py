@@ -12,7 +12,6 @@ from pipeline_defs.stages import Stage
 from pipeline_defs_tests.stand_ins import gemini as replies
 from pipeline_defs_tests.stand_ins.places import PlacesStandIn
 from pipeline_defs_tests.stand_ins.sites import Reply, html_page
-from pipeline_defs_tests.stand_ins.wikidata import WikidataStandIn
 
 
 @pytest.fixture
@@ -97,16 +96,13 @@ def test_a_job_is_found_on_the_linked_job_board_and_on_no_other_site(world):
 
 
 def test_a_guess_with_no_dns_record_is_never_requested(world):
-    world.settings = world.settings.model_copy(update={"offline": False})
-    with WikidataStandIn() as wikidata:
-        world.settings = wikidata.configure(world.settings)
-        world.site("www.acme.io", "Acme", "acme")
-        link = world.link("Acme")
-        world.resolve()
-        world.search()
+    world.site("www.acme.io", "Acme", "acme")
+    link = world.link("Acme")
+    world.resolve()
+    world.search()
     assert world.website(link) == ("acme.io", "matched_by_name")
     assert world.net.lookups.count("acme.com") == 1
-    assert {row.site for row in world.rows(site_paces)} == {"acme.io", wikidata.site}
+    assert {row.site for row in world.rows(site_paces)} == {"acme.io"}
 
 
 def test_the_company_in_a_jobs_address_counts_beside_the_rows_name(world):
@@ -187,7 +183,7 @@ def test_known_namesakes_are_leads_for_a_link_that_could_mean_either(world):
     world.link("Acme", hiring(world, "anvils.example", "Anvil Tester").url())
     link = world.link(hint="acme", job_hint="anvil-tester")
     world.run()
-    later = world.link("ACME Inc.")
+    later = world.link("ACME Inc.", title="Anvil Tester")
     world.run()
     assert world.website(link) == world.website(later) == ("anvils.example", "given")
     assert len(world.rows(companies)) == 2

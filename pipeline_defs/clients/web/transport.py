@@ -112,7 +112,8 @@ class Transport:
         return url.with_user(None).with_fragment(None)
 
     async def may_exist(self, host: str) -> bool:
-        if self._rules.offline or self._proxy:  # A proxy may know names that this machine does not.
+        # A proxy may know names that this machine does not.
+        if self._proxy or not self._may_look_up:
             return True
         for name in (host, f"www.{host}"):
             try:
