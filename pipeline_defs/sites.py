@@ -3,7 +3,7 @@
 import ipaddress
 import re
 from functools import lru_cache
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from yarl import URL
 
@@ -12,6 +12,12 @@ MAX_URL_LENGTH = 2048
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _LINKEDIN_DOMAINS = ("linkedin.com", "linkedin.cn", "lnkd.in", "licdn.com", "licdn.cn")
 _HOST_NAME = re.compile(r"([a-z0-9_][a-z0-9_-]{0,62}\.)+([a-z]{2,63}|xn--[a-z0-9-]+)")
+# What advertising, mail and analytics add to a link. Not `ref`, by which some shops name a product.
+_TRACKING_PARAMETER = re.compile(
+    r"(?i)utm_\w*|mtm_\w+|pk_(campaign|kwd|source|medium)|hsa_\w+|_hs(enc|mi)|__hs\w+|mc_[ce]id"
+    r"|(g|d|fb|ms|tt|tw|y)cl(k?id|src)|[gw]braid|gad_\w+|srsltid|_g[al]|igshid|li_fat_id|mkt_tok"
+    r"|trk|trackingid"
+)
 _WRAPPING = " \t\r\n\u00a0\u200b\ufeff<>\"'“”‘’"
 
 
@@ -30,6 +36,32 @@ def site_of(url: str) -> str:
 def home_of(url: str) -> str:
     """The home page of the URL's host, such as `https://www.acme.example/`."""
     return str(URL(url).origin()) + "/"
+
+
+def is_tracking_parameter(name: str) -> bool:
+    return _TRACKING_PARAMETER.fullmatch(name) is not None
+
+
+def without_tracking(url: str) -> str:
+    """The URL without the parameters that only say where a visitor came from."""
+    address, _, query = url.partition("?")
+    pairs = (pair for pair in query.split("&") if pair)
+    kept = "&".join(pair for pair in pairs if not is_tracking_parameter(pair.partition("=")[0]))
+    return f"{address}?{kept}" if kept else address
+
+
+def spellings_of(url: str) -> list[str]:
+    """The URL, and then as it is with the other scheme, `www.`, last slash or escapes."""
+    address, mark, query = url.partition("://")[2].removeprefix("www.").partition("?")
+    addresses = (address, address.rstrip("/"), f"{address.rstrip('/')}/", unquote(address))
+    others = (
+        f"{scheme}://{www}{each}{mark}{query}"
+        for each in addresses
+        for scheme in ("https", "http")
+        for www in ("", "www.")
+        if each.isprintable()
+    )
+    return list(dict.fromkeys([url, *others]))
 
 
 def is_linkedin(host: str) -> bool:

@@ -8,12 +8,20 @@ from sqlalchemy.dialects.postgresql import insert
 from yarl import URL
 
 from pipeline_defs.catalog.curation.survey import Reason
-from pipeline_defs.catalog.curation.urls import Role, role_of, spellings_of, split_url
+from pipeline_defs.catalog.curation.urls import Role, role_of, split_url
 from pipeline_defs.catalog.site import OUT_OF_USE, fits_index, lock_site
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, pages, site_catalogs, tracked_items
 from pipeline_defs.db.tables.companies import DomainStatus, WebsiteStatus, companies, domains
+from pipeline_defs.db.tables.fetching import item_aliases
 from pipeline_defs.errors import InputError
-from pipeline_defs.sites import home_of, is_linkedin, site_of, website_url
+from pipeline_defs.sites import (
+    home_of,
+    is_linkedin,
+    site_of,
+    spellings_of,
+    website_url,
+    without_tracking,
+)
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue
 
@@ -45,6 +53,7 @@ def track_url(conn: sa.Connection, text: str, now: datetime, *, as_page: bool = 
         raise InputError(
             "LinkedIn is never requested. Put the link in a sheet, or give the company's own site."
         )
+    url = without_tracking(url)
     domain_id = _ensure_site(conn, url, now)
     if not as_page and role_of(split_url(url)) is Role.HOME:
         conn.execute(
@@ -130,10 +139,20 @@ def _ensure_site(conn: sa.Connection, url: str, now: datetime) -> int:
 def _known_spelling(conn: sa.Connection, domain_id: int, url: str) -> str:
     """The URL as the site lists it, so that one page never has two histories."""
     spellings = spellings_of(url)
-    for table in (tracked_items, pages):
-        is_it = (table.c.domain_id == domain_id) & table.c.url.in_(spellings)
-        if known := conn.scalars(sa.select(table.c.url).where(is_it)).all():
-            return str(min(known, key=spellings.index))
+    is_its_item = _item.domain_id == domain_id
+    moved = sa.select(item_aliases.c.url, _item.url).join(tracked_items).where(is_its_item)
+    own = (
+        sa.select(_item.url, _item.url).where(is_its_item).order_by(_item.state != ItemState.ACTIVE)
+    )
+    listed = sa.select(pages.c.url, pages.c.url).where(
+        pages.c.domain_id == domain_id, pages.c.url.in_(spellings)
+    )
+    for addresses in (moved, own, listed):
+        known: dict[str, str] = {}
+        for address, current in conn.execute(addresses):
+            known.setdefault(without_tracking(address), current)
+        if found := next((known[each] for each in spellings if each in known), None):
+            return found
     return url
 
 

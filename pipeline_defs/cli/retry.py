@@ -14,9 +14,13 @@ def retry(
     ] = None,
     demo: DemoOption = False,
 ) -> None:
-    """Put dead work back in the queue, with five fresh attempts."""
+    """Put dead work back in the queue, with five fresh attempts, and lift holds on sites."""
     from pipeline_defs.work.queue import retry_dead
+    from pipeline_defs.work.site_holds import lift_holds
 
     with connect(demo) as (_, db):
         count = db.transact(retry_dead, stage=stage)
+        lifted = db.transact(lift_holds)
     typer.echo(f"Dead work put back in the queue: {count:,}." if count else "No work is dead.")
+    if lifted:
+        typer.echo(f"Holds on sites lifted: {lifted:,}.")

@@ -8,7 +8,7 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 from pipeline_defs.dashboard.access import is_loopback
-from pipeline_defs.dashboard.api import alerts, companies, exports, items, operations
+from pipeline_defs.dashboard.api import alerts, companies, exports, items, operations, sites
 from pipeline_defs.dashboard.api import scheduler as steering
 from pipeline_defs.dashboard.backend import Backend
 from pipeline_defs.dashboard.guard import Guard
@@ -17,6 +17,7 @@ from pipeline_defs.dashboard.pages import alerts as alert_pages
 from pipeline_defs.dashboard.pages import companies as company_pages
 from pipeline_defs.dashboard.pages import downloads, overview, reference, session
 from pipeline_defs.dashboard.pages import items as item_pages
+from pipeline_defs.dashboard.pages import sites as site_pages
 from pipeline_defs.dashboard.problems import Problem, handle_problems
 from pipeline_defs.db.database import Database
 from pipeline_defs.errors import InputError
@@ -47,9 +48,17 @@ def create_app(settings: Settings, db: Database, scheduler: Scheduler, host: str
     app.state.backend = Backend(settings, db, scheduler)
     # Only for the OpenAPI document: the guard does the checking.
     bearer = Depends(HTTPBearer(auto_error=False, description="PRICETRAIL_TOKEN, if it is set."))
-    for module in (steering, items, companies, alerts, exports, operations):
+    for module in (steering, items, companies, alerts, exports, operations, sites):
         app.include_router(module.router, responses=_REFUSALS, dependencies=[bearer])
-    for module in (overview, item_pages, company_pages, alert_pages, downloads, reference):
+    for module in (
+        overview,
+        item_pages,
+        company_pages,
+        alert_pages,
+        downloads,
+        reference,
+        site_pages,
+    ):
         app.include_router(
             module.router, include_in_schema=False, dependencies=[Depends(remember_form)]
         )

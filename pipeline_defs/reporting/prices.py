@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from pipeline_defs.daily import next_tick
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.companies import DomainStatus, companies, domains
+from pipeline_defs.db.tables.fetching import SITES_LONG_DOWN
 from pipeline_defs.db.tables.tracking import feature_lists, offers, price_changes, price_snapshots
 from pipeline_defs.settings import Settings
 from pipeline_defs.work.holds import is_paused
@@ -39,7 +40,7 @@ IS_TRACKED = _item.state.in_([ItemState.ACTIVE, ItemState.PAUSED]) & (
 )
 IS_ON_SALE = _offer.withdrawn_at.is_(None) & _offer.latest_snapshot_id.is_not(None)
 # Of an offer that is joined to its item.
-IS_CURRENT = IS_TRACKED & IS_ON_SALE
+IS_CURRENT = IS_TRACKED & IS_ON_SALE & _item.domain_id.not_in(SITES_LONG_DOWN)
 # An offer that a person ignored, or joined to another, has no history of its own.
 IS_SHOWN = ~_offer.is_ignored & _offer.joined_to_id.is_(None)
 CHANGE_HOLDS = _change.retracted_at.is_(None)

@@ -10,10 +10,11 @@ from pipeline_defs.daily import latest_tick
 from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
 from pipeline_defs.sites import site_of
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking import rounds
+from pipeline_defs.tracking import retries, rounds
 from pipeline_defs.tracking.checks import SUCCESSES, Check
 from pipeline_defs.tracking.pages import TrackedPage, load_pages
 from pipeline_defs.tracking.recording import record
+from pipeline_defs.tracking.retries import Later
 from pipeline_defs.work.handler import Done, Handler, Store, Subject
 from pipeline_defs.work.queue import enqueue
 from pipeline_defs.work.worker import Worker
@@ -29,6 +30,7 @@ class _Result:
     check: Check
     # Runs only if the check is stored.
     sequel: Store | None
+    later: Later | None
     write: Callable[[sa.Connection, Sequence["_Result"]], None]
 
     def __call__(self, conn: sa.Connection) -> None:
@@ -49,9 +51,9 @@ class CheckHandler(Handler[Subject]):
         rounds.count(conn, {key: None for key in keys if key not in pages}, self.db.now())
         return pages
 
-    def done(self, check: Check, sequel: Store | None = None) -> Done:
+    def done(self, check: Check, sequel: Store | None = None, later: Later | None = None) -> Done:
         is_failure = not (check.outcome in SUCCESSES or check.is_waiting)
-        return Done(check.outcome.value, _Result(check, sequel, self._write), is_failure)
+        return Done(check.outcome.value, _Result(check, sequel, later, self._write), is_failure)
 
     def store_all(self, conn: sa.Connection, stores: Sequence[Store]) -> None:
         self._write(conn, [store for store in stores if isinstance(store, _Result)])
@@ -79,7 +81,23 @@ class CheckHandler(Handler[Subject]):
                 self._check_again(conn, page, self._recheck_secs)
             if result.sequel:
                 result.sequel(conn)
+        self.note_stored(conn, list(stored.values()))
+        ended = [
+            each for each in results if each.check.page.id in stored and not each.check.is_waiting
+        ]
+        self._plan_retries(conn, ended)
         self._count(conn, [check for check in stored.values() if not check.is_waiting])
+
+    def note_stored(self, conn: sa.Connection, checks: Sequence[Check]) -> None:
+        """Writes whatever else follows from a group of checks."""
+
+    def _plan_retries(self, conn: sa.Connection, results: Sequence[_Result]) -> None:
+        now = self.db.now()
+        retries.cancel(conn, [each.check.page.id for each in results if not each.later])
+        for each in results:
+            if each.later:
+                tick = latest_tick(self.settings, now)
+                retries.schedule(conn, each.check.page.id, each.later, tick, now)
 
     def _count(self, conn: sa.Connection, checks: Sequence[Check]) -> None:
         now = self.db.now()

@@ -12,6 +12,7 @@ from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
 from pipeline_defs.extraction.assisted.recipe import learn_recipe
 from pipeline_defs.settings import Settings
+from pipeline_defs.sites import site_of
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import answers, questions, recipes, rounds
 from pipeline_defs.tracking.answers import Answer
@@ -20,6 +21,7 @@ from pipeline_defs.tracking.findings import Look
 from pipeline_defs.tracking.handler import CheckHandler
 from pipeline_defs.tracking.questions import Question
 from pipeline_defs.tracking.recipes import Lesson
+from pipeline_defs.tracking.retries import Later
 from pipeline_defs.work.handler import Done, Item, Result, Retry
 from pipeline_defs.work.quota import wake_parked
 from pipeline_defs.work.worker import Worker
@@ -71,7 +73,9 @@ class ModelRead(CheckHandler[Question]):
             return wait.as_wait(lambda conn: _explain_wait(conn, item.key, reason))
         except ModelFaultError as fault:
             if item.is_last_attempt:
-                return self._end(subject, look.after_failure(fault.reason))
+                finding = look.after_failure(fault.reason)
+                later = None if finding.offers else Later(site_of(look.page.url))
+                return self._end(subject, finding, later=later)
             return Retry(fault.reason)
 
     async def _recall(self, item: Item, question: Question, look: Look) -> Answer | None:
@@ -102,7 +106,13 @@ class ModelRead(CheckHandler[Question]):
         recipe = learn_recipe(look.document, answer.offers) if is_sound else None
         return self._end(question, look.by_answer(answer), Lesson(look.page.id, recipe))
 
-    def _end(self, question: Question, finding: Finding, lesson: Lesson | None = None) -> Done:
+    def _end(
+        self,
+        question: Question,
+        finding: Finding,
+        lesson: Lesson | None = None,
+        later: Later | None = None,
+    ) -> Done:
         # The check dates from its fetch, however long it waited.
         check = conclude(question.page, finding, question.source.fetched_at)
         now = self.db.now()
@@ -112,7 +122,7 @@ class ModelRead(CheckHandler[Question]):
             if lesson:
                 recipes.save(conn, lesson, question.template, now)
 
-        return self.done(check, tidy_up)
+        return self.done(check, tidy_up, later)
 
 
 def _explain_wait(conn: sa.Connection, item_id: int, reason: str) -> None:

@@ -2,40 +2,41 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
+from functools import partial
 
 import sqlalchemy as sa
 
 from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
-from pipeline_defs.clients.web.response import Response
+from pipeline_defs.clients.web.failures import FetchError, SiteBusyError
 from pipeline_defs.daily import latest_tick
 from pipeline_defs.db.tables.catalog import CheckOutcome
 from pipeline_defs.extraction.assisted.recipe import template_key
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking import questions, recipes, rounds
-from pipeline_defs.tracking.checks import Finding, Source, conclude, unmodified
+from pipeline_defs.tracking import (
+    conditional,
+    moves,
+    outages,
+    questions,
+    recipes,
+    rounds,
+)
+from pipeline_defs.tracking.checks import Check, Finding, Source, conclude, unmodified
 from pipeline_defs.tracking.choice import choose
+from pipeline_defs.tracking.conditional import ConditionalFetcher, Fetched
+from pipeline_defs.tracking.faults import FailedCheck, Faults
 from pipeline_defs.tracking.findings import Look
 from pipeline_defs.tracking.handler import CheckHandler
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.tracking.questions import Question
 from pipeline_defs.tracking.recipes import Lesson
 from pipeline_defs.tracking.rendering import Renderer
-from pipeline_defs.work.handler import Item, Result, Retry, Wait
+from pipeline_defs.work.handler import Item, Result, Retry, Store, Wait
 from pipeline_defs.work.worker import Worker
 
-# Some servers answer 304 whatever has changed, and a new release may read a page better.
-_TRUST_IN_VALIDATORS = timedelta(days=7)
-_SECOND_REQUEST_PATIENCE_SECS = 60
-_OUTCOMES = {
-    Failure.BLOCKED: CheckOutcome.BLOCKED,
-    Failure.DISALLOWED: CheckOutcome.DISALLOWED,
-    Failure.GONE: CheckOutcome.GONE,
-}
+_UNANSWERED = (CheckOutcome.FAILED, CheckOutcome.BLOCKED, CheckOutcome.DISALLOWED)
 
 
 def check_prices(worker: Worker, web: WebClient, *, check_all: bool = False) -> Counter[str]:
@@ -59,29 +60,39 @@ class PriceCheck(CheckHandler[TrackedPage]):
     def __init__(self, worker: Worker, web: WebClient, browser: Browser) -> None:
         super().__init__(worker)
         self._run_id = worker.run_id
-        self._web = web
+        self._pause_secs = worker.first_backoff_secs
+        self._held_back: set[int] = set()
+        self._fetcher = ConditionalFetcher(worker.db, web)
+        self._faults = Faults(worker, web)
         self._renderer = Renderer(worker.db, web, browser)
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, TrackedPage]:
         # Curation enqueues new items itself, and they may arrive after the round began.
         now = self.db.now()
         rounds.admit(conn, keys, latest_tick(self.settings, now), now, self._run_id)
-        return self.load_active(conn, keys)
+        pages = self.load_active(conn, keys)
+        self._fetcher.load(conn, pages.values())
+        self._held_back |= moves.may_be_new_addresses(conn, pages.values())
+        return pages
 
     async def handle(self, item: Item, subject: TrackedPage) -> Result:
+        if subject.id in self._held_back:
+            self._held_back.remove(subject.id)
+            return Wait(self._pause_secs, "the pages that left the sitemap")
         try:
             return await self._check(subject)
         except SiteBusyError as busy:
-            return Wait(busy.wait_secs, busy.site)
+            return self._end(subject, await self._faults.while_busy(subject, busy))
         except FetchError as error:
-            if error.passing and not item.is_last_attempt:
-                return Retry(error.reason)
-            outcome = _OUTCOMES.get(error.kind, CheckOutcome.FAILED)
-            finding = Finding(outcome=outcome, reason=error.reason)
-            return self.done(conclude(subject, finding, self.db.now()))
+            return self._end(subject, await self._faults.after_error(item, subject, error))
+
+    def note_stored(self, conn: sa.Connection, checks: Sequence[Check]) -> None:
+        answered = {check.page.domain_id for check in checks if check.outcome not in _UNANSWERED}
+        outages.end(conn, answered, self.db.now())
 
     async def _check(self, page: TrackedPage) -> Result:
-        response = await self._fetch(page)
+        fetched = await self._fetcher.fetch(page)
+        response = fetched.response
         now = self.db.now()
         if response.not_modified:
             return self.done(unmodified(page, now))
@@ -100,9 +111,16 @@ class PriceCheck(CheckHandler[TrackedPage]):
                 recipes.lessons_for, page.id, template_key(look.document)
             )
 
-        if finding := await choose(self.settings, look, lessons):
-            return self.done(conclude(look.page, finding, now))
-        return self._leave_for_model(look)
+        if reason := await moves.why_replaced(self.db, look):
+            finding: Finding | None = Finding(outcome=CheckOutcome.GONE, reason=reason)
+        else:
+            finding = await choose(self.settings, look, lessons)
+        if outage := await self._faults.hidden_outage(look, finding):
+            return self._end(page, outage)
+        if finding is None:
+            return self._leave_for_model(look)
+        sequel = await self._sequel(look, fetched, finding)
+        return self.done(conclude(look.page, finding, now), sequel)
 
     def _leave_for_model(self, look: Look) -> Result:
         page, now = look.page, look.source.fetched_at
@@ -120,12 +138,17 @@ class PriceCheck(CheckHandler[TrackedPage]):
 
         return self.done(check, leave_for_model)
 
-    async def _fetch(self, page: TrackedPage) -> Response:
-        state = page.state
-        if state.read_at is None or self.db.now() - state.read_at >= _TRUST_IN_VALIDATORS:
-            return await self._web.get(page.url)
-        response = await self._web.get(page.url, etag=state.etag, last_modified=state.last_modified)
-        if response.not_modified and response.url != state.read_url:
-            # It now redirects elsewhere, and that page's age says nothing of ours.
-            return await self._web.get(page.url, patience_secs=_SECOND_REQUEST_PATIENCE_SECS)
-        return response
+    async def _sequel(self, look: Look, fetched: Fetched, finding: Finding) -> Store | None:
+        """What the reply showed about the site's cache or the page's address."""
+        page, url, seen, now = look.page, look.source.url, finding.offers, look.source.fetched_at
+        if fetched.shows_stale_cache(page, seen):
+            return partial(conditional.distrust, page=page, now=now)
+        if fetched.response.has_moved and await moves.may_move(self.db, page, url, seen):
+            return partial(moves.move, page=page, url=url, now=now)
+        return None
+
+    def _end(self, page: TrackedPage, fault: FailedCheck | Wait | Retry) -> Result:
+        if not isinstance(fault, FailedCheck):
+            return fault
+        finding = Finding(outcome=fault.outcome, reason=fault.reason)
+        return self.done(conclude(page, finding, self.db.now()), fault.sequel, fault.later)

@@ -5,7 +5,11 @@ from collections.abc import Sequence
 from urllib.parse import parse_qsl, urlsplit
 
 from pipeline_defs.db.tables.catalog import ItemKind
+from pipeline_defs.extraction import page_kinds
+from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Offer
+from pipeline_defs.extraction.product_page import read_product_page
+from pipeline_defs.sites import MAX_URL_LENGTH, site_of, without_tracking
 from pipeline_defs.tracking.identity import name_key
 from pipeline_defs.tracking.pages import TrackedPage
 
@@ -14,10 +18,10 @@ _HOME_PATH = re.compile(r"(/[a-z]{2}([-_][a-z]{2})?)?(/home|/(index|default)\.\w
 
 def why_gone(page: TrackedPage, url: str, seen: Sequence[Offer]) -> str | None:
     """Why the page at `url`, where the redirects ended, is not the tracked one, if it is not."""
-    if _is_same_place(page.url, url):
+    if is_same_place(page.url, url):
         return None
-    is_familiar = page.state.read_url is not None and _is_same_place(page.state.read_url, url)
-    known = [each.offer for each in page.offers]
+    is_familiar = page.state.read_url is not None and is_same_place(page.state.read_url, url)
+    known = _known(page)
     if seen and (is_familiar or _shares_an_offer(known, seen)):
         return None
     is_pricing = page.kind is ItemKind.PRICING
@@ -30,12 +34,38 @@ def why_gone(page: TrackedPage, url: str, seen: Sequence[Offer]) -> str | None:
     return None
 
 
-def _is_same_place(asked: str, reached: str) -> bool:
+def leads_to_category(page: TrackedPage, document: Document, seen: Sequence[Offer]) -> bool:
+    """Whether the page that a product redirects to lists products, or is a folder above it."""
+    if _shares_an_offer(_known(page), seen):
+        return False
+    if not seen and (_is_above(document.url or "", page.url) or page_kinds.is_listing(document)):
+        return True
+    return read_product_page(document).is_listing
+
+
+def is_new_address(page: TrackedPage, url: str, seen: Sequence[Offer]) -> bool:
+    """Whether `url` is another place on the same site, where the page's own offers now are."""
+    is_elsewhere = not (is_same_place(page.url, url) or _is_home(url))
+    is_own = site_of(url) == site_of(page.url) and len(url.encode()) <= MAX_URL_LENGTH
+    return is_elsewhere and is_own and _shares_an_offer(_known(page), seen)
+
+
+def _known(page: TrackedPage) -> list[Offer]:
+    return [each.offer for each in page.offers]
+
+
+def is_same_place(asked: str, reached: str) -> bool:
     """A redirect may change the scheme, the host or a last slash, and add to the query."""
     if asked == reached:
         return True
-    wanted, given = (set(parse_qsl(urlsplit(url).query)) for url in (asked, reached))
+    wanted, given = (
+        set(parse_qsl(urlsplit(without_tracking(url)).query)) for url in (asked, reached)
+    )
     return _path(asked) == _path(reached) and wanted <= given
+
+
+def _is_above(folder: str, url: str) -> bool:
+    return _path(url).startswith(f"{_path(folder)}/") and not _is_home(folder)
 
 
 def _is_home(url: str) -> bool:

@@ -5,7 +5,8 @@ check, so it counts once, whoever checks it and whatever is killed. One advisory
 changes to the lists; those who store checks take it last, and hold it for a moment.
 
 Items are taken in by steps, a transaction each, so that a round of any size holds up no check and
-outlasts no sensor. An item that was not reached is still due, and the next caller takes it in.
+outlasts no sensor. An item that was not reached is still due, or lies beyond its round's
+`enrol_after`, and the next caller takes it in.
 """
 
 import math
@@ -24,6 +25,7 @@ from pipeline_defs.db.tables.tracking import RunStatus, awaited_checks, schedule
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
+from pipeline_defs.tracking import retries
 from pipeline_defs.tracking.bulk import any_of
 from pipeline_defs.tracking.turns import LIVE, enqueue_in_turn, has_work
 
@@ -39,6 +41,7 @@ _BOTH_STAGES = (Stage.PRICE_CHECK, Stage.MODEL_READ)
 _item, _run, _awaited = tracked_items.c, scheduler_runs.c, awaited_checks.c
 _IS_ACTIVE = _item.state == ItemState.ACTIVE
 _IS_RUNNING = _run.status == sa.literal_column("'running'")
+_IS_ENROLLING = _run.enrol_after.is_not(None)
 
 # Lists are compared by EXCEPT. A round outgrows its tables' statistics in seconds, and a join that
 # is planned on those can take quadratic time.
@@ -66,10 +69,14 @@ def enqueue_due(db: Database, settings: Settings) -> int:
 def take_due(
     db: Database, settings: Settings, run_id: str | None = None, patience_secs: float = math.inf
 ) -> int:
-    """Takes the items that are due into the day's running round, or a new one, and counts them."""
+    """Takes the items that are due into the day's running round, or a new one, and counts them.
+
+    It also goes on with a `start_round` that was killed, and queues the retries that are due.
+    """
     now, give_up_at = db.now(), time.monotonic() + patience_secs
     tick, limit = latest_tick(settings, now), _STEPS_A_SEARCH * _ITEMS_AT_A_TIME
-    taken = 0
+    taken = _take_rest(db, give_up_at)
+    db.transact(retries.enqueue_due, now)
     while True:
         ids = db.transact(_find_wanted, tick, limit)
         for start in range(0, len(ids), _ITEMS_AT_A_TIME):
@@ -89,21 +96,39 @@ def start_round(db: Database, settings: Settings, run_id: str | None = None) -> 
     now = db.now()
     is_todays = _run.started_at >= latest_tick(settings, now)
     may_join = sa.and_(is_todays, _run.items_success + _run.items_failed == 0)
-    in_order = _ACTIVE.order_by(_item.id).limit(_ITEMS_AT_A_TIME)
-    taken, after = 0, 0
-    while True:
-        with db.begin() as conn:
-            step = conn.scalars(in_order.where(_item.id > after)).all()
-            if not step:
-                return taken
-            _lock_for_many(conn)
-            joined = _newest_running(conn, may_join)
-            in_it = _AWAITED.where(_awaited.item_id == any_of(step), _awaited.run_id == joined)
-            if ids := set(step).difference(conn.scalars(in_it)):
-                joined = _enrol(conn, ids, joined, now, run_id)
-        # The later steps join that round, whatever it has counted by then.
-        may_join = _run.id == joined
-        taken, after = taken + len(ids), step[-1]
+    with db.begin() as conn:
+        if conn.scalar(_ACTIVE.limit(1)) is None:
+            return 0
+        lock_until_commit(conn, _LOCK)
+        round_id = _newest_running(conn, may_join) or _open(conn, now, run_id)
+        conn.execute(scheduler_runs.update().where(_run.id == round_id).values(enrol_after=0))
+    return _take_rest(db, math.inf)
+
+
+def _take_rest(db: Database, give_up_at: float) -> int:
+    """Goes on with the rounds of every active item, from wherever they have got to."""
+    taken = 0
+    while db.transact(_newest_running, _IS_ENROLLING):
+        taken += db.transact(_take_step, db.now())
+        if time.monotonic() >= give_up_at:
+            break
+    return taken
+
+
+def _take_step(conn: sa.Connection, now: datetime) -> int:
+    _lock_for_many(conn)
+    unfinished = sa.select(_run.id, _run.enrol_after).where(_IS_RUNNING, _IS_ENROLLING)
+    if (run := conn.execute(unfinished.order_by(_run.id)).first()) is None:
+        return 0
+    rest = _ACTIVE.where(_item.id > run.enrol_after).order_by(_item.id)
+    step = conn.scalars(rest.limit(_ITEMS_AT_A_TIME)).all()
+    after = step[-1] if len(step) == _ITEMS_AT_A_TIME else None
+    conn.execute(scheduler_runs.update().where(_run.id == run.id).values(enrol_after=after))
+    in_it = _AWAITED.where(_awaited.item_id == any_of(step), _awaited.run_id == run.id)
+    if ids := set(step).difference(conn.scalars(in_it)):
+        _enrol(conn, ids, run.id, now)
+    _end_if_counted(conn, [run.id], now)
+    return len(ids)
 
 
 def admit(
@@ -162,10 +187,17 @@ def count(
         "failed": [item for item, end in ends.items() if end is False],
     }
     if over := [row.id for row in conn.execute(_COUNT, values) if row.is_over]:
-        status = sa.case((_run.error_message.is_(None), "completed"), else_="failed")
-        conn.execute(
-            scheduler_runs.update().where(_run.id.in_(over)).values(status=status, completed_at=now)
-        )
+        _end_if_counted(conn, over, now)
+
+
+def _end_if_counted(conn: sa.Connection, round_ids: Sequence[int], now: datetime) -> None:
+    status = sa.case((_run.error_message.is_(None), "completed"), else_="failed")
+    is_counted = _run.items_success + _run.items_failed >= _run.items_total
+    conn.execute(
+        scheduler_runs.update()
+        .where(_run.id.in_(round_ids), is_counted, ~_IS_ENROLLING)
+        .values(status=status, completed_at=now)
+    )
 
 
 def count_late(
@@ -201,7 +233,7 @@ def close_stale_rounds(db: Database) -> int:
 
         conn.execute(
             scheduler_runs.update()
-            .where(_IS_RUNNING, ~sa.exists().where(_awaited.run_id == _run.id))
+            .where(_IS_RUNNING, ~_IS_ENROLLING, ~sa.exists().where(_awaited.run_id == _run.id))
             .values(
                 status=RunStatus.FAILED,
                 completed_at=now,
@@ -242,21 +274,18 @@ def _enrol_wanted(
     """Enrols those of the items that no other caller has enrolled meanwhile."""
     _lock_for_many(conn)
     if ids := conn.scalars(_WANTED_AMONG, {"tick": tick, "keys": list(keys)}).all():
-        _enrol(conn, ids, _newest_running(conn, _run.started_at >= tick), now, run_id)
+        round_id = _newest_running(conn, _run.started_at >= tick) or _open(conn, now, run_id)
+        _enrol(conn, ids, round_id, now)
     return len(ids)
 
 
-def _enrol(
-    conn: sa.Connection,
-    item_ids: Collection[int],
-    round_id: int | None,
-    now: datetime,
-    run_id: str | None,
-) -> int:
-    """Adds the items to the round, or to a new one, and returns its id."""
-    if round_id is None:
-        opened = {"started_at": now, "status": RunStatus.RUNNING, "dagster_run_id": run_id}
-        round_id = conn.execute(scheduler_runs.insert().returning(_run.id), opened).scalar_one()
+def _open(conn: sa.Connection, now: datetime, run_id: str | None) -> int:
+    opened = {"started_at": now, "status": RunStatus.RUNNING, "dagster_run_id": run_id}
+    round_id: int = conn.execute(scheduler_runs.insert().returning(_run.id), opened).scalar_one()
+    return round_id
+
+
+def _enrol(conn: sa.Connection, item_ids: Collection[int], round_id: int, now: datetime) -> None:
     grown = _run.items_total + len(item_ids)
     conn.execute(scheduler_runs.update().where(_run.id == round_id).values(items_total=grown))
     enqueue_in_turn(conn, item_ids)
@@ -270,4 +299,3 @@ def _enrol(
     conn.execute(sa.text("SET LOCAL plan_cache_mode = DEFAULT"))
     conn.execute(_LIST, {"items": list(item_ids), "round": round_id})
     count(conn, dict.fromkeys(dead, False), now)
-    return round_id

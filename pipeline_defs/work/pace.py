@@ -35,12 +35,13 @@ _TAKE = f"""
 """
 # Requests that were in flight together are turned away together, and that is one strike.
 _HOLD = f"""
-    INSERT INTO site_paces AS pace (site, last_slot_at, held_until, strikes)
-    VALUES (:site, now(), now() + make_interval(secs => coalesce(:secs, :first)), 1)
+    INSERT INTO site_paces AS pace (site, last_slot_at, held_until, held_by_status, strikes)
+    VALUES (:site, now(), now() + make_interval(secs => coalesce(:secs, :first)), :status, 1)
     ON CONFLICT (site) DO UPDATE SET
         held_until = greatest(pace.held_until, now() + make_interval(
             secs => coalesce(:secs, :first * 2 ^ least(pace.strikes, {_MAX_DOUBLINGS}))
         )),
+        held_by_status = :status,
         strikes = pace.strikes + (pace.held_until > now() IS NOT TRUE)::int
     RETURNING extract(epoch FROM held_until - now())::float8, strikes
 """
@@ -64,8 +65,8 @@ class Pace(Protocol):
     async def take(self, site: str, gap_secs: float, patience_secs: float) -> Slot:
         """Book the site's next turn, unless it is more than `patience_secs` away."""
 
-    async def hold(self, site: str, secs: float | None) -> Hold:
-        """Give out no turn for this long, and count a strike."""
+    async def hold(self, site: str, secs: float | None, status: int = 429) -> Hold:
+        """Block requests to the site for `secs`, and count one more reply that asked for it."""
 
     async def forgive(self, site: str) -> None:
         """Start the count of strikes again."""
@@ -104,8 +105,8 @@ class SharedPace:
         # With no row, another run made it a moment ago, and so has just taken a turn.
         return slots.get(site, Slot(False, gap_secs, 0))
 
-    async def hold(self, site: str, secs: float | None) -> Hold:
-        (row,) = await self._run(_HOLD, site=site, secs=secs, first=FIRST_HOLD_SECS)
+    async def hold(self, site: str, secs: float | None, status: int = 429) -> Hold:
+        (row,) = await self._run(_HOLD, site=site, secs=secs, status=status, first=FIRST_HOLD_SECS)
         return Hold(*row)
 
     async def forgive(self, site: str) -> None:
@@ -146,7 +147,7 @@ class LocalPace:
             pace.last_slot_at = slot_at
         return Slot(granted, slot_at - now, pace.strikes)
 
-    async def hold(self, site: str, secs: float | None) -> Hold:
+    async def hold(self, site: str, secs: float | None, status: int = 429) -> Hold:
         pace, now = self._sites[site], time.monotonic()
         secs = secs or FIRST_HOLD_SECS * 2 ** min(pace.strikes, _MAX_DOUBLINGS)
         pace.strikes += pace.held_until <= now

@@ -8,7 +8,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from pipeline_defs.db.database import open_database
-from pipeline_defs.db.migrate import VERSION_TABLE, current_revision, known_revisions
+from pipeline_defs.db.migrate import VERSION_TABLE, current_revision, known_revisions, upgrade
 from pipeline_defs.db.schema import declared_schema
 from pipeline_defs.errors import InputError
 
@@ -23,6 +23,29 @@ def test_the_migrated_schema_is_the_declared_one(db):
     with db.begin() as conn:
         context = MigrationContext.configure(conn, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, declared_schema()) == []
+
+
+def test_the_upgrade_retires_duplicate_items_and_cuts_long_holds(db):
+    released = """
+        INSERT INTO domains (site, url, created_at)
+        VALUES ('a.example', 'https://a.example/', now());
+        INSERT INTO tracked_items (domain_id, url, kind, pinned, created_at)
+        SELECT 1, 'https://a.example/' || path, 'product', path LIKE '%utm%', now()
+        FROM unnest(ARRAY['p?id=1', 'p?utm_source=x&id=1', 'p?id=2&gclid=7']) AS path;
+        INSERT INTO site_paces VALUES ('a.example', now(), now() + interval '1 year', 1);
+        INSERT INTO work_items (stage, key, waiting_for, due_at)
+        VALUES ('price_check', 1, 'a.example', now() + interval '1 year')
+    """
+    with db.begin() as conn:
+        conn.execute(sa.text("DROP SCHEMA public CASCADE; CREATE SCHEMA public"))
+        upgrade(conn, "0009")
+        conn.execute(sa.text(released))
+        upgrade(conn)
+        items = conn.execute(sa.text("SELECT state, pinned FROM tracked_items ORDER BY id")).all()
+        wait = conn.scalar(
+            sa.text("SELECT greatest(held_until, due_at) - now() FROM site_paces, work_items")
+        )
+    assert (items, wait.days) == ([("active", True), ("retired", False), ("active", False)], 0)
 
 
 def test_processes_that_start_together_migrate_once(db):

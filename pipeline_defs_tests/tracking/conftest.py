@@ -20,6 +20,7 @@ from pipeline_defs_tests.stand_ins.sites import Site, html_page, product_page
 class Shop:
     def __init__(self, worker, site):
         self.worker, self.db, self.site = worker, worker.db, site
+        site.page("/", html_page("Welcome", "<p>To our shop.</p>"))
         home = {"site": site_of(site.url()), "url": site.url(), "created_at": self.db.now()}
         with self.db.begin() as conn:
             self.domain_id = conn.scalar(domains.insert().returning(domains.c.id), home)

@@ -220,6 +220,15 @@ def test_a_failed_answer_is_a_failed_check_and_tomorrow_tries_again(inn, gemini,
     assert inn.amounts == ["40.00", "90.00"]
 
 
+def test_when_gemini_is_down_for_a_minute_the_page_is_read_later_that_day(inn, gemini, clock):
+    gemini.script(*[replies.unavailable()] * 5)
+    day(inn)
+    assert inn.item.outcome == "failed"
+    clock.advance(timedelta(minutes=1, days=-1))
+    day(inn)
+    assert (inn.amounts, len(inn.rounds)) == (["40.00", "90.00"], 1)
+
+
 def test_a_spent_budget_parks_the_page_while_others_go_on(inn, gemini, clock):
     inn.configure(gemini_rpd=0)
     inn.track()

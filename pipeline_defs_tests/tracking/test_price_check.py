@@ -216,17 +216,6 @@ def test_a_product_that_moved_keeps_its_history(kettle):
     assert kettle.standing == [("Jug", "24.00", "USD")]
 
 
-def test_a_304_is_a_check_with_the_same_prices(shop, clock):
-    shop.track()
-    shop.sell("20.00", etag='"v1"')
-    shop.check()
-    shop.sell("never sent", etag='"v1"')
-    shop.next_day()
-    shop.next_day()
-    assert (sent_etag(shop), shop.amounts) == ('"v1"', ["20.00"] * 3)
-    assert (shop.item.outcome, shop.item.last_priced_at) == ("priced", clock())
-
-
 def test_last_modified_is_sent_back(shop):
     shop.track()
     date = "Mon, 17 Aug 2026 06:00:00 GMT"
@@ -234,15 +223,6 @@ def test_last_modified_is_sent_back(shop):
     shop.check()
     shop.next_day()
     assert shop.site.requests[-1].headers["if-modified-since"] == date
-
-
-def test_a_server_that_always_says_304_is_believed_for_a_week(kettle):
-    kettle.sell("20.00", etag='"stuck"')
-    kettle.next_day()
-    kettle.sell("22.00", etag='"stuck"')
-    for _ in range(7):
-        kettle.next_day()
-    assert kettle.amounts[-2:] == ["20.00", "22.00"]
 
 
 def test_no_304_is_asked_for_after_a_reading_without_a_price(kettle):

@@ -9,7 +9,7 @@ from pipeline_defs.catalog.controls import track_url
 from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking import price_check
+from pipeline_defs.tracking import price_check, rounds
 from pipeline_defs.tracking.corrections import check_now
 from pipeline_defs.tracking.price_check import PriceCheck
 from pipeline_defs.tracking.rounds import close_stale_rounds, enqueue_due, start_round
@@ -140,6 +140,26 @@ def test_check_all_in_steps_is_one_round_though_checks_end_meanwhile(shop, setti
     shop.sql(f"UPDATE work_items SET status = 'dead' WHERE key = {first}")
     shop.check(check_all=True)
     assert shop.rounds == [("completed", 5, 5, 0), ("completed", 5, 4, 1)]
+
+
+@pytest.mark.usefixtures("small_steps")
+@pytest.mark.parametrize("items", [4, 5])
+def test_run_now_killed_between_steps_is_finished_by_the_sensors(
+    shop, settings, monkeypatch, items
+):
+    stock(shop, items)
+    shop.check()
+    steps = iter([rounds._take_step])
+    with monkeypatch.context() as patch:
+        patch.setattr(rounds, "_take_step", lambda *args: next(steps)(*args))
+        with pytest.raises(StopIteration):
+            start_round(shop.db, settings)
+    drain(shop)
+    assert (close_stale_rounds(shop.db), shop.rounds[-1]) == (0, ("running", 2, 2, 0))
+    assert enqueue_due(shop.db, settings) == 2
+    shop.check()
+    assert shop.rounds == [("completed", items, items, 0)] * 2
+    assert len(shop.amounts) == 2 * items
 
 
 def test_an_item_that_curation_enqueues_joins_the_running_round(shop, settings):

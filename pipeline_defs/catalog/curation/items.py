@@ -11,10 +11,11 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.catalog.curation.choice import Choice
 from pipeline_defs.catalog.curation.survey import Reason, Survey
-from pipeline_defs.catalog.curation.urls import spellings_of
 from pipeline_defs.catalog.pages import in_batches, is_one_of
 from pipeline_defs.catalog.site import Site
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, pages, tracked_items
+from pipeline_defs.db.tables.fetching import IS_OPEN_OUTAGE, item_aliases, site_outages
+from pipeline_defs.sites import spellings_of
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue_from
 
@@ -22,7 +23,8 @@ _DAYS_WITHOUT_PRICE = 3
 # A product that has had a price may only be sold out.
 _DAYS_WITHOUT_ITS_OLD_PRICE = 7
 _REST = {ItemKind.PRICING: timedelta(days=7), ItemKind.PRODUCT: timedelta(days=30)}
-# A page that leaves the sitemap is checked for long enough to see its offers withdrawn.
+# For a page that leaves the sitemap and never had a price. One that had is left to its checks,
+# since sitemaps omit live pages for days.
 _UNLISTED_GRACE = timedelta(days=3)
 _RESTS_AFTER = (Reason.KEPT_SHOWING_NO_PRICE, Reason.GONE)
 
@@ -45,9 +47,15 @@ def load_places(conn: sa.Connection, domain_id: int, now: datetime) -> Places:
         .outerjoin(pages, is_its_page)
         .where(_item.domain_id == domain_id)
     )
+    is_down = conn.scalar(
+        sa.select(sa.exists().where(site_outages.c.domain_id == domain_id, IS_OPEN_OUTAGE))
+    )
     tracked, settled, taken = set(), dict[str, Reason | None](), 0
     for item in rows:
-        if reason := _reason_to_leave_out(item, now):
+        if is_down and item.state is ItemState.ACTIVE:
+            settled[item.url] = None
+            taken += not item.pinned
+        elif reason := _reason_to_leave_out(item, now):
             settled[item.url] = reason
         elif item.state is ItemState.RETIRED:
             continue
@@ -56,6 +64,9 @@ def load_places(conn: sa.Connection, domain_id: int, now: datetime) -> Places:
             taken += not item.pinned
         else:
             tracked.add(item.url)
+    aliases = sa.select(item_aliases.c.url).join(tracked_items).where(_item.domain_id == domain_id)
+    for url in set(conn.scalars(aliases)) - tracked:
+        settled.setdefault(url, Reason.ALIAS)
     return Places(frozenset(tracked), settled, taken)
 
 
@@ -72,7 +83,7 @@ def _reason_to_leave_out(item: sa.Row[Any], now: datetime) -> Reason | None:
     patience = _DAYS_WITHOUT_ITS_OLD_PRICE if item.last_priced_at else _DAYS_WITHOUT_PRICE
     if item.days_without_price >= patience:
         return Reason.KEPT_SHOWING_NO_PRICE
-    if item.gone_at and now - item.gone_at >= _UNLISTED_GRACE:
+    if item.gone_at and not item.last_priced_at and now - item.gone_at >= _UNLISTED_GRACE:
         return Reason.NO_LONGER_LISTED
     return None
 
@@ -110,6 +121,7 @@ def save_choice(
     _save_reasons(conn, survey, choice)
     _retire(conn, site, places, [url for url in places.tracked if url not in kinds], now)
     if new := {url: kind for url, kind in kinds.items() if url not in places.tracked}:
+        _check_unlisted(conn, site)
         _track(conn, site, new, now)
 
 
@@ -146,6 +158,18 @@ def _retire(
     for reason in (*_RESTS_AFTER, Reason.NO_LONGER_LISTED):
         if urls := [url for url, why in places.settled.items() if why is reason]:
             conn.execute(retire.where(_item.url.in_(urls)).values(retired_reason=reason))
+
+
+def _check_unlisted(conn: sa.Connection, site: Site) -> None:
+    """A page that has just left the sitemap may have moved to one of the new addresses."""
+    is_its_page = (pages.c.domain_id == _item.domain_id) & (pages.c.url == _item.url)
+    wanted = (
+        sa.select(_item.id.label("key"), sa.literal(site.name).label("lane"))
+        .join(pages, is_its_page)
+        .where(_item.domain_id == site.id, _item.state == ItemState.ACTIVE)
+        .where(pages.c.gone_at >= _item.last_checked_at)
+    )
+    enqueue_from(conn, Stage.PRICE_CHECK, wanted, only_if_idle=True)
 
 
 def _track(conn: sa.Connection, site: Site, new: dict[str, ItemKind], now: datetime) -> None:

@@ -118,7 +118,7 @@ class _Curation(Handler[Site]):
     async def _policy(self, draft: _Draft) -> Policy:
         site = draft.site
         limit = max(0, self._limit - draft.places.taken)
-        gone = (Reason.GONE, Reason.NO_LONGER_LISTED)
+        gone = (Reason.GONE, Reason.NO_LONGER_LISTED, Reason.ALIAS)
         settled = [url for url, reason in draft.places.settled.items() if reason not in gone]
         # An outage must not change the choice. Each check obeys robots.txt in any case.
         with suppress(FetchError):

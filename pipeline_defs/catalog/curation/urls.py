@@ -8,6 +8,7 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from pipeline_defs.catalog.curation import words
+from pipeline_defs.sites import is_tracking_parameter
 
 _WORD = re.compile(r"[^\W\d_]+")
 _REGIONAL = re.compile(r"([a-z]{2})[-_]([a-z]{2}|hans|hant|419|int)")
@@ -116,20 +117,6 @@ def identity_of(page: PageUrl, *, flat: bool = False, numbered: bool = False) ->
     return f"{page.locale}:{'/'.join((*folders, page.name))}?{page.query}"
 
 
-def spellings_of(url: str) -> list[str]:
-    """The URL, and then as it is with the other scheme, `www.`, last slash or escapes."""
-    address, mark, query = url.partition("://")[2].removeprefix("www.").partition("?")
-    addresses = (address, address.rstrip("/"), f"{address.rstrip('/')}/", unquote(address))
-    others = (
-        f"{scheme}://{www}{each}{mark}{query}"
-        for each in addresses
-        for scheme in ("https", "http")
-        for www in ("", "www.")
-        if each.isprintable()
-    )
-    return list(dict.fromkeys([url, *others]))
-
-
 def _role_among_products(page: PageUrl) -> Role:
     """WooCommerce lists its shop's front page with the products, and software firms their plans."""
     if not page.folders and page.name in words.LIST_NAMES:
@@ -208,6 +195,6 @@ def _split_query(query: str, locale: str) -> tuple[str, str]:
         name, _, value = pair.lower().partition("=")
         if name in words.LOCALE_PARAMETERS:
             locale = locale or value[:12].replace("_", "-")
-        elif name and name not in words.ALIAS_PARAMETERS and not name.startswith("utm_"):
+        elif name and name not in words.ALIAS_PARAMETERS and not is_tracking_parameter(name):
             kept.append(pair)
     return "&".join(sorted(kept)), locale

@@ -1,6 +1,7 @@
 """The one way in which Pricetrail asks a website for anything."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from http import HTTPStatus
 from typing import Self
 
@@ -13,7 +14,12 @@ from pipeline_defs.clients.web.limits import MAX_REDIRECTS, PAGE_LIMITS, ROBOTS_
 from pipeline_defs.clients.web.response import Response
 from pipeline_defs.clients.web.robots import Robots
 from pipeline_defs.clients.web.robots_cache import RobotsCache
-from pipeline_defs.clients.web.statuses import REDIRECTS, failure_of, retry_after_secs
+from pipeline_defs.clients.web.statuses import (
+    PERMANENT_REDIRECTS,
+    REDIRECTS,
+    failure_of,
+    retry_after_secs,
+)
 from pipeline_defs.clients.web.transport import Transport
 from pipeline_defs.clients.web.turns import Turns
 from pipeline_defs.db.database import Database
@@ -27,8 +33,8 @@ PATIENCE_SECS = 5
 _REDIRECT_PATIENCE_SECS = 60
 _MAX_REDIRECT_GAP_SECS = 30
 # A site that only ever says "later" must not keep its work queued for ever.
-_MAX_STRIKES = 3
-_PAUSES = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
+MAX_STRIKES = 3
+PAUSES = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 
 
 class WebClient:
@@ -119,8 +125,8 @@ class WebClient:
         target = self._transport.target(url)
         async with self._turns.in_flight:
             response = await self._transport.exchange(target, limits, headers or {}, method, body)
-        if response.status in _PAUSES and (secs := retry_after_secs(response)):
-            await self._turns.hold(site_of(response.url), secs)
+        if response.status in PAUSES and (secs := retry_after_secs(response)):
+            await self._turns.hold(site_of(response.url), secs, response.status)
         return response
 
     async def _obey_robots(self, url: URL, patience_secs: float) -> float:
@@ -144,6 +150,7 @@ class WebClient:
         url = self._transport.target(start)
         # Some sites set a cookie and redirect to the same page, until it comes back.
         cookies: dict[str, dict[str, str]] = {}
+        is_permanent = True
         for hop in range(MAX_REDIRECTS + 1):
             site = site_of(str(url))
             delay_secs = await obey_robots(url, patience_secs) if obey_robots else 0
@@ -156,7 +163,8 @@ class WebClient:
                 await self._heed_pause(site, response)
             location = response.headers.get("Location")
             if response.status not in REDIRECTS or not location:
-                return response
+                return replace(response, has_moved=True) if hop and is_permanent else response
+            is_permanent = is_permanent and response.status in PERMANENT_REDIRECTS
             cookies.setdefault(site, {}).update(response.cookies())
             url = self._transport.target(location, base=url)
             patience_secs = max(patience_secs, _REDIRECT_PATIENCE_SECS)
@@ -165,14 +173,14 @@ class WebClient:
 
     async def _heed_pause(self, site: str, response: Response) -> None:
         status = response.status
-        if status not in _PAUSES:
+        if status not in PAUSES:
             return
         secs = retry_after_secs(response)
         if secs is None and status == HTTPStatus.SERVICE_UNAVAILABLE:
             return
-        hold = await self._turns.hold(site, secs)
-        if hold.strikes <= _MAX_STRIKES:
+        hold = await self._turns.hold(site, secs, status)
+        if hold.strikes <= MAX_STRIKES:
             raise SiteBusyError(site, hold.wait_secs)
         kind = Failure.BLOCKED if status == HTTPStatus.TOO_MANY_REQUESTS else Failure.SERVER_ERROR
-        reason = f"{site} still answers HTTP {status} after {_MAX_STRIKES} pauses."
+        reason = f"{site} still answers HTTP {status} after {MAX_STRIKES} pauses."
         raise FetchError(kind, reason, status=status)

@@ -12,6 +12,7 @@ class Response:
     status: int
     headers: CIMultiDictProxy[str] = field(repr=False)
     body: bytes = field(repr=False)  # With its Content-Encoding undone.
+    has_moved: bool = False  # Redirects led here, and all of them were permanent.
 
     @property
     def not_modified(self) -> bool:

@@ -9,9 +9,11 @@ from pipeline_defs.clients.web.response import Response
 from pipeline_defs.clock import system_clock
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
+PERMANENT_REDIRECTS = frozenset({301, 308})
 
 _BLOCKING = frozenset({401, 403, 406, 418, 429, 451, 999})
-_MAX_HOLD_SECS = 365 * 24 * 3600
+# Some sites send a Unix time for the seconds. Under a day, so that the next daily check is made.
+_MAX_HOLD_SECS = 23 * 3600
 # Ordinary pages load the same vendors' scripts, so these are the marks of the wall itself,
 # and only a page too small to be a shop's is searched for them.
 _MAX_WALL_BYTES = 48 * 1024

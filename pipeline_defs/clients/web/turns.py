@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pipeline_defs.clients.web.failures import SiteBusyError
 from pipeline_defs.work.pace import Hold, Pace
 
-# With no gap to keep, the shared pace is asked only this often, for other runs' holds.
+# What the shared pace said of a hold is believed this long: others place holds, and lift them.
 _HOLD_CHECK_SECS = 1
 
 
@@ -33,8 +33,17 @@ class _Line:
     closed_until: float = -math.inf
     last_promise: float = -math.inf
 
+    @property
+    def is_up_to_date(self) -> bool:
+        return time.monotonic() - self.last_checked < _HOLD_CHECK_SECS
+
     def opens_in(self, gap_secs: float) -> float:
-        return max(0, max(self.closed_until, self.last_sent + gap_secs) - time.monotonic())
+        closed_until = self.closed_until if self.is_up_to_date else -math.inf
+        return max(0, max(closed_until, self.last_sent + gap_secs) - time.monotonic())
+
+    def close_for(self, secs: float) -> None:
+        self.last_checked = time.monotonic()
+        self.closed_until = self.last_checked + secs
 
     def turn_away(self, site: str, wait_secs: float, gap_secs: float) -> SiteBusyError:
         """Each is told a later time, so that they do not all come back at once."""
@@ -75,12 +84,12 @@ class Turns:
                 line.waiting -= 1
             yield
 
-    async def hold(self, site: str, secs: float | None) -> Hold:
+    async def hold(self, site: str, secs: float | None, status: int) -> Hold:
         line = self._lines[site]
         # Closed at once: others must not slip through while the hold is being stored.
-        line.closed_until = max(line.closed_until, time.monotonic() + (secs or 1))
-        hold = await self._pace.hold(site, secs)
-        line.closed_until = time.monotonic() + hold.wait_secs
+        line.close_for(_HOLD_CHECK_SECS)
+        hold = await self._pace.hold(site, secs, status)
+        line.close_for(hold.wait_secs)
         line.has_strikes = True
         return hold
 
@@ -106,13 +115,15 @@ class Turns:
             raise line.turn_away(site, max(patience_secs, 1), gap_secs) from None
 
     async def _book(self, line: _Line, site: str, gap_secs: float, patience_secs: float) -> None:
-        if not gap_secs and time.monotonic() - line.last_checked < _HOLD_CHECK_SECS:
+        if not gap_secs and line.is_up_to_date:
             return
         slot = await self._pace.take(site, gap_secs, patience_secs)
         line.has_strikes = slot.strikes > 0
         if not slot.granted:
-            line.closed_until = time.monotonic() + slot.wait_secs
+            line.close_for(slot.wait_secs)
             raise line.turn_away(site, slot.wait_secs, gap_secs)
         line.last_checked = time.monotonic()
+        if line.closed_until > line.last_checked + slot.wait_secs + _HOLD_CHECK_SECS:
+            line.closed_until = line.last_promise = -math.inf  # The hold was lifted.
         if slot.wait_secs > 0:
             await asyncio.sleep(slot.wait_secs)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import Field
 
 from pipeline_defs.dashboard.api import companies as api
-from pipeline_defs.dashboard.api import operations
+from pipeline_defs.dashboard.api import operations, sites
 from pipeline_defs.dashboard.api.items import list_items
 from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.formats import count
@@ -16,6 +16,7 @@ from pipeline_defs.dashboard.queries.items import ItemFilter, ItemSort
 from pipeline_defs.dashboard.queries.links import LinkFilter
 from pipeline_defs.dashboard.queries.operations import list_sources
 from pipeline_defs.dashboard.queries.records import Id, Input, PageNumber, Paging
+from pipeline_defs.dashboard.queries.sites import OutageFilter
 from pipeline_defs.dashboard.queries.timeline import TimelineFilter
 from pipeline_defs.dashboard.rendering import render
 from pipeline_defs.db.tables.catalog import ItemKind
@@ -36,6 +37,8 @@ class _AttentionView(Input):
     links_page: PageNumber = 1
     websites_page: PageNumber = 1
     dead_page: PageNumber = 1
+    outages_page: PageNumber = 1
+    holds_page: PageNumber = 1
 
 
 @router.get("/links")
@@ -108,6 +111,8 @@ def attention(
         links=api.list_links(backend, stopped),
         reviews=api.list_reviews(backend, Paging(page=wanted.websites_page, per_page=size)),
         dead=operations.list_dead_work(backend, Paging(page=wanted.dead_page, per_page=size)),
+        outages=sites.list_outages(backend, OutageFilter(only_long=True, page=wanted.outages_page)),
+        holds=sites.list_holds(backend, Paging(page=wanted.holds_page, per_page=size)),
     )
 
 

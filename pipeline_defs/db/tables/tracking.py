@@ -51,6 +51,11 @@ scheduler_runs = sa.Table(
     sa.Column("items_failed", sa.Integer, nullable=False, server_default="0"),
     sa.Column("error_message", Text),
     sa.Column("dagster_run_id", Text, comment="The first run that opened it or worked on it."),
+    sa.Column(
+        "enrol_after",
+        sa.BigInteger,
+        comment="Active items with a higher id are yet to be taken in. Null when none is.",
+    ),
     sa.Index("scheduler_runs_running_idx", "id", postgresql_where=sa.text("status = 'running'")),
     comment="One row per round of price checks, however many runs share its work.",
 )

@@ -10,6 +10,7 @@ site_paces = sa.Table(
     sa.Column("site", Text, primary_key=True),
     sa.Column("last_slot_at", Timestamp, nullable=False, comment="The latest turn given out."),
     sa.Column("held_until", Timestamp, comment="The end of the pause that the site asked for."),
+    sa.Column("held_by_status", sa.Integer, comment="The reply that asked for the pause."),
     sa.Column(
         "strikes",
         sa.Integer,

@@ -5,10 +5,12 @@ from datetime import timedelta
 
 import pytest
 
+from pipeline_defs.clients.web import turns
 from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
 from pipeline_defs.clients.web.response import Response
 from pipeline_defs.db.tables.web import robots_files, site_paces
 from pipeline_defs.work import pace
+from pipeline_defs.work.site_holds import lift_holds
 from pipeline_defs_tests.stand_ins.sites import Reply
 
 
@@ -98,6 +100,15 @@ async def test_retry_after_holds_back_that_site_alone_in_every_run(
     assert shop.paths == ["/robots.txt", "/x"]
 
 
+async def test_a_running_client_sees_that_a_hold_was_lifted(make_web, shop, db, monkeypatch):
+    monkeypatch.setattr(turns, "_HOLD_CHECK_SECS", 0.05)
+    async with make_web(db) as web:
+        await wait_for(web, shop.serve("/x", Reply(429, headers={"Retry-After": "600"})))
+        assert db.transact(lift_holds) == 1
+        await asyncio.sleep(0.06)
+        assert (await web.get(shop.url("/a"))).body == b"page a"
+
+
 async def test_retry_after_on_a_browsers_request_holds_back_the_sites_pages(make_web, shop, db):
     url = shop.serve("/api", Reply(429, headers={"Retry-After": "600"}))
     async with make_web(db) as one, make_web(db) as two:
@@ -109,7 +120,7 @@ async def test_retry_after_on_a_browsers_request_holds_back_the_sites_pages(make
 async def test_a_429_on_robots_txt_is_a_pause_and_not_a_permission(make_web, shop):
     shop.robots("", status=429, headers={"Retry-After": "9" * 400})
     async with make_web() as web:
-        assert await wait_for(web, shop.url("/a")) > 86400
+        assert await wait_for(web, shop.url("/a")) == pytest.approx(23 * 3600, abs=10)
     assert shop.paths == ["/robots.txt"]
 
 

@@ -1,0 +1,52 @@
+"""Repeats a check later in the day when a site, the network or Gemini was down.
+
+The queue's own retries cover half a minute. These wait outside it, so that they keep no round
+open and delay no Run Now.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from pipeline_defs.db.tables.fetching import check_retries
+from pipeline_defs.stages import Stage
+from pipeline_defs.tracking.bulk import any_of
+from pipeline_defs.work.queue import enqueue_from
+
+_DELAYS = tuple(timedelta(minutes=minutes) for minutes in (1, 10, 60, 240, 480))
+_retry = check_retries.c
+
+
+@dataclass(frozen=True, slots=True)
+class Later:
+    """A wish to check a page again, once `site` may be asked."""
+
+    site: str
+    not_within: timedelta = timedelta()
+
+
+def schedule(
+    conn: sa.Connection, item_id: int, later: Later, tick: datetime, now: datetime
+) -> None:
+    today = sa.select(_retry.failures).where(_retry.item_id == item_id, _retry.failed_at >= tick)
+    earlier = conn.scalar(today) or 0
+    due_at = now + max(_DELAYS[earlier], later.not_within) if earlier < len(_DELAYS) else None
+    values = {"site": later.site, "failed_at": now, "failures": earlier + 1, "due_at": due_at}
+    statement = insert(check_retries).values(item_id=item_id, **values)
+    conn.execute(statement.on_conflict_do_update(index_elements=["item_id"], set_=values))
+
+
+def cancel(conn: sa.Connection, item_ids: Collection[int]) -> None:
+    if item_ids:
+        conn.execute(check_retries.delete().where(_retry.item_id == any_of(item_ids)))
+
+
+def enqueue_due(conn: sa.Connection, now: datetime) -> None:
+    take = check_retries.update().where(_retry.due_at <= now).values(due_at=None)
+    if ids := conn.scalars(take.returning(_retry.item_id)).all():
+        due = sa.select(_retry.item_id.label("key"), _retry.site.label("lane"))
+        wanted = due.where(_retry.item_id == any_of(ids))
+        enqueue_from(conn, Stage.PRICE_CHECK, wanted, only_if_idle=True)
