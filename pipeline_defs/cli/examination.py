@@ -12,6 +12,7 @@ from pipeline_defs.clients.browser.chromium import (
 from pipeline_defs.clients.notify import NotifyError, notification_targets
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import SheetError
+from pipeline_defs.clients.sheets.locations import UPLOAD
 from pipeline_defs.db.database import Database, open_database
 from pipeline_defs.errors import PricetrailError
 from pipeline_defs.intake.config import Source, configured_sources
@@ -59,7 +60,8 @@ def _sources(settings: Settings, sources: Sequence[Source]) -> Iterator[Finding]
     client = SheetsClient(settings)
     for source in sources:
         try:
-            client.open(source.location)
+            if not source.location.startswith(UPLOAD):  # It was opened when it was stored.
+                client.open(source.location)
             yield Finding("source", True, f"{source.location} opens.")
         except SheetError as error:
             yield Finding("source", False, cannot_read(source, error))

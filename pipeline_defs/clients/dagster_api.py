@@ -1,5 +1,6 @@
 """Steers Dagster from outside, through its webserver's GraphQL API."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,8 +68,17 @@ class DagsterApi:
     def stop_schedule(self, name: str) -> None:
         self._ask(_STOP, id=self.schedule(name).id)
 
-    def launch(self, job: str, run_config: dict[str, Any]) -> str:
-        params = {"selector": _REPOSITORY | {"jobName": job}, "runConfigData": run_config}
+    def launch(self, job: str, run_config: dict[str, Any], partitions: Sequence[str] = ()) -> str:
+        params: dict[str, Any] = {
+            "selector": _REPOSITORY | {"jobName": job},
+            "runConfigData": run_config,
+        }
+        if partitions:
+            tags = [
+                {"key": "dagster/asset_partition_range_start", "value": partitions[0]},
+                {"key": "dagster/asset_partition_range_end", "value": partitions[-1]},
+            ]
+            params["executionMetadata"] = {"tags": tags}
         launched = self._ask(_LAUNCH, params=params)["result"]
         if "run" not in launched:
             raise DagsterUnavailableError(f"Dagster at {self.url} would not launch {job}.")

@@ -15,7 +15,7 @@ from pipeline_defs.dashboard.guard import Guard
 from pipeline_defs.dashboard.notices import remember_form
 from pipeline_defs.dashboard.pages import alerts as alert_pages
 from pipeline_defs.dashboard.pages import companies as company_pages
-from pipeline_defs.dashboard.pages import downloads, overview, reference, session
+from pipeline_defs.dashboard.pages import downloads, overview, reference, session, sheets
 from pipeline_defs.dashboard.pages import items as item_pages
 from pipeline_defs.dashboard.pages import sites as site_pages
 from pipeline_defs.dashboard.problems import Problem, handle_problems
@@ -62,7 +62,8 @@ def create_app(settings: Settings, db: Database, scheduler: Scheduler, host: str
         app.include_router(
             module.router, include_in_schema=False, dependencies=[Depends(remember_form)]
         )
-    app.include_router(session.router, include_in_schema=False)
+    for module in (session, sheets):  # Neither a password nor a file is a form to remember.
+        app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("pipeline_defs.dashboard", "static")]))
     handle_problems(app)
     app.add_middleware(Guard)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Protocol
 
+from pipeline_defs.clients.sheets.locations import UPLOAD
 from pipeline_defs.dashboard.formats import is_web_address, short_url
 
 # States whose own name, with spaces, would not say enough.
@@ -81,4 +82,6 @@ def page_name(title: str | None, url: str, company: str | None) -> str:
 
 
 def source_name(location: str) -> str:
-    return "Google Sheet" if is_web_address(location) else PurePath(location).name
+    return (
+        "Google Sheet" if is_web_address(location) else PurePath(location.removeprefix(UPLOAD)).name
+    )

@@ -96,6 +96,11 @@ class Header:
     def filled_cells(self) -> int:
         return sum(bool(name.strip()) for name in self.names)
 
+    def is_distinct(self, column: int) -> bool:
+        """Whether the column's name, given as a setting, would find it and no other."""
+        names = [_plain(name) if len(name) <= _LONGEST_NAME else "" for name in self.names]
+        return column < len(names) and names[column] != "" and names.count(names[column]) == 1
+
     @cached_property
     def link_columns(self) -> list[int]:
         return [at for at, name in enumerate(self.names) if _LINK_NAMES.fullmatch(_plain(name))]

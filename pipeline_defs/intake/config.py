@@ -22,6 +22,7 @@ class Source:
     year: int | None = None
     columns: Mapping[Role, str] = field(default_factory=dict)
     write_back: bool = False
+    tab_months: Mapping[str, str] = field(default_factory=dict)
 
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]

@@ -11,7 +11,7 @@ from pipeline_defs.intake.columns import Header, Role, letters_of
 from pipeline_defs.intake.websites import company_website, home_page
 from pipeline_defs.sites import site_of
 
-_HOW_TO_CHOOSE = "choose its columns on the dashboard, or in SHEETS_CONFIG"
+_HOW_TO_CHOOSE = "choose the columns on the dashboard's Sheets page, or in SHEETS_CONFIG"
 # Shorter names, such as a country's code, start many a domain by chance.
 _SHORTEST_PREFIX = 4
 

@@ -14,7 +14,16 @@ from pipeline_defs.settings import Settings
 
 
 @dataclass(frozen=True)
+class UndatedTab:
+    name: str
+    month: str | None
+    is_chosen: bool
+
+
+@dataclass(frozen=True)
 class SourceState:
+    id: int | None
+    title: str | None
     location: str
     is_configured: bool
     months: Sequence[str]
@@ -22,6 +31,13 @@ class SourceState:
     last_read_at: datetime | None
     error: str | None
     notices: Sequence[str]
+    undated_tabs: Sequence[UndatedTab]
+
+    @property
+    def other_notices(self) -> list[str]:
+        """Those that are not about an undated tab."""
+        starts = tuple(f"tab {tab.name!r} was" for tab in self.undated_tabs)
+        return [notice for notice in self.notices if not notice.startswith(starts)]
 
 
 def source_states(db: Database, settings: Settings) -> list[SourceState]:
@@ -36,7 +52,12 @@ def _state(conn: sa.Connection, location: str, is_configured: bool) -> SourceSta
     links = sa.select(sa.func.count(link_sightings.c.link_id.distinct())).where(
         link_sightings.c.source == location, link_sightings.c.removed_at.is_(None)
     )
+    chosen = stored.chosen_months if stored else {}
+    months = {**stored.tab_months, **chosen} if stored else {}
+    undated = stored.undated_tabs if stored else ()
     return SourceState(
+        id=stored.id if stored else None,
+        title=stored.title if stored else None,
         location=location,
         is_configured=is_configured,
         months=sorted(months_with_rows(conn, location)),
@@ -44,4 +65,5 @@ def _state(conn: sa.Connection, location: str, is_configured: bool) -> SourceSta
         last_read_at=stored.last_read_at if stored else None,
         error=stored.error if stored else None,
         notices=stored.notices if stored else (),
+        undated_tabs=[UndatedTab(tab, months.get(tab), tab in chosen) for tab in undated],
     )

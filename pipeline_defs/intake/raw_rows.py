@@ -16,6 +16,7 @@ from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.intake import raw_sheet_rows, sheet_reads, sources
 from pipeline_defs.errors import InputError, PricetrailError
+from pipeline_defs.intake.choices import with_choices
 from pipeline_defs.intake.config import Source, configured_sources, named_sources
 from pipeline_defs.intake.reading import Reading, Tab
 from pipeline_defs.intake.sources import (
@@ -28,6 +29,7 @@ from pipeline_defs.intake.sources import (
 )
 from pipeline_defs.intake.table import SheetRow
 from pipeline_defs.intake.tabs import Calendar
+from pipeline_defs.intake.uploads import open_source
 from pipeline_defs.logs import get_logger
 from pipeline_defs.settings import Settings
 
@@ -104,9 +106,10 @@ def _read(
 ) -> tuple[Counter[str], list[str]]:
     read_at = db.now()
     earlier = db.transact(earlier_months, source.location)
-    reading = Reading(source, sheets.open(source.location), calendar, earlier)
-    if include_undated and reading.assigned.sole_month:
-        months.add(reading.assigned.sole_month)
+    source = db.transact(with_choices, source)
+    reading = Reading(source, open_source(db, sheets, source.location), calendar, earlier)
+    if include_undated:
+        months |= reading.undated_months
     tabs = reading.tabs(months)
 
     counts = Counter(sources=1)
@@ -122,6 +125,7 @@ def _read(
             title=reading.title,
             tab_months=reading.assigned.by_tab,
             sole_month=reading.assigned.sole_month,
+            undated_tabs=reading.undated_tabs,
             last_read_at=read_at,
             error=None,
             notices=reading.notices,

@@ -1,19 +1,13 @@
 """Reads one opened source: the path that `inspect sheet` and the pipeline share."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from pipeline_defs.clients.sheets.grid import Spreadsheet
 from pipeline_defs.intake.config import Source
 from pipeline_defs.intake.table import SheetRow, read_table
-from pipeline_defs.intake.tabs import (
-    Calendar,
-    TabMonths,
-    assign_months,
-    may_have_lost_its_year,
-    passed_over,
-)
+from pipeline_defs.intake.tabs import Calendar, TabMonths, assign_months, passed_over, undated_tabs
 
 
 @dataclass(frozen=True)
@@ -33,7 +27,11 @@ class Reading:
         self._source = source
         self._sheet = sheet
         self.title = sheet.title
-        self.assigned = assign_months(sheet.title, sheet.tabs, source.year, calendar, earlier)
+        by_name = assign_months(sheet.title, sheet.tabs, source.year, calendar, earlier)
+        self.undated_tabs = undated_tabs(sheet.tabs, by_name, source.year)
+        self.chosen = {tab: m for tab, m in source.tab_months.items() if tab in self.undated_tabs}
+        months = {**by_name.by_tab, **self.chosen}
+        self.assigned = replace(by_name, by_tab={t: months[t] for t in sheet.tabs if t in months})
         self.passed_over = passed_over(sheet.tabs, self.assigned, calendar)
         self.notices = [
             f"tab {tab!r} was passed over: {reason}" for tab, reason in self.passed_over.items()
@@ -42,13 +40,18 @@ class Reading:
             f"tab {tab!r} was filed under {month}, but an export may have cut the year from its "
             "name; shorten the name, or choose its month on the dashboard"
             for tab, month in self.assigned.by_tab.items()
-            if may_have_lost_its_year(tab) and not (source.year or self.assigned.sole_month)
+            if tab in self.undated_tabs and tab not in self.chosen
         ]
         self.notices += sheet.caveats
 
     @property
     def months(self) -> set[str]:
         return {month for tab, month in self.assigned.by_tab.items() if tab not in self.passed_over}
+
+    @property
+    def undated_months(self) -> set[str]:
+        """The months that tabs were given for want of one in their names."""
+        return set(filter(None, [self.assigned.sole_month, *self.chosen.values()]))
 
     def tabs(self, months: Collection[str]) -> list[Tab]:
         """The tabs of these months, in the spreadsheet's order."""

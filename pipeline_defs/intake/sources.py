@@ -9,14 +9,16 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import SheetError
-from pipeline_defs.clients.sheets.locations import google_id, locate
+from pipeline_defs.clients.sheets.locations import UPLOAD, google_id, locate
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.intake import raw_sheet_rows, sheet_reads, sources
 from pipeline_defs.errors import InputError
+from pipeline_defs.intake.choices import with_choices
 from pipeline_defs.intake.config import Source, configured_sources, named_sources
 from pipeline_defs.intake.reading import Reading
 from pipeline_defs.intake.tabs import Calendar, TabMonths
+from pipeline_defs.intake.uploads import delete_upload, open_source
 from pipeline_defs.months import month_key
 from pipeline_defs.settings import Settings
 
@@ -31,6 +33,14 @@ def all_sources(db: Database, settings: Settings) -> list[Source]:
     return list(found.values())
 
 
+def source_location(db: Database, settings: Settings, source_id: int) -> str | None:
+    """The location of a source that is still read."""
+    current = [source.location for source in all_sources(db, settings)]
+    found = sa.select(sources.c.location).filter_by(id=source_id)
+    with db.begin() as conn:
+        return conn.scalars(found.where(sources.c.location.in_(current))).first()
+
+
 def check_sheets(settings: Settings, sheets: Sequence[str]) -> list[Source]:
     """A command's SHEET arguments as sources, or InputError. It needs no database.
 
@@ -38,7 +48,7 @@ def check_sheets(settings: Settings, sheets: Sequence[str]) -> list[Source]:
     """
     named = named_sources(settings, sheets)
     for source in named:
-        if google_id(source.location):
+        if google_id(source.location) or source.location.startswith(UPLOAD):
             continue
         try:
             sheet = SheetsClient(settings).open(source.location)
@@ -97,6 +107,7 @@ def forget_source(db: Database, settings: Settings, sheet: str) -> str:
         )
         if forgotten is None:
             raise InputError(f"{location} is not a source. `pricetrail sources` lists them.")
+        delete_upload(conn, location)
         conn.execute(sheet_reads.delete().where(sheet_reads.c.source == location))
         conn.execute(raw_sheet_rows.delete().where(raw_sheet_rows.c.source == location))
     return location
@@ -116,10 +127,10 @@ def months_to_read(db: Database, settings: Settings, named: Sequence[Source]) ->
             earlier = earlier_months(conn, source.location)
             months.update(months_with_rows(conn, source.location))
         try:
-            sheet = SheetsClient(settings).open(source.location)
+            sheet = open_source(db, SheetsClient(settings), source.location)
         except SheetError:
             continue  # The run reports it.
-        months |= Reading(source, sheet, calendar, earlier).months
+        months |= Reading(db.transact(with_choices, source), sheet, calendar, earlier).months
     return [month for month in calendar.months if month in months] or [month_key(calendar.today)]
 
 

@@ -72,13 +72,25 @@ def passed_over(tabs: Sequence[str], assigned: TabMonths, calendar: Calendar) ->
     return reasons
 
 
-def may_have_lost_its_year(tab: str) -> bool:
+def undated_tabs(tabs: Sequence[str], assigned: TabMonths, year: int | None) -> list[str]:
+    """The tabs, beside month tabs, whose names leave their month open."""
+    if assigned.sole_month:
+        return []
+    return [
+        tab
+        for tab in tabs
+        if not is_own_tab(tab)
+        and (tab not in assigned.by_tab or (_may_have_lost_its_year(tab) and not year))
+    ]
+
+
+def _may_have_lost_its_year(tab: str) -> bool:
     return len(tab) == _LONGEST_XLSX_NAME and year_in(tab) is None
 
 
 def _month_of(tab: str, today: date) -> NamedMonth | None:
     # What is left of `August 2025` may be `August 20`, which is not 2020.
-    return month_in(tab.removesuffix("20") if may_have_lost_its_year(tab) else tab, today)
+    return month_in(tab.removesuffix("20") if _may_have_lost_its_year(tab) else tab, today)
 
 
 def _earlier_month(

@@ -13,6 +13,7 @@ from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import RunStatus, scheduler_runs
+from pipeline_defs.months import open_months
 from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep.heartbeat import is_beating
 from pipeline_defs.work.holds import is_paused, lock_pause, record_pause
@@ -97,6 +98,14 @@ class Scheduler:
             if not self._api().schedule(DAILY_EXTRACTION).has_unfinished_run:
                 self._api().launch(DAILY_EXTRACTION, CHECK_ALL)
         return self.status()
+
+    def read_sheet(self, location: str) -> None:
+        """Reads every month of one source, ahead of its schedule."""
+        if not self.db.transact(is_beating):
+            raise DagsterUnavailableError(_DAEMON_DOWN)
+        config = {"ops": {"raw_sheet_rows": {"config": {"urls": [location]}}}}
+        months = open_months(self.settings.first_month, self.db.now().date())
+        self._api().launch("sheet_ingest", config, months)
 
     def pause(self) -> SchedulerStatus:
         return self._set_paused(True)

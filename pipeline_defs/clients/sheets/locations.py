@@ -1,4 +1,4 @@
-"""One name for each spreadsheet: its absolute path, or its Google URL with nothing after the id."""
+"""One name for each spreadsheet: its absolute path, its bare Google URL, or `upload:NAME`."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pipeline_defs.errors import InputError
 
+UPLOAD = "upload:"
 _GOOGLE = "https://docs.google.com/spreadsheets/d/"
 _GOOGLE_URL = re.compile(
     r"(?:https?://)?docs\.google\.com(?:/a/[^/]+)?/spreadsheets(?:/u/\d+)?/d/([\w-]+)(?:[/?#].*)?",
@@ -17,6 +18,8 @@ _ANY_URL = re.compile(r"[a-z]+://|(?:docs|drive)\.google\.com/", re.IGNORECASE)
 def locate(sheet: str, folder: Path | None = None) -> str:
     """The location of what a user named. A relative path starts at `folder`, or the current one."""
     sheet = sheet.strip()
+    if sheet.startswith(UPLOAD):
+        return sheet
     match = _GOOGLE_URL.fullmatch(sheet)
     if match and match[1] == "e":
         raise InputError(
@@ -24,7 +27,7 @@ def locate(sheet: str, folder: Path | None = None) -> str:
             f"Give the sheet's own address, like {_GOOGLE}ID/edit."
         )
     if match:
-        return _GOOGLE + match[1]
+        return google_location(match[1])
     if _ANY_URL.match(sheet):
         shown = re.sub(r"(?<=//)[^/]*@|[?#].*", "", sheet)
         raise InputError(
@@ -41,6 +44,10 @@ def locate(sheet: str, folder: Path | None = None) -> str:
 def is_other_url(sheet: str) -> bool:
     """Whether this is a web address that is not Google's."""
     return bool(re.match(r"https?://(?!(?:docs|drive)\.google\.com/)", sheet, re.IGNORECASE))
+
+
+def google_location(sheet_id: str) -> str:
+    return _GOOGLE + sheet_id
 
 
 def google_id(location: str) -> str | None:

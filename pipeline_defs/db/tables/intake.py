@@ -62,7 +62,27 @@ sources = sa.Table(
         server_default="[]",
         comment="What the last read passed over or doubted.",
     ),
+    *(
+        sa.Column(name, JSONB, nullable=False, server_default=empty, comment=comment)
+        for name, empty, comment in (
+            ("undated_tabs", "[]", "The tabs whose names leave their month open."),
+            ("chosen_months", "{}", "The month that a person gave to such a tab."),
+            ("chosen_columns", "{}", "The column that a person chose for each role."),
+        )
+    ),
     comment="One row per spreadsheet that was ever named.",
+)
+
+uploads = sa.Table(
+    "uploads",
+    metadata,
+    id_column(),
+    sa.Column("name", Text, nullable=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+    sa.Column("is_draft", sa.Boolean, nullable=False),
+    sa.Column("uploaded_at", Timestamp, nullable=False),
+    sa.Index("uploads_name", "name", unique=True, postgresql_where=sa.text("NOT is_draft")),
+    comment="One row per spreadsheet file that was uploaded on the dashboard.",
 )
 
 sheet_reads = sa.Table(
