@@ -1,58 +1,42 @@
-"""How often the first offer of a labelled product page is right."""
+"""How rightly pages are read on the sites that were set aside, and at what cost."""
 
-from dataclasses import dataclass, field
+import os
+import statistics
+import time
+from collections.abc import Iterable
+from decimal import Decimal
 
-from benchmarks.corpus import PRODUCT_FOLDERS, LabelledPage, find_corpus, labelled_pages
-from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.reader import read_page
-
-TARGET_F1 = 0.95
-TARGET_PRECISION = 0.97
-
-
-@dataclass
-class Score:
-    """A wrong amount counts twice: as a price that is wrong, and as one that was missed."""
-
-    right: int = 0
-    wrong: int = 0
-    missed: int = 0
-    mistakes: list[str] = field(default_factory=list)
-
-    @property
-    def precision(self) -> float:
-        return self.right / max(1, self.right + self.wrong)
-
-    @property
-    def f1(self) -> float:
-        return 2 * self.right / max(1, 2 * self.right + self.wrong + self.missed)
+from training.matching import summary
+from training.pages import LabelledPage, labelled_pages
 
 
-def score_pages(pages: list[LabelledPage]) -> Score:
-    score = Score()
+def product_f1(pages: Iterable[LabelledPage]) -> float:
+    """Of each page's first offer. A wrong amount counts both as wrong and as missed."""
+    right = wrong = missed = 0
     for page in pages:
-        offers = read_page(parse_page(page.html, page.url)).offers
-        amount = next((offer.amount for offer in offers if offer.amount is not None), None)
-        if amount in page.prices:
-            score.right += 1
-        elif amount is not None or page.prices:
-            score.wrong += amount is not None
-            score.missed += bool(page.prices)
-            score.mistakes.append(f"{page.url}: read {amount}")
-    return score
+        wanted = set(map(Decimal, page.label["prices"]))
+        amounts = (offer.amount for offer in read_page(page.parse()).offers)
+        amount = next((amount for amount in amounts if amount is not None), None)
+        right += amount in wanted
+        wrong += amount is not None and amount not in wanted
+        missed += bool(wanted) and amount not in wanted
+    return 2 * right / (2 * right + wrong + missed)
 
 
 def main() -> None:
-    corpus = find_corpus()
-    for folder in PRODUCT_FOLDERS:
-        pages = labelled_pages(corpus / folder)
-        score = score_pages(pages)
-        print(
-            f"{folder}, {len(pages)} pages: F1 {score.f1:.3f} (target {TARGET_F1}), "
-            f"precision {score.precision:.3f} (target {TARGET_PRECISION})"
-        )
-        for mistake in score.mistakes:
-            print(f"  {mistake}")
+    if "PRICETRAIL_REPOSITORIES" not in os.environ:
+        print("Skipped: PRICETRAIL_REPOSITORIES names no folder of the pages' repositories.")
+        return
+    readings, secs = [], []
+    for page in labelled_pages("pricing", set_aside=True):
+        started = time.process_time()
+        readings.append((page.label, read_page(page.parse())))
+        secs.append(time.process_time() - started)
+    print(f"Pricing pages. {summary(readings)}")
+    print("  Targets: F1 0.85; precision 0.95, recall 0.70.")
+    print(f"  Median CPU time: {1000 * statistics.median(secs):.0f} ms (target: under 100)")
+    print(f"Product pages: F1 {product_f1(labelled_pages('products', set_aside=True)):.3f}")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from training.examples import example_pages
 from training.invented import invented_page
 from training.invented_shops import invented_shop_pages
 from training.matching import mark, summary
-from training.pages import LabelledPage, labelled_pages
+from training.pages import LabelledPage, corpus_pages, labelled_pages
 from training.reader import Example, fold_of, train
 from training.regression import Sample
 
@@ -29,11 +29,12 @@ _CONFIDENCE_BANDS = (0, 0.3, 0.5, 0.7, 0.9, 1.01)
 
 def main() -> None:
     real, invented = (
-        list(labelled_pages("pricing")),
+        [*labelled_pages("pricing"), *corpus_pages("plans")],
         list(map(invented_page, range(_INVENTED_PAGES))),
     )
     invented += [page for seed in range(_EXAMPLE_SEEDS) for page in example_pages(seed)]
-    shops = [*labelled_pages("products"), *invented_shop_pages(_INVENTED_SHOP_PAGES)]
+    shops = [*labelled_pages("products"), *corpus_pages("products-2021", "products-recent")]
+    shops += invented_shop_pages(_INVENTED_SHOP_PAGES)
     shops += [page for page in invented if "prices" in page.label]
     _train_shop_page(shops, [page for page in real + invented if page.label["plans"]])
 

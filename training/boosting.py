@@ -21,7 +21,7 @@ _FOR_A_PRICE = re.compile(
 )
 _AGAINST_A_PRICE = re.compile(
     r"struck|article(_title)?|shop|dated|links_to_pricing|in_(chrome|quotation)|after_minus"
-    r"|near_fields|card_in_cart|address_words|paragraphs|(section|context)_(example|rival|aside)"
+    r"|context_beside_own_name|near_fields|card_in_cart|address_words|paragraphs|(section|context)_(example|rival|aside)"
     r"|(before|after)_(saving|threshold|credit|former)|words_(before|after)"
 )
 _SETTINGS = {

@@ -14,8 +14,9 @@ from training.matching import mark
 from training.reader import Example
 from training.regression import Sample
 
-# Of the offers that are stored without review, this share must be right in cross-validation.
-_PRECISION = 0.95
+# On pages that list plans, this share of the offers stored without review must be right. The aim
+# is 0.95, and the rest is left for the pages that only seem to list any.
+_PRECISION = 0.96
 # A page counts for no more offers than this, so that no one long list sets the threshold.
 _MOST_COUNTED = 5
 _INVENTED_WEIGHT = 0.15
@@ -51,7 +52,8 @@ def _least_threshold(readings: dict[Example, Reading]) -> float:
     pages = []
     for each, reading in readings.items():
         marks = mark(each.page.label, reading.offers)
-        if given := marks.right + len(marks.wrong):
+        given = marks.right + len(marks.wrong)
+        if given and each.page.label["plans"]:
             pages.append((reading.confidence, marks.right / given, min(given, _MOST_COUNTED)))
     for percent in range(50, 100):
         stored = [(share, count) for chance, share, count in pages if chance >= percent / 100]

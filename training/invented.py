@@ -234,6 +234,9 @@ class _Page(Writer):
 
     def rivals(self) -> str:
         rows = [(name, f"{self.money(self.rising(1)[0])}/mo") for name in self.words("rivals", 3)]
+        if self.chance(0.3):
+            own = self.offer(self.firm, self.rising(1)[0], "/mo", optional=True)
+            rows.insert(0, (self.firm, own))
         table = self.table([["", *(n for n, _ in rows)], ["Price", *(p for _, p in rows)]])
         return self.heading(self.word("rival_headings")) + self.pick(
             [table, self.list_style()(rows), self.others_cards(self.words("rivals", 2))]

@@ -12,7 +12,9 @@ from training.pages import Label
 
 _WORDS = tomllib.loads(Path(__file__).with_name("vocabulary.toml").read_text(encoding="utf-8"))
 _MONEY = ["${}"] * 6 + ["€{}", "{} €", "£{}", "{} zł", "USD {}", "CHF {}", "{} руб.", "US${}"]
-_PERIODS = ["/month", "/mo", "per month", "per user / month", "/ year", "a month", "pro Monat", ""]
+_PERIODS = ["/month", "/mo", "per month", "per user / month", "/ year", "a month", "pro Monat"] + [
+    ""
+] * 3
 _CLASSES = {
     "name": ["plan-name", "card-title", "text-lg font-semibold"],
     "price": ["price", "plan-price", "text-4xl font-bold"],

@@ -17,6 +17,7 @@ _NO_PRICES = [
     "<p>Most people spend <b>{}</b></p>",
     "<h2>{} a metre</h2>",
     "<p>{} each year</p>",
+    "<ul><li><a href='/1'>Lid</a> {0}</li><li><a href='/2'>Strap</a> {0}</li></ul>",
 ]
 _PATHS = ["/products/{}", "/product/{}", "/p/{}", "/{}", "/{}.html", "/shop/{}", "/{}-40512", ""]
 

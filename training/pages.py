@@ -53,10 +53,7 @@ def labels_of(kind: str, *, set_aside: bool = False) -> list[Label]:
     A quarter of the sites are set aside by a hash of their host. One is not if its label says
     `seen`, since the rules were written on it, or if another host of its firm is trained on.
     """
-    lines = (
-        x for path in sorted(LABELS.glob(f"{kind}*.jsonl")) for x in path.open(encoding="utf-8")
-    )
-    labels = [json.loads(line) for line in lines]
+    labels = _read(LABELS / f"{kind}.jsonl")
     seen = {site_of(label) for label in labels if label.get("seen")}
     aside = {s for s in map(site_of, labels) if site_hash(s) % _SET_ASIDE_SHARE == 0} - seen
     trained_on = {firm_of(site) for site in map(site_of, labels) if site not in aside}
@@ -65,9 +62,7 @@ def labels_of(kind: str, *, set_aside: bool = False) -> list[Label]:
 
 def labelled_pages(kind: str, *, set_aside: bool = False) -> Iterator[LabelledPage]:
     """Exits with the cause if a page is missing, since a figure without it would be another."""
-    folder = os.environ.get("PRICETRAIL_REPOSITORIES")
-    if not folder:
-        raise SystemExit("Set PRICETRAIL_REPOSITORIES to the folder of the pages' repositories.")
+    folder = _folder("PRICETRAIL_REPOSITORIES")
     for label in labels_of(kind, set_aside=set_aside):
         git_dir = Path(folder, label["repo"].replace("/", "+"), "repo")
         blob = f"{label['commit']}:{label['source_path']}"
@@ -76,3 +71,22 @@ def labelled_pages(kind: str, *, set_aside: bool = False) -> Iterator[LabelledPa
             raise SystemExit(f"{git_dir} lacks {blob}. Clone {label['repo']} there with --bare.")
         is_packed = git.stdout.startswith(b"\x1f\x8b")
         yield LabelledPage(label, gzip.decompress(git.stdout) if is_packed else git.stdout)
+
+
+def corpus_pages(*names: str) -> Iterator[LabelledPage]:
+    """The pages of public benchmarks, which are kept in folders with their own labels."""
+    for folder in (_folder("PRICETRAIL_CORPUS") / name for name in names):
+        for label in _read(folder / "labels.jsonl"):
+            packed = (folder / f"{label['id']}.html.gz").read_bytes()
+            yield LabelledPage(label, gzip.decompress(packed))
+
+
+def _read(path: Path) -> list[Label]:
+    with path.open(encoding="utf-8") as lines:
+        return list(map(json.loads, lines))
+
+
+def _folder(variable: str) -> Path:
+    if not os.environ.get(variable):
+        raise SystemExit(f"Set {variable} to a folder of pages. docs/training.md says which.")
+    return Path(os.environ[variable])

@@ -10,6 +10,7 @@ from pipeline_defs.extraction.product_page import ProductPage, read_product_page
 from pipeline_defs.extraction.shop_page import shop_chance
 
 _NEVER_THE_PRICE = (Role.OTHER_PRODUCT, Role.CHARGE, Role.SAVING)
+_SURELY_A_SHOP = 0.9
 
 
 def read_page(document: Document) -> Reading:
@@ -18,18 +19,21 @@ def read_page(document: Document) -> Reading:
     # An error page may recommend products, but has no markup for one that is named as it is.
     if not (product.offers and product.has_markup) and page_kinds.is_not_found(document):
         return _nothing(document, PageOutcome.GONE, "The page says that it does not exist.")
-    reading = _read_product(document, product)
-    if shop_chance(document, product) < 0.5:
-        # It loads NumPy and the trees, which a shop's page has no use for.
-        from pipeline_defs.extraction.pricing.reader import read_plans
+    reading, chance = _read_product(document, product), shop_chance(document, product)
+    if chance >= _SURELY_A_SHOP:
+        return reading
+    # It loads NumPy and the trees, which a shop's page has no use for.
+    from pipeline_defs.extraction.pricing.reader import read_plans
 
-        plans = read_plans(document)
-        if plans.offers or (plans.is_pricing_page and product.offers):
-            return plans
-        if reading.outcome is PageOutcome.NO_PRICE and not reading.doubtful:
-            return replace(plans, reason=_kind_of_page(document, product) or plans.reason)
-        return replace(reading, is_pricing_page=plans.is_pricing_page)
-    return reading
+    plans = read_plans(document)
+    if chance >= 0.5:
+        # Software firms mark their pages up as shops do, but shops have no rival monthly rates.
+        return plans if len({o.amount for o in plans.offers if o.period}) > 1 else reading
+    if plans.offers or (plans.is_pricing_page and product.offers):
+        return plans
+    if reading.outcome is PageOutcome.NO_PRICE and not reading.doubtful:
+        return replace(plans, reason=_kind_of_page(document, product) or plans.reason)
+    return replace(reading, is_pricing_page=plans.is_pricing_page)
 
 
 def _read_product(document: Document, product: ProductPage) -> Reading:

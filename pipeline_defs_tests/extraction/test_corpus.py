@@ -1,11 +1,23 @@
+"""The real pages that the reader was built on must stay right."""
+
 import pytest
 
-from benchmarks.accuracy import TARGET_F1, TARGET_PRECISION, score_pages
-from benchmarks.corpus import PRODUCT_FOLDERS, labelled_pages
+from benchmarks.accuracy import product_f1
+from pipeline_defs.extraction.reader import read_page
+from training.matching import mark, totals
+from training.pages import corpus_pages
 
 
-@pytest.mark.parametrize("folder", PRODUCT_FOLDERS)
-def test_real_product_pages_are_read_accurately(corpus, folder):
-    score = score_pages(labelled_pages(corpus / folder))
-    assert score.f1 >= TARGET_F1, score.mistakes
-    assert score.precision >= TARGET_PRECISION, score.mistakes
+@pytest.fixture(autouse=True)
+def corpus_variable(corpus, monkeypatch):
+    monkeypatch.setenv("PRICETRAIL_CORPUS", str(corpus))
+
+
+@pytest.mark.parametrize("folder", ["products-2021", "products-recent"])
+def test_real_product_pages_are_read_accurately(folder):
+    assert product_f1(corpus_pages(folder)) >= 0.97
+
+
+def test_real_pricing_pages_are_read_accurately():
+    marks = [mark(page.label, read_page(page.parse()).offers) for page in corpus_pages("plans")]
+    assert totals(marks)["F1"] >= 0.85

@@ -17,6 +17,12 @@ _MONTHS_PAID_IN_A_YEAR = (5, 13)
 # Monthly equivalents are rounded, often to a whole number.
 _ROUNDING = Decimal("0.04")
 _NEAR_LINES = 3
+# "About $1 a day" is a rate divided up to look small.
+_PARTS_OF: dict[tuple[Period | None, Period | None], int] = {
+    (Period.DAY, Period.MONTH): 30,
+    (Period.DAY, Period.YEAR): 365,
+    (Period.WEEK, Period.YEAR): 52,
+}
 
 
 @dataclass(slots=True, eq=False)
@@ -139,13 +145,15 @@ def _is_a_year_of(year: Rate, month: Rate) -> bool:
 
 
 def _restates(rate: Rate, other: Rate) -> bool:
-    """Whether a rate is the same again, in another currency, or as a year's sum."""
+    """Whether a rate is the same again, in another currency, or over another span."""
     ours, theirs = rate.terms, other.terms
     if rate.amount == other.amount:
         return True
     own, first = (SIGNS.get(each.price.symbol or "") for each in (rate, other))
     if own and first and not {*own} & {*first}:
         return ours.period is theirs.period
+    if parts := _PARTS_OF.get((ours.period, theirs.period)):
+        return abs(rate.amount * parts - other.amount) <= other.amount / 10
     month, year = sorted((rate, other), key=lambda each: each.amount)
     is_annual = (
         ours.billed is theirs.billed is Billing.ANNUALLY and ours.period is not theirs.period

@@ -16,7 +16,7 @@ import numpy as np
 from pipeline_defs.extraction.candidates import Candidate
 from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.pricing.features import label_features, price_features
-from pipeline_defs.extraction.pricing.labels import Label
+from pipeline_defs.extraction.pricing.labels import Label, Part
 from pipeline_defs.extraction.pricing.layout import Layout, style_of
 from pipeline_defs.extraction.pricing.trees import Table, Vector, chances_of, shares_of
 from pipeline_defs.extraction.tables import cell_of
@@ -180,6 +180,8 @@ class Scorer:
             for (grouping, key), group in groups.items()
             if grouping == "relation" and sum(bool(p.amount) for p in group) > 1
         )[-2:]
+        own = groups.get(("name", squashed(layout.site_name)), [])
+        own_styles = {keys[p]["style"] for p in own if self.name_of(p).part is not Part.SITE}
         rows = []
         for price in self.named:
             (_, chance), *others = self._names[price]
@@ -190,6 +192,9 @@ class Scorer:
                 "name_score": self._name_scores[price],
                 "next_name": others[0][1] if others else 0,
                 "name_ratio": float((price.amount or 0) / (leader.amount or 1)),
+                # In a table that names the site itself, the other names are its rivals'.
+                "beside_own_name": keys[price]["style"] in own_styles
+                and keys[price]["name"] != squashed(layout.site_name),
                 "page_best": strongest[-1],
                 "other_set": max(
                     (c for c, key in sets if key != keys[price]["relation"]), default=0

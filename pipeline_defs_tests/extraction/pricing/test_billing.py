@@ -2,16 +2,11 @@ from decimal import Decimal
 
 import pytest
 
-from pipeline_defs.extraction.document import parse_page
-from pipeline_defs.extraction.reader import read_page
+from pipeline_defs_tests.extraction.pricing.pages import BUTTON, deck, read
 
 ANNUAL, MONTHLY = (8, "month", "annually"), (10, "month", "monthly")
 YEAR = (96, "year", "annually")
 SWITCH = "<div><button {}>Monthly</button><button {}>Yearly <i>Save 20%</i></button></div>"
-
-
-def read(html):
-    return read_page(parse_page(html, "https://acme.example/pricing"))
 
 
 def pro(html):
@@ -19,7 +14,7 @@ def pro(html):
 
 
 def cards(price, other="$500/mo"):
-    return f"<div><div><h3>Pro</h3>{price}</div><div><h3>Max</h3><p>{other}</p></div></div>"
+    return deck("<h3>{}</h3>{}" + BUTTON, ("Pro", price), ("Max", f"<p>{other}</p>"))
 
 
 @pytest.mark.parametrize(
