@@ -23,7 +23,7 @@ from training.regression import Sample
 _INVENTED_PAGES = 600
 _EXAMPLE_SEEDS = 8
 _INVENTED_SHOP_PAGES = 300
-_INVENTED_WEIGHT = 0.3
+_INVENTED_WEIGHT = 0.4
 _CONFIDENCE_BANDS = (0, 0.3, 0.5, 0.7, 0.9, 1.01)
 
 

@@ -26,8 +26,9 @@ def example_pages(seed: int) -> Iterator[LabelledPage]:
 def _cards(example: str, card: str, writer: Writer) -> LabelledPage:
     # Were only look-alikes to lack a period, the reader would take that for their mark.
     card = card.replace("${price}/mo<", "${price}<") if writer.chance(0.4) else card
-    # Every amount is below the former prices that some cards show.
-    prices = zip(writer.tiers(), sorted(writer.random.sample(range(9, 30), 4)), strict=False)
+    # A card's other amounts, such as a former price, are written for prices under 30.
+    most = 30 if re.search(r"\$\d", card) else writer.pick([30, 200, 3000])
+    prices = zip(writer.tiers(), sorted(writer.random.sample(range(9, most), 4)), strict=False)
     plans = [{"plan": name, "amount": str(price)} | _NO_TERMS for name, price in prices]
     cards = "".join(
         card.format(
