@@ -6,7 +6,7 @@ from enum import StrEnum
 class Stage(StrEnum):
     """A kind of work. Its name is the prefix of its settings; beside it stands its items' key."""
 
-    COMPANY = "company"  # linkedin_links.id
+    COMPANY = "company"  # sheet_entries.id
     DEEP_SCAN = "deep_scan"  # companies.id
     DOMAIN = "domain"  # domains.id
     DOMAIN_SITEMAP = "domain_sitemap"  # domains.id

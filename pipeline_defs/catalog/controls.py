@@ -11,7 +11,13 @@ from pipeline_defs.catalog.curation.survey import Reason
 from pipeline_defs.catalog.curation.urls import Role, role_of, split_url
 from pipeline_defs.catalog.site import OUT_OF_USE, fits_index, lock_site
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, pages, site_catalogs, tracked_items
-from pipeline_defs.db.tables.companies import DomainStatus, WebsiteStatus, companies, domains
+from pipeline_defs.db.tables.companies import (
+    CompanyState,
+    DomainStatus,
+    WebsiteStatus,
+    companies,
+    domains,
+)
 from pipeline_defs.db.tables.fetching import item_aliases
 from pipeline_defs.errors import InputError
 from pipeline_defs.sites import (
@@ -41,8 +47,7 @@ class Tracked:
     item_id: int | None  # None for a whole site.
 
 
-def track_url(conn: sa.Connection, text: str, now: datetime, *, as_page: bool = False) -> Tracked:
-    """Track a whole site, given its home page; or else pin one page, and no other of its site."""
+def _checked_url(text: str) -> str:
     url = website_url(text)
     if url is None or not fits_index(url):
         raise InputError(
@@ -53,7 +58,12 @@ def track_url(conn: sa.Connection, text: str, now: datetime, *, as_page: bool = 
         raise InputError(
             "LinkedIn is never requested. Put the link in a sheet, or give the company's own site."
         )
-    url = without_tracking(url)
+    return without_tracking(url)
+
+
+def track_url(conn: sa.Connection, text: str, now: datetime, *, as_page: bool = False) -> Tracked:
+    """Track a whole site, given its home page; or else pin one page, and no other of its site."""
+    url = _checked_url(text)
     domain_id = _ensure_site(conn, url, now)
     if not as_page and role_of(split_url(url)) is Role.HOME:
         conn.execute(
@@ -63,8 +73,13 @@ def track_url(conn: sa.Connection, text: str, now: datetime, *, as_page: bool = 
         )
         enqueue(conn, Stage.DOMAIN, domain_id, lane=site_of(url))
         return Tracked(home_of(url), domain_id, None)
+    return track_page(conn, domain_id, url, now)
+
+
+def track_page(conn: sa.Connection, domain_id: int, text: str, now: datetime) -> Tracked:
+    """Pin a page as one of this site's, whichever host it is on."""
     lock_site(conn, domain_id)
-    url = _known_spelling(conn, domain_id, url)
+    url = _known_spelling(conn, domain_id, _checked_url(text))
     item_id = _ensure_item(conn, domain_id, url, now)
     pin(conn, item_id)
     return Tracked(url, domain_id, item_id)
@@ -101,6 +116,8 @@ def _change(conn: sa.Connection, item_id: int, values: dict[str, object]) -> Non
     ).first()
     if before is None:
         raise InputError(f"There is no tracked item {item_id}.")
+    if values.get("state") is ItemState.ACTIVE:
+        _refuse_if_archived(conn, before.domain_id)
     lock_site(conn, before.domain_id)
     conn.execute(tracked_items.update().where(_item.id == item_id).values(values))
     state = values.get("state")
@@ -129,11 +146,23 @@ def _ensure_site(conn: sa.Connection, url: str, now: datetime) -> int:
         name=site,
         name_key=site,
         domain_id=domain_id,
-        website_status=WebsiteStatus.GIVEN,
+        website_status=WebsiteStatus.CHOSEN,
+        is_added=True,
         created_at=now,
     )
     conn.execute(company.on_conflict_do_nothing())
+    _refuse_if_archived(conn, domain_id)
+    unused = companies.update().filter_by(domain_id=domain_id, state=CompanyState.UNUSED)
+    conn.execute(unused.values(state=CompanyState.ACTIVE, is_added=True))
     return domain_id
+
+
+def _refuse_if_archived(conn: sa.Connection, domain_id: int) -> None:
+    archived = sa.select(companies.c.name).filter_by(
+        domain_id=domain_id, state=CompanyState.ARCHIVED
+    )
+    if name := conn.scalar(archived):
+        raise InputError(f"{name} is archived. Bring it back on its page first.")
 
 
 def _known_spelling(conn: sa.Connection, domain_id: int, url: str) -> str:

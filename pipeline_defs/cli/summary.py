@@ -14,7 +14,7 @@ from pipeline_defs.db.database import Database
 from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.intake.overview import source_states
 from pipeline_defs.reporting.funnel import STEP_LABELS, funnel
-from pipeline_defs.reporting.outcomes import Outcome, link_outcomes
+from pipeline_defs.reporting.outcomes import UNTROUBLED, link_outcomes
 from pipeline_defs.reporting.prices import latest_prices
 from pipeline_defs.reporting.wording import money, one_line
 from pipeline_defs.settings import Settings
@@ -84,7 +84,7 @@ def _print_stopped_links(console: Console, conn: sa.Connection) -> None:
     links = sa.func.count()
     groups = conn.execute(
         sa.select(links, link.company, link.outcome, link.reason, link.mend)
-        .where(link.outcome.not_in([Outcome.PRICED, Outcome.IN_PROGRESS]))
+        .where(link.outcome.not_in(UNTROUBLED), link.removed_at.is_(None))
         .group_by(link.company, link.outcome, link.reason, link.mend)
         .order_by(links.desc(), link.company)
         .limit(_MOST_STOPPED + 1)

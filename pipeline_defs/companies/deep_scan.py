@@ -31,6 +31,7 @@ from pipeline_defs.companies.search import Search
 from pipeline_defs.companies.wanted import Wanted
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.companies import (
+    IS_ACTIVE,
     LeadSource,
     WebsiteStatus,
     companies,
@@ -38,7 +39,7 @@ from pipeline_defs.db.tables.companies import (
     deep_scans,
     domains,
 )
-from pipeline_defs.db.tables.intake import linkedin_links
+from pipeline_defs.db.tables.intake import sheet_entries
 from pipeline_defs.links.linkedin import Classification
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
@@ -102,7 +103,7 @@ def enqueue_due(db: Database, settings: Settings) -> int:
     wanted = (
         sa.select(companies.c.id.label("key"))
         .outerjoin(deep_scans)
-        .where(companies.c.domain_id.is_(None), is_due)
+        .where(companies.c.domain_id.is_(None), IS_ACTIVE, is_due)
     )
     return db.transact(enqueue_from, Stage.DEEP_SCAN, wanted, only_if_idle=True)
 
@@ -135,6 +136,7 @@ class _ScanHandler(Handler[_Company]):
             .add_columns((deep_scans.c.next_scan_at - deep_scans.c.scanned_at).label("rest"))
             .outerjoin(deep_scans)
             .where(companies.c.id.in_(keys), companies.c.website_status.in_(OPEN_TO_SCANS))
+            .where(IS_ACTIVE)
         ).all()
         return {row.id: _load_company(conn, *row) for row in rows}
 
@@ -244,11 +246,11 @@ def _load_company(
 
 
 def _load_wanted(conn: sa.Connection, company_id: int, name: str) -> Wanted:
-    mention, link = company_mentions.c, linkedin_links.c
+    mention, link = company_mentions.c, sheet_entries.c
     rows = conn.execute(
         sa.select(*mention["name", "name_key", "name_rank", "linkedin_slug"])
         .add_columns(*link["company_hint", "job_hint", "country_hint", "classification", "title"])
-        .join_from(company_mentions, linkedin_links, link.id == mention.link_id)
+        .join_from(company_mentions, sheet_entries, link.id == mention.link_id)
         .where(mention.company_id == company_id)
         .order_by(mention.name_rank, link.id.desc())
     ).all()

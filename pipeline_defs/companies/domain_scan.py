@@ -16,15 +16,16 @@ from pipeline_defs.clock import Clock
 from pipeline_defs.companies import registry
 from pipeline_defs.companies.home_page import HomePage, is_pricing_url
 from pipeline_defs.companies.namesakes import reconsider_namesakes_of
+from pipeline_defs.companies.refreshing import refresh
 from pipeline_defs.companies.visits import visit
 from pipeline_defs.daily import latest_tick
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import (
+    IS_ACTIVE,
     DomainStatus,
     WebsiteStatus,
     companies,
-    company_mentions,
     domains,
 )
 from pipeline_defs.links.shared_sites import is_someone_elses
@@ -38,7 +39,7 @@ from pipeline_defs.work.worker import Worker
 _REFRESH_AFTER = timedelta(days=7)
 # Tracking a retired site directly gives it a company again.
 _IS_IN_USE = domains.c.status.not_in([DomainStatus.REDIRECTED, DomainStatus.RETIRED]) | (
-    sa.exists().where(companies.c.domain_id == domains.c.id)
+    sa.exists().where(companies.c.domain_id == domains.c.id, IS_ACTIVE)
 )
 _STATUS_OF = {
     Failure.BLOCKED: DomainStatus.BLOCKED,
@@ -164,15 +165,16 @@ def _store(conn: sa.Connection, domain: _Domain, finding: _Finding, now: datetim
         **facts,
     )
     if owner := registry.owner_of(conn, domain_id):
-        registry.refresh(conn, owner)
+        refresh(conn, owner, now)
     if finding.may_have_pages:
         enqueue(conn, Stage.DOMAIN_SITEMAP, domain_id, lane=site)
 
 
 def _ensure_company(conn: sa.Connection, domain: _Domain, now: datetime) -> None:
-    """A site that no link leads to was asked for directly, and so is a person's choice."""
-    owner = registry.owner_of(conn, domain.id) or registry.create_company(conn, domain.site, now)
-    if not conn.scalar(sa.select(sa.exists().where(company_mentions.c.company_id == owner))):
+    """A site that no company has was asked for directly, and so is a person's choice."""
+    if registry.owner_of(conn, domain.id) is None:
+        owner = registry.create_company(conn, domain.site, now)
+        registry.update_company(conn, owner, is_added=True)
         registry.set_website(conn, owner, domain.id, WebsiteStatus.CHOSEN)
 
 

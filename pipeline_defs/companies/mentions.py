@@ -61,6 +61,12 @@ def mention_in(
     return None
 
 
+def name_or_website(text: str) -> tuple[str | None, str | None]:
+    """What a person typed into a field that takes either: a name, or else a URL."""
+    url = website_url(text)
+    return (None, url) if url else (text, None)
+
+
 def pick_company(mention: Mention, candidates: Sequence[Candidate]) -> int | None:
     """The company meant by a mention that gives no website. None asks for a new one."""
     possible = [each for each in candidates if _may_be(mention, each)]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from difflib import SequenceMatcher
 
 MAX_NAME_LENGTH = 200
 
@@ -15,6 +16,7 @@ _LEGAL = frozenset(_LEGAL_FORMS.split())
 # As plain words these end ordinary names (`Blue Spa`), so they count only when dotted.
 _ALSO_WORDS = frozenset({"spa"})
 _LONGEST_FORM = 5  # Words, as in `S.A. de C.V.`
+_ALIKE = 0.75  # Two swapped letters in a name of four.
 _PLACEHOLDERS = """
     na none null nil tbd tba tbc unknown unbekannt confidential confidentialcompany undisclosed
     stealth stealthstartup stealthmode stealthmodestartup various
@@ -47,6 +49,13 @@ def name_key(name: str) -> str:
 
 def name_from_slug(slug: str) -> str:
     return " ".join(word.capitalize() for word in re.split(r"[-_\s]+", slug) if word)
+
+
+def is_respelling(key: str | None, other: str | None) -> bool:
+    """Whether a cell edited from one name to the other may still mean the same company."""
+    if not key or not other:
+        return True
+    return key in other or other in key or SequenceMatcher(None, key, other).ratio() >= _ALIKE
 
 
 def are_different_pages(slug: str | None, other: str | None) -> bool:

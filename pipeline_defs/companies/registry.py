@@ -1,39 +1,42 @@
-"""Creates, merges and removes companies, and gives them their websites.
+"""Creates and merges companies, and gives them their websites. None is ever deleted.
 
 Which company a link means depends on other companies' rows, so every caller holds `lock` first.
 """
 
 from datetime import datetime
+from typing import Any
 from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from pipeline_defs.companies.mentions import NameRank
+from pipeline_defs.companies import listed_pages
 from pipeline_defs.companies.names import name_key
+from pipeline_defs.companies.site_use import align_site
 from pipeline_defs.db.locks import lock_until_commit
-from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.companies import (
+    CompanyState,
+    Decision,
     DomainStatus,
     WebsiteStatus,
     companies,
     company_mentions,
+    company_merges,
     deep_scans,
     domains,
     website_leads,
 )
-from pipeline_defs.db.tables.intake import linkedin_links
+from pipeline_defs.db.tables.intake import sheet_entries
 from pipeline_defs.db.tables.reporting import alert_rules
+from pipeline_defs.errors import InputError
 from pipeline_defs.sites import home_of, site_of
 from pipeline_defs.stages import Stage
-from pipeline_defs.work.queue import enqueue, enqueue_from
+from pipeline_defs.work.queue import enqueue
 
-_BY_TRUST = (
-    WebsiteStatus.CHOSEN,
-    WebsiteStatus.GIVEN,
-    WebsiteStatus.CONFIRMED,
-    WebsiteStatus.MATCHED_BY_NAME,
-)
+Company = sa.Row[*tuple[Any, ...]]
+
+STATED = (WebsiteStatus.CHOSEN, WebsiteStatus.GIVEN)
+_BY_TRUST = (*STATED, WebsiteStatus.CONFIRMED, WebsiteStatus.MATCHED_BY_NAME)
 _mention = company_mentions.c
 
 
@@ -41,29 +44,42 @@ def lock(conn: sa.Connection) -> None:
     lock_until_commit(conn, "companies")
 
 
+def get_company(conn: sa.Connection, company_id: int) -> Company:
+    return conn.execute(companies.select().where(companies.c.id == company_id)).one()
+
+
+def lock_for_change(conn: sa.Connection, company_id: int) -> Company:
+    """The company that a person asks to change."""
+    lock(conn)
+    company = conn.execute(companies.select().where(companies.c.id == company_id)).first()
+    if company is None:
+        raise InputError(f"There is no company {company_id}.")
+    if company.state is CompanyState.MERGED:
+        into = get_company(conn, survivor(conn, company_id))
+        raise InputError(f"{company.name} is merged into {into.name}. Undo the merge first.")
+    return company
+
+
+def survivor(conn: sa.Connection, company_id: int) -> int:
+    """The company itself, or the one that its merges lead to."""
+    merge = company_merges.c
+    while into := conn.scalar(sa.select(merge.into_id).where(merge.company_id == company_id)):
+        company_id = into
+    return company_id
+
+
 def ensure_domain(conn: sa.Connection, url: str, now: datetime) -> int:
-    """The id of the URL's site, or of the one that it redirects to. A new one is queued."""
+    """The id of the URL's site, or of the one that it redirects to. `set_website` has it read."""
     site = site_of(url)
     given_url = url if urlsplit(url).path.strip("/") else None
+    new = {"url": home_of(url), "given_url": given_url, "created_at": now}
     conn.execute(
         insert(domains)
-        .values(site=site, url=home_of(url), given_url=given_url, created_at=now)
+        .values(site=site, status=DomainStatus.RETIRED, **new)
         .on_conflict_do_nothing()
     )
     domain = conn.execute(domains.select().where(domains.c.site == site)).one()
-    if domain.status is DomainStatus.REDIRECTED:
-        domain = conn.execute(domains.select().where(domains.c.id == domain.redirects_to_id)).one()
-    if domain.status is DomainStatus.RETIRED:
-        update_domain(conn, domain.id, status=DomainStatus.PENDING, reason=None)
-    if domain.status in (DomainStatus.PENDING, DomainStatus.RETIRED):
-        # Not twice: that would read the home page again after the read that is under way.
-        _enqueue_once(conn, Stage.DOMAIN, domain.id, domain.site)
-    return int(domain.id)
-
-
-def _enqueue_once(conn: sa.Connection, stage: Stage, key: int, lane: str) -> None:
-    wanted = sa.select(sa.literal(key, sa.BigInteger).label("key"), sa.literal(lane).label("lane"))
-    enqueue_from(conn, stage, wanted, only_if_idle=True)
+    return int(domain.redirects_to_id if domain.status is DomainStatus.REDIRECTED else domain.id)
 
 
 def update_domain(conn: sa.Connection, domain_id: int, **values: object) -> None:
@@ -79,12 +95,33 @@ def owner_of(conn: sa.Connection, domain_id: int) -> int | None:
     return conn.execute(owner).scalar_one_or_none()
 
 
+def has_rejected(conn: sa.Connection, company_id: int, site: str | None) -> bool:
+    lead = website_leads.c
+    ruling = sa.exists().where(
+        lead.company_id == company_id, lead.decision == Decision.REJECTED, lead.site == site
+    )
+    return bool(conn.scalar(sa.select(ruling)))
+
+
 def create_company(conn: sa.Connection, name: str, now: datetime) -> int:
     """A company with no website yet. The caller gives it one, or starts a search."""
+    key = name_key(name)
     statement = companies.insert().values(
-        name=name, name_key=name_key(name), website_status=WebsiteStatus.SEARCHING, created_at=now
+        name=name,
+        name_key=key,
+        first_name_key=key,
+        website_status=WebsiteStatus.SEARCHING,
+        created_at=now,
     )
     return int(conn.execute(statement.returning(companies.c.id)).scalar_one())
+
+
+def set_state(conn: sa.Connection, company: Company, state: CompanyState) -> None:
+    update_company(conn, company.id, state=state)
+    if company.domain_id:
+        align_site(conn, company.domain_id)
+    elif state is CompanyState.ACTIVE and company.website_status is WebsiteStatus.SEARCHING:
+        enqueue(conn, Stage.DEEP_SCAN, company.id)
 
 
 def start_search(conn: sa.Connection, company_id: int) -> None:
@@ -97,101 +134,86 @@ def start_search(conn: sa.Connection, company_id: int) -> None:
 def set_website(conn: sa.Connection, company_id: int, domain_id: int, how: WebsiteStatus) -> int:
     """Returns the company's id afterwards: a site has one company, so it may have been merged."""
     owner = conn.execute(companies.select().where(companies.c.domain_id == domain_id)).first()
+    if owner and owner.id != company_id and owner.state is CompanyState.UNUSED:
+        drop_website(conn, owner.id)
+        owner = None
     if owner is None:
         drop_website(conn, company_id)
-        update_company(conn, company_id, domain_id=domain_id, website_status=how)
-        return company_id
-    if owner.id != company_id:
-        _merge(conn, company_id, into=owner.id)
-    most_trusted = min(how, owner.website_status, key=_BY_TRUST.index)
-    update_company(conn, owner.id, website_status=most_trusted)
-    return int(owner.id)
+    else:
+        if owner.id != company_id:
+            merge(conn, company_id, into=owner.id, by_person=how is WebsiteStatus.CHOSEN)
+        company_id, how = owner.id, min(how, owner.website_status, key=_BY_TRUST.index)
+    update_company(conn, company_id, domain_id=domain_id, website_status=how)
+    align_site(conn, domain_id)
+    return company_id
 
 
-def move_links(conn: sa.Connection, which: sa.ColumnElement[bool], company_id: int) -> None:
+def drop_website(conn: sa.Connection, company_id: int) -> None:
+    domain_id = conn.scalar(sa.select(companies.c.domain_id).where(companies.c.id == company_id))
+    update_company(conn, company_id, domain_id=None, website_status=WebsiteStatus.SEARCHING)
+    if domain_id is not None:
+        listed_pages.unpin_others(conn, company_id)
+        align_site(conn, domain_id)
+
+
+def move_links(
+    conn: sa.Connection, which: sa.ColumnElement[bool], company_id: int, **values: object
+) -> None:
     """Gives the links whose mentions meet the condition to the company."""
-    moved = company_mentions.update().where(which).values(company_id=company_id)
+    moved = company_mentions.update().where(which).values(company_id=company_id, **values)
     link_ids = conn.scalars(moved.returning(_mention.link_id)).all()
     conn.execute(
-        linkedin_links.update()
-        .where(linkedin_links.c.id == sa.any_(sa.literal(link_ids, sa.ARRAY(sa.BigInteger))))
+        sheet_entries.update()
+        .where(sheet_entries.c.id == sa.any_(sa.literal(link_ids, sa.ARRAY(sa.BigInteger))))
         .values(company_id=company_id)
     )
 
 
-def refresh(conn: sa.Connection, company_id: int, heir: int | None = None) -> None:
-    """Brings a company in line with the links that it has now. `heir` is where its last went."""
-    company = conn.execute(companies.select().where(companies.c.id == company_id)).first()
-    if company is None:
-        return
-    facts = (_mention.name, _mention.name_rank, _mention.linkedin_slug, _mention.site)
-    mentions = conn.execute(
-        sa.select(*facts)
-        .where(_mention.company_id == company_id)
-        .group_by(*facts)
-        .order_by(_mention.name_rank, _mention.site.is_(None), sa.func.min(_mention.link_id))
-    ).all()
-    if not mentions and not _is_wanted_for_itself(conn, company.website_status, company.domain_id):
-        _remove(conn, company_id, heir)
-        return
-    slugs = sorted((m.linkedin_slug for m in mentions if m.linkedin_slug), key=str.isdecimal)
-    name = mentions[0].name if mentions else company.name
-    if not mentions or mentions[0].name_rank == NameRank.STAND_IN:
-        name = (
-            conn.scalar(sa.select(domains.c.name).where(domains.c.id == company.domain_id)) or name
+def merge(conn: sa.Connection, company_id: int, into: int, *, by_person: bool) -> None:
+    """Points one company at another. Its links and rules move, marked with where they were."""
+    company = get_company(conn, company_id)
+    had = {"domain_id": company.domain_id, "website_status": company.website_status}
+    conn.execute(
+        company_merges.insert().values(
+            company_id=company_id, into_id=into, by_person=by_person, **had
         )
-    slug = next(iter(slugs), None)
-    if (name, slug) != (company.name, company.linkedin_slug):
-        update_company(conn, company_id, name=name, name_key=name_key(name), linkedin_slug=slug)
-    is_given = company.website_status is WebsiteStatus.GIVEN
-    lost_its_row = is_given and mentions and not any(mention.site for mention in mentions)
-    has_news = slug != company.linkedin_slug or name_key(name) != company.name_key
-    if lost_its_row or (has_news and company.domain_id is None):
-        start_search(conn, company_id)
-    elif has_news and company.website_status is WebsiteStatus.MATCHED_BY_NAME:
-        # It keeps the site until the scan has held it against the LinkedIn page.
-        enqueue(conn, Stage.DEEP_SCAN, company_id)
-
-
-def _is_wanted_for_itself(conn: sa.Connection, how: WebsiteStatus, domain_id: int | None) -> bool:
-    pinned = sa.exists().where(tracked_items.c.domain_id == domain_id, tracked_items.c.pinned)
-    return how is WebsiteStatus.CHOSEN or bool(conn.scalar(sa.select(pinned)))
-
-
-def _merge(conn: sa.Connection, company_id: int, into: int) -> None:
-    move_links(conn, _mention.company_id == company_id, into)
-    lead = website_leads.c
-    known = sa.select(lead.site).where(lead.company_id == into)
-    conn.execute(
-        website_leads.update()
-        .where(lead.company_id == company_id, lead.site.not_in(known))
-        .values(company_id=into)
     )
-    _remove(conn, company_id, into)
-
-
-def _remove(conn: sa.Connection, company_id: int, heir: int | None) -> None:
-    """Whoever asked to hear of this company hears of the one that has its links now."""
-    if heir is not None:
-        conn.execute(alert_rules.update().filter_by(company_id=company_id).values(company_id=heir))
+    origin = sa.func.coalesce(_mention.merged_from_id, company_id)
+    move_links(conn, _mention.company_id == company_id, into, merged_from_id=origin)
+    origin = sa.func.coalesce(alert_rules.c.merged_from_id, company_id)
+    its_rules = alert_rules.update().filter_by(company_id=company_id)
+    conn.execute(its_rules.values(company_id=into, merged_from_id=origin))
     drop_website(conn, company_id)
-    conn.execute(companies.delete().where(companies.c.id == company_id))
+    update_company(conn, company_id, state=CompanyState.MERGED)
 
 
-def drop_website(conn: sa.Connection, company_id: int) -> None:
-    """A site that is nobody's is checked no more. Its history stays."""
-    domain_id = conn.scalar(sa.select(companies.c.domain_id).where(companies.c.id == company_id))
-    update_company(conn, company_id, domain_id=None, website_status=WebsiteStatus.SEARCHING)
-    if domain_id is None:
-        return
-    conn.execute(
-        domains.update()
-        .where(domains.c.id == domain_id, domains.c.status != DomainStatus.REDIRECTED)
-        .values(status=DomainStatus.RETIRED, reason="It is no company's website any more.")
+def unmerge(conn: sa.Connection, company_id: int) -> int:
+    """Gives a merged company back all that it had. Returns the company that it was part of."""
+    whole = survivor(conn, company_id)
+    undone = company_merges.delete().filter_by(company_id=company_id)
+    had = conn.execute(undone.returning(company_merges)).one()
+    update_company(conn, company_id, state=CompanyState.ACTIVE)
+    parts = _with_parts(conn, company_id)
+    own = sa.func.nullif(_mention.merged_from_id, company_id)
+    move_links(conn, _mention.merged_from_id.in_(parts), company_id, merged_from_id=own)
+    own = sa.func.nullif(alert_rules.c.merged_from_id, company_id)
+    its_rules = alert_rules.update().where(alert_rules.c.merged_from_id.in_(parts))
+    conn.execute(its_rules.values(company_id=company_id, merged_from_id=own))
+
+    if had.domain_id and owner_of(conn, had.domain_id) == whole:  # It had none of its own.
+        start_search(conn, whole)
+    is_free = sa.select(domains.c.id).where(
+        domains.c.id == had.domain_id, domains.c.status != DomainStatus.REDIRECTED
     )
-    item = tracked_items.c
-    conn.execute(
-        tracked_items.update()
-        .where(item.domain_id == domain_id, item.state == ItemState.ACTIVE, ~item.pinned)
-        .values(state=ItemState.RETIRED)
-    )
+    if conn.scalar(is_free) and owner_of(conn, had.domain_id) is None:
+        set_website(conn, company_id, had.domain_id, had.website_status)
+    else:
+        start_search(conn, company_id)
+    return whole
+
+
+def _with_parts(conn: sa.Connection, company_id: int) -> list[int]:
+    """The company, and all that were merged into it or into those."""
+    merged = sa.select(company_merges.c.company_id).filter_by(into_id=company_id)
+    parts = [_with_parts(conn, part) for part in conn.scalars(merged).all()]
+    return [company_id, *(each for part in parts for each in part)]

@@ -1,8 +1,4 @@
-"""A person's say on a company's website, which outlasts every rerun.
-
-Each change returns the company's id afterwards: a site has one company, so choosing another
-company's site merges the two.
-"""
+"""A person's say on a company's website, which outlasts every rerun."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,14 +8,15 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.companies import registry
+from pipeline_defs.companies.refreshing import refresh
 from pipeline_defs.companies.scan_results import open_leads
 from pipeline_defs.companies.verdict import NO_LEAD
 from pipeline_defs.db.tables.companies import (
+    CompanyState,
     Decision,
     LeadMatch,
     LeadSource,
     WebsiteStatus,
-    companies,
     deep_scans,
     domains,
     website_leads,
@@ -54,41 +51,60 @@ def list_leads(conn: sa.Connection, company_id: int) -> list[Lead]:
     )
 
 
-def choose_website(conn: sa.Connection, company_id: int, text: str, now: datetime) -> int:
-    """Gives the company a website: a lead's URL, or any address as people type them."""
+class WebsiteTakenError(InputError):
+    def __init__(self, site: str, owner: registry.Company) -> None:
+        super().__init__(f"{site} is the website of {owner.name}. To use it, merge the two.")
+        self.owner_id: int = owner.id
+
+
+def checked_website(text: str) -> str:
     url = website_url(text)
     if url is None:
         raise InputError(f"{text[:100]!r} is not a website. Write it like acme.com.")
     if is_linkedin(urlsplit(url).hostname or ""):
         raise InputError("LinkedIn is never requested. Give the company's own website.")
-    _lock_and_get_website(conn, company_id)
+    return url
+
+
+def choose_website(
+    conn: sa.Connection, company_id: int, text: str, now: datetime, *, merge: bool = False
+) -> int:
+    """Gives the company a website: a lead's URL, or any address as people type them.
+
+    A site has one company, so taking another's needs `merge`. Returns the company's id afterwards.
+    """
+    url = checked_website(text)
+    registry.lock_for_change(conn, company_id)
     domain_id = registry.ensure_domain(conn, url, now)
+    owner = registry.get_company(conn, registry.owner_of(conn, domain_id) or company_id)
+    if owner.id != company_id and owner.state is not CompanyState.UNUSED and not merge:
+        raise WebsiteTakenError(site_of(url), owner)
     company_id = registry.set_website(conn, company_id, domain_id, WebsiteStatus.CHOSEN)
     is_chosen = (_lead.company_id == company_id) & (_lead.decision == Decision.CHOSEN)
     conn.execute(website_leads.update().where(is_chosen).values(decision=None))
     _rule(conn, company_id, url, Decision.CHOSEN, now)
-    registry.refresh(conn, company_id)
+    refresh(conn, company_id, now)
     return company_id
 
 
 def reject_website(
     conn: sa.Connection, company_id: int, now: datetime, site: str | None = None
-) -> int:
+) -> None:
     """Rules out one lead's site or, with none named, the website that the company has."""
-    current = _lock_and_get_website(conn, company_id)
+    company = registry.lock_for_change(conn, company_id)
+    current = conn.scalar(sa.select(domains.c.url).filter_by(id=company.domain_id))
     if current and site in (None, site_of(current)):
-        _rule(conn, company_id, current, Decision.REJECTED, now)
+        rule_out(conn, company_id, current, now)
         registry.start_search(conn, company_id)
-        return company_id
+        return
     url = conn.scalar(
         sa.select(_lead.url).where(_lead.company_id == company_id, _lead.site == site)
     )
     if url is None:
         raise InputError("This company has no such website or lead to reject.")
-    _rule(conn, company_id, url, Decision.REJECTED, now)
+    rule_out(conn, company_id, url, now)
     if current is None:
         _restate_search(conn, company_id)
-    return company_id
 
 
 def _restate_search(conn: sa.Connection, company_id: int) -> None:
@@ -103,17 +119,8 @@ def _restate_search(conn: sa.Connection, company_id: int) -> None:
     )
 
 
-def _lock_and_get_website(conn: sa.Connection, company_id: int) -> str | None:
-    registry.lock(conn)
-    company = conn.execute(
-        sa.select(domains.c.url)
-        .select_from(companies.outerjoin(domains))
-        .where(companies.c.id == company_id)
-    ).first()
-    if company is None:
-        raise InputError(f"There is no company {company_id}. It may have been merged into another.")
-    url: str | None = company.url
-    return url
+def rule_out(conn: sa.Connection, company_id: int, url: str, now: datetime) -> None:
+    _rule(conn, company_id, url, Decision.REJECTED, now)
 
 
 def _rule(conn: sa.Connection, company_id: int, url: str, ruling: Decision, now: datetime) -> None:

@@ -9,8 +9,10 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.companies import registry
 from pipeline_defs.companies.leads import Clue, Lead
+from pipeline_defs.companies.refreshing import refresh
 from pipeline_defs.companies.verdict import match_of, weigh
 from pipeline_defs.db.tables.companies import (
+    IS_ACTIVE,
     Decision,
     LeadMatch,
     WebsiteStatus,
@@ -69,8 +71,9 @@ def rejected_sites(conn: sa.Connection, company_id: int) -> frozenset[str]:
 
 def store_result(conn: sa.Connection, result: ScanResult) -> None:
     company_id = result.company_id
-    before = conn.scalar(sa.select(companies.c.website_status).where(companies.c.id == company_id))
-    if before not in OPEN_TO_SCANS:  # It was settled, or merged away, during the search.
+    is_it = (companies.c.id == company_id) & IS_ACTIVE
+    before = conn.scalar(sa.select(companies.c.website_status).where(is_it))
+    if before not in OPEN_TO_SCANS:  # It was settled, merged or archived during the search.
         return
     rejected = rejected_sites(conn, company_id)  # A person may have added to them meanwhile.
     verdict = weigh(lead for lead in result.leads if lead.site not in rejected)
@@ -78,7 +81,8 @@ def store_result(conn: sa.Connection, result: ScanResult) -> None:
     _store_scan(conn, result, " ".join([verdict.reason, *result.notes]))
     if verdict.accepted:
         domain_id = registry.ensure_domain(conn, verdict.accepted.url, result.scanned_at)
-        registry.refresh(conn, registry.set_website(conn, company_id, domain_id, verdict.status))
+        owner = registry.set_website(conn, company_id, domain_id, verdict.status)
+        refresh(conn, owner, result.scanned_at)
     elif result.is_final:
         registry.drop_website(conn, company_id)
         registry.update_company(conn, company_id, website_status=verdict.status)

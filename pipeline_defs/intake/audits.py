@@ -5,11 +5,17 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.tables.intake import LinkStatus, linkedin_links, sheet_reads, sources
+from pipeline_defs.db.tables.intake import (
+    LinkStatus,
+    raw_sheet_rows,
+    sheet_entries,
+    sheet_reads,
+    sources,
+)
 from pipeline_defs.intake.sources import all_sources, cannot_read
 from pipeline_defs.settings import Settings
 
-_link = linkedin_links.c
+_link = sheet_entries.c
 
 
 def duplicate_links(db: Database) -> list[str]:
@@ -23,7 +29,13 @@ def links_left_new(db: Database, stored_before: datetime) -> list[str]:
     """A link stored later belongs to a run that may be about to queue it."""
     is_left = (_link.status == LinkStatus.NEW) & (_link.first_seen_at < stored_before)
     with db.begin() as conn:
-        return list(conn.scalars(sa.select(_link.url).where(is_left).order_by(_link.id)))
+        return list(
+            conn.scalars(
+                sa.select(sa.func.coalesce(_link.url, _link.identity))
+                .where(is_left)
+                .order_by(_link.id)
+            )
+        )
 
 
 def months_without_links(db: Database, settings: Settings) -> list[str]:
@@ -31,10 +43,18 @@ def months_without_links(db: Database, settings: Settings) -> list[str]:
     read = sheet_reads.c
     current = [source.location for source in all_sources(db, settings)]
     matters = read.source.in_(current) | (read.read_at > db.now() - timedelta(hours=1))
-    linkless = sheet_reads.select().where(matters, read.row_count > 0, read.link_count == 0)
+    raw = raw_sheet_rows.c
+    names_a_company = sa.exists().where(
+        (raw.source == read.source) & (raw.month == read.month),
+        sa.func.coalesce(raw.company, raw.website, raw.pricing_page).is_not(None),
+    )
+    linkless = sheet_reads.select().where(
+        matters, read.row_count > 0, read.link_count == 0, ~names_a_company
+    )
     with db.begin() as conn:
         return [
-            f"{row.source}: no row of {row.month} holds a LinkedIn link (rows: {row.row_count})."
+            f"{row.source}: no row of {row.month} holds a LinkedIn link, a website or a company's "
+            f"name (rows: {row.row_count})."
             for row in conn.execute(linkless.order_by(read.source, read.month))
         ]
 

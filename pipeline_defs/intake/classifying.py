@@ -8,13 +8,14 @@ from sqlalchemy.dialects.postgresql import insert
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.base import Timestamp
-from pipeline_defs.db.tables.intake import LinkStatus, link_events, linkedin_links, revised_links
+from pipeline_defs.db.tables.companies import company_mentions
+from pipeline_defs.db.tables.intake import LinkStatus, link_events, revised_links, sheet_entries
 from pipeline_defs.intake.linking import LINKS_LOCK
 from pipeline_defs.links.linkedin import Classification
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue_from
 
-_link = linkedin_links.c
+_link = sheet_entries.c
 
 
 def queue_links(db: Database) -> Counter[str]:
@@ -27,11 +28,13 @@ def queue_links(db: Database) -> Counter[str]:
         lock_until_commit(conn, LINKS_LOCK)
         # Work items are locked before links, which is the order in which a drain locks them.
         revised = enqueue_from(conn, Stage.COMPANY, sa.select(revised_links.c.link_id.label("key")))
-        conn.execute(revised_links.delete())
         enqueue_from(conn, Stage.COMPANY, sa.select(_link.id.label("key")).where(is_new))
+        if revised:
+            _outdate_mentions(conn)
+        conn.execute(revised_links.delete())
 
         queued = (
-            linkedin_links.update()
+            sheet_entries.update()
             .where(is_new)
             .values(status=LinkStatus.QUEUED)
             .returning(_link.id, _link.classification)
@@ -41,7 +44,8 @@ def queue_links(db: Database) -> Counter[str]:
         events = (
             insert(link_events)
             .from_select(
-                ["link_id", "classification", "event", "occurred_at"], sa.select(queued, *happened)
+                ["link_id", "classification", "event", "occurred_at"],
+                sa.select(queued, *happened).where(queued.c.classification.is_not(None)),
             )
             .on_conflict_do_nothing()
             .cte("events")
@@ -51,3 +55,11 @@ def queue_links(db: Database) -> Counter[str]:
     counts = Counter({kind.value: found.get(kind.value, 0) for kind in Classification})
     counts.update(queued=sum(found.values()), queued_again=revised)
     return counts
+
+
+def _outdate_mentions(conn: sa.Connection) -> None:
+    """All at once, so that an edit of many rows ends the same in whatever order they are taken."""
+    lock_until_commit(conn, "companies")
+    reworded = sa.select(revised_links.c.link_id).where(revised_links.c.is_reworded)
+    is_outdated = company_mentions.c.link_id.in_(reworded)
+    conn.execute(company_mentions.update().where(is_outdated).values(is_stale=True))

@@ -1,4 +1,7 @@
-"""The second step of intake: from raw rows to links, and the places where each was seen."""
+"""The second step of intake: from raw rows to sheet entries, and the places where each was seen.
+
+An entry is a LinkedIn link or, in a row that has none, the company's name and website.
+"""
 
 from collections import Counter
 from collections.abc import Collection
@@ -8,13 +11,13 @@ import sqlalchemy as sa
 
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
-from pipeline_defs.db.tables.intake import CANONICAL_URL_SQL
+from pipeline_defs.db.tables.intake import ENTRY_KEY_SQL
 
 # Held by whichever step of intake is writing links.
 LINKS_LOCK = "linkedin_links"
 
 # The next stage updates links too, in an order of its own, which would deadlock with a bulk upsert.
-_HOLD_OTHER_WRITERS = "LOCK TABLE linkedin_links IN SHARE ROW EXCLUSIVE MODE"
+_HOLD_OTHER_WRITERS = "LOCK TABLE sheet_entries IN SHARE ROW EXCLUSIVE MODE"
 
 # The rows are seconds old, so the planner has no statistics and would join them in nested loops.
 _PLAN_FOR_BULK = """
@@ -38,12 +41,20 @@ _TAKE_READS = """
     SELECT * FROM marked
 """
 
+_ENTRIES_OF_ROW = """
+    CASE WHEN raw.links <> '[]' OR coalesce(raw.company, raw.website, raw.pricing_page) IS NULL
+    THEN raw.links
+    ELSE jsonb_build_array(jsonb_build_object('identity', 'row:' || md5(
+        concat(lower(raw.company), chr(10), coalesce(raw.website, raw.pricing_page))
+    ))) END
+"""
+
 _LIST_SEEN = f"""
     CREATE TEMP TABLE seen ON COMMIT DROP AS
-    SELECT link.url, {CANONICAL_URL_SQL} COLLATE "C" AS url_canonical, link.identity,
+    SELECT link.url, {ENTRY_KEY_SQL} COLLATE "C" AS key, link.identity,
            link.classification, link.company_hint, link.job_hint, link.country_hint,
            coalesce(link.company_slug, raw.company_slug) AS company_slug,
-           raw.company, raw.website, raw.title, raw.notes,
+           raw.company, raw.website, raw.title, raw.notes, raw.pricing_page, raw.groups,
            raw.source, raw.month, raw.tab, raw."row", raw.extracted_at,
            row_number() OVER (
                ORDER BY raw.month, sources.id, raw.tab_position, raw."row", link.ordinality
@@ -51,7 +62,7 @@ _LIST_SEEN = f"""
     FROM reads
     JOIN sources ON sources.location = reads.source
     JOIN raw_sheet_rows raw ON (raw.source, raw.month) = (reads.source, reads.month),
-    ROWS FROM (jsonb_to_recordset(raw.links) AS (
+    ROWS FROM (jsonb_to_recordset({_ENTRIES_OF_ROW}) AS (
         url text, identity text, classification text, company_hint text, company_slug text,
         job_hint text, country_hint text
     )) WITH ORDINALITY AS link
@@ -59,20 +70,22 @@ _LIST_SEEN = f"""
 
 _UPSERT_LINKS = """
     WITH earliest AS (
-        SELECT DISTINCT ON (url_canonical)
+        SELECT DISTINCT ON (key)
                *, max(extracted_at) OVER same_link AS last_extracted_at,
                max(job_hint) OVER same_link AS any_job,
                max(country_hint) OVER same_link AS any_country
-        FROM seen WINDOW same_link AS (PARTITION BY url_canonical) ORDER BY url_canonical, place
+        FROM seen WINDOW same_link AS (PARTITION BY key) ORDER BY key, place
     ), stored AS (
-        INSERT INTO linkedin_links AS link (
+        INSERT INTO sheet_entries AS link (
             url, identity, classification, company_hint, company_slug, company, website, title,
-            notes, source, month, tab, "row", first_seen_at, extracted_at, job_hint, country_hint
+            notes, pricing_page, groups, source, month, tab, "row", first_seen_at, extracted_at,
+            present_source, present_tab, present_row, job_hint, country_hint
         )
         SELECT url, identity, classification, company_hint, company_slug, company, website, title,
-               notes, source, month, tab, "row", :now, last_extracted_at, any_job, any_country
+               notes, pricing_page, groups, source, month, tab, "row", :now, last_extracted_at,
+               source, tab, "row", any_job, any_country
         FROM earliest ORDER BY place
-        ON CONFLICT (url_canonical) DO UPDATE SET
+        ON CONFLICT (key) DO UPDATE SET
             extracted_at = greatest(link.extracted_at, excluded.extracted_at),
             job_hint = coalesce(link.job_hint, excluded.job_hint),
             country_hint = coalesce(link.country_hint, excluded.country_hint),
@@ -81,19 +94,22 @@ _UPSERT_LINKS = """
                      THEN excluded.source ELSE link.source END,
             tab = CASE WHEN excluded.month < link.month THEN excluded.tab ELSE link.tab END,
             "row" = CASE WHEN excluded.month < link.month THEN excluded."row" ELSE link."row" END
-        RETURNING id
+        RETURNING id, url IS NOT NULL AS is_link
     )
-    SELECT count(*) AS links, count(*) FILTER (WHERE id > :last_id) AS new_links FROM stored
+    SELECT count(*) FILTER (WHERE is_link), count(*) FILTER (WHERE is_link AND id > :last_id),
+           count(*) FILTER (WHERE NOT is_link)
+    FROM stored
 """
 
 _NUMBER_SEEN = """
     CREATE TEMP TABLE sighted ON COMMIT DROP AS
     SELECT link.id AS link_id, seen.source, seen.month, seen.tab, seen."row",
            seen.company_hint, seen.company_slug, seen.company, seen.website, seen.title, seen.notes,
+           seen.pricing_page, seen.groups,
            row_number() OVER (
                PARTITION BY link.id, seen.source, seen.month ORDER BY seen.place
            ) AS occurrence
-    FROM seen JOIN linkedin_links link ON link.url_canonical = seen.url_canonical
+    FROM seen JOIN sheet_entries link ON link.key = seen.key
 """
 
 _MARK_REMOVED = """
@@ -113,24 +129,26 @@ _UPDATE_SIGHTINGS = """
         tab = new.tab, "row" = new."row", removed_at = NULL,
         company_hint = coalesce(new.company_hint, old.company_hint),
         company_slug = new.company_slug, company = new.company, website = new.website,
-        title = new.title, notes = new.notes
+        title = new.title, notes = new.notes, pricing_page = new.pricing_page, groups = new.groups
     FROM sighted new
     WHERE (old.link_id, old.source, old.month, old.occurrence)
         = (new.link_id, new.source, new.month, new.occurrence)
       AND (old.tab, old."row", old.removed_at, old.company_hint,
-           old.company_slug, old.company, old.website, old.title, old.notes)
+           old.company_slug, old.company, old.website, old.title, old.notes, old.pricing_page,
+           old.groups)
           IS DISTINCT FROM
           (new.tab, new."row", NULL, coalesce(new.company_hint, old.company_hint),
-           new.company_slug, new.company, new.website, new.title, new.notes)
+           new.company_slug, new.company, new.website, new.title, new.notes, new.pricing_page,
+           new.groups)
 """
 
 _ADD_SIGHTINGS = """
     INSERT INTO link_sightings (
         link_id, source, month, occurrence, tab, "row", company_hint, company_slug, company,
-        website, title, notes, first_seen_at
+        website, title, notes, pricing_page, groups, first_seen_at
     )
     SELECT link_id, source, month, occurrence, tab, "row", company_hint, company_slug, company,
-           website, title, notes, :now
+           website, title, notes, pricing_page, groups, :now
     FROM sighted new
     WHERE NOT EXISTS (
         SELECT FROM link_sightings old
@@ -140,49 +158,64 @@ _ADD_SIGHTINGS = """
 """
 
 # Each fact comes from the earliest row that gives it. A removed row is heard last, so that
-# deleting an old tab loses nothing. A new link with one sighting is right as it was inserted.
-_MOST_TRUSTED_FIRST = "removed_at DESC NULLS FIRST, month, source, occurrence"
-_REVISE_LINKS = """
+# deleting an old tab loses nothing; a repeat that was deleted by itself is not heard at all.
+# A new link with one sighting is right as it was inserted.
+_MOST_TRUSTED_FIRST = "ORDER BY removed_at DESC NULLS FIRST, month, source, occurrence"
+_NAMING = ("company_hint", "company_slug", "company", "website", "pricing_page")
+_BEST = {
+    **{
+        fact: f"(array_agg({fact} {_MOST_TRUSTED_FIRST}) FILTER (WHERE {fact} IS NOT NULL))[1]"
+        for fact in (*_NAMING, "title", "notes")
+    },
+    "groups": "string_agg(DISTINCT groups, chr(10)) FILTER (WHERE removed_at IS NULL)",
+    "present_source": f"(array_agg(source {_MOST_TRUSTED_FIRST}))[1]",
+    "present_tab": f"(array_agg(tab {_MOST_TRUSTED_FIRST}))[1]",
+    "present_row": f'(array_agg("row" {_MOST_TRUSTED_FIRST}))[1]',
+    "removed_at": f"(array_agg(removed_at {_MOST_TRUSTED_FIRST}))[1]",
+}
+
+
+def _differ(columns: Collection[str]) -> str:
+    stored, best = (", ".join(f"{row}.{name}" for name in columns) for row in ("link", "best"))
+    return f"({stored}) IS DISTINCT FROM ({best})"
+
+
+_REVISE_LINKS = f"""
     WITH best AS (
-        SELECT link_id, {best_of_each_fact} FROM link_sightings
+        SELECT link_id, {", ".join(f"{value} AS {name}" for name, value in _BEST.items())}
+        FROM link_sightings seen
         WHERE link_id IN (
             SELECT link_id FROM link_sightings JOIN reads USING (source, month)
             GROUP BY link_id HAVING link_id <= :last_id OR count(*) > 1
-        )
+        ) AND (occurrence = 1 OR removed_at IS NULL OR removed_at = (
+            SELECT removed_at FROM link_sightings
+            WHERE (link_id, source, month, occurrence) = (seen.link_id, seen.source, seen.month, 1)
+        ))
         GROUP BY link_id
     ), changed AS (
-        SELECT best.*, link.status = 'queued'
-               AND (link.company_hint, link.company_slug, link.company, link.website)
-                   IS DISTINCT FROM
-                   (best.company_hint, best.company_slug, best.company, best.website) AS is_revised
-        FROM best JOIN linkedin_links link ON link.id = best.link_id
-        WHERE (link.company_hint, link.company_slug, link.company, link.website, link.title,
-               link.notes)
-              IS DISTINCT FROM
-              (best.company_hint, best.company_slug, best.company, best.website, best.title,
-               best.notes)
+        SELECT best.*, link.status,
+               {_differ(_NAMING)} OR (link.removed_at IS NOT NULL AND best.removed_at IS NULL)
+               OR (link.url IS NULL AND link.removed_at IS NULL AND best.removed_at IS NOT NULL)
+               AS is_reworded,
+               {_differ(["groups"])} AS is_regrouped
+        FROM best JOIN sheet_entries link ON link.id = best.link_id
+        WHERE {_differ(_BEST)}
     ), updated AS (
-        UPDATE linkedin_links link SET
-            company_hint = changed.company_hint, company_slug = changed.company_slug,
-            company = changed.company, website = changed.website,
-            title = changed.title, notes = changed.notes
+        UPDATE sheet_entries link SET {", ".join(f"{name} = changed.{name}" for name in _BEST)}
         FROM changed WHERE link.id = changed.link_id
     )
-    INSERT INTO revised_links SELECT link_id FROM changed WHERE is_revised ON CONFLICT DO NOTHING
-""".format(
-    best_of_each_fact=", ".join(
-        f"(array_agg({fact} ORDER BY {_MOST_TRUSTED_FIRST})"
-        f" FILTER (WHERE {fact} IS NOT NULL))[1] AS {fact}"
-        for fact in ("company_hint", "company_slug", "company", "website", "title", "notes")
-    )
-)
+    INSERT INTO revised_links AS revised
+    SELECT link_id, is_reworded FROM changed
+    WHERE status = 'queued' AND (is_reworded OR is_regrouped)
+    ON CONFLICT (link_id) DO UPDATE SET is_reworded = revised.is_reworded OR excluded.is_reworded
+"""
 
 
 def store_links(db: Database, months: Collection[str]) -> Counter[str]:
     """Upserts the links in these months' rows. Months may come in any order, and again."""
     with db.begin() as conn:
         lock_until_commit(conn, LINKS_LOCK)
-        last_id = conn.scalar(sa.text("SELECT coalesce(max(id), 0) FROM linkedin_links"))
+        last_id = conn.scalar(sa.text("SELECT coalesce(max(id), 0) FROM sheet_entries"))
         values = {"months": list(months), "now": db.now(), "last_id": last_id}
 
         def run(statement: str) -> sa.CursorResult[*tuple[Any, ...]]:
@@ -192,7 +225,7 @@ def store_links(db: Database, months: Collection[str]) -> Counter[str]:
         run(_TAKE_READS)
         run(_LIST_SEEN)
         run(_HOLD_OTHER_WRITERS)
-        links, new_links = run(_UPSERT_LINKS).one()
+        links, new_links, rows_without_link = run(_UPSERT_LINKS).one()
         sightings = run(_NUMBER_SEEN).rowcount
         removed = run(_MARK_REMOVED).rowcount
         written = run(_UPDATE_SIGHTINGS).rowcount + run(_ADD_SIGHTINGS).rowcount
@@ -200,6 +233,7 @@ def store_links(db: Database, months: Collection[str]) -> Counter[str]:
     return Counter(
         links=links,
         new_links=new_links,
+        rows_without_link=rows_without_link,
         revised_links=revised,
         sightings=sightings,
         removed_sightings=removed,

@@ -37,7 +37,8 @@ log = get_logger(__name__)
 
 _COPY = """
     COPY raw_sheet_rows (source, month, tab_position, tab, extracted_at,
-                         "row", cells, links, company, website, company_slug, title, notes)
+                         "row", cells, links, company, website, company_slug, title, notes,
+                         pricing_page, groups)
     FROM STDIN
 """
 
@@ -184,6 +185,8 @@ def _values(row: SheetRow) -> tuple[object, ...]:
         row.company_slug,
         row.title,
         row.notes,
+        row.pricing_page,
+        "\n".join(row.groups) or None,
     )
 
 

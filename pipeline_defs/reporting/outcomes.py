@@ -11,13 +11,14 @@ import sqlalchemy as sa
 from pipeline_defs.db.tables.base import one_of
 from pipeline_defs.db.tables.catalog import CatalogOutcome, site_catalogs, tracked_items
 from pipeline_defs.db.tables.companies import (
+    IS_ACTIVE,
     DomainStatus,
     WebsiteStatus,
     companies,
     deep_scans,
     domains,
 )
-from pipeline_defs.db.tables.intake import LinkStatus, linkedin_links
+from pipeline_defs.db.tables.intake import IS_LISTED, LinkStatus, sheet_entries
 from pipeline_defs.reporting.standings import CHECKS, Standing, Work, best_pages
 from pipeline_defs.stages import Stage
 
@@ -33,6 +34,11 @@ class Outcome(StrEnum):
     DISALLOWED = "disallowed"
     NO_PAGES = "no_pages"
     NO_PRICES = "no_prices"
+    ARCHIVED = "archived"
+
+
+# Every other outcome asks for a person.
+UNTROUBLED = (Outcome.PRICED, Outcome.IN_PROGRESS, Outcome.ARCHIVED)
 
 
 class Step(StrEnum):
@@ -45,8 +51,8 @@ class Step(StrEnum):
     PRICES = "prices"
 
 
-_RETRY = "Run `pricetrail retry`, or retry the work under Needs attention."
-_ADD_PAGE = "If the site has a page with prices, add it with `pricetrail track URL`."
+_RETRY = "Retry the work under Needs attention."
+_ADD_PAGE = "If the site has a page with prices, add it under Needs attention."
 _MENDS = {
     Outcome.NO_COMPANY: "Fill the row's Company or Website column.",
     Outcome.NO_WEBSITE: "Fill the row's Website column, or set the site under Needs attention.",
@@ -54,6 +60,7 @@ _MENDS = {
     Outcome.UNREACHABLE: "Correct the website if it is wrong. Otherwise it is tried again later.",
     Outcome.BLOCKED: "Ask the site's owner to admit Pricetrail, which evades no bot wall.",
     Outcome.DISALLOWED: "Ask the site's owner to allow Pricetrail in robots.txt.",
+    Outcome.ARCHIVED: "Bring it back on its page.",
     Outcome.NO_PAGES: _ADD_PAGE,
     Outcome.NO_PRICES: _ADD_PAGE,
 }
@@ -188,6 +195,12 @@ def _site_rules(scan: Work, listing: Work) -> list[_Rule]:
     ]
 
 
+def _present(name: str) -> sa.Label[Any]:
+    link = sheet_entries.c
+    is_known = link.present_row.is_not(None)
+    return sa.case((is_known, link[f"present_{name}"]), else_=link[name]).label(name)
+
+
 def _fenced(query: sa.Select[Any], name: str) -> sa.Subquery:
     """OFFSET 0 keeps a caller's LIMIT from tempting Postgres into nested loops over every row."""
     return query.offset(sa.literal_column("0")).subquery(name)
@@ -202,6 +215,7 @@ def company_outcomes(company_id: int | None = None) -> sa.Subquery:
     is_priced = best.c.standing <= int(Standing.STALE)
     rules = [
         _stale_rule(best),
+        _Rule(~IS_ACTIVE, Outcome.ARCHIVED, "The company is archived, and is not checked"),
         _Rule(is_priced, Outcome.PRICED),
         *_search_rules(),
         _Rule(scan.is_open(), Outcome.IN_PROGRESS, "Reading the home page"),
@@ -239,12 +253,13 @@ def company_outcomes(company_id: int | None = None) -> sa.Subquery:
 
 @lru_cache(maxsize=16)
 def link_outcomes(company_id: int | None = None) -> sa.Subquery:
-    """One row per link: `link_id`, the link's own columns, and those of `company_outcomes`.
+    """One row per sheet entry: `link_id`, its own columns, and those of `company_outcomes`.
 
+    `url` is null for a row with no link. `source`, `tab` and `row` say where it stands now.
     The row's own words are `row_company` and `row_website`. Select only the columns that you
     need: Postgres then leaves the others uncomputed.
     """
-    link, company = linkedin_links.c, company_outcomes(company_id)
+    link, company = sheet_entries.c, company_outcomes(company_id)
     naming = Work(link.id, (Stage.COMPANY,))
     has_none = link.company_id.is_(None)
     is_waiting = (link.status == LinkStatus.NEW) | naming.is_open()
@@ -257,15 +272,17 @@ def link_outcomes(company_id: int | None = None) -> sa.Subquery:
         sa.select(
             link.id.label("link_id"),
             *link["url", "identity", "classification", "status", "title", "company_hint"],
-            *link["source", "tab", "row", "month", "first_seen_at", "company_id"],
+            *link["month", "first_seen_at", "removed_at", "company_id"],
+            *(_present(name) for name in ("source", "tab", "row")),
             link.company.label("row_company"),
             link.website.label("row_website"),
             *company.c["company", "domain_id", "site", "website"],
             sa.func.coalesce(company.c.step, Step.LINK.value).label("step"),
             *_verdict(rules, otherwise=company),
         )
-        .select_from(linkedin_links)
+        .select_from(sheet_entries)
         .outerjoin(company, company.c.company_id == link.company_id)
+        .where(IS_LISTED)
     )
     if company_id is not None:
         query = query.where(link.company_id == company_id)

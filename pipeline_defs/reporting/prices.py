@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from pipeline_defs.daily import next_tick
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
-from pipeline_defs.db.tables.companies import DomainStatus, companies, domains
+from pipeline_defs.db.tables.companies import CompanyState, DomainStatus, companies, domains
 from pipeline_defs.db.tables.fetching import SITES_LONG_DOWN
 from pipeline_defs.db.tables.tracking import feature_lists, offers, price_changes, price_snapshots
 from pipeline_defs.settings import Settings
@@ -34,9 +34,14 @@ _item, _offer, _snapshot, _change = tracked_items.c, offers.c, price_snapshots.c
 _SITES_OF_NO_COMPANY = (
     sa.select(domains.c.id).where(domains.c.status == DomainStatus.RETIRED).correlate(None)
 )
+IS_ARCHIVED = _item.domain_id.in_(
+    sa.select(companies.c.domain_id)
+    .where(companies.c.state == CompanyState.ARCHIVED, companies.c.domain_id.is_not(None))
+    .correlate(None)
+)
 # A pinned page was asked for by name, so it outlasts the rejection of its site.
 IS_TRACKED = _item.state.in_([ItemState.ACTIVE, ItemState.PAUSED]) & (
-    _item.pinned | _item.domain_id.not_in(_SITES_OF_NO_COMPANY)
+    (_item.pinned & ~IS_ARCHIVED) | _item.domain_id.not_in(_SITES_OF_NO_COMPANY)
 )
 IS_ON_SALE = _offer.withdrawn_at.is_(None) & _offer.latest_snapshot_id.is_not(None)
 # Of an offer that is joined to its item.

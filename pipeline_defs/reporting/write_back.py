@@ -14,7 +14,7 @@ from pipeline_defs.clients.sheets.grid import SheetError
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_key
 from pipeline_defs.db.tables.companies import companies
-from pipeline_defs.db.tables.intake import link_sightings, linkedin_links, sources
+from pipeline_defs.db.tables.intake import link_sightings, sheet_entries, sources
 from pipeline_defs.db.tables.reporting import sheet_reports
 from pipeline_defs.logs import get_logger
 from pipeline_defs.reporting.outcomes import link_outcomes
@@ -109,8 +109,8 @@ def _links(conn: sa.Connection, location: str) -> Table:
 
 def _prices(conn: sa.Connection, location: str) -> Table:
     """Only of this sheet's companies: another team's sheet may be none of its business."""
-    its_companies = sa.select(linkedin_links.c.company_id).where(
-        linkedin_links.c.id == link_sightings.c.link_id, _in_sheet(location)
+    its_companies = sa.select(sheet_entries.c.company_id).where(
+        sheet_entries.c.id == link_sightings.c.link_id, _in_sheet(location)
     )
     latest = latest_prices().where(companies.c.id.in_(its_companies))
     query = latest.with_only_columns(*(latest.selected_columns[name] for name in _PRICE_HEADER))

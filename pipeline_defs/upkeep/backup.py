@@ -66,6 +66,7 @@ def restore_backup(db: Database, path: Path, *, overwrite: bool) -> int:
                 "Back it up first, then add --force."
             )
         # The rows go into the schema that they came from, and are migrated from there.
+        conn.execute(sa.text("DROP VIEW linkedin_links"))
         declared_schema().drop_all(conn)
         conn.execute(sa.text(f"DROP TABLE {VERSION_TABLE}"))
         upgrade(conn, manifest["revision"])

@@ -54,7 +54,7 @@ def test_two_sites_that_redirect_to_one_are_one_company(world):
     links.append(world.link("Acme Holdings", "http://old.example"))
     world.run()
     assert {world.website(link) for link in links} == {("acme.example", "given")}
-    assert len(world.rows(companies)) == 1
+    assert len(world.rows(companies, companies.c.state == "active")) == 1
     target = world.domain("acme.example")
     assert world.domain("old.example").redirects_to_id == target.id
     assert world.queued(Stage.DOMAIN_SITEMAP) == [target.id]

@@ -86,7 +86,7 @@ def test_a_link_that_names_no_company_says_why(world, kind, cause):
 
     world.edit(link, company=None)
     world.resolve()
-    assert world.rows(companies) == []
+    assert [row.state for row in world.rows(companies)] == ["unused"]
 
 
 def test_the_order_of_the_rows_does_not_matter(world):
@@ -113,24 +113,29 @@ def test_a_shared_linkedin_page_picks_among_namesakes(world):
     assert world.website(bare) == ("robots.example", "given")
 
 
-def test_a_website_typed_in_later_joins_two_companies(world):
+def test_another_companys_website_moves_the_links_but_no_rule(world):
     first, second = world.link("Acme Robotics", "http://acme.example"), world.link("Acme")
     follower = world.link(hint="acme")
     world.resolve()
     assert groups(world, [first, second, follower]) == [0, 1, 1]
-    world.db.transact(add_rule, world.db.now(), Trigger.PLANS, company_id=world.company(second).id)
+    own = world.company(second).id
+    world.db.transact(add_rule, world.db.now(), Trigger.PLANS, company_id=own)
     world.edit(second, website="http://acme.example")
     world.resolve()
-    assert [rule.company_id for rule in world.rows(alert_rules)] == [world.company(first).id]
+    assert [rule.company_id for rule in world.rows(alert_rules)] == [own]
     assert groups(world, [first, second, follower]) == [0, 0, 0]
-    assert len(world.rows(companies)) == 1
+    world.edit(second, website=None)
+    world.resolve()
+    assert world.company(second).id == world.company(follower).id == own
 
 
 def test_a_corrected_website_takes_the_other_links_along_and_retires_the_typo(world):
     typed, follower = world.link("Acme", "http://amce.example"), world.link(hint="acme")
     world.resolve()
+    own = world.company(typed).id
     world.edit(typed, website="http://acme.example")
     world.resolve()
+    assert world.company(typed).id == own
     assert world.website(typed) == world.website(follower) == ("acme.example", "given")
     assert len(world.rows(companies)) == 1
     assert world.domain("amce.example").status == "retired"

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from pipeline_defs.companies.review import (
+    WebsiteTakenError,
     choose_website,
     list_leads,
     reject_website,
@@ -66,14 +67,18 @@ def test_a_choice_made_during_a_search_stands(world, clock):
     assert world.website(link) == ("right.example", "chosen")
 
 
-def test_choosing_another_companys_site_merges_the_two(world, clock):
+def test_choosing_another_companys_site_merges_the_two_only_when_asked(world, clock):
     owner, link = world.link("Acme", "http://acme.example"), world.link("Anvil Works")
     world.run()
-    merged = world.db.transact(choose_website, world.company(link).id, "acme.example", clock())
+    choice = (choose_website, world.company(link).id, "acme.example", clock())
+    with pytest.raises(WebsiteTakenError, match="website of Acme"):
+        world.db.transact(*choice)
+    assert world.company(link).name == "Anvil Works"
+    merged = world.db.transact(*choice, merge=True)
     later = world.link(hint="anvil-works")
     rerun(world, clock, owner, link)
     assert [world.company(each).id for each in (owner, link, later)] == [merged] * 3
-    assert len(world.rows(companies)) == 1
+    assert [row.state for row in world.rows(companies)] == ["active", "merged"]
 
 
 def test_a_rejected_site_is_checked_no_more_and_never_found_again(world, clock):

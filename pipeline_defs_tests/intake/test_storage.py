@@ -222,11 +222,12 @@ def test_the_backup_holds_recent_links_and_no_formula(intake, clock):
 
 def test_audits_find_what_is_wrong(intake, clock):
     db, soon = intake.db, clock.now + timedelta(seconds=1)
-    sheet = intake.workbook({"Aug": [[ONE], [TWO]], "Jul": [HEADER, ["Möwe"]], "Jun": [HEADER]})
+    sheet = intake.workbook({"Aug": [[ONE], [TWO]], "Jul": [HEADER, ["n/a"]], "Jun": [HEADER]})
     intake.read(sheet, months=["2026-06", "2026-07", "2026-08"])
     store_links(db, ["2026-08"])
     assert audits.months_without_links(db, intake.settings) == [
-        f"{sheet}: no row of 2026-07 holds a LinkedIn link (rows: 1)."
+        f"{sheet}: no row of 2026-07 holds a LinkedIn link, a website or a company's name "
+        "(rows: 1)."
     ]
     assert audits.links_left_new(db, soon) == [ONE, TWO]
     assert audits.links_left_new(db, clock.now) == []

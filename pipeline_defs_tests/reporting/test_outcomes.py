@@ -117,7 +117,7 @@ def test_a_link_is_in_progress_only_while_work_is_left(rows):
         row = verdict(rows, link)
         assert row.outcome == outcome, stage
         assert row.reason.endswith("failed five times: KeyError: 'x'.")
-        assert "pricetrail retry" in row.mend
+        assert "Retry the work" in row.mend
 
 
 def test_a_paused_page_that_was_never_checked_is_not_in_progress(rows):

@@ -83,7 +83,7 @@ def choose_website(backend: Served, company_id: Id, chosen: Website) -> Decided:
     """Confirms or corrects a company's website. No later scan overrides it."""
     with backend.db.begin() as conn:
         companies.company_name(conn, company_id)
-        kept = review.choose_website(conn, company_id, chosen.website, backend.db.now())
+        kept = review.choose_website(conn, company_id, chosen.website, backend.db.now(), merge=True)
     return Decided(company_id=kept)
 
 
@@ -92,5 +92,5 @@ def reject_website(backend: Served, company_id: Id, rejected: Rejected) -> Decid
     """Says that a site is not the company's, so that it is never suggested again."""
     with backend.db.begin() as conn:
         companies.company_name(conn, company_id)
-        kept = review.reject_website(conn, company_id, backend.db.now(), rejected.site)
-    return Decided(company_id=kept)
+        review.reject_website(conn, company_id, backend.db.now(), rejected.site)
+    return Decided(company_id=company_id)

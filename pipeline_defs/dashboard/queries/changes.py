@@ -24,7 +24,7 @@ from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import ChangeKind, price_changes
 from pipeline_defs.extraction.offers import Kind
-from pipeline_defs.reporting.prices import CHANGE_HOLDS, CHANGES, confirmed_changes
+from pipeline_defs.reporting.prices import CHANGE_HOLDS, CHANGES, IS_ARCHIVED, confirmed_changes
 
 _change = price_changes.c
 _NEWEST_FIRST = (_change.changed_at.desc(), _change.id.desc())
@@ -97,6 +97,9 @@ def matching_changes(wanted: ChangeFilter, now: datetime) -> sa.Select[*tuple[An
         query = query.where(_change.changed_at >= now - timedelta(days=wanted.days))
     if wanted.company or wanted.item:
         query = query.select_from(CHANGES)
+    else:
+        archived = sa.select(tracked_items.c.id).where(IS_ARCHIVED).correlate(None)
+        query = query.where(_change.item_id.not_in(archived))
     if wanted.company:
         query = query.where(companies.c.id == wanted.company)
     if wanted.item:

@@ -35,7 +35,7 @@ from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, t
 from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.db.tables.tracking import offers
 from pipeline_defs.db.tables.work import WorkStatus, work_items
-from pipeline_defs.reporting.prices import COMPANY, COMPANY_ID, IS_ON_SALE, IS_TRACKED
+from pipeline_defs.reporting.prices import COMPANY, COMPANY_ID, IS_ARCHIVED, IS_ON_SALE, IS_TRACKED
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking.checks import SUCCESSES
 
@@ -142,6 +142,8 @@ def _conditions(wanted: ItemFilter) -> list[sa.ColumnElement[bool]]:
     conditions = [_mentions(word) for word in (wanted.q or "").split()[:8]]
     if wanted.company:
         conditions.append(_item.domain_id.in_(_domains_of(companies.c.id == wanted.company)))
+    elif not wanted.state:
+        conditions.append(~IS_ARCHIVED)
     if wanted.kind:
         conditions.append(_item.kind == wanted.kind)
     if wanted.state != "all":

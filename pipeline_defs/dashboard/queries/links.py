@@ -47,11 +47,15 @@ class Link(Record):
 
 def list_links(conn: sa.Connection, wanted: LinkFilter) -> Page[Link]:
     verdict = link_outcomes(wanted.company).c
-    query = sa.select(
-        verdict.link_id.label("id"),
-        *verdict["url", "classification", "title", "source", "tab", "row", "first_seen_at"],
-        *verdict["company", "company_id", "step", "outcome", "reason", "mend"],
-    ).order_by(verdict.link_id.desc())
+    query = (
+        sa.select(
+            verdict.link_id.label("id"),
+            *verdict["url", "classification", "title", "source", "tab", "row", "first_seen_at"],
+            *verdict["company", "company_id", "step", "outcome", "reason", "mend"],
+        )
+        .order_by(verdict.link_id.desc())
+        .where(verdict.url.is_not(None))
+    )
     if wanted.step:
         query = query.where(verdict.step.in_(steps_from(wanted.step)))
     if wanted.outcome == "stopped":

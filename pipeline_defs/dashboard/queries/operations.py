@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pipeline_defs.dashboard.queries.records import Page, Paging, Record, fetch, fetch_page
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies, domains
-from pipeline_defs.db.tables.intake import linkedin_links, sources
+from pipeline_defs.db.tables.intake import sheet_entries, sources
 from pipeline_defs.db.tables.model import CallResult, Purpose, model_calls
 from pipeline_defs.db.tables.reporting import sheet_reports
 from pipeline_defs.db.tables.tracking import scheduler_runs
@@ -20,7 +20,7 @@ from pipeline_defs.work.queue import has_status
 
 # What to call the row that a stage's key points to.
 _SUBJECTS = {
-    (Stage.COMPANY,): linkedin_links.c.url,
+    (Stage.COMPANY,): sheet_entries.c.key,
     (Stage.DEEP_SCAN, Stage.BRIEF): companies.c.name,
     (Stage.DOMAIN, Stage.DOMAIN_SITEMAP, Stage.SITEMAP_IMPORT, Stage.PAGE_CURATION): domains.c.site,
     (Stage.PRICE_CHECK, Stage.MODEL_READ): tracked_items.c.url,

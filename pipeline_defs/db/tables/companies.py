@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from pipeline_defs.db.tables.base import Text, Timestamp, id_column, metadata, one_of, reference
 
@@ -15,7 +15,14 @@ class DomainStatus(StrEnum):
     BLOCKED = "blocked"
     DISALLOWED = "disallowed"
     REDIRECTED = "redirected"  # Another name for the site in `redirects_to_id`.
-    RETIRED = "retired"  # It is no company's website any more.
+    RETIRED = "retired"  # It is no company's website any more, or its company is archived.
+
+
+class CompanyState(StrEnum):
+    ACTIVE = "active"
+    ARCHIVED = "archived"  # By a person, and until a person brings it back.
+    UNUSED = "unused"  # Its rows now name others, and it has no prices and nobody's work.
+    MERGED = "merged"
 
 
 class WebsiteStatus(StrEnum):
@@ -90,7 +97,52 @@ companies = sa.Table(
     reference("domain_id", "domains", nullable=True, unique=True),
     sa.Column("website_status", one_of(WebsiteStatus), nullable=False),
     sa.Column("created_at", Timestamp, nullable=False),
-    comment="One row per company behind one or more links, or behind a site tracked directly.",
+    sa.Column("state", one_of(CompanyState), nullable=False, server_default="active"),
+    sa.Column("first_name_key", Text, index=True, comment="Leads a restored row back to it."),
+    sa.Column("is_added", sa.Boolean, nullable=False, server_default="false", comment="By hand."),
+    sa.Column("is_renamed", sa.Boolean, nullable=False, server_default="false", comment="By hand."),
+    sa.Column("groups", ARRAY(Text), nullable=False, server_default="{}"),
+    comment="One row per company that a row or a person ever named. None is deleted.",
+)
+
+IS_ACTIVE = companies.c.state == CompanyState.ACTIVE
+
+company_merges = sa.Table(
+    "company_merges",
+    metadata,
+    reference("company_id", "companies", primary_key=True),
+    reference("into_id", "companies", index=True),
+    reference("domain_id", "domains", nullable=True, comment="The website that it had."),
+    sa.Column("website_status", one_of(WebsiteStatus), nullable=False),
+    sa.Column("by_person", sa.Boolean, nullable=False, comment="If not, they shared a website."),
+    comment="One row per merged company: where it points, and what an undo gives back.",
+)
+
+company_sites = sa.Table(
+    "company_sites",
+    metadata,
+    sa.Column("site", Text, primary_key=True),
+    reference("company_id", "companies", index=True),
+    comment="One row per site that a row ever gave, with the company that it goes back to.",
+)
+
+listed_pages = sa.Table(
+    "listed_pages",
+    metadata,
+    reference("company_id", "companies", primary_key=True),
+    sa.Column("url", Text, primary_key=True),
+    reference("item_id", "tracked_items", ondelete="CASCADE"),
+    sa.Column("was_pinned", sa.Boolean, nullable=False, comment="A person had pinned it before."),
+    comment="One row per page that is pinned because a Pricing page cell names it.",
+)
+
+dismissals = sa.Table(
+    "dismissals",
+    metadata,
+    sa.Column("kind", Text, primary_key=True),
+    sa.Column("key", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("state", Text, nullable=False, comment="The entry returns once this is different."),
+    comment="One row per entry of Needs attention that a person has dismissed.",
 )
 
 company_mentions = sa.Table(
@@ -103,7 +155,15 @@ company_mentions = sa.Table(
     sa.Column("name_key", Text, index=True),
     sa.Column("linkedin_slug", Text, index=True),
     sa.Column("site", Text, index=True),
-    comment="One row per link that names a company, with what it says in comparable form.",
+    sa.Column("merged_from_id", sa.BigInteger, comment="The merged company that it names."),
+    sa.Column(
+        "is_stale",
+        sa.Boolean,
+        nullable=False,
+        server_default="false",
+        comment="Its row has been edited since, so it is no evidence.",
+    ),
+    comment="One row per sheet entry that names a company, with what it says in comparable form.",
 )
 
 deep_scans = sa.Table(

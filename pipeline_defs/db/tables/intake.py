@@ -6,9 +6,13 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
 
 from pipeline_defs.db.tables.base import Text, Timestamp, id_column, metadata, one_of, reference
+from pipeline_defs.db.tables.companies import companies
 
 # Short links' codes are case-sensitive.
 CANONICAL_URL_SQL = "CASE WHEN url LIKE 'https://lnkd.in/%' THEN url ELSE lower(url) END"
+ENTRY_KEY_SQL = (
+    "CASE WHEN url LIKE 'https://lnkd.in/%' THEN url ELSE coalesce(lower(url), identity) END"
+)
 
 
 class LinkStatus(StrEnum):
@@ -17,7 +21,7 @@ class LinkStatus(StrEnum):
 
 
 def _link_id() -> sa.Column[int]:
-    """No foreign key: links are never deleted, and its check doubles the cost of a bulk insert."""
+    """A sheet entry's id. None is ever deleted, and a foreign key would double a bulk insert."""
     return sa.Column("link_id", sa.BigInteger, primary_key=True, autoincrement=False)
 
 
@@ -28,6 +32,8 @@ def _row_facts() -> list[sa.Column[str]]:
         sa.Column("company_slug", Text, comment="Of the LinkedIn company page in the row."),
         sa.Column("title", Text),
         sa.Column("notes", Text),
+        sa.Column("pricing_page", Text),
+        sa.Column("groups", Text, comment="One a line."),
     ]
 
 
@@ -112,15 +118,18 @@ raw_sheet_rows = sa.Table(
     comment="One row per row of a tab, as last read.",
 )
 
-linkedin_links = sa.Table(
-    "linkedin_links",
+sheet_entries = sa.Table(
+    "sheet_entries",
     metadata,
     id_column(),
-    sa.Column("url", Text, nullable=False),
+    sa.Column("url", Text, comment="Null for a row with no LinkedIn link."),
     sa.Column(
-        "url_canonical",
+        "url_canonical", sa.Text(collation="C"), sa.Computed(CANONICAL_URL_SQL, persisted=True)
+    ),
+    sa.Column(
+        "key",
         sa.Text(collation="C"),
-        sa.Computed(CANONICAL_URL_SQL, persisted=True),
+        sa.Computed(ENTRY_KEY_SQL, persisted=True),
         nullable=False,
         unique=True,
     ),
@@ -139,9 +148,39 @@ linkedin_links = sa.Table(
     sa.Column("extracted_at", Timestamp, nullable=False, comment="When a sheet last showed it."),
     reference("company_id", "companies", nullable=True, index=True),
     sa.Column("no_company_reason", Text),
-    comment="One row per LinkedIn object, however often and in whatever form it was pasted.",
+    sa.Column("present_source", Text, comment="With tab and row: where it stands, or last stood."),
+    sa.Column("present_tab", Text),
+    sa.Column("present_row", sa.Integer),
+    sa.Column("removed_at", Timestamp, comment="When the last of its rows was deleted."),
+    sa.Column("typed_company", Text, comment="A person's name or website, if its row has neither."),
+    sa.Index(
+        "sheet_entries_removed_rows_idx",
+        "present_row",
+        postgresql_where=sa.text("url IS NULL AND removed_at IS NOT NULL"),
+    ),
+    comment="One row per LinkedIn object, and per name and website in a row that has no link.",
     # Every read updates every link. With room on its page, an update touches no index.
     postgresql_with={"fillfactor": 45},
+)
+
+# A row with no link counts only while it is there. A link is history, and counts for good.
+IS_LISTED = sheet_entries.c.url.is_not(None) | sheet_entries.c.removed_at.is_(None)
+
+_LINK_COLUMNS = """
+    id url url_canonical identity classification status company_hint company website company_slug
+    title notes source tab row month first_seen_at extracted_at company_id no_company_reason
+    job_hint country_hint
+"""
+# A view, and so no part of the metadata that is backed up and compared.
+linkedin_links = sa.Table(
+    "linkedin_links",
+    sa.MetaData(),
+    *(
+        sa.Column(each.name, each.type, primary_key=each.primary_key, comment=each.comment)
+        for each in sheet_entries.c[*_LINK_COLUMNS.split()]
+    ),
+    sa.ForeignKeyConstraint(["company_id"], [companies.c.id]),
+    comment="One row per LinkedIn object, however often and in whatever form it was pasted.",
 )
 
 link_sightings = sa.Table(
@@ -162,14 +201,21 @@ link_sightings = sa.Table(
     *_row_facts(),
     sa.Column("first_seen_at", Timestamp, nullable=False),
     sa.Column("removed_at", Timestamp, comment="When a read first missed it."),
-    comment="One row per row in which a link stands, or once stood.",
+    comment="One row per row in which a sheet entry stands, or once stood.",
 )
 
 revised_links = sa.Table(
     "revised_links",
     metadata,
     _link_id(),
-    comment="One row per queued link whose company must be looked at again.",
+    sa.Column(
+        "is_reworded",
+        sa.Boolean,
+        nullable=False,
+        server_default="true",
+        comment="It may now mean another company.",
+    ),
+    comment="One row per queued entry whose company must be looked at again.",
 )
 
 link_events = sa.Table(

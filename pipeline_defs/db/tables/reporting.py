@@ -69,6 +69,7 @@ alert_rules = sa.Table(
     reference("item_id", "tracked_items", ondelete="CASCADE", nullable=True),
     sa.Column("delivery", one_of(Delivery), nullable=False),
     sa.Column("created_at", Timestamp, nullable=False),
+    sa.Column("merged_from_id", sa.BigInteger, comment="The merged company that it was set for."),
     comment="One row per kind of event that someone wants to hear of.",
 )
 

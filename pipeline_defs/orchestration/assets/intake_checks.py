@@ -22,7 +22,7 @@ def sources_are_readable(postgres: PostgresResource) -> dg.AssetCheckResult:
 @dg.asset_check(asset="raw_sheet_rows")
 @retry_only_faults
 def rows_hold_links(postgres: PostgresResource) -> dg.AssetCheckResult:
-    """Each month that has rows has a LinkedIn link. A CSV export drops links behind text."""
+    """Each month that has rows has a LinkedIn link, a website or a company's name."""
     linkless = audits.months_without_links(postgres.database(), postgres.settings())
     return _result(linkless, dg.AssetCheckSeverity.WARN)
 

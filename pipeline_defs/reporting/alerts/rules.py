@@ -70,7 +70,8 @@ def list_rules(conn: sa.Connection) -> list[Rule]:
     """The stored rules, oldest first."""
     subject = sa.func.coalesce(companies.c.name, tracked_items.c.title, tracked_items.c.url)
     rows = conn.execute(
-        sa.select(alert_rules, subject.label("subject"))
+        sa.select(*(each for each in alert_rules.c if each.name in Rule.__annotations__))
+        .add_columns(subject.label("subject"))
         .outerjoin(companies, companies.c.id == alert_rules.c.company_id)
         .outerjoin(tracked_items, tracked_items.c.id == alert_rules.c.item_id)
         .order_by(alert_rules.c.id)

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipeline_defs.db.tables.catalog import ItemState, pages, tracked_items
-from pipeline_defs.db.tables.companies import companies
+from pipeline_defs.db.tables.companies import IS_ACTIVE, companies
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.reporting import NewsKind, briefed_news
 from pipeline_defs.db.tables.tracking import price_changes
@@ -40,9 +40,13 @@ def outdated_companies(now: datetime) -> sa.Select[*tuple[Any, ...]]:
     )
     # The oldest news first, so that a busy company cannot keep the others waiting.
     minute = sa.extract("epoch", sa.func.min(in_one_only.c.happened_at)) / 60
-    return sa.select(
-        in_one_only.c.company_id.label("key"), sa.cast(minute, sa.Integer).label("priority")
-    ).group_by(in_one_only.c.company_id)
+    return (
+        sa.select(
+            in_one_only.c.company_id.label("key"), sa.cast(minute, sa.Integer).label("priority")
+        )
+        .where(in_one_only.c.company_id.in_(sa.select(companies.c.id).where(IS_ACTIVE)))
+        .group_by(in_one_only.c.company_id)
+    )
 
 
 def _links(since: datetime) -> sa.Select[*tuple[Any, ...]]:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.clients.gemini.errors import ModelError, ModelFaultError, ModelWaitError
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.tables.companies import companies
+from pipeline_defs.db.tables.companies import IS_ACTIVE, companies
 from pipeline_defs.db.tables.model import Purpose
 from pipeline_defs.db.tables.reporting import BriefMethod, briefed_news, company_briefs
 from pipeline_defs.reporting.briefs import drafts
@@ -56,7 +56,7 @@ class _Writer(Handler[Dossier]):
         # A run that looked for news just as a brief was committed queues its company again.
         outdated = outdated_companies(self.db.now()).subquery()
         wanted = sa.select(outdated.c.key).where(outdated.c.key.in_(keys))
-        rows = conn.execute(sa.select(companies).where(companies.c.id.in_(wanted))).all()
+        rows = conn.execute(sa.select(companies).where(companies.c.id.in_(wanted), IS_ACTIVE)).all()
         return {row.id: gather(conn, row.id, row.name, self.db.now(), self.zone) for row in rows}
 
     async def handle(self, item: Item, subject: Dossier) -> Result:

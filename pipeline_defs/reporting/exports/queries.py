@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from pipeline_defs.db.tables.base import Timestamp
 from pipeline_defs.db.tables.catalog import ItemState, pages, tracked_items
-from pipeline_defs.db.tables.companies import companies, domains
+from pipeline_defs.db.tables.companies import IS_ACTIVE, CompanyState, companies, domains
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.tracking import price_changes, scheduler_runs
 from pipeline_defs.reporting import prices
@@ -33,15 +33,19 @@ def export_query(kind: ExportKind, next_check_at: datetime | None) -> sa.Select[
 def _links() -> sa.Select[Any]:
     """`company` and `website` are the row's own words, as `inspect sheet` gives them."""
     link = link_outcomes().c
-    return sa.select(
-        *link["url", "identity", "classification", "company_hint"],
-        link.row_company.label("company"),
-        link.row_website.label("website"),
-        *link["tab", "row", "status", "month", "outcome", "reason", "mend"],
-        link.company.label("matched_company"),
-        link.website.label("matched_website"),
-        *link["source", "first_seen_at"],
-    ).order_by(link.link_id)
+    return (
+        sa.select(
+            *link["url", "identity", "classification", "company_hint"],
+            link.row_company.label("company"),
+            link.row_website.label("website"),
+            *link["tab", "row", "status", "month", "outcome", "reason", "mend"],
+            link.company.label("matched_company"),
+            link.website.label("matched_website"),
+            *link["source", "first_seen_at"],
+        )
+        .where(link.url.is_not(None))
+        .order_by(link.link_id)
+    )
 
 
 def _companies() -> sa.Select[Any]:
@@ -59,10 +63,15 @@ def _companies() -> sa.Select[Any]:
             links.scalar_subquery().label("links"),
             items.scalar_subquery().label("active_items"),
             *domains.c["description", "language", "platform"],
-            company.created_at,
+            *company["created_at", "id"],
+            sa.func.nullif(sa.func.array_to_string(company.groups, ", "), "", type_=sa.Text).label(
+                "group"
+            ),
+            (~IS_ACTIVE).label("archived"),
         )
         .join_from(companies, found, found.c.company_id == company.id)
         .outerjoin(domains, domains.c.id == company.domain_id)
+        .where(company.state != CompanyState.MERGED)
         .order_by(sa.func.lower(company.name), company.id)
     )
 

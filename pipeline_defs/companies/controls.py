@@ -1,0 +1,130 @@
+"""What a person does to a company: add, rename, archive, bring back, merge and undo a merge."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from pipeline_defs.companies import registry, review
+from pipeline_defs.companies.mentions import name_or_website
+from pipeline_defs.companies.names import MAX_NAME_LENGTH, name_key
+from pipeline_defs.companies.namesakes import reconsider_namesakes_of
+from pipeline_defs.companies.refreshing import refresh
+from pipeline_defs.companies.resolution import resolve
+from pipeline_defs.db.tables.companies import (
+    IS_ACTIVE,
+    CompanyState,
+    WebsiteStatus,
+    companies,
+    company_merges,
+    domains,
+)
+from pipeline_defs.db.tables.intake import sheet_entries
+from pipeline_defs.errors import InputError
+from pipeline_defs.sites import site_of
+
+
+def add_company(conn: sa.Connection, name: str | None, website: str | None, now: datetime) -> int:
+    """Adds a company by its name, its website or both. A known one is brought back instead."""
+    url = review.checked_website(website) if website else None
+    name = _checked_name(name or "") if name is not None or not url else None
+    registry.lock(conn)
+    domain_id = registry.ensure_domain(conn, url, now) if url else None
+    company_id = registry.owner_of(conn, domain_id) if domain_id else None
+    if company_id is None and name:
+        company_id = _namesake(conn, name, needs_no_website=bool(url))
+    if company_id is None:
+        company_id = registry.create_company(conn, name or site_of(url or ""), now)
+        registry.update_company(conn, company_id, is_renamed=bool(name))
+    if domain_id:
+        registry.set_website(conn, company_id, domain_id, WebsiteStatus.CHOSEN)
+    restore_company(conn, company_id, now)
+    return company_id
+
+
+def _namesake(conn: sa.Connection, name: str, *, needs_no_website: bool) -> int | None:
+    named = sa.select(companies.c.id).where(companies.c.name_key == name_key(name))
+    if needs_no_website:
+        named = named.where(companies.c.domain_id.is_(None), IS_ACTIVE)
+    company_id = conn.scalar(named.order_by(IS_ACTIVE.desc(), companies.c.id).limit(1))
+    return registry.survivor(conn, company_id) if company_id else None
+
+
+def _checked_name(text: str) -> str:
+    name = " ".join(text.split())
+    if len(name) > MAX_NAME_LENGTH:
+        raise InputError(f"A company's name may have {MAX_NAME_LENGTH} characters.")
+    if not name_key(name) or not name.isprintable():
+        raise InputError(f"{name!r} is not a company's name.")
+    if "://" in name:
+        raise InputError(f"{name!r} is an address. Give the company's name, or its website.")
+    return name
+
+
+def rename_company(conn: sa.Connection, company_id: int, text: str) -> None:
+    """No row renames it afterwards, and rows with its earlier name still mean it."""
+    name = _checked_name(text)
+    company = registry.lock_for_change(conn, company_id)
+    registry.update_company(conn, company_id, name=name, name_key=name_key(name), is_renamed=True)
+    if company.domain_id is None and name_key(name) != company.name_key:
+        registry.start_search(conn, company_id)
+
+
+def archive_company(conn: sa.Connection, company_id: int) -> None:
+    """Stops its checks and takes it out of current views, whatever its rows say."""
+    registry.set_state(conn, registry.lock_for_change(conn, company_id), CompanyState.ARCHIVED)
+
+
+def restore_company(conn: sa.Connection, company_id: int, now: datetime) -> None:
+    """Checks it again, and keeps it whether or not a row names it."""
+    company = registry.lock_for_change(conn, company_id)
+    has_rows = sa.exists().where(
+        sheet_entries.c.company_id == company_id, sheet_entries.c.removed_at.is_(None)
+    )
+    registry.update_company(conn, company_id, is_added=companies.c.is_added | ~has_rows)
+    registry.set_state(conn, company, CompanyState.ACTIVE)
+    refresh(conn, company_id, now)
+
+
+def merge_companies(conn: sa.Connection, company_id: int, into: int, now: datetime) -> None:
+    """The other company keeps its name, and its website if it has one."""
+    company, other = (registry.lock_for_change(conn, each) for each in (company_id, into))
+    if company_id == into:
+        raise InputError("A company cannot be merged into itself.")
+    if other.state is CompanyState.ARCHIVED:
+        raise InputError(f"{other.name} is archived. Bring it back first.")
+    registry.merge(conn, company_id, into, by_person=True)
+    if company.domain_id and other.domain_id is None:
+        registry.set_website(conn, into, company.domain_id, WebsiteStatus.CHOSEN)
+    refresh(conn, into, now)
+    reconsider_namesakes_of(conn, into, now)
+
+
+def undo_merge(conn: sa.Connection, company_id: int, now: datetime) -> None:
+    registry.lock(conn)
+    merge = conn.execute(company_merges.select().filter_by(company_id=company_id)).first()
+    if merge is None:
+        raise InputError(f"Company {company_id} is not merged into another.")
+    whole = registry.unmerge(conn, company_id)
+    shared = sa.select(domains.c.url).join_from(companies, domains).where(companies.c.id == whole)
+    # Or the next search would merge them again.
+    if not merge.by_person and (url := conn.scalar(shared)):
+        review.rule_out(conn, company_id, url, now)
+    for each in (whole, company_id):
+        refresh(conn, each, now)
+    reconsider_namesakes_of(conn, whole, now)
+
+
+def name_company_of(conn: sa.Connection, link_id: int, text: str, now: datetime) -> int:
+    """Gives a link whose row names no company a name or a website. Returns that company."""
+    name, url = name_or_website(text)
+    typed = review.checked_website(url) if url else _checked_name(name or "")
+    registry.lock(conn)
+    is_it = sheet_entries.c.id == link_id
+    unnamed = sheet_entries.update().where(is_it, sheet_entries.c.company_id.is_(None))
+    entry = conn.execute(unnamed.values(typed_company=typed).returning(sheet_entries)).first()
+    if entry:
+        resolve(conn, entry, now)
+    company_id = entry and conn.scalar(sa.select(sheet_entries.c.company_id).where(is_it))
+    if not company_id:
+        raise InputError(f"There is no link {link_id} that lacks a company.")
+    return int(company_id)
