@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.companies import DomainStatus, domains, listed_pages
-from pipeline_defs.sites import site_of, website_url
+from pipeline_defs.db.tables.fetching import item_aliases
+from pipeline_defs.sites import site_of, spellings_of, website_url
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue
 
@@ -54,15 +54,12 @@ def _ensure_item(
     conn: sa.Connection, domain_id: int, url: str, now: datetime
 ) -> sa.Row[*tuple[object, ...]]:
     """A known spelling of the URL is kept, so that one page never has two histories."""
-    known = conn.scalars(sa.select(_item.url).where(_item.domain_id == domain_id))
-    url = next((each for each in known.all() if _page(each) == _page(url)), url)
+    spellings = spellings_of(url)
+    moved_from = sa.select(item_aliases.c.item_id).where(item_aliases.c.url.in_(spellings))
+    is_it = (_item.domain_id == domain_id) & (_item.url.in_(spellings) | _item.id.in_(moved_from))
+    url = conn.scalar(sa.select(_item.url).where(is_it).order_by(_item.state)) or url
     new = insert(tracked_items).values(
         domain_id=domain_id, url=url, kind=ItemKind.PRICING, state=ItemState.RETIRED, created_at=now
     )
     conn.execute(new.on_conflict_do_nothing())
     return conn.execute(tracked_items.select().where(_item.url == url)).one()
-
-
-def _page(url: str) -> tuple[str, str, str]:
-    parts = urlsplit(url)
-    return site_of(url), parts.path.rstrip("/"), parts.query

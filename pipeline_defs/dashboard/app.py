@@ -14,8 +14,8 @@ from pipeline_defs.dashboard.backend import Backend
 from pipeline_defs.dashboard.guard import Guard
 from pipeline_defs.dashboard.notices import remember_form
 from pipeline_defs.dashboard.pages import alerts as alert_pages
+from pipeline_defs.dashboard.pages import attention, downloads, overview, reference, session, sheets
 from pipeline_defs.dashboard.pages import companies as company_pages
-from pipeline_defs.dashboard.pages import downloads, overview, reference, session, sheets
 from pipeline_defs.dashboard.pages import items as item_pages
 from pipeline_defs.dashboard.pages import sites as site_pages
 from pipeline_defs.dashboard.problems import Problem, handle_problems
@@ -54,6 +54,7 @@ def create_app(settings: Settings, db: Database, scheduler: Scheduler, host: str
         overview,
         item_pages,
         company_pages,
+        attention,
         alert_pages,
         downloads,
         reference,

@@ -13,6 +13,7 @@ from starlette.responses import HTMLResponse
 from pipeline_defs.dashboard import charts, formats, wording
 from pipeline_defs.dashboard.backend import backend_of
 from pipeline_defs.dashboard.notices import NOTICE_COOKIE, Notice, waiting_notice
+from pipeline_defs.reporting.outcomes import Mend
 
 
 def render(
@@ -80,6 +81,7 @@ def _templates() -> jinja2.Environment:
         tone=wording.tone,
     )
     templates.globals.update(
+        Mend=Mend,
         page_name=wording.page_name,
         percent_change=formats.percent_change,
         sparkline=charts.sparkline,

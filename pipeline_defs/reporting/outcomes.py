@@ -51,18 +51,34 @@ class Step(StrEnum):
     PRICES = "prices"
 
 
-_RETRY = "Retry the work under Needs attention."
-_ADD_PAGE = "If the site has a page with prices, add it under Needs attention."
+class Mend(StrEnum):
+    """What a person can do. The dashboard has a form for each that it can carry out."""
+
+    NAME_COMPANY = "Fill the row's Company or Website column."
+    SET_WEBSITE = "Fill the row's Website column, or set the site under Needs attention."
+    CONFIRM_WEBSITE = "Confirm or correct the website under Needs attention."
+    CORRECT_WEBSITE = "Correct the website if it is wrong. Otherwise it is tried again later."
+    ASK_TO_ADMIT = "Ask the site's owner to admit Pricetrail, which evades no bot wall."
+    ASK_TO_ALLOW = "Ask the site's owner to allow Pricetrail in robots.txt."
+    ADD_PAGE = "If the site has a page with prices, add it under Needs attention."
+    SET_UP_BROWSER = (
+        "Set up Chromium where Pricetrail runs, or enter the prices on the item's page."
+    )
+    RESUME = "Resume one of the site's pages under Tracked items."
+    RETRY = "Retry the work under Needs attention."
+    RESTORE = "Bring it back on its page."
+
+
 _MENDS = {
-    Outcome.NO_COMPANY: "Fill the row's Company or Website column.",
-    Outcome.NO_WEBSITE: "Fill the row's Website column, or set the site under Needs attention.",
-    Outcome.NEEDS_REVIEW: "Confirm or correct the website under Needs attention.",
-    Outcome.UNREACHABLE: "Correct the website if it is wrong. Otherwise it is tried again later.",
-    Outcome.BLOCKED: "Ask the site's owner to admit Pricetrail, which evades no bot wall.",
-    Outcome.DISALLOWED: "Ask the site's owner to allow Pricetrail in robots.txt.",
-    Outcome.ARCHIVED: "Bring it back on its page.",
-    Outcome.NO_PAGES: _ADD_PAGE,
-    Outcome.NO_PRICES: _ADD_PAGE,
+    Outcome.NO_COMPANY: Mend.NAME_COMPANY,
+    Outcome.NO_WEBSITE: Mend.SET_WEBSITE,
+    Outcome.NEEDS_REVIEW: Mend.CONFIRM_WEBSITE,
+    Outcome.UNREACHABLE: Mend.CORRECT_WEBSITE,
+    Outcome.BLOCKED: Mend.ASK_TO_ADMIT,
+    Outcome.DISALLOWED: Mend.ASK_TO_ALLOW,
+    Outcome.ARCHIVED: Mend.RESTORE,
+    Outcome.NO_PAGES: Mend.ADD_PAGE,
+    Outcome.NO_PRICES: Mend.ADD_PAGE,
 }
 
 
@@ -89,11 +105,14 @@ class _Rule:
         return sa.func.concat(sa.func.coalesce(detail, self.reason), ".")
 
     def mend(self) -> sa.ColumnElement[Any]:
-        return sa.literal(self.own_mend or _MENDS.get(self.outcome), sa.Text)
+        mend = self.own_mend or _MENDS.get(self.outcome)
+        return sa.literal(mend and str(mend), sa.Text)
 
 
 def _dead(when: sa.ColumnElement[bool], work: Work, outcome: Outcome, what: str) -> _Rule:
-    return _Rule(when & work.is_dead(), outcome, f"{what} failed five times:", work.error(), _RETRY)
+    return _Rule(
+        when & work.is_dead(), outcome, f"{what} failed five times:", work.error(), Mend.RETRY
+    )
 
 
 def _verdict(rules: Sequence[_Rule], otherwise: sa.Subquery | None = None) -> list[sa.Label[Any]]:
@@ -147,13 +166,13 @@ def _page_rules(best: sa.Subquery) -> list[_Rule]:
             Outcome.NO_PRICES,
             "A price check failed five times:",
             CHECKS.error(),
-            _RETRY,
+            Mend.RETRY,
         ),
         rule(
             Standing.NEEDS_JS,
             Outcome.NO_PRICES,
             "The prices appear only in a browser",
-            "Run `pricetrail doctor`, which says what the browser needs.",
+            Mend.SET_UP_BROWSER,
         ),
         rule(Standing.NO_PRICE, Outcome.NO_PRICES, "No tracked page shows a price"),
         rule(Standing.BLOCKED, Outcome.BLOCKED, "The site refuses requests for its pages"),
@@ -164,7 +183,7 @@ def _page_rules(best: sa.Subquery) -> list[_Rule]:
             Standing.SET_ASIDE,
             Outcome.NO_PRICES,
             "No page is being checked",
-            "Resume one of the site's pages under Tracked items.",
+            Mend.RESUME,
         ),
     ]
 

@@ -194,7 +194,7 @@ def test_a_website_is_set_rejected_and_confirmed(page, site, worker, find, db):
     page.goto("/attention")
     expect(row(page, "No company")).to_contain_text("no company in its address")
     page.get_by_label("Website of Tidewren").fill(site.url())
-    press(page, "Set website")
+    press(page.locator("#websites"), "Set website")
     expect(page.locator("#websites")).to_contain_text("No website is in doubt")
     run_stages(worker)
     company = find("companies", q="tidewren")

@@ -1,15 +1,18 @@
 """Links, the companies behind them, and those companies' websites."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from pipeline_defs.companies import review
+from pipeline_defs.catalog.controls import track_page
+from pipeline_defs.companies import controls, registry, review
 from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.queries import companies, links, timeline
 from pipeline_defs.dashboard.queries.alerts import Brief, latest_brief
 from pipeline_defs.dashboard.queries.history import Offer, list_plans
 from pipeline_defs.dashboard.queries.records import Body, Id, Page, Paging, Record
+from pipeline_defs.errors import InputError
 
 router = APIRouter(prefix="/api", tags=["Links and companies"])
 
@@ -20,10 +23,38 @@ class CompanyDetail(companies.Company):
     """The latest."""
     plans: list[Offer]
     """What its pricing pages offer at present. Its products are among the tracked items."""
+    merged_into: companies.Related | None
+    merged_from: list[companies.Related]
+    former_sites: list[str]
+    """Sites that its rows no longer give. Their history is kept, and returns with them."""
+
+
+class NewCompany(Body):
+    name: str | None = None
+    website: str | None = None
+    """Without it, the website is searched for."""
+
+
+class Name(Body):
+    name: str
+
+
+class Merger(Body):
+    into: Id
+
+
+class NewPage(Body):
+    url: str
+
+
+class NameOrWebsite(Body):
+    company: str
 
 
 class Website(Body):
     website: str
+    merge: bool = True
+    """If another company has that site: whether to merge into it, or to refuse."""
 
 
 class Rejected(Body):
@@ -59,6 +90,9 @@ def get_company(backend: Served, company_id: Id) -> CompanyDetail:
             leads=companies.leads_of(conn, company_id),
             brief=latest_brief(conn, company_id, backend.db.now(), backend.settings),
             plans=list_plans(conn, company_id),
+            merged_into=companies.merged_into(conn, company_id),
+            merged_from=companies.merged_from(conn, company_id),
+            former_sites=companies.former_sites(conn, company_id),
         )
 
 
@@ -83,7 +117,9 @@ def choose_website(backend: Served, company_id: Id, chosen: Website) -> Decided:
     """Confirms or corrects a company's website. No later scan overrides it."""
     with backend.db.begin() as conn:
         companies.company_name(conn, company_id)
-        kept = review.choose_website(conn, company_id, chosen.website, backend.db.now(), merge=True)
+        kept = review.choose_website(
+            conn, company_id, chosen.website, backend.db.now(), merge=chosen.merge
+        )
     return Decided(company_id=kept)
 
 
@@ -93,4 +129,74 @@ def reject_website(backend: Served, company_id: Id, rejected: Rejected) -> Decid
     with backend.db.begin() as conn:
         companies.company_name(conn, company_id)
         review.reject_website(conn, company_id, backend.db.now(), rejected.site)
+    return Decided(company_id=company_id)
+
+
+@router.post("/companies")
+def add_company(backend: Served, new: NewCompany) -> Decided:
+    """Adds a company by its name, its website or both. Doing so twice changes nothing."""
+    if new.name is None and new.website is None:
+        raise InputError("Give the company's name, its website or both.")
+    added = backend.db.transact(controls.add_company, new.name, new.website, backend.db.now())
+    return Decided(company_id=added)
+
+
+@router.post("/companies/{company_id}/name")
+def rename_company(backend: Served, company_id: Id, new: Name) -> Decided:
+    """Renames a company. No row renames it afterwards."""
+    return _change(backend, controls.rename_company, company_id, new.name)
+
+
+@router.post("/companies/{company_id}/archive")
+def archive_company(backend: Served, company_id: Id) -> Decided:
+    """Stops a company's checks, and takes it out of current views. Nothing is deleted."""
+    return _change(backend, controls.archive_company, company_id)
+
+
+@router.post("/companies/{company_id}/restore")
+def restore_company(backend: Served, company_id: Id) -> Decided:
+    """Brings an archived company back."""
+    return _change(backend, controls.restore_company, company_id, backend.db.now())
+
+
+@router.post("/companies/{company_id}/merge")
+def merge_company(backend: Served, company_id: Id, merger: Merger) -> Decided:
+    """Merges a company into another, which gets its rows and alert rules."""
+    _change(backend, controls.merge_companies, company_id, merger.into, backend.db.now())
+    return Decided(company_id=merger.into)
+
+
+@router.post("/companies/{company_id}/unmerge")
+def undo_merge(backend: Served, company_id: Id) -> Decided:
+    """Gives a merged company back its rows, alert rules and website."""
+    return _change(backend, controls.undo_merge, company_id, backend.db.now())
+
+
+@router.post("/companies/{company_id}/pages")
+def add_page(backend: Served, company_id: Id, new: NewPage) -> Decided:
+    """Pins a page as one of the company's, whichever host it is on."""
+    with backend.db.begin() as conn:
+        name = companies.company_name(conn, company_id)
+        domain_id = registry.lock_for_change(conn, company_id).domain_id
+        if domain_id is None:
+            raise InputError(f"{name} has no website yet. Set that first.")
+        track_page(conn, domain_id, new.url, backend.db.now())
+    return Decided(company_id=company_id)
+
+
+@router.post("/links/{link_id}/company")
+def name_company(backend: Served, link_id: Id, named: NameOrWebsite) -> Decided:
+    """Gives a link a company's name or website, for as long as its row has neither."""
+    now = backend.db.now()
+    return Decided(
+        company_id=backend.db.transact(controls.name_company_of, link_id, named.company, now)
+    )
+
+
+def _change(
+    backend: Served, change: Callable[..., None], company_id: int, *arguments: object
+) -> Decided:
+    with backend.db.begin() as conn:
+        companies.company_name(conn, company_id)
+        change(conn, company_id, *arguments)
     return Decided(company_id=company_id)

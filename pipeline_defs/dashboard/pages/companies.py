@@ -1,22 +1,20 @@
-"""Links, companies, and what needs a person's attention."""
+"""The pages of links and companies, and the forms that change a company."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import Field
 
+from pipeline_defs.companies.mentions import name_or_website
+from pipeline_defs.companies.review import WebsiteTakenError
 from pipeline_defs.dashboard.api import companies as api
-from pipeline_defs.dashboard.api import operations, sites
 from pipeline_defs.dashboard.api.items import list_items
 from pipeline_defs.dashboard.backend import Served
-from pipeline_defs.dashboard.formats import count
 from pipeline_defs.dashboard.notices import Notice, go_back, go_to
-from pipeline_defs.dashboard.queries.companies import CompanyFilter
+from pipeline_defs.dashboard.queries.companies import CompanyFilter, list_groups
 from pipeline_defs.dashboard.queries.items import ItemFilter, ItemSort
 from pipeline_defs.dashboard.queries.links import LinkFilter
-from pipeline_defs.dashboard.queries.operations import list_sources
-from pipeline_defs.dashboard.queries.records import Id, Input, PageNumber, Paging
-from pipeline_defs.dashboard.queries.sites import OutageFilter
+from pipeline_defs.dashboard.queries.records import Id, Input
 from pipeline_defs.dashboard.queries.timeline import TimelineFilter
 from pipeline_defs.dashboard.rendering import render
 from pipeline_defs.db.tables.catalog import ItemKind
@@ -26,19 +24,16 @@ from pipeline_defs.reporting.outcomes import Outcome
 router = APIRouter()
 
 _PRODUCTS_SHOWN = 10
-_ROWS_PER_SECTION = 10
+_MATCHES_SHOWN = 20
 
 
 class _CompanyView(TimelineFilter):
     per_page: int = Field(default=25, ge=1, le=500)
 
 
-class _AttentionView(Input):
-    links_page: PageNumber = 1
-    websites_page: PageNumber = 1
-    dead_page: PageNumber = 1
-    outages_page: PageNumber = 1
-    holds_page: PageNumber = 1
+class _MergeView(Input):
+    into: Id | None = None
+    q: str | None = Field(default=None, max_length=2048)
 
 
 @router.get("/links")
@@ -46,7 +41,7 @@ def links(request: Request, backend: Served, wanted: Annotated[LinkFilter, Query
     return render(
         request,
         "links.html",
-        links=api.list_links(backend, wanted),
+        links=api.list_links(backend, wanted.model_copy(update={"with_rows": True})),
         wanted=wanted,
         step_labels=STEP_LABELS,
         outcomes=Outcome,
@@ -58,7 +53,8 @@ def companies(
     request: Request, backend: Served, wanted: Annotated[CompanyFilter, Query()]
 ) -> Response:
     found = api.list_companies(backend, wanted)
-    return render(request, "companies.html", companies=found, wanted=wanted)
+    groups = backend.db.transact(list_groups)
+    return render(request, "companies.html", companies=found, groups=groups, wanted=wanted)
 
 
 @router.get("/companies/{company_id}")
@@ -78,14 +74,22 @@ def company(
     )
 
 
+@router.post("/companies")
+def add_company(backend: Served, typed: Annotated[api.NameOrWebsite, Form()]) -> Response:
+    name, website = name_or_website(typed.company)
+    added = api.add_company(backend, api.NewCompany(name=name, website=website)).company_id
+    return go_to(f"/companies/{added}", Notice("The company is tracked."))
+
+
 @router.post("/companies/{company_id}/website")
 def choose_website(
     request: Request, backend: Served, company_id: Id, chosen: Annotated[api.Website, Form()]
 ) -> Response:
-    kept = api.choose_website(backend, company_id, chosen).company_id
-    if kept != company_id:
-        text = "Another company had that website, so the two are now one."
-        return go_to(f"/companies/{kept}", Notice(text))
+    try:
+        api.choose_website(backend, company_id, api.Website(website=chosen.website, merge=False))
+    except WebsiteTakenError as taken:
+        asking = f"/companies/{company_id}/merge?into={taken.owner_id}"
+        return go_to(asking, Notice(f"{taken} Nothing has been changed yet."))
     return go_back(request, Notice("The website is set, and no later scan will change it."))
 
 
@@ -93,38 +97,60 @@ def choose_website(
 def reject_website(
     request: Request, backend: Served, company_id: Id, rejected: Annotated[api.Rejected, Form()]
 ) -> Response:
-    kept = api.reject_website(backend, company_id, rejected).company_id
-    notice = Notice("That site will not be taken for this company's again.")
-    return go_back(request, notice) if kept == company_id else go_to(f"/companies/{kept}", notice)
+    api.reject_website(backend, company_id, rejected)
+    return go_back(request, Notice("That site will not be taken for this company's again."))
 
 
-@router.get("/attention")
-def attention(
-    request: Request, backend: Served, wanted: Annotated[_AttentionView, Query()]
+@router.post("/companies/{company_id}/name")
+def rename(
+    request: Request, backend: Served, company_id: Id, new: Annotated[api.Name, Form()]
 ) -> Response:
-    size = _ROWS_PER_SECTION
-    stopped = LinkFilter(outcome="stopped", page=wanted.links_page, per_page=size)
+    api.rename_company(backend, company_id, new)
+    return go_back(request, Notice("The company is renamed, and no row will change its name."))
+
+
+@router.post("/companies/{company_id}/archive")
+def archive(request: Request, backend: Served, company_id: Id) -> Response:
+    api.archive_company(backend, company_id)
+    return go_back(request, Notice("The company is archived. Its history is kept."))
+
+
+@router.post("/companies/{company_id}/restore")
+def restore(request: Request, backend: Served, company_id: Id) -> Response:
+    api.restore_company(backend, company_id)
+    return go_back(request, Notice("The company is checked again."))
+
+
+@router.post("/companies/{company_id}/pages")
+def add_page(
+    request: Request, backend: Served, company_id: Id, new: Annotated[api.NewPage, Form()]
+) -> Response:
+    api.add_page(backend, company_id, new)
+    return go_back(request, Notice("The page is tracked, and will be checked shortly."))
+
+
+@router.get("/companies/{company_id}/merge")
+def ask_to_merge(
+    request: Request, backend: Served, company_id: Id, wanted: Annotated[_MergeView, Query()]
+) -> Response:
+    matches = api.list_companies(backend, CompanyFilter(q=wanted.q, per_page=_MATCHES_SHOWN))
     return render(
         request,
-        "attention.html",
-        unread=[source for source in backend.db.transact(list_sources) if source.error],
-        links=api.list_links(backend, stopped),
-        reviews=api.list_reviews(backend, Paging(page=wanted.websites_page, per_page=size)),
-        dead=operations.list_dead_work(backend, Paging(page=wanted.dead_page, per_page=size)),
-        outages=sites.list_outages(backend, OutageFilter(only_long=True, page=wanted.outages_page)),
-        holds=sites.list_holds(backend, Paging(page=wanted.holds_page, per_page=size)),
+        "merge.html",
+        company=api.get_company(backend, company_id),
+        other=api.get_company(backend, wanted.into) if wanted.into else None,
+        matches=[each for each in matches.items if each.id != company_id],
+        wanted=wanted,
     )
 
 
-@router.post("/dead-work/retry")
-def retry_all(request: Request, backend: Served) -> Response:
-    return go_back(request, _retried(operations.retry_all(backend)))
+@router.post("/companies/{company_id}/merge")
+def merge(backend: Served, company_id: Id, merger: Annotated[api.Merger, Form()]) -> Response:
+    api.merge_company(backend, company_id, merger)
+    return go_to(f"/companies/{merger.into}", Notice("The two are now one. This page can undo it."))
 
 
-@router.post("/dead-work/{work_id}/retry")
-def retry_one(request: Request, backend: Served, work_id: Id) -> Response:
-    return go_back(request, _retried(operations.retry_one(backend, work_id)))
-
-
-def _retried(result: operations.Retried) -> Notice:
-    return Notice(f"Queued {count(result.retried, 'piece')} of work again.")
+@router.post("/companies/{company_id}/unmerge")
+def undo_merge(backend: Served, company_id: Id) -> Response:
+    api.undo_merge(backend, company_id)
+    return go_to(f"/companies/{company_id}", Notice("The merge is undone."))

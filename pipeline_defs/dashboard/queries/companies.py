@@ -5,39 +5,55 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic import Field
 
+from pipeline_defs.companies.registry import survivor
 from pipeline_defs.companies.review import list_leads
+from pipeline_defs.dashboard.queries.dismissals import EntryKind, is_dismissed
 from pipeline_defs.dashboard.queries.records import (
     Page,
     Paging,
     Record,
     count_rows,
     fetch,
+    fetch_page,
     found,
     page_of,
     rows_with_total,
     window,
 )
+from pipeline_defs.db.tables.base import Text
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.companies import (
+    IS_ACTIVE,
+    CompanyState,
     Decision,
     LeadMatch,
     LeadSource,
     WebsiteStatus,
     companies,
+    company_merges,
+    company_sites,
     deep_scans,
     domains,
 )
-from pipeline_defs.db.tables.intake import linkedin_links
+from pipeline_defs.db.tables.intake import linkedin_links, sheet_entries
 from pipeline_defs.reporting.outcomes import Outcome, company_outcomes
 
 _company = companies.c
 # In the order in which a person's word helps most.
 _IN_DOUBT = (WebsiteStatus.NEEDS_REVIEW, WebsiteStatus.MATCHED_BY_NAME, WebsiteStatus.NOT_FOUND)
 
+_HAS_ROW = sa.exists().where(
+    sheet_entries.c.company_id == _company.id, sheet_entries.c.removed_at.is_(None)
+)
+_LOST_ITS_ROWS = ~_company.is_added & ~_HAS_ROW
+
 
 class CompanyFilter(Paging):
     q: str | None = Field(default=None, max_length=2048)
     """Text that must stand in the name or the site."""
+    group: str | None = Field(default=None, max_length=2048)
+    archived: bool = False
+    """The archived companies, in place of the active ones."""
 
 
 class _Named(Record):
@@ -49,6 +65,11 @@ class _Named(Record):
 
 
 class Company(_Named):
+    state: CompanyState
+    """`unused`: its rows now name other companies, and it has no prices and nobody's work."""
+    groups: list[str]
+    lost_its_rows: bool
+    """No row names it any more, and nobody added it by hand."""
     description: str | None
     link_count: int
     item_count: int
@@ -56,6 +77,11 @@ class Company(_Named):
     outcome: Outcome
     reason: str | None
     mend: str | None
+
+
+class Related(Record):
+    id: int
+    name: str
 
 
 class Lead(Record):
@@ -79,6 +105,13 @@ class Review(_Named):
 
 def list_companies(conn: sa.Connection, wanted: CompanyFilter) -> Page[Company]:
     matches = sa.select(_company.id).order_by(sa.func.lower(_company.name), _company.id)
+    matches = matches.where(
+        _company.state.in_([CompanyState.ARCHIVED, CompanyState.UNUSED])
+        if wanted.archived
+        else IS_ACTIVE
+    )
+    if wanted.group:
+        matches = matches.where(sa.literal(wanted.group, Text) == sa.any_(_company.groups))
     if text := (wanted.q or "").strip():
         matches = matches.outerjoin(domains).where(
             _company.name.icontains(text, autoescape=True)
@@ -98,6 +131,38 @@ def company_name(conn: sa.Connection, company_id: int) -> str:
     return name
 
 
+def list_groups(conn: sa.Connection) -> list[str]:
+    groups = sa.select(sa.func.unnest(_company.groups)).where(IS_ACTIVE).distinct()
+    return sorted(conn.scalars(groups), key=str.casefold)
+
+
+def list_without_rows(conn: sa.Connection, paging: Paging) -> Page[Related]:
+    lost = sa.select(*_company["id", "name"]).where(
+        IS_ACTIVE, _LOST_ITS_ROWS, ~is_dismissed(EntryKind.COMPANY)
+    )
+    return fetch_page(conn, Related, lost.order_by(_company.id.desc()), paging)
+
+
+def merged_into(conn: sa.Connection, company_id: int) -> Related | None:
+    into = survivor(conn, company_id)
+    return None if into == company_id else Related(id=into, name=company_name(conn, into))
+
+
+def merged_from(conn: sa.Connection, company_id: int) -> list[Related]:
+    parts = sa.select(company_merges.c.company_id).filter_by(into_id=company_id)
+    return fetch(conn, Related, sa.select(companies).where(_company.id.in_(parts)))
+
+
+def former_sites(conn: sa.Connection, company_id: int) -> list[str]:
+    """Those that its rows once gave, that have a history, and that are no company's now."""
+    sites = sa.select(domains.c.site).where(
+        domains.c.site.in_(sa.select(company_sites.c.site).filter_by(company_id=company_id)),
+        sa.exists().where(tracked_items.c.domain_id == domains.c.id),
+        ~sa.exists().where(_company.domain_id == domains.c.id),
+    )
+    return list(conn.scalars(sites.order_by(domains.c.site)))
+
+
 def leads_of(conn: sa.Connection, company_id: int) -> list[Lead]:
     return [Lead.model_validate(lead) for lead in list_leads(conn, company_id)]
 
@@ -108,7 +173,8 @@ def list_reviews(conn: sa.Connection, paging: Paging) -> Page[Review]:
         sa.select(*_company["id", "name", "website_status"], deep_scans.c.reason)
         .add_columns(domains.c.site, domains.c.url.label("website"))
         .select_from(companies.outerjoin(domains).outerjoin(deep_scans))
-        .where(_company.website_status.in_(_IN_DOUBT))
+        .where(_company.website_status.in_(_IN_DOUBT), IS_ACTIVE, ~_LOST_ITS_ROWS)
+        .where(~is_dismissed(EntryKind.WEBSITE))
         .order_by(rank, _company.id.desc())
     )
     rows, total = rows_with_total(conn, in_doubt, paging)
@@ -128,7 +194,8 @@ def _details(conn: sa.Connection, chosen: sa.Select[*tuple[Any, ...]]) -> list[C
     )
     query = (
         sa.select(
-            *_company["id", "name", "website_status"],
+            *_company["id", "name", "website_status", "state", "groups"],
+            _LOST_ITS_ROWS.label("lost_its_rows"),
             *verdict["site", "website", "outcome", "reason", "mend"],
             domains.c.description,
             links.scalar_subquery().label("link_count"),

@@ -5,10 +5,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pipeline_defs.dashboard.queries.dismissals import EntryKind, is_dismissed
 from pipeline_defs.dashboard.queries.records import Page, Paging, Record, fetch, fetch_page
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies, domains
-from pipeline_defs.db.tables.intake import sheet_entries, sources
+from pipeline_defs.db.tables.intake import sheet_entries, sheet_reads, sources
 from pipeline_defs.db.tables.model import CallResult, Purpose, model_calls
 from pipeline_defs.db.tables.reporting import sheet_reports
 from pipeline_defs.db.tables.tracking import scheduler_runs
@@ -66,6 +67,8 @@ class Source(Record):
     last_read_at: datetime | None
     error: str | None
     """Why the last read failed."""
+    notices: list[str]
+    """What the last read skipped or doubted."""
     written_at: datetime | None
     write_error: str | None
 
@@ -103,7 +106,7 @@ def list_dead_work(conn: sa.Connection, paging: Paging, scheduler: Scheduler) ->
         *work["id", "stage", "attempts", "error", "finished_at"],
         sa.case(*subjects).label("subject"),
         _run_url(scheduler, work.run_id),
-    ).where(has_status(WorkStatus.DEAD))
+    ).where(has_status(WorkStatus.DEAD), ~is_dismissed(EntryKind.WORK))
     return fetch_page(conn, DeadWork, query.order_by(work.id.desc()), paging)
 
 
@@ -111,6 +114,17 @@ def list_sources(conn: sa.Connection) -> list[Source]:
     report = sheet_reports.c
     query = sa.select(sources, report.written_at, report.error.label("write_error"))
     return fetch(conn, Source, query.outerjoin(sheet_reports).order_by(sources.c.id))
+
+
+def list_troubled_sources(conn: sa.Connection) -> list[Source]:
+    """Those whose last read failed, or passed something over."""
+    is_in_use = sa.exists().where(sheet_reads.c.source == sources.c.location)
+    has_notices = (sa.func.jsonb_array_length(sources.c.notices) > 0) & is_in_use
+    troubled = sa.select(sources.c.id).where(
+        sources.c.error.is_not(None) | has_notices, ~is_dismissed(EntryKind.SOURCE)
+    )
+    ids = set(conn.scalars(troubled))
+    return [source for source in list_sources(conn) if source.id in ids]
 
 
 def list_model_calls(conn: sa.Connection, paging: Paging) -> Page[ModelCall]:

@@ -140,7 +140,7 @@ dismissals = sa.Table(
     "dismissals",
     metadata,
     sa.Column("kind", Text, primary_key=True),
-    sa.Column("key", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("key", Text, primary_key=True),
     sa.Column("state", Text, nullable=False, comment="The entry returns once this is different."),
     comment="One row per entry of Needs attention that a person has dismissed.",
 )

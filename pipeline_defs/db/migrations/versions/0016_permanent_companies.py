@@ -6,8 +6,8 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects import postgresql
 
-revision = "0015"
-down_revision = "0014"
+revision = "0016"
+down_revision = "0015"
 
 _LINKS_VIEW = """
     CREATE VIEW linkedin_links AS
@@ -192,7 +192,7 @@ def _create_tables() -> None:
     op.create_table(
         "dismissals",
         sa.Column("kind", sa.Text(), primary_key=True),
-        sa.Column("key", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("key", sa.Text(), primary_key=True),
         sa.Column(
             "state", sa.Text(), nullable=False, comment="The entry returns once this is different."
         ),
