@@ -4,11 +4,13 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from pipeline_defs.companies.home_page import career_links
 from pipeline_defs.extraction.document import parse_page
 
 _LONGEST_LINE = 300
+_MAX_TITLE_PARTS = 3
 _MAX_LINES = 20_000
 # Job boards keep their openings as JSON in the page, and so does JobPosting markup.
 _TITLE_IN_SCRIPT = re.compile(r'"(?:title|name|jobTitle)"\s*:\s*"((?:[^"\\]|\\.){1,300})"')
@@ -60,7 +62,8 @@ def _keys(lines: Iterable[str]) -> Iterator[str]:
     for line in map(str.strip, lines):
         if len(line) <= _LONGEST_LINE:
             yield _key(line)
-            yield from (_key(line[: divider.start()]) for divider in _DIVIDER.finditer(line))
+            for divider in islice(_DIVIDER.finditer(line), _MAX_TITLE_PARTS):
+                yield _key(line[: divider.start()])
 
 
 def _key(title: str) -> str:

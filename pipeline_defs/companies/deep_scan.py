@@ -95,10 +95,20 @@ def scan_companies(
 
 
 def enqueue_due(db: Database, settings: Settings) -> int:
-    """Queues the failed searches whose time has come, or that a new source of leads may help."""
-    scan = deep_scans.c
+    """Queues the failed searches whose time has come, or that a new source or job may help."""
+    scan, link = deep_scans.c, linkedin_links.c
+    # A job can tell competing sites apart, but only while it is still open.
+    has_new_job = (companies.c.website_status == WebsiteStatus.NEEDS_REVIEW) & sa.exists().where(
+        link.company_id == companies.c.id,
+        link.classification == Classification.JOB,
+        link.first_seen_at > scan.scanned_at,
+        sa.func.coalesce(link.job_hint, link.title).is_not(None),
+    )
     is_due = sa.or_(
-        scan.id.is_(None), scan.next_scan_at <= db.now(), scan.sources != _sources(settings)
+        scan.id.is_(None),
+        scan.next_scan_at <= db.now(),
+        scan.sources != _sources(settings),
+        has_new_job,
     )
     wanted = (
         sa.select(companies.c.id.label("key"))

@@ -129,8 +129,13 @@ def _owners(document: Document) -> Iterator[dict[str, Any]]:
     for block in document.json_ld:
         for root in _list(parse_json(block)):
             for node in [root, *_list(root.get("@graph"))] if isinstance(root, dict) else []:
-                if isinstance(node, dict) and _OWNER_TYPE.search(str(node.get("@type"))):
+                if _is_owner(node):
                     yield node
+                    yield from filter(_is_owner, _list(node.get("publisher")))
+
+
+def _is_owner(node: object) -> bool:
+    return isinstance(node, dict) and bool(_OWNER_TYPE.search(str(node.get("@type"))))
 
 
 def _anchors(document: Document, url: str) -> Iterator[_Anchor]:
@@ -157,12 +162,18 @@ def _join(base: str, href: object) -> str | None:
 
 
 def _career_links(anchors: list[_Anchor], home: str) -> tuple[str, ...]:
-    """Job boards first. A general job site is left out, since it lists other firms' jobs too."""
+    """Its job board first. A general job site is left out: it lists other firms' jobs too."""
     site = re.sub(r"^(careers?|jobs)\.", "", urlsplit(home).hostname or "").removeprefix("www.")
     hosts = [(anchor, urlsplit(anchor.url).hostname or "") for anchor in anchors]
-    boards = [anchor.url for anchor, host in hosts if hosts_career_pages(host)]
+    # A board's later links are its single jobs.
+    boards = [a.url for a, host in hosts if hosts_career_pages(host) and not _is_vendor(a, host)]
     own = [a.url for a, host in hosts if is_under(host, site) and _is_named(a, _CAREERS)]
-    return _distinct([*boards, *own])
+    return _distinct([*boards[:1], *own])
+
+
+def _is_vendor(anchor: _Anchor, host: str) -> bool:
+    is_bare = host.removeprefix("www.").count(".") == 1
+    return is_bare and not urlsplit(anchor.url).path.strip("/")
 
 
 def _is_on_site(link: str, home: str) -> bool:

@@ -39,6 +39,7 @@ def test_another_title_or_a_mention_is_no_listing(body):
 def test_only_the_firms_own_pages_and_its_job_board_are_followed():
     page = read(
         '<a href="https://www.acme.example/all">See all open roles</a><a href="/blog">Blog</a>'
+        '<a href="https://www.lever.co/">Our integration</a>'
         '<a href="https://indeed.com/jobs">Jobs</a><a href="https://jobs.lever.co/acme">Apply</a>'
     )
     assert page.career_links == ("https://jobs.lever.co/acme", "https://www.acme.example/all")

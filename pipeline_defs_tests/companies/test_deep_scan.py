@@ -83,6 +83,17 @@ def test_the_rows_job_tells_the_company_from_a_namesake(world, places):
     assert places.queries == []
 
 
+def test_a_new_job_reopens_a_search_that_waits_for_review(world, clock):
+    hiring(world, "acme.com", "Anvil Tester")
+    link = world.link(hint="acme", job_hint="welder")
+    assert world.run()["needs_review"] == 1
+    clock.advance(timedelta(hours=1))
+    assert world.search() == {}
+    world.link(hint="acme", job_hint="anvil-tester")
+    world.run()
+    assert world.website(link) == ("acme.com", "confirmed")
+
+
 def test_a_job_is_found_on_the_linked_job_board_and_on_no_other_site(world):
     board = world.net.site("jobs.lever.co")
     board.page("/acme", html_page("Jobs", "<a><h5>Anvil Tester</h5><span>Leeds</span></a>"))

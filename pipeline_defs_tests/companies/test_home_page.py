@@ -20,6 +20,13 @@ def test_a_declared_name_and_profiles_are_read_from_json_ld():
     assert (page.name, page.linkedin_slugs) == ("Acme Ltd", ("acme",))
 
 
+def test_the_sites_publisher_is_its_firm():
+    firm = {"@type": "Organization", "sameAs": ["https://linkedin.com/company/acme"]}
+    data = json.dumps({"@type": "WebSite", "publisher": firm})
+    page = read(head=f'<script type="application/ld+json">{data}</script>')
+    assert page.linkedin_slugs == ("acme",)
+
+
 def test_a_slogan_is_no_part_of_the_name():
     assert read(head='<meta property="og:site_name" content="Anvils | Acme">').name == "Acme"
 
