@@ -46,6 +46,8 @@ class Method(StrEnum):
     PLAN_TABLE = "plan_table"
     RECIPE = "recipe"
     MODEL = "model"
+    # By a person, though the page does not show the amount.
+    TYPED = "typed"
 
 
 MARKUP = frozenset({Method.JSON_LD, Method.MICRODATA, Method.META, Method.EMBEDDED_STATE})

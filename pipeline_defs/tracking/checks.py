@@ -1,6 +1,6 @@
 """Works out what a finding means for its page. Pure: `recording` writes the result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -8,10 +8,12 @@ from typing import Any
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind
 from pipeline_defs.extraction.offers import Kind, Offer, Reading
 from pipeline_defs.tracking import redirects
-from pipeline_defs.tracking.changes import Comparison, compare, repeat
+from pipeline_defs.tracking.comparison import Comparison, compare, repeat, withdraw_all
 from pipeline_defs.tracking.edits import Edits, read_by
-from pipeline_defs.tracking.pages import KeptVersion, TrackedPage
-from pipeline_defs.tracking.versions import PageVersion
+from pipeline_defs.tracking.figures import difference, figures_of, trials_in
+from pipeline_defs.tracking.pages import TrackedPage
+from pipeline_defs.tracking.records import Edit, EditKind
+from pipeline_defs.tracking.versions import NewVersion, PageVersion, digest_of_prices
 
 SUCCESSES = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY, CheckOutcome.NO_PRICE)
 
@@ -50,6 +52,10 @@ class Finding:
     # The model's answer, to be remembered in place of the last.
     answer: Mapping[str, Any] | None = None
 
+    @property
+    def best_offers(self) -> tuple[Offer, ...]:
+        return self.offers or (self.best_reading.offers if self.best_reading else ())
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Check:
@@ -60,8 +66,11 @@ class Check:
     outcome: CheckOutcome
     reason: str | None = None
     comparison: Comparison = field(default_factory=Comparison)
-    # To be kept in place of the page's last version.
-    new_version: KeptVersion | None = None
+    # The version that it saw, and that version itself unless the check before saw it too.
+    version_digest: str | None = None
+    new_version: NewVersion | None = None
+    # Set if a person read the page.
+    correction_id: int | None = None
 
     @property
     def is_waiting(self) -> bool:
@@ -90,18 +99,27 @@ def conclude(page: TrackedPage, finding: Finding, now: datetime) -> Check:
     title = finding.title if finding.offers or not page.title else None
     after = replace(page, state=state, last_checked_at=checked_at, title=title or page.title)
     check = Check(page=after, checked_at=checked_at, outcome=finding.outcome, reason=finding.reason)
+    if finding.version and (is_waiting or finding.outcome in SUCCESSES):
+        check = _with_version(check, finding, finding.version)
     if source and finding.offers:
         assert finding.version, "offers are read from a page"
         edits = Edits(page, finding.version, finding.offers)
         awaited = page.state.unconfirmed or {}
         comparison = compare(page.offers, finding.offers, awaited, edits, finding.spared)
-        check = _with_version(check, finding.version, finding.offers)
-        return _with_offers(check, comparison, source, page.state.is_rechecking)
+        check = _with_state(
+            check,
+            read_by=read_by(finding.offers, finding.version),
+            read_digest=check.version_digest,
+        )
+        check = _with_offers(check, comparison, source, page.state.is_rechecking)
+        return _with_text_edit(check, finding)
     if finding.outcome is CheckOutcome.GONE:
         return _gone(check)
     if finding.outcome is CheckOutcome.NO_PRICE:
-        after = replace(after, state=replace(state, gone_since=None))
-        return replace(check, page=after if finding.is_in_doubt else _missed(after, checked_at))
+        check = _with_text_edit(_with_state(check, gone_since=None), finding)
+        return (
+            check if finding.is_in_doubt else replace(check, page=_missed(check.page, checked_at))
+        )
     return check
 
 
@@ -115,6 +133,7 @@ def unmodified(page: TrackedPage, now: datetime) -> Check:
         checked_at=now,
         outcome=CheckOutcome.PRICED if is_priced else CheckOutcome.QUOTE_ONLY,
         comparison=comparison,
+        version_digest=page.state.read_digest,
     )
 
 
@@ -134,16 +153,47 @@ def _for_review(page: TrackedPage, finding: Finding, now: datetime) -> Mapping[s
     return None if finding.outcome in (*SUCCESSES, CheckOutcome.GONE) else page.state.best_reading
 
 
-def _with_version(check: Check, version: PageVersion, offers: Sequence[Offer]) -> Check:
-    """Notes what read the page. A product's page is not kept, since its digest costs a walk."""
-    page = check.page
-    state = replace(page.state, read_by=read_by(offers, version))
-    check = replace(check, page=replace(page, state=state))
-    if page.version:
-        is_new = page.version.digest != version.digest
-    else:
-        is_new = page.kind is ItemKind.PRICING or any(o.kind is not Kind.PRODUCT for o in offers)
-    return replace(check, new_version=version.pack(check.checked_at)) if is_new else check
+def _with_state(check: Check, **changes: Any) -> Check:
+    return replace(check, page=replace(check.page, state=replace(check.page.state, **changes)))
+
+
+def _is_pricing_page(page: TrackedPage, finding: Finding) -> bool:
+    offers = (*finding.best_offers, *page.standing_offers)
+    return page.kind is ItemKind.PRICING or any(each.kind is not Kind.PRODUCT for each in offers)
+
+
+def _with_version(check: Check, finding: Finding, version: PageVersion) -> Check:
+    """A product's page is kept as each price first shows, since no later day can fetch that."""
+    is_pricing = _is_pricing_page(check.page, finding)
+    if check.is_waiting and not is_pricing:
+        return check
+    digest = version.digest if is_pricing else digest_of_prices(finding.best_offers)
+    if digest != check.page.state.seen_digest:
+        new_version = version.pack(digest, check.checked_at, with_text=is_pricing)
+        check = _with_state(replace(check, new_version=new_version), seen_digest=digest)
+    return replace(check, version_digest=digest)
+
+
+def _with_text_edit(check: Check, finding: Finding) -> Check:
+    """Notes an edit of a pricing page's price-bearing text that no offer's edit tells of."""
+    page, version, comparison = check.page, finding.version, check.comparison
+    if not (version and _is_pricing_page(page, finding)) or comparison.unconfirmed:
+        return check
+    # A page with no figure at all is more likely broken for the day than edited.
+    if version.digest == page.state.figures_digest or not figures_of(version.documents[-1]):
+        return check
+    check = _with_state(check, figures_digest=version.digest)
+    if (kept := page.version(page.state.figures_digest)) is None:
+        return check
+    old, new = (figures_of(each.documents[-1]) for each in version.beside(kept))
+    if comparison.tells_of_an_edit:
+        # Totals, savings and repeats follow from a price, but the length of a trial does not.
+        told = {line for o in (*page.standing_offers, *finding.offers) for line in o.includes}
+        old, new = trials_in(old, told), trials_in(new, told)
+    if (texts := difference(old, new)) is None:
+        return check
+    edit = Edit(EditKind.TEXT, old_text=texts[0], new_text=texts[1], old_version_id=kept.id)
+    return replace(check, comparison=replace(comparison, edits=[*comparison.edits, edit]))
 
 
 def _with_offers(check: Check, comparison: Comparison, source: Source, is_recheck: bool) -> Check:
@@ -166,9 +216,9 @@ def _with_offers(check: Check, comparison: Comparison, source: Source, is_rechec
     if comparison.unconfirmed:
         return replace(check, reason="A large move or a withdrawal awaits a second check.")
     if comparison.rejected:
-        reason = (
-            f"The page still reads as {comparison.rejected[0].amount:f}, which is marked wrong."
-        )
+        amount = comparison.rejected[0].amount
+        read = '"contact sales"' if amount is None else f"{amount:f}"
+        reason = f"The page still reads as {read}, which is marked wrong."
         outcome = check.outcome if comparison.entries else CheckOutcome.NO_PRICE
         return replace(check, outcome=outcome, reason=reason)
     return check
@@ -183,7 +233,7 @@ def _gone(check: Check) -> Check:
     return replace(
         check,
         page=replace(page, state=replace(page.state, unconfirmed=None)),
-        comparison=Comparison(withdrawn=[each for each in page.offers if each.stands]),
+        comparison=withdraw_all(page.offers),
     )
 
 

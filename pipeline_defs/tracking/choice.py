@@ -1,4 +1,4 @@
-"""Chooses what gives a page's reading: a recipe, else Gemini, else our own reader.
+"""Chooses what gives a page's reading: a person, a recipe, Gemini, or else our own reader.
 
 `PRICETRAIL_MODEL_USE` steers it.
 """
@@ -17,12 +17,18 @@ from pipeline_defs.tracking.checks import Finding
 from pipeline_defs.tracking.findings import Look
 from pipeline_defs.tracking.recipes import Lesson
 from pipeline_defs.tracking.redirects import why_gone
+from pipeline_defs.tracking.taught import Taught
+
+# What was fetched is not the page, or not yet.
+_UNSEEN = (PageOutcome.GONE, PageOutcome.BLOCKED, PageOutcome.NEEDS_JS)
 
 
 async def choose(
     settings: Settings, look: Look, lessons: Callable[[], Awaitable[list[Lesson]]]
 ) -> Finding | None:
     """What the page shows, or None if Gemini must be asked."""
+    if (taught := look.page.state.taught) and look.reading.outcome not in _UNSEEN:
+        return look.as_taught(Taught.model_validate(taught))
     if _is_assisted(settings, look):
         last = look.last_answer
         answer = last and last.renewed(look.document, look.kind)

@@ -1,28 +1,44 @@
-"""What a user can do about a price: have it checked now, or mark it wrong."""
+"""What a person can do about a reading. Each correction is a record that can be listed and undone.
 
+Every function runs in the caller's transaction, and raises `InputError` for what cannot be done.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
+from decimal import Decimal
+from itertools import groupby
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from pipeline_defs.db.tables.catalog import ItemState, tracked_items
+from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import (
-    ChangeKind,
+    CorrectionKind,
     check_states,
+    checks,
+    corrections,
     offers,
-    price_changes,
     price_snapshots,
 )
 from pipeline_defs.db.tables.work import work_items
+from pipeline_defs.errors import InputError
+from pipeline_defs.extraction.offers import Kind, Method, Offer
 from pipeline_defs.sites import site_of
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking import recipes
-from pipeline_defs.tracking.changes import is_sold_out, price_change
+from pipeline_defs.tracking import recipes, teaching
+from pipeline_defs.tracking.amendments import Details, OfferFields
+from pipeline_defs.tracking.comparison import Comparison, compare, entry_for, in_their_old_order
+from pipeline_defs.tracking.identity import Match, identity_of
+from pipeline_defs.tracking.records import Edit, EditKind
+from pipeline_defs.tracking.replay import replay
+from pipeline_defs.tracking.taught import locate
+from pipeline_defs.tracking.teaching import LastSeen
 from pipeline_defs.work.queue import enqueue, retry_dead
 
 _AHEAD_OF_THE_ROUND = -1
-_snapshot, _change = price_snapshots.c, price_changes.c
+_correction, _snapshot = corrections.c, price_snapshots.c
 _Row = sa.Row[*tuple[Any, ...]]
 
 
@@ -39,6 +55,85 @@ def check_now(conn: sa.Connection, item_id: int) -> bool:
     return True
 
 
+def accept_reading(conn: sa.Connection, item_id: int, now: datetime) -> int:
+    """Stores the item's doubtful reading as its prices. Returns the correction's id, as all do."""
+    _hold(conn, item_id)
+    seen = LastSeen.load(conn, item_id)
+    if not (read := seen.doubtful_offers):
+        raise InputError("This page has no reading to accept. Add its offers instead.")
+    comparison = compare(seen.page.offers, read, {}, seen.edits(read), is_confirmed=True)
+    listed = ", ".join(f"{offer.name or 'an offer'} at {_said(offer.amount)}" for offer in read[:5])
+    summary = f"Accepted {listed}{' and more' * (len(read) > 5)}."
+    details = Details(item_before=teaching.item_before(conn, item_id))
+    correction_id = _make(conn, item_id, CorrectionKind.ACCEPT, None, summary, details, now)
+    teaching.store_reading(conn, seen, comparison, correction_id)
+    teaching.reteach(conn, item_id)
+    return correction_id
+
+
+def add_offer(conn: sa.Connection, item_id: int, fields: OfferFields, now: datetime) -> int:
+    _hold(conn, item_id)
+    seen, given = LastSeen.load(conn, item_id), fields.given()
+    page = seen.page
+    if not fields.name or "amount" not in given:
+        raise InputError('An offer needs a name and an amount, which is null for "contact sales".')
+    kind = Kind.PLAN if page.kind is ItemKind.PRICING else Kind.PRODUCT
+    typed = replace(Offer(amount=None, kind=kind, method=Method.TYPED, evidence=""), **given)
+    offer = locate(seen.version.documents[-1], typed, page.standing_offers)
+    identity = identity_of(offer)
+    twins = [each for each in page.offers if each.identity == identity]
+    if any(each.stands for each in twins):
+        raise InputError(f"The page already has {offer.name} on these terms. Fix that offer.")
+    entry = entry_for(Match(offer, identity, next(iter(twins), None)), 0)
+    # A form sends its empty fields too, and those must not clear what the page says.
+    fixes = {k: v for k, v in given.items() if v and k != "amount" and v != getattr(offer, k)}
+    details = Details(fixes=OfferFields(**fixes), item_before=teaching.item_before(conn, item_id))
+    summary = f"Added {fields.name} at {_said(fields.amount)}."
+    # The offer's id is known only once its check is stored, which needs the correction's.
+    correction_id = _make(conn, item_id, CorrectionKind.ADD, None, summary, details, now)
+    comparison = Comparison(entries=in_their_old_order([entry], page.offers))
+    teaching.store_reading(conn, seen, comparison, correction_id)
+    added = _snapshots_by(item_id, correction_id).with_only_columns(_snapshot.offer_id)
+    is_this = _correction.id == correction_id
+    conn.execute(corrections.update().where(is_this).values(offer_id=conn.scalar(added)))
+    replay(conn, item_id, now)
+    teaching.reteach(conn, item_id)
+    return correction_id
+
+
+def fix_offer(conn: sa.Connection, offer_id: int, fields: OfferFields, now: datetime) -> int:
+    """Fields that are given as they already are do not count, so a form may send them all."""
+    offer = _held_offer(conn, offer_id)
+    shown = {**offer._mapping, "amount": offer.latest_amount}
+    fixes = {name: value for name, value in fields.given().items() if value != shown[name]}
+    if not fixes:
+        raise InputError("Nothing was changed.")
+    changed = ", ".join(f"{k.replace('_', ' ')} to {_said(v, k)}" for k, v in fixes.items())
+    summary = f"Set {_name(offer)}'s {changed}."
+    if "amount" in fixes:
+        return _fix_amount(conn, offer, fixes, summary, now)
+    details = Details(fixes=OfferFields(**fixes))
+    return _make(conn, offer.item_id, CorrectionKind.FIX, offer_id, summary, details, now)
+
+
+def ignore_offer(conn: sa.Connection, offer_id: int, now: datetime) -> int:
+    """Takes an offer and its changes out of every view."""
+    offer = _held_offer(conn, offer_id)
+    summary = f"Ignored {_name(offer)}."
+    return _make(conn, offer.item_id, CorrectionKind.IGNORE, offer_id, summary, Details(), now)
+
+
+def join_offers(conn: sa.Connection, offer_id: int, into_offer_id: int, now: datetime) -> int:
+    """Says that two offers are one, whose history goes on under `into_offer_id`."""
+    offer, into = _held_offer(conn, offer_id), _held_offer(conn, into_offer_id)
+    if offer.id == into.id or offer.item_id != into.item_id:
+        raise InputError("Only two different offers of one page can be joined.")
+    if len({offer.currency, into.currency} - {None}) > 1:
+        raise InputError("These offers are in different currencies. Fix the wrong one first.")
+    summary, details = f"Joined {_name(offer)} to {_name(into)}.", Details(joined_to=into.id)
+    return _make(conn, offer.item_id, CorrectionKind.JOIN, offer_id, summary, details, now)
+
+
 def mark_wrong(
     conn: sa.Connection, snapshot_id: int, now: datetime, *, with_repeats: bool = False
 ) -> int | None:
@@ -47,42 +142,122 @@ def mark_wrong(
     `with_repeats` takes the unbroken run of snapshots at that amount. Returns the item's id, or
     None if there is no such snapshot. Marking twice changes nothing.
     """
-    snapshot = _find(conn, snapshot_id)
-    if snapshot is None:
+    query = sa.select(
+        *_snapshot["offer_id", "amount", "marked_wrong_at"], *offers.c["item_id", "name"]
+    )
+    query = query.join_from(price_snapshots, offers).where(_snapshot.id == snapshot_id)
+    if (snapshot := conn.execute(query).first()) is None:
         return None
     item_id: int = snapshot.item_id
     if snapshot.marked_wrong_at is None:
-        _begin_afresh(conn, item_id)
-        history = _good_history(conn, snapshot.offer_id)
-        if places := [n for n, each in enumerate(history) if each.id == snapshot_id]:
-            start, end = places[0], places[0] + 1
-            while with_repeats and start and history[start - 1].amount == snapshot.amount:
-                start -= 1
-            while with_repeats and end < len(history) and history[end].amount == snapshot.amount:
-                end += 1
-            _take_out(conn, history[:start], history[start:end], history[end:], now)
+        _hold(conn, item_id)
+        _forget_answers(conn, item_id)
+        snapshot = conn.execute(query).one()
+    if snapshot.marked_wrong_at is None:
+        wrong = _run_of(conn, snapshot.offer_id, snapshot_id) if with_repeats else [snapshot_id]
+        summary = f"Marked {_said(snapshot.amount)} wrong for {_name(snapshot)}."
+        kind = CorrectionKind.MARK_WRONG
+        _make(conn, item_id, kind, snapshot.offer_id, summary, Details(wrong=wrong), now)
     return item_id
 
 
-def accept_again(conn: sa.Connection, offer_id: int) -> None:
-    """Lets checks store the amount that was marked wrong, for a user who marked it by mistake."""
-    item_id = conn.scalar(sa.select(offers.c.item_id).where(offers.c.id == offer_id))
-    if item_id is not None:
-        _begin_afresh(conn, item_id)
-        conn.execute(offers.update().where(offers.c.id == offer_id).values(rejected_amount=None))
+def accept_again(conn: sa.Connection, offer_id: int, now: datetime) -> None:
+    """Undoes the marks on an offer's latest snapshots, for a user who made them by mistake."""
+    latest = conn.scalar(sa.select(offers.c.latest_snapshot_id).where(offers.c.id == offer_id))
+    marks = corrections.select().where(
+        _correction.offer_id == offer_id, _correction.kind == CorrectionKind.MARK_WRONG
+    )
+    for mark in conn.execute(marks).all():
+        if max(Details.model_validate(mark.details).wrong) > (latest or 0):
+            undo(conn, mark.id, now)
 
 
-def _find(conn: sa.Connection, snapshot_id: int) -> _Row | None:
-    query = sa.select(price_snapshots, offers.c.item_id).join_from(price_snapshots, offers)
-    return conn.execute(query.where(_snapshot.id == snapshot_id)).one_or_none()
+def undo(conn: sa.Connection, correction_id: int, now: datetime) -> int:
+    """Returns the item's id. Undoing twice changes nothing."""
+    is_this = _correction.id == correction_id
+    if (correction := conn.execute(corrections.select().where(is_this)).first()) is None:
+        raise InputError(f"There is no correction {correction_id}.")
+    item_id: int = correction.item_id
+    _hold(conn, item_id)
+    undoing = corrections.update().where(is_this, _correction.undone_at.is_(None))
+    if conn.execute(undoing.values(undone_at=now)).rowcount:
+        replay(conn, item_id, now)
+        if before := Details.model_validate(correction.details).item_before:
+            teaching.put_back(conn, item_id, correction_id, before)
+            # What later checks read only because of this correction is no longer taught.
+            read_since = _snapshots_by(item_id, correction_id).with_only_columns(offers.c.id)
+            read_since = read_since.where(offers.c.latest_snapshot_id > _snapshot.id)
+            teaching.reteach(conn, item_id, without=conn.scalars(read_since).all())
+    return item_id
 
 
-def _begin_afresh(conn: sa.Connection, item_id: int) -> None:
-    """Forgets every short cut to the page's prices, and voids a check that is under way."""
+def list_corrections(
+    conn: sa.Connection, item_id: int | None = None, limit: int = 200
+) -> Sequence[_Row]:
+    """Newest first, with those that were undone."""
+    columns = _correction["id", "item_id", "kind", "offer_id", "summary", "made_at", "undone_at"]
+    is_wanted = sa.true() if item_id is None else _correction.item_id == item_id
+    query = sa.select(*columns).where(is_wanted).order_by(_correction.id.desc())
+    return conn.execute(query.limit(limit)).all()
+
+
+def _fix_amount(
+    conn: sa.Connection, offer: _Row, fixes: Mapping[str, Any], summary: str, now: datetime
+) -> int:
+    """The old amount was misread, and is marked wrong, unless the site has changed it since."""
+    seen = LastSeen.load(conn, offer.item_id)
+    known = next(each for each in seen.page.offers if each.id == offer.id)
+    others = [each.offer for each in seen.page.offers if each.stands and each.id != offer.id]
+    read = locate(seen.version.documents[-1], replace(known.offer, amount=fixes["amount"]), others)
+    is_stale = known.stands and known.version_id != seen.version_id
+    is_shown = read.method is not Method.TYPED
+    is_edit = is_stale and is_shown and seen.edits([*others, read]).repriced(known, read)
+    is_misread = known.stands and not is_edit
+    labels = {name: value for name, value in fixes.items() if name != "amount"}
+    if read.name != known.offer.name:
+        labels.setdefault("name", offer.name)
+    details = Details(
+        wrong=_run_of(conn, offer.id, offer.latest_snapshot_id) if is_misread else [],
+        fixes=OfferFields(**labels),
+        item_before=teaching.item_before(conn, offer.item_id),
+    )
+    correction_id = _make(conn, offer.item_id, CorrectionKind.FIX, offer.id, summary, details, now)
+    edits = [Edit(EditKind.PRICE)] if is_edit else []
+    entry = entry_for(Match(read, identity_of(read), known), known.position, edits)
+    teaching.store_reading(conn, seen, Comparison(entries=[entry]), correction_id)
+    teaching.reteach(conn, offer.item_id)
+    return correction_id
+
+
+def _make(
+    conn: sa.Connection,
+    item_id: int,
+    kind: CorrectionKind,
+    offer_id: int | None,
+    summary: str,
+    details: Details,
+    now: datetime,
+) -> int:
+    statement = corrections.insert().values(
+        item_id=item_id,
+        kind=kind,
+        offer_id=offer_id,
+        summary=summary,
+        details=details.model_dump(mode="json", exclude_unset=True),
+        made_at=now,
+    )
+    correction_id: int = conn.execute(statement.returning(_correction.id)).scalar_one()
+    replay(conn, item_id, now)
+    return correction_id
+
+
+def _hold(conn: sa.Connection, item_id: int) -> None:
+    """Keeps checks and other corrections off the item, and has a check under way done again."""
+    if not conn.scalar(sa.select(sa.exists().where(tracked_items.c.id == item_id))):
+        raise InputError(f"There is no tracked item {item_id}.")
     # The queue's row first and the state's second, as a check that is being stored locks them.
     check_now(conn, item_id)
-    recipes.forget(conn, item_id)
-    forgotten = dict.fromkeys(("etag", "last_modified", "unconfirmed", "answer"), sa.null())
+    forgotten = dict.fromkeys(("etag", "last_modified", "unconfirmed"), sa.null())
     conn.execute(
         insert(check_states)
         .values(item_id=item_id, revision=1)
@@ -92,71 +267,49 @@ def _begin_afresh(conn: sa.Connection, item_id: int) -> None:
     )
 
 
-def _good_history(conn: sa.Connection, offer_id: int) -> list[_Row]:
-    good = price_snapshots.select().where(
+def _held_offer(conn: sa.Connection, offer_id: int) -> _Row:
+    query = offers.select().where(offers.c.id == offer_id)
+    if (offer := conn.execute(query).first()) is None:
+        raise InputError(f"There is no offer {offer_id}.")
+    _hold(conn, offer.item_id)
+    offer = conn.execute(query).one()
+    if offer.is_ignored or offer.joined_to_id:
+        raise InputError(f"{_name(offer)} is ignored, or joined to another. Undo that first.")
+    return offer
+
+
+def _forget_answers(conn: sa.Connection, item_id: int) -> None:
+    recipes.forget(conn, item_id)
+    is_ours = check_states.c.item_id == item_id
+    conn.execute(check_states.update().where(is_ours).values(answer=sa.null()))
+
+
+def _run_of(conn: sa.Connection, offer_id: int, snapshot_id: int) -> list[int]:
+    """The offer's unbroken run of good snapshots at this one's amount."""
+    good = sa.select(_snapshot.id, _snapshot.amount).where(
         _snapshot.offer_id == offer_id, _snapshot.marked_wrong_at.is_(None)
     )
-    return list(conn.execute(good.order_by(_snapshot.checked_at, _snapshot.id)))
+    rows = conn.execute(good.order_by(_snapshot.id)).all()
+    runs = ([row.id for row in run] for _, run in groupby(rows, lambda row: row.amount))
+    return next(run for run in runs if snapshot_id in run)
 
 
-def _take_out(
-    conn: sa.Connection, earlier: list[_Row], wrong: list[_Row], later: list[_Row], now: datetime
-) -> None:
-    ids, offer_id = [each.id for each in wrong], wrong[0].offer_id
-    conn.execute(price_snapshots.update().where(_snapshot.id.in_(ids)).values(marked_wrong_at=now))
-    # A change of currency is filed under the page's other offer.
-    item_id = sa.select(offers.c.item_id).where(offers.c.id == offer_id).scalar_subquery()
-    conn.execute(
-        price_changes.update()
-        .where(_change.offer_id.in_(sa.select(offers.c.id).where(offers.c.item_id == item_id)))
-        .where(_change.snapshot_id.in_(ids) | _change.old_snapshot_id.in_(ids))
-        .where(_change.retracted_at.is_(None))
-        .values(retracted_at=now)
+def _snapshots_by(item_id: int, correction_id: int) -> sa.Select[Any]:
+    return (
+        sa.select(_snapshot.id)
+        .join_from(offers, price_snapshots, _snapshot.offer_id == offers.c.id)
+        .join(checks, checks.c.id == _snapshot.check_id)
+        .where(offers.c.item_id == item_id, checks.c.correction_id == correction_id)
     )
-    sold_out = None
-    for each in (*earlier, *later):
-        sold_out = is_sold_out(each.availability, sold_out)
-    values: dict[str, object] = {"sold_out": sold_out}
-    if not later:
-        values["latest_snapshot_id"] = earlier[-1].id if earlier else None
-        values["latest_amount"] = earlier[-1].amount if earlier else None
-        values["rejected_amount"] = wrong[-1].amount
-        if _restore_former_currency(conn, offer_id, ids):
-            values["withdrawn_at"] = now
-    elif earlier:
-        _bridge(conn, earlier[-1], later[0])
-    conn.execute(offers.update().where(offers.c.id == offer_id).values(values))
 
 
-def _restore_former_currency(conn: sa.Connection, offer_id: int, wrong_ids: list[int]) -> bool:
-    """If the wrong price had replaced one in another currency, that offer stands again."""
-    replaced = sa.select(_change.old_snapshot_id).where(
-        _change.offer_id == offer_id,
-        _change.snapshot_id.in_(wrong_ids),
-        _change.kind == ChangeKind.CURRENCY_CHANGED,
-    )
-    former = offers.c.id.in_(sa.select(_snapshot.offer_id).where(_snapshot.id.in_(replaced)))
-    # The page may have been reordered since, and no two offers may share a place.
-    position = conn.scalar(sa.select(offers.c.position).where(offers.c.id == offer_id))
-    restore = offers.update().where(former).values(withdrawn_at=None, position=position)
-    return bool(conn.execute(restore).rowcount)
+def _name(offer: _Row) -> str:
+    return str(offer.name or "the offer")
 
 
-def _bridge(conn: sa.Connection, old: _Row, new: _Row) -> None:
-    """Records the real move, if there was one, between the good prices on either side."""
-    if kind := price_change(old.amount, new.amount):
-        conn.execute(
-            price_changes.insert().values(
-                item_id=sa.select(offers.c.item_id)
-                .where(offers.c.id == new.offer_id)
-                .scalar_subquery(),
-                offer_id=new.offer_id,
-                kind=kind,
-                old_snapshot_id=old.id,
-                old_amount=old.amount,
-                snapshot_id=new.id,
-                new_amount=new.amount,
-                currency=new.currency,
-                changed_at=new.checked_at,
-            )
-        )
+def _said(value: object, field: str = "amount") -> str:
+    if value is None:
+        return '"contact sales"' if field == "amount" else "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)

@@ -16,11 +16,13 @@ from pipeline_defs.extraction.candidates import Candidate
 from pipeline_defs.extraction.currencies import SIGNS
 from pipeline_defs.extraction.money import find_money
 from pipeline_defs.extraction.names import squashed
-from pipeline_defs.extraction.offers import ASSISTED, MARKUP, Kind, Offer
+from pipeline_defs.extraction.offers import ASSISTED, MARKUP, Kind, Method, Offer
+from pipeline_defs.extraction.prices import prices_of
 from pipeline_defs.extraction.visibility import is_struck
-from pipeline_defs.tracking.identity import are_named_alike, name_key
-from pipeline_defs.tracking.pages import KnownOffer, TrackedPage
-from pipeline_defs.tracking.versions import Names, PageVersion
+from pipeline_defs.tracking.identity import are_named_alike, name_key, name_words
+from pipeline_defs.tracking.known import KnownOffer
+from pipeline_defs.tracking.pages import KeptVersion, TrackedPage
+from pipeline_defs.tracking.versions import Names, PageVersion, line_key
 
 _NUMBER = re.compile(r"\d(?:[\d.,]*\d)?")
 
@@ -53,21 +55,32 @@ class Edits:
         self._now = version
         self._seen = seen
         self._places = cache(self._find_places)
+        self._kept = {each.id: each for each in page.versions}
+        self._last = page.version(page.state.read_digest)
+        self._pairs: dict[int, tuple[PageVersion, PageVersion]] = {}
         self._is_same_reader = page.state.read_by == read_by(seen, version)
         # The rules for a product are fixed, so to them a page reads differently only if it is.
         self._is_trusted = (
             self._is_same_reader
-            and page.version is None
+            and self._last is None
             and all(offer.kind is Kind.PRODUCT and offer.method not in ASSISTED for offer in seen)
         )
+
+    @property
+    def last_version_id(self) -> int | None:
+        """Of the version that the standing offers were last read from."""
+        standing = [each for each in self._page.offers if each.stands]
+        return max(standing, key=lambda e: e.snapshot_id or 0).version_id if standing else None
 
     def removed(self, known: KnownOffer) -> bool:
         """Whether the site took the offer, at its stored price, off the page."""
         old = known.offer
+        if old.method is Method.TYPED:
+            return False
         if self._trusts(known):
             return True
-        if self._was_read_from_kept(known):
-            return self._only_in(old, *self._versions)
+        if versions := self._since(known):
+            return self._only_in(old, *versions)
         if old.currency and self._is_in_another_currency(old):
             return True
         return not (self._still_shows(old) or self._may_be_misnamed(old))
@@ -76,23 +89,67 @@ class Edits:
         """Whether the site put the offer on the page. Without an earlier version, none can tell."""
         if self._is_trusted:
             return True
-        return self._page.version is not None and self._only_in(new, *self._versions[::-1])
+        return self._last is not None and self._only_in(new, *self._pair(self._last)[::-1])
 
     def repriced(self, known: KnownOffer, new: Offer) -> bool:
         """Whether the site changed the offer's amount or currency."""
         old = known.offer
+        if old.method is Method.TYPED:
+            return False
         if self._trusts(known):
             return True
         if old.amount == new.amount:
             return self.removed(known)
-        if self._was_read_from_kept(known):
-            return self.removed(known) or self.added(new)
+        if versions := self._since(known):
+            return self.removed(known) or self._only_in(new, *versions[::-1])
         if old.amount is None:
             return False  # A price where there was none is an addition.
         if new.list_amount == old.amount:
             # A sale has begun, unless an older reader took the wrong one of the two amounts.
             return new.amount not in self._amounts_in(old.evidence)
         return not self._still_shows(old) or self._gave_way(old)
+
+    def renamed(self, known: KnownOffer, new: Offer) -> bool:
+        """Whether the site put the plan's new name in the place of its old one."""
+        old = known.offer
+        if (
+            new.kind is Kind.PRODUCT
+            or not (old.name and new.name)
+            or name_key(old) == name_key(new)
+        ):
+            return False
+        if not (versions := self._since(known)):
+            return False
+        then, now = versions
+        if are_named_alike(old, new):
+            keys = line_key(old.name), line_key(new.name)
+            gone, come = (now.line_counts[key] - then.line_counts[key] for key in keys)
+            return gone < 0 < come
+        return self._only_in(old, then, now) and self._only_in(new, now, then)
+
+    def rebased(self, known: KnownOffer, new: Offer) -> bool:
+        """Whether the site made the price one per seat, or stopped doing so."""
+        old = known.offer
+        if old.per_seat == new.per_seat or None in (old.amount, new.amount):
+            return False
+        if not (self._may_share_period(old, new) and (versions := self._since(known))):
+            return False
+        then, now = versions
+        was, has = then.places(old, self._rivals(old)), now.places(new, self._rivals(new))
+        before, after = (
+            {prices_of(d).terms_of(p).per_seat for d, p in side} for side in (was, has)
+        )
+        return old.per_seat in before - after and new.per_seat in after
+
+    def reworded_features(self, known: KnownOffer, new: Offer) -> tuple[list[str], list[str]]:
+        """The lines of a plan's limits and features that the site took away, and that it added."""
+        old = known.offer
+        if old.includes == new.includes or not (versions := self._since(known)):
+            return [], []
+        then, now = versions
+        return self._features_only_in(old, new, then, now), self._features_only_in(
+            new, old, now, then
+        )
 
     def restocked(self, known: KnownOffer, new: Offer) -> bool:
         """Whether stock that differs was told in the same way both times."""
@@ -107,6 +164,8 @@ class Edits:
         if self._trusts(known) or (old.sku and new.sku and old.sku != new.sku):
             return False
         is_alike = are_named_alike(old, new)
+        if old.method is Method.TYPED:
+            return is_alike and self._may_share_period(old, new)
         if old.amount == new.amount:
             is_placed = is_alike or self._share_a_place(old, new) or not self._places(old)
             return is_placed and not self.removed(known)
@@ -117,18 +176,36 @@ class Edits:
     def _trusts(self, known: KnownOffer) -> bool:
         return self._is_trusted and known.offer.method not in ASSISTED
 
-    def _was_read_from_kept(self, known: KnownOffer) -> bool:
-        kept = self._page.version
-        return bool(kept and known.checked_at and known.checked_at >= kept.seen_at)
+    def _since(self, known: KnownOffer) -> tuple[PageVersion, PageVersion] | None:
+        """The version that the offer was read from, if it was kept, and today's."""
+        kept = self._kept.get(known.version_id or 0)
+        return self._pair(kept) if kept else None
 
-    @cached_property
-    def _versions(self) -> tuple[PageVersion, PageVersion]:
-        """Then and now. If a browser drew only one of them, both are taken as fetched."""
-        assert self._page.version is not None, "it is asked for only where one was kept"
-        then, now = PageVersion.unpack(self._page.version), self._now
-        if then.is_rendered == now.is_rendered:
-            return then, now
-        return PageVersion(then.documents[0]), PageVersion(now.documents[0])
+    def _pair(self, kept: KeptVersion) -> tuple[PageVersion, PageVersion]:
+        if kept.id not in self._pairs:
+            self._pairs[kept.id] = self._now.beside(kept)
+        return self._pairs[kept.id]
+
+    def _features_only_in(
+        self, offer: Offer, rival: Offer, one: PageVersion, other: PageVersion
+    ) -> list[str]:
+        """A line that another change tells of, such as "Everything in Pro", is left out."""
+        _, then, now = self._names
+        renamed = [name_words(name) for name in then ^ now if name]
+        prices = [line_key(each.evidence) for each in (*self._page.standing_offers, *self._seen)]
+        shared = set(map(line_key, rival.includes))
+        return [
+            line
+            for line in offer.includes
+            if (key := line_key(line)) not in shared
+            # A table's feature is made of two lines: its row's name and its cell.
+            and any(
+                one.line_counts[part] > other.line_counts[part]
+                for part in (key, *map(line_key, line.split(": ")))
+            )
+            and not any(name <= name_words(line) for name in renamed)
+            and not (self._amounts_in(line) and any(key in price for price in prices))
+        ]
 
     def _only_in(self, offer: Offer, one: PageVersion, other: PageVersion) -> bool:
         rivals = self._rivals(offer)
@@ -207,6 +284,10 @@ class Edits:
         terms = [(old.period, new.period), (old.billed, new.billed), (old.currency, new.currency)]
         if self._is_same_reader:
             return all(ours == theirs for ours, theirs in terms) and old.per_seat == new.per_seat
+        return self._may_share_period(old, new)
+
+    def _may_share_period(self, old: Offer, new: Offer) -> bool:
+        terms = [(old.period, new.period), (old.billed, new.billed), (old.currency, new.currency)]
         return all(None in pair or pair[0] == pair[1] for pair in terms)
 
     def _amounts_in(self, text: str) -> set[object]:

@@ -8,13 +8,16 @@ from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import ASSISTED, Kind, Offer, PageOutcome, Reading
 from pipeline_defs.tracking.answers import Answer, overlooked, with_markup
-from pipeline_defs.tracking.changes import is_rejected
 from pipeline_defs.tracking.checks import Finding, Source
+from pipeline_defs.tracking.comparison import is_rejected
 from pipeline_defs.tracking.identity import match_offers
 from pipeline_defs.tracking.pages import TrackedPage
+from pipeline_defs.tracking.taught import Taught
 from pipeline_defs.tracking.versions import PageVersion
 
 _IN_DOUBT = "The page leaves its price in doubt, so none was stored."
+_NO_LONGER_FITS = "The page has changed since it was corrected, so it needs another look."
+_UNSHOWN = "The page does not show the amount last given for {}, so that is not repeated."
 _INVENTED = "The model gave no price that stands on the page."
 
 
@@ -34,10 +37,12 @@ class Look:
     reading: Reading
     # The page before its scripts ran, if `document` is what a browser drew.
     undrawn: Document | None = None
+    screenshot: bytes | None = None
 
-    @property
+    @cached_property
     def version(self) -> PageVersion:
-        return PageVersion(*filter(None, (self.undrawn, self.document)))
+        documents = filter(None, (self.undrawn, self.document))
+        return PageVersion(*documents, screenshot=self.screenshot)
 
     @cached_property
     def last_answer(self) -> Answer | None:
@@ -58,7 +63,7 @@ class Look:
 
     def repeats_a_mistake(self, offers: Sequence[Offer]) -> bool:
         known = self.page.offers
-        has_mistake = any(each.rejected_amount is not None for each in known)
+        has_mistake = any(each.memory.rejected for each in known)
         return has_mistake and any(map(is_rejected, match_offers(known, offers)))
 
     def by_reader(self, advice: str = "") -> Finding:
@@ -77,6 +82,25 @@ class Look:
             finding = replace(finding, outcome=CheckOutcome.NO_PRICE, offers=(), reason=reason)
             return replace(finding, is_in_doubt=True, best_reading=reading)
         return finding
+
+    def as_taught(self, taught: Taught) -> Finding:
+        """What a person's corrections make of the page. Whatever they leave open is for review."""
+        offers = taught.read(self.version, self.reading)
+        unshown = [each for each in taught.unshown if each in self.page.standing_offers]
+        reason = None if offers else _NO_LONGER_FITS
+        if unshown and (offers or not taught.offers):
+            reason = _UNSHOWN.format(unshown[0].name or "an offer")
+        return Finding(
+            outcome=CheckOutcome(outcome_of(offers)),
+            reason=reason,
+            offers=offers,
+            spared=tuple(unshown),
+            title=self.reading.title,
+            source=self.source,
+            version=self.version,
+            is_in_doubt=not offers,
+            best_reading=self.reading if reason else None,
+        )
 
     def after_failure(self, reason: str) -> Finding:
         """Our own reading stands if it is sure. The page is asked about again."""

@@ -7,8 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 
+from pipeline_defs.extraction.names import ALIKE, likeness
 from pipeline_defs.extraction.offers import Billing, Kind, Offer, Period
-from pipeline_defs.tracking.pages import KnownOffer
+from pipeline_defs.tracking.known import KnownOffer
 
 # "Pro+" is not "Pro", nor "1.5 l" "15 l".
 _WORD = re.compile(r"[^\s,;:/|()\[\]\"'“”‘’™®©*·•–—-]+")
@@ -92,7 +93,8 @@ def _by_name(labels: _Labels) -> Hashable:
 
 def _by_variant(labels: _Labels) -> Hashable:
     # A plan under a new name may be a new plan, while a product's page stays that product's.
-    is_product = labels.offer.period is None and labels.offer.amount is not None
+    is_product = labels.offer.kind is Kind.PRODUCT and labels.offer.period is None
+    is_product = is_product and labels.offer.amount is not None
     return labels.variant if is_product else None
 
 
@@ -101,7 +103,11 @@ def _same_terms(old: Offer, new: Offer) -> bool:
 
 
 def _one_currency_unknown(old: Offer, new: Offer) -> bool:
-    return terms_of(old) == terms_of(new) and None in (old.currency, new.currency)
+    """Where only one of two amounts has its code written beside it, they cannot be compared."""
+    if terms_of(old) != terms_of(new) or None not in (old.currency, new.currency):
+        return False
+    is_written = any(each.currency and each.currency in each.evidence for each in (old, new))
+    return old.amount == new.amount or not is_written
 
 
 def _one_is_a_quote(old: Offer, new: Offer) -> bool:
@@ -131,23 +137,40 @@ def match_offers(known: Sequence[KnownOffer], seen: Iterable[Offer]) -> list[Mat
     distinct: dict[str, Offer] = {}
     for offer in sorted(seen, key=is_add_on):
         distinct.setdefault(identity_of(offer), offer)
-    by_identity = {each.identity: each for each in known}
+    # Two offers share an identity after a join. The one that carries the history comes last.
+    by_identity = {
+        each.identity: each
+        for each in sorted(known, key=lambda each: (each.stands, each.snapshot_id or 0))
+    }
     same = {n: by_identity[key] for n, key in enumerate(distinct) if key in by_identity}
     replaced: dict[int, KnownOffer] = {}
     is_settled = len(same) == len(distinct) and not any(k.is_withdrawn for k in same.values())
     if known and not is_settled:
         labels = _labelled(list(distinct.values()))
         current = [each for each in known if not each.is_withdrawn]
+        keys = [_by_sku, _by_name]
+        if _is_same_product([each.offer for each in current], list(distinct.values())):
+            keys.append(_by_variant)
         for fits in (_same_terms, _one_currency_unknown, _one_is_a_quote):
-            same |= _pair(current, labels, same, fits)
+            same |= _pair(current, labels, same, fits, keys)
         withdrawn = [each for each in known if each.is_withdrawn]
-        same |= _pair(withdrawn, labels, same, _same_terms, keys=(_by_sku, _by_name))
+        same |= _pair(withdrawn, labels, same, _same_terms, (_by_sku, _by_name))
         staying = {n: each for n, each in same.items() if not each.is_withdrawn}
-        replaced = _pair(current, labels, staying, _other_currency)
+        replaced = _pair(current, labels, staying, _other_currency, keys)
     return [
         Match(offer, identity, same.get(n), replaced.get(n))
         for n, (identity, offer) in enumerate(distinct.items())
     ]
+
+
+def _is_same_product(old: Sequence[Offer], new: Sequence[Offer]) -> bool:
+    """A page whose name and prices have all changed at once sells something else."""
+    if not (old and new) or {each.amount for each in old} & {each.amount for each in new}:
+        return True
+    ours, theirs = (
+        frozenset.intersection(*(name_words(each.name) for each in side)) for side in (old, new)
+    )
+    return ours <= theirs or theirs <= ours or likeness(" ".join(ours), " ".join(theirs)) > ALIKE
 
 
 def _pair(
@@ -155,7 +178,7 @@ def _pair(
     seen: Sequence[_Labels],
     paired: dict[int, KnownOffer],
     fits: _Fits,
-    keys: Sequence[Callable[[_Labels], Hashable]] = (_by_sku, _by_name, _by_variant),
+    keys: Sequence[Callable[[_Labels], Hashable]],
 ) -> dict[int, KnownOffer]:
     """More pairs, among the offers that have none, by the surest label first."""
     taken = {each.id for each in paired.values()}

@@ -11,14 +11,11 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
-from pipeline_defs.db.tables.tracking import (
-    check_states,
-    feature_lists,
-    offers,
-    page_versions,
-    price_snapshots,
-)
-from pipeline_defs.extraction.offers import Availability, Billing, Kind, Method, Offer, Period
+from pipeline_defs.db.tables.tracking import check_states, page_versions
+from pipeline_defs.extraction.offers import Offer
+from pipeline_defs.tracking.bulk import any_of
+from pipeline_defs.tracking.derived_rows import load_offers
+from pipeline_defs.tracking.known import KnownOffer
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,6 +36,10 @@ class CheckState:
     best_reading: Mapping[str, Any] | None = None
     why_incomplete: str | None = None
     rendered_only: Sequence[str] | None = None
+    seen_digest: str | None = None
+    read_digest: str | None = None
+    figures_digest: str | None = None
+    taught: Mapping[str, Any] | None = None
 
 
 STATE_COLUMNS = tuple(each.name for each in fields(CheckState))
@@ -46,36 +47,12 @@ STATE_COLUMNS = tuple(each.name for each in fields(CheckState))
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class KeptVersion:
-    """A row of `page_versions`. It is parsed again only when a change is about to be raised."""
-
-    digest: str
-    url: str
-    seen_at: datetime
-    packed_html: Sequence[bytes] = field(repr=False)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class KnownOffer:
-    """A stored offer, at its latest good snapshot."""
+    """A row of `page_versions`. It is parsed again only when the page has changed."""
 
     id: int
-    identity: str
-    position: int
-    offer: Offer
-    # None when every snapshot was marked wrong. Then `offer` has a name and terms, but no price.
-    snapshot_id: int | None
-    checked_at: datetime | None = None
-    feature_list_id: int | None = None
-    is_withdrawn: bool = False
-    # It was withdrawn with no change: it left the reading, and perhaps not the page.
-    is_dropped: bool = False
-    sold_out: bool | None = None
-    rejected_amount: Decimal | None = None
-
-    @property
-    def stands(self) -> bool:
-        """Whether users see it as one of the page's current prices."""
-        return self.snapshot_id is not None and not self.is_withdrawn
+    digest: str
+    url: str
+    packed_html: Sequence[bytes] = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -90,7 +67,11 @@ class TrackedPage:
     days_without_price: int
     state: CheckState
     offers: Sequence[KnownOffer]
-    version: KeptVersion | None = None
+    # Those that the next reading may be compared with. A product's are kept only as proof.
+    versions: Sequence[KeptVersion] = ()
+
+    def version(self, digest: str | None) -> KeptVersion | None:
+        return next((each for each in self.versions if each.digest == digest), None)
 
     @property
     def standing_offers(self) -> tuple[Offer, ...]:
@@ -105,83 +86,52 @@ class TrackedPage:
 
 _KEYS = sa.any_(sa.bindparam("keys", type_=ARRAY(sa.BigInteger)))
 _ITEM_COLUMNS = [
-    f.name for f in fields(TrackedPage) if f.name not in ("state", "offers", "version")
+    f.name for f in fields(TrackedPage) if f.name in tracked_items.c and f.name != "state"
 ]
-_VERSION_COLUMNS = {
-    each.name: page_versions.c[each.name].label(f"kept_{each.name}") for each in fields(KeptVersion)
-}
+_state, _version = check_states.c, page_versions.c
 _PAGES = (
-    sa.select(*tracked_items.c[*_ITEM_COLUMNS], *check_states.c[*STATE_COLUMNS])
-    .add_columns(*_VERSION_COLUMNS.values())
+    sa.select(*tracked_items.c[*_ITEM_COLUMNS], *_state[*STATE_COLUMNS])
     .outerjoin_from(tracked_items, check_states)
-    .outerjoin_from(tracked_items, page_versions)
-    .where(tracked_items.c.id == _KEYS, tracked_items.c.state == ItemState.ACTIVE)
+    .where(tracked_items.c.id == _KEYS)
 )
-_PRICE_COLUMNS = ("amount", "list_amount", "starting_at", "availability", "method", "evidence")
-_OFFERS = (
-    sa.select(
-        offers,
-        *price_snapshots.c[*_PRICE_COLUMNS, "checked_at", "feature_list_id"],
-        feature_lists.c.lines,
+_ACTIVE_PAGES = _PAGES.where(tracked_items.c.state == ItemState.ACTIVE)
+_LAST_VERSIONS = (
+    sa.select(_version.id)
+    .join_from(check_states, page_versions, _version.item_id == _state.item_id)
+    .where(
+        _state.item_id == _KEYS, _version.digest.in_([_state.read_digest, _state.figures_digest])
     )
-    .outerjoin_from(offers, price_snapshots, price_snapshots.c.id == offers.c.latest_snapshot_id)
-    .outerjoin(feature_lists)
-    .where(offers.c.item_id == _KEYS)
-    .order_by(offers.c.position, offers.c.id)
 )
 
 
 def load_pages(conn: sa.Connection, keys: Sequence[int]) -> dict[int, TrackedPage]:
     """The active items among these."""
+    return _load(conn, _ACTIVE_PAGES, list(keys))
+
+
+def load_page(conn: sa.Connection, item_id: int) -> TrackedPage:
+    """An item, whether or not it is active."""
+    return _load(conn, _PAGES, [item_id])[item_id]
+
+
+def _load(conn: sa.Connection, query: sa.Select[Any], keys: list[int]) -> dict[int, TrackedPage]:
     # The revision is read first, so that it is never newer than the offers that go with it.
-    rows = conn.execute(_PAGES, {"keys": list(keys)}).mappings().all()
-    known = defaultdict(list)
-    for offer in conn.execute(_OFFERS, {"keys": list(keys)}):
-        known[offer.item_id].append(_known_offer(offer))
+    rows = conn.execute(query, {"keys": keys}).mappings().all()
+    known = load_offers(conn, keys)
+    ids = {e.version_id for offers in known.values() for e in offers if e.stands and e.version_id}
+    ids.update(conn.scalars(_LAST_VERSIONS, {"keys": keys}))
+    versions = defaultdict(list)
+    kept = sa.select(*_version["item_id", "id", "digest", "url", "packed_html"])
+    for row in conn.execute(kept.where(_version.id == any_of(ids), _version.text.is_not(None))):
+        versions[row.item_id].append(
+            KeptVersion(id=row.id, digest=row.digest, url=row.url, packed_html=row.packed_html)
+        )
     return {
         row["id"]: TrackedPage(
             **{name: row[name] for name in _ITEM_COLUMNS},
             state=CheckState(**{name: row[name] for name in STATE_COLUMNS if row["revision"]}),
             offers=known[row["id"]],
-            version=_kept_version(row) if row["kept_digest"] else None,
+            versions=versions[row["id"]],
         )
         for row in rows
     }
-
-
-def _kept_version(row: sa.RowMapping) -> KeptVersion:
-    return KeptVersion(**{name: row[column.name] for name, column in _VERSION_COLUMNS.items()})
-
-
-def _known_offer(row: sa.Row[*tuple[Any, ...]]) -> KnownOffer:
-    return KnownOffer(
-        id=row.id,
-        identity=row.identity,
-        position=row.position,
-        snapshot_id=row.latest_snapshot_id,
-        checked_at=row.checked_at,
-        is_dropped=row.is_dropped,
-        feature_list_id=row.feature_list_id,
-        is_withdrawn=row.withdrawn_at is not None,
-        sold_out=row.sold_out,
-        rejected_amount=row.rejected_amount,
-        offer=Offer(
-            name=row.name,
-            sku=row.sku,
-            amount=row.amount,
-            currency=row.currency,
-            list_amount=row.list_amount,
-            period=row.period and Period(row.period),
-            billed=row.billed and Billing(row.billed),
-            per_seat=row.per_seat,
-            unit=row.unit,
-            starting_at=bool(row.starting_at),
-            availability=row.availability and Availability(row.availability),
-            kind=Kind(row.kind),
-            one_time=row.one_time,
-            symbol=row.symbol,
-            includes=tuple(row.lines or ()),
-            method=Method(row.method or Method.BUY_BOX),
-            evidence=row.evidence or "",
-        ),
-    )

@@ -128,6 +128,7 @@ class PriceCheck(CheckHandler[TrackedPage]):
             outcome=CheckOutcome.WAITING_FOR_MODEL,
             reason="The page waits for the model to read it.",
             title=look.reading.title,
+            version=look.version,
         )
         check = conclude(page, waiting, now)
         question = Question.about(look, check.page, template_key(look.document))

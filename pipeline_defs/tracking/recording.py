@@ -1,26 +1,30 @@
-"""Stores a group of checks, in the same few statements however large the group."""
+"""Stores a group of checks and takes each item's step, in the same few statements for any group."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, replace
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.dialects.postgresql import ARRAY, insert
 
+from pipeline_defs.db.tables import tracking as tables
 from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.catalog import tracked_items
-from pipeline_defs.db.tables.tracking import (
-    ChangeKind,
-    check_states,
-    feature_lists,
-    offers,
-    page_versions,
-    price_changes,
-    price_snapshots,
-)
 from pipeline_defs.tracking import bulk
-from pipeline_defs.tracking.changes import Entry
+from pipeline_defs.tracking.amendments import Amendments, load_amendments
 from pipeline_defs.tracking.checks import Check
-from pipeline_defs.tracking.pages import STATE_COLUMNS, KnownOffer
+from pipeline_defs.tracking.comparison import Entry
+from pipeline_defs.tracking.derivation import Filing, derive
+from pipeline_defs.tracking.derived_rows import change_row, offer_rows
+from pipeline_defs.tracking.pages import STATE_COLUMNS
+from pipeline_defs.tracking.records import EDITS, CheckRecord, Snapshot, labels_of
+
+_VERSION_IDS = sa.text("""
+    SELECT item_id, id FROM page_versions
+    JOIN unnest(:item_ids, :digests) AS given (item_id, digest) USING (item_id, digest)
+""").bindparams(
+    sa.bindparam("item_ids", type_=ARRAY(sa.BigInteger)),
+    sa.bindparam("digests", type_=ARRAY(sa.Text)),
+)
 
 
 def record(conn: sa.Connection, checks: Sequence[Check]) -> list[Check]:
@@ -31,39 +35,25 @@ def record(conn: sa.Connection, checks: Sequence[Check]) -> list[Check]:
     """
     if not checks:
         return []
-    current = bulk.revise_rows(conn, check_states, [_state_row(check) for check in checks])
+    current = bulk.revise_rows(conn, tables.check_states, [_state_row(each) for each in checks])
     stored = [check for check in checks if check.page.id in current]
     bulk.update_rows(conn, tracked_items, [_item_row(check) for check in stored])
-
-    _keep_versions(conn, stored)
-
-    entries = [(check, entry) for check in stored for entry in check.comparison.entries]
-    offer_ids = iter(bulk.next_ids(conn, offers, sum(not entry.known for _, entry in entries)))
-    snapshot_ids = bulk.next_ids(conn, price_snapshots, len(entries))
-    reworded = sum(_has_new_features(entry) for _, entry in entries)
-    rows = _HistoryRows(iter(bulk.next_ids(conn, feature_lists, reworded)))
-    for (check, entry), snapshot_id in zip(entries, snapshot_ids, strict=True):
-        rows.add_entry(
-            check, entry, entry.known.id if entry.known else next(offer_ids), snapshot_id
-        )
+    version_ids, amendments = _keep_versions(conn, stored), load_amendments(conn, current)
+    rows = _Rows(conn, stored)
     for check in stored:
-        rows.add_withdrawals(check)
-    bulk.update_rows(conn, offers, rows.seen_offers)
-    bulk.update_rows(conn, offers, rows.withdrawn_offers)
-    bulk.insert_rows(conn, offers, rows.new_offers)
-    bulk.insert_rows(conn, feature_lists, rows.feature_lists)
-    bulk.insert_rows(conn, price_snapshots, rows.snapshots)
-    bulk.insert_rows(conn, price_changes, rows.changes)
+        rows.add(check, version_ids.get(check.page.id), amendments[check.page.id])
+    rows.write(conn)
     return stored
 
 
-def _keep_versions(conn: sa.Connection, checks: Sequence[Check]) -> None:
+def _keep_versions(conn: sa.Connection, checks: Sequence[Check]) -> dict[int, int]:
+    """By item, the id of the version that its check saw."""
     rows = [{"item_id": c.page.id, **asdict(c.new_version)} for c in checks if c.new_version]
     if rows:
-        statement = insert(page_versions)
-        replaced = page_versions.c.item_id.in_([row["item_id"] for row in rows])
-        conn.execute(page_versions.delete().where(replaced))
-        conn.execute(statement, rows)
+        conn.execute(insert(tables.page_versions).on_conflict_do_nothing(), rows)
+    digests = {check.page.id: check.version_digest for check in checks if check.version_digest}
+    found = conn.execute(_VERSION_IDS, {"item_ids": [*digests], "digests": [*digests.values()]})
+    return {row.item_id: row.id for row in found}
 
 
 def _state_row(check: Check) -> bulk.Row:
@@ -89,95 +79,127 @@ def _has_new_features(entry: Entry) -> bool:
     return bool(includes) and not (entry.known and entry.known.offer.includes == includes)
 
 
-@dataclass
-class _HistoryRows:
-    feature_list_ids: Iterator[int]
-    feature_lists: list[bulk.Row] = field(default_factory=list)
-    new_offers: list[bulk.Row] = field(default_factory=list)
-    seen_offers: list[bulk.Row] = field(default_factory=list)
-    withdrawn_offers: list[bulk.Row] = field(default_factory=list)
-    snapshots: list[bulk.Row] = field(default_factory=list)
-    changes: list[bulk.Row] = field(default_factory=list)
+def _has_new_description(entry: Entry) -> bool:
+    known = entry.known
+    was = known and (known.identity, known.position, labels_of(known.offer))
+    return was != (entry.identity, entry.position, labels_of(entry.offer))
 
-    def add_entry(self, check: Check, entry: Entry, offer_id: int, snapshot_id: int) -> None:
-        offer = entry.offer
-        row = {
-            "id": offer_id,
-            "identity": entry.identity,
-            "position": entry.position,
-            "name": offer.name,
-            "sku": offer.sku,
-            "currency": offer.currency,
-            "period": offer.period,
-            "billed": offer.billed,
-            "per_seat": offer.per_seat,
-            "unit": offer.unit,
-            "kind": offer.kind,
-            "one_time": offer.one_time,
-            "symbol": offer.symbol,
-            "latest_snapshot_id": snapshot_id,
-            "latest_amount": offer.amount,
-            "withdrawn_at": None,
-            "is_dropped": False,
-            "sold_out": entry.sold_out,
-            "rejected_amount": None,
+
+class _Rows:
+    """The rows that a group of checks adds."""
+
+    def __init__(self, conn: sa.Connection, checks: Sequence[Check]) -> None:
+        entries = [entry for check in checks for entry in check.comparison.entries]
+        # In the order in which they may be inserted.
+        counts = {
+            tables.checks: len(checks),
+            tables.offers: sum(not entry.known for entry in entries),
+            tables.offer_descriptions: sum(map(_has_new_description, entries)),
+            tables.feature_lists: sum(map(_has_new_features, entries)),
+            tables.price_snapshots: len(entries),
+            tables.price_changes: 0,
         }
-        if entry.known:
-            self.seen_offers.append(row)
-        else:
-            origin = {"item_id": check.page.id, "first_seen_at": check.checked_at}
-            self.new_offers.append({**row, **origin})
-        self.snapshots.append(
-            {
-                "id": snapshot_id,
-                "offer_id": offer_id,
-                "checked_at": check.checked_at,
-                "amount": offer.amount,
-                "currency": offer.currency,
-                "list_amount": offer.list_amount,
-                "starting_at": offer.starting_at,
-                "availability": offer.availability,
-                "method": offer.method,
-                "evidence": offer.evidence,
-                "symbol": offer.symbol,
-                "feature_list_id": self._feature_list_id(entry),
-            }
+        self._ids: dict[sa.Table, Iterator[int]] = {
+            table: iter(bulk.next_ids(conn, table, count)) for table, count in counts.items()
+        }
+        self._new: dict[sa.Table, list[bulk.Row]] = {table: [] for table in counts}
+        self._changed_offers: list[bulk.Row] = []
+
+    def add(self, check: Check, version_id: int | None, amendments: Amendments) -> None:
+        page, record = check.page, self._record(check, version_id)
+        history = derive([record], amendments, page.offers)
+        for snapshot in record.snapshots:
+            row = _snapshot_row(snapshot, record, history.filings[snapshot.id])
+            self._new[tables.price_snapshots].append(row)
+        is_quiet = {"is_quiet": check.correction_id is not None}
+        self._new[tables.price_changes] += (
+            change_row(change, page.id) | is_quiet for change in history.changes
         )
-        now = {"snapshot_id": snapshot_id, "new_amount": offer.amount, "currency": offer.currency}
-        for kind in entry.changes:
-            self.changes.append({**_change_row(check, kind, offer_id, entry.before), **now})
+        before: dict[object, object] = {each.id: each for each in page.offers}
+        after: dict[object, object] = {each.id: each for each in history.offers.values()}
+        for row in offer_rows(history.offers.values(), amendments) if after != before else ():
+            if row["id"] not in before:
+                self._new[tables.offers].append({**row, "item_id": page.id})
+            elif row["withdrawn_at"] is None or after[row["id"]] != before[row["id"]]:
+                self._changed_offers.append(row)
 
-    def _feature_list_id(self, entry: Entry) -> int | None:
-        """A plan's features are stored again only when their wording changes."""
-        if not _has_new_features(entry):
-            return entry.known.feature_list_id if entry.known and entry.offer.includes else None
-        list_id = next(self.feature_list_ids)
-        lines = [storable(line) for line in entry.offer.includes]
-        self.feature_lists.append({"id": list_id, "lines": lines})
-        return list_id
+    def write(self, conn: sa.Connection) -> None:
+        bulk.update_rows(conn, tables.offers, self._changed_offers)
+        for table, rows in self._new.items():
+            bulk.insert_rows(conn, table, rows)
 
-    def add_withdrawals(self, check: Check) -> None:
-        comparison = check.comparison
-        for known in (*comparison.withdrawn, *comparison.superseded, *comparison.dropped):
-            row = {"id": known.id, "withdrawn_at": check.checked_at}
-            self.withdrawn_offers.append({**row, "is_dropped": known in comparison.dropped})
-        for known in comparison.withdrawn:
-            self.changes.append(_change_row(check, ChangeKind.OFFER_WITHDRAWN, known.id, known))
+    def _record(self, check: Check, version_id: int | None) -> CheckRecord:
+        entries = check.comparison.entries
+        snapshots = list(map(self._snapshot, entries))
+        edits = tuple(
+            replace(edit, offer_id=snapshot.read_as)
+            for entry, snapshot in zip(entries, snapshots, strict=True)
+            for edit in entry.edits
+        ) + tuple(check.comparison.edits)
+        stored_edits = EDITS.dump_python(edits, mode="json", exclude_none=True)
+        shared = {"checked_at": check.checked_at, "correction_id": check.correction_id}
+        row = {
+            "item_id": check.page.id,
+            "outcome": check.outcome,
+            "reason": check.reason,
+            "read_by": check.page.state.read_by if entries else None,
+            "version_id": version_id,
+            "edits": stored_edits or None,
+        }
+        return CheckRecord(
+            id=self._insert(tables.checks, row | shared),
+            checked_at=check.checked_at,
+            version_id=version_id,
+            correction_id=check.correction_id,
+            snapshots=snapshots,
+            edits=edits,
+        )
+
+    def _snapshot(self, entry: Entry) -> Snapshot:
+        """An offer's name, terms and features are stored again only when they are reworded."""
+        known, offer = entry.known, entry.offer
+        read_as = known.read_as if known else next(self._ids[tables.offers])
+        if known and not _has_new_description(entry):
+            description_id = known.description_id
+        else:
+            place = {"offer_id": read_as, "identity": entry.identity, "position": entry.position}
+            description_id = self._insert(tables.offer_descriptions, labels_of(offer) | place)
+        list_id = known.feature_list_id if known and offer.includes else None
+        if _has_new_features(entry):
+            list_id = self._insert(
+                tables.feature_lists, {"lines": [*map(storable, offer.includes)]}
+            )
+        return Snapshot(
+            id=next(self._ids[tables.price_snapshots]),
+            read_as=read_as,
+            description_id=description_id,
+            identity=entry.identity,
+            position=entry.position,
+            offer=offer,
+            feature_list_id=list_id,
+        )
+
+    def _insert(self, table: sa.Table, row: bulk.Row) -> int:
+        row_id = next(self._ids[table])
+        self._new[table].append({"id": row_id, **row})
+        return row_id
 
 
-def _change_row(
-    check: Check, kind: ChangeKind, offer_id: int, before: KnownOffer | None
-) -> bulk.Row:
-    currency = before.offer.currency if before else None
+def _snapshot_row(snapshot: Snapshot, check: CheckRecord, filing: Filing) -> bulk.Row:
+    offer = snapshot.offer
     return {
-        "item_id": check.page.id,
-        "offer_id": offer_id,
-        "kind": kind,
-        "changed_at": check.checked_at,
-        "old_snapshot_id": before.snapshot_id if before else None,
-        "old_amount": before.offer.amount if before else None,
-        "old_currency": currency if kind is ChangeKind.CURRENCY_CHANGED else None,
-        "snapshot_id": None,
-        "new_amount": None,
-        "currency": currency,
+        "id": snapshot.id,
+        "check_id": check.id,
+        "checked_at": check.checked_at,
+        "description_id": snapshot.description_id,
+        "feature_list_id": snapshot.feature_list_id,
+        "offer_id": filing.offer_id,
+        "currency": filing.currency,
+        "amount": offer.amount,
+        "list_amount": offer.list_amount,
+        "starting_at": offer.starting_at,
+        "availability": offer.availability,
+        "method": offer.method,
+        "evidence": offer.evidence,
+        "symbol": offer.symbol,
     }

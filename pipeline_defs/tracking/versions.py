@@ -3,12 +3,14 @@
 import hashlib
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 from typing import Self
 
+from pipeline_defs.extraction.assisted.fingerprint import steady
 from pipeline_defs.extraction.assisted.grounding import Grounds
 from pipeline_defs.extraction.candidates import Candidate
 from pipeline_defs.extraction.document import Document, parse_page
@@ -19,6 +21,7 @@ from pipeline_defs.extraction.markup.meta import read_meta
 from pipeline_defs.extraction.markup.microdata import read_microdata, read_rdfa
 from pipeline_defs.extraction.markup.platforms import read_platform_variants
 from pipeline_defs.extraction.markup.state import read_state
+from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import MARKUP, Billing, Offer, Period
 from pipeline_defs.extraction.prices import prices_of
 from pipeline_defs.tracking.identity import name_words
@@ -30,21 +33,49 @@ _FASTEST = 1
 Names = frozenset[str | None]
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NewVersion:
+    """A row for `page_versions`."""
+
+    digest: str
+    url: str
+    seen_at: datetime
+    text: str | None
+    packed_html: Sequence[bytes] = field(repr=False)
+    screenshot: bytes | None = field(repr=False)
+
+
 class PageVersion:
     """A page as it was fetched, and then in each state that a browser drew."""
 
-    def __init__(self, fetched: Document, *drawn: Document) -> None:
+    def __init__(
+        self, fetched: Document, *drawn: Document, screenshot: bytes | None = None
+    ) -> None:
         self.documents = (fetched, *drawn)
+        self._screenshot = screenshot
         self._grounds: dict[tuple[Document, Names], Grounds] = {}
 
     @classmethod
     def unpack(cls, kept: KeptVersion) -> Self:
         return cls(*(unpacked(html, kept.url) for html in kept.packed_html))
 
-    def pack(self, now: datetime) -> KeptVersion:
-        pages = list(map(packed, self.documents))
-        url = self.documents[-1].url or ""
-        return KeptVersion(digest=self.digest, url=url, seen_at=now, packed_html=pages)
+    def pack(self, digest: str, now: datetime, *, with_text: bool) -> NewVersion:
+        last = self.documents[-1]
+        return NewVersion(
+            digest=digest,
+            url=last.url or "",
+            seen_at=now,
+            text="\n".join(line.text for line in last.page.lines) if with_text else None,
+            packed_html=list(map(packed, self.documents)),
+            screenshot=self._screenshot,
+        )
+
+    def beside(self, kept: KeptVersion) -> tuple["PageVersion", "PageVersion"]:
+        """Then and now. If a browser drew only one of them, both are taken as fetched."""
+        then = self if kept.digest == self.digest else PageVersion.unpack(kept)
+        if then.is_rendered == self.is_rendered:
+            return then, self
+        return PageVersion(then.documents[0]), PageVersion(self.documents[0])
 
     @property
     def is_rendered(self) -> bool:
@@ -52,9 +83,9 @@ class PageVersion:
 
     @cached_property
     def digest(self) -> str:
-        """Of its text and its amounts, so that a new token or script makes no new version."""
+        """Of its text and its amounts, so that a new date, token or script makes no new version."""
         shown = [
-            [line.text for document in self.documents for line in document.page.lines],
+            [steady(line.text) for document in self.documents for line in document.page.lines],
             [(p.amount, p.is_struck, p.box.hidden) for _, p in self._candidates()],
             [(offer.amount, offer.currency, offer.availability) for offer in self._marked_up],
         ]
@@ -96,6 +127,11 @@ class PageVersion:
         return not lines or bool(set.intersection(*lines))
 
     @cached_property
+    def line_counts(self) -> Counter[str]:
+        """How often each line stands on the page, by its `line_key`."""
+        return Counter(line_key(line.text) for line in self.documents[-1].page.lines)
+
+    @cached_property
     def _lines_by_word(self) -> dict[str, set[Line]]:
         lines = defaultdict(set)
         for line in (line for document in self.documents for line in document.page.lines):
@@ -121,6 +157,16 @@ class PageVersion:
         products += read_microdata(document) or read_rdfa(document)
         variants = [variant for product in products for variant in product.variants]
         return [each.offer for each in (*variants, *read_platform_variants(document, None))]
+
+
+def line_key(text: str) -> str:
+    return squashed(steady(text))
+
+
+def digest_of_prices(offers: Sequence[Offer]) -> str:
+    """Tells a product's versions apart with no walk over its page, whose other text is churn."""
+    prices = [(o.name, o.sku, o.amount, o.currency, str(o.availability)) for o in offers]
+    return hashlib.sha256(repr(prices).encode()).hexdigest()
 
 
 def packed(document: Document) -> bytes:

@@ -1,3 +1,5 @@
+import pytest
+
 from pipeline_defs.tracking.corrections import accept_again, check_now, mark_wrong
 from pipeline_defs_tests.stand_ins.sites import Reply, product_page
 
@@ -36,7 +38,7 @@ def test_the_same_wrong_amount_is_not_stored_again_until_the_user_accepts_it(ket
     kettle.next_day()
     assert (kettle.amounts, kettle.item.outcome) == (["20.00"], "no_price")
     assert "marked wrong" in kettle.item.reason
-    kettle.db.transact(accept_again, kettle.column("SELECT id FROM offers")[0])
+    kettle.db.transact(accept_again, kettle.column("SELECT id FROM offers")[0], kettle.db.now())
     kettle.check()
     assert kettle.changes == [("price_up", "20.00", "25.00")]
 
@@ -64,16 +66,6 @@ def test_a_wrong_change_of_currency_is_undone(kettle):
     assert (kettle.standing, kettle.changes) == ([("Kettle", "20.00", "USD")], [])
 
 
-def test_the_former_currency_takes_the_wrong_offers_place_on_the_page(kettle):
-    kettle.sell("18.00", "EUR")
-    kettle.next_day()
-    kettle.sql("UPDATE offers SET position = 1 WHERE currency = 'EUR'")
-    mark(kettle, -1)
-    assert kettle.sql("SELECT currency, position FROM offers WHERE withdrawn_at IS NULL") == [
-        ("USD", 1)
-    ]
-
-
 def test_a_check_under_way_is_not_compared_with_the_wrong_price(kettle):
     play(kettle, "25.00")
     page = Reply(body=product_page("Kettle", "21.00"))
@@ -86,3 +78,44 @@ def test_a_check_under_way_is_not_compared_with_the_wrong_price(kettle):
 
 def test_an_unknown_snapshot_is_none(db):
     assert db.transact(mark_wrong, 404, db.now()) is None
+
+
+def test_amounts_marked_wrong_one_after_another_all_stay_out(kettle):
+    play(kettle, "21.00", "22.00")
+    mark(kettle, 2)
+    mark(kettle, 1)
+    kettle.next_day()
+    assert (kettle.amounts, kettle.changes) == (["20.00"], [])
+
+
+def test_marking_only_the_last_of_a_run_leaves_its_amount_good(kettle):
+    play(kettle, "22.00", "22.00")
+    [change_id] = kettle.column("SELECT id FROM price_changes")
+    mark(kettle, -1)
+    kettle.next_day()
+    assert kettle.amounts == ["20.00", "22.00", "22.00"]
+    assert kettle.sql("SELECT id, retracted_at FROM price_changes") == [(change_id, None)]
+
+
+@pytest.mark.parametrize("place", [1, 2])
+def test_a_true_change_beside_a_wrong_price_keeps_its_id(shop, place):
+    shop.track()
+    for variant in (("10", "InStock"), ("11", "InStock"), ("12", "OutOfStock")):
+        shop.sell_variants(("S", *variant))
+        shop.next_day()
+    shop.site.remove("/p/kettle")
+    shop.next_day()
+    shop.next_day()
+    others = "SELECT id, kind FROM price_changes WHERE kind <> 'price_up' AND retracted_at IS NULL"
+    before = sorted(shop.sql(others))
+    mark(shop, place)
+    assert [kind for _, kind in before] == ["out_of_stock", "offer_withdrawn"]
+    assert sorted(shop.sql(others)) == before
+
+
+def test_a_change_of_currency_outlives_a_wrong_price_before_it(kettle):
+    play(kettle, "22.00")
+    kettle.sell("18.00", "EUR")
+    kettle.next_day()
+    mark(kettle, 1)
+    assert kettle.changes == [("currency_changed", "20.00", "18.00")]

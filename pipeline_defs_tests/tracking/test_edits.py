@@ -129,7 +129,7 @@ def test_an_edit_is_reported_on_the_day_that_the_reader_changes(
 ):
     read(plans, "/pricing", TWO_PLANS, *READING)
     plans.sql("UPDATE check_states SET read_by = 'an older reader'")
-    plans.sql("DELETE FROM page_versions WHERE NOT :is_kept", is_kept=is_kept)
+    plans.sql("UPDATE page_versions SET text = NULL WHERE NOT :is_kept", is_kept=is_kept)
     read(plans, "/pricing", pricing_page(*cards), *offers)
     assert plans.changes == changes
 
@@ -142,11 +142,11 @@ def test_a_rise_counts_though_a_stale_table_keeps_the_old_price(plans):
     assert plans.changes == [("price_up", "20", "25")]
 
 
-def test_a_plan_that_replaces_another_at_its_price_is_new(plans):
+def test_a_plan_that_replaces_another_at_its_price_is_renamed(plans):
     read(plans, "/pricing", TWO_PLANS, *READING)
     renamed = pricing_page(BASIC, card("Team", "$20/month"))
     read(plans, "/pricing", renamed, plan("Basic", 10), plan("Team", 20))
-    assert plans.changes == [("offer_added", None, "20"), ("offer_withdrawn", "20", None)]
+    assert plans.changes == [("renamed", None, None)]
 
 
 def test_a_free_tier_is_withdrawn_though_a_free_trial_stays(plans):
@@ -193,7 +193,7 @@ def test_an_unchanged_page_stores_no_second_version_or_list_of_features(plans):
     first = read(plans, "/pricing", TWO_PLANS, plan("Pro", 20, includes=("5 users",)))
     with_token = f"{TWO_PLANS}<script>token = 'b7'</script>"
     second = read(plans, "/pricing", with_token, plan("Pro", 20, includes=("5 users",)))
-    assert (second.version, lists()) == (first.version, [["5 users"]])
+    assert (second.versions, lists()) == (first.versions, [["5 users"]])
     third = read(plans, "/pricing", TWO_PLANS, plan("Pro", 20, includes=("9 users",)))
     assert (third.standing_offers[0].includes, len(lists())) == (("9 users",), 2)
 
@@ -308,6 +308,6 @@ def test_a_rise_is_seen_when_the_annual_rate_takes_the_old_monthly_amount(plans)
         return page, plan("Pro", monthly), plan("Pro", annual, **ANNUAL)
 
     read(plans, "/pricing", *rates(10, 8))
-    plans.sql("DELETE FROM page_versions")
+    plans.sql("UPDATE page_versions SET text = NULL")
     read(plans, "/pricing", *rates(12, 10))
     assert plans.changes == [("price_up", "10", "12"), ("price_up", "8", "10")]

@@ -133,7 +133,7 @@ def accept_again(backend: Served, offer_id: Id) -> ItemDetail:
     """Lets checks store an amount again that was marked wrong by mistake."""
     with backend.db.begin() as conn:
         item_id = history.item_of_offer(conn, offer_id)
-        corrections.accept_again(conn, offer_id)
+        corrections.accept_again(conn, offer_id, backend.db.now())
     return get_item(backend, item_id)
 
 

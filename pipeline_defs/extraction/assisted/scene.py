@@ -54,11 +54,11 @@ class Scene:
     @cached_property
     def asides(self) -> set[int]:
         """The lines that change while the offers do not. The model may still read a price there."""
-        return self.other_products | self._lines_in(_is_menu_or_banner)
+        return self.other_products | self.lines_in(_is_menu_or_banner)
 
     @cached_property
     def other_products(self) -> set[int]:
-        return self._lines_in(lambda box: _OTHER_PRODUCTS.search(box.marks))
+        return self.lines_in(lambda box: _OTHER_PRODUCTS.search(box.marks))
 
     @cached_property
     def lines_by_path(self) -> dict[str, list[Line]]:
@@ -82,7 +82,7 @@ class Scene:
                 start = price.end
         return "¤".join([*pieces, line.text[start:end]])
 
-    def _lines_in(self, is_wanted: Callable[[Box], object]) -> set[int]:
+    def lines_in(self, is_wanted: Callable[[Box], object]) -> set[int]:
         """A box that holds the page's main heading is never a mere part of it."""
         lines: set[int] = set()
         main = next((line.index for line in self.page.headings if line.heading_level == 1), -1)

@@ -8,16 +8,19 @@ revision = "0013"
 down_revision = "0012"
 
 _Time = sa.DateTime(timezone=True)
-_DESCRIPTION = (
-    "identity, position, name, sku, currency, period, billed, per_seat, unit, kind, one_time"
-)
+_DESCRIPTION = "identity, position, name, sku, period, billed, per_seat, unit, kind, one_time"
 
 # Earlier checks left no row of their own. Each is rebuilt from the snapshots and changes of its
 # moment, so that a replay arrives at the history that is stored.
 _REBUILD = f"""
-    INSERT INTO offer_descriptions (id, offer_id, {_DESCRIPTION})
-    SELECT id, id, {_DESCRIPTION} FROM offers;
+    INSERT INTO offer_descriptions (id, offer_id, currency, {_DESCRIPTION})
+    SELECT id, id, currency, {_DESCRIPTION} FROM offers;
     SELECT setval('offer_descriptions_id_seq', max(id)) FROM offers;
+    INSERT INTO offer_descriptions (offer_id, currency, {_DESCRIPTION})
+    SELECT id, read.earlier, {_DESCRIPTION} FROM offers
+    JOIN (SELECT DISTINCT offer_id AS id, currency AS earlier FROM price_snapshots) AS read
+        USING (id)
+    WHERE earlier IS DISTINCT FROM currency;
     UPDATE offers SET description_id = id, memory = CASE WHEN rejected_amount IS NOT NULL
         THEN jsonb_build_object('rejected', jsonb_build_array(rejected_amount::text)) END;
 
@@ -28,6 +31,7 @@ _REBUILD = f"""
                 WHEN change.kind = 'offer_withdrawn' THEN 'withdrawn'
                 WHEN change.kind = 'currency_changed' THEN 'currency'
                 WHEN change.kind IN ('out_of_stock', 'back_in_stock') THEN 'stock'
+                WHEN old.id IS NULL THEN 'added'
                 ELSE 'price' END,
             'replaces', CASE WHEN change.kind = 'currency_changed' THEN old.offer_id END
         )) AS edit
@@ -53,11 +57,13 @@ _REBUILD = f"""
         CASE WHEN amounts > 0 THEN 'priced' WHEN amounts = 0 THEN 'quote_only' ELSE 'gone' END,
         edits
     FROM priced FULL JOIN edited USING (item_id, at) ORDER BY at, item_id;
-    ANALYZE checks;
+    ANALYZE checks, offer_descriptions;
 
-    UPDATE price_snapshots AS snapshot SET check_id = checks.id, description_id = offers.id
+    UPDATE price_snapshots AS snapshot SET check_id = checks.id, description_id = described.id
     FROM offers JOIN checks USING (item_id)
-    WHERE offers.id = offer_id AND checks.checked_at = snapshot.checked_at;
+    JOIN offer_descriptions AS described ON described.offer_id = offers.id
+    WHERE offers.id = snapshot.offer_id AND checks.checked_at = snapshot.checked_at
+        AND described.currency IS NOT DISTINCT FROM snapshot.currency;
 
     UPDATE price_changes SET item_id = checks.item_id, check_id = checks.id,
         old_text = (SELECT evidence FROM price_snapshots WHERE id = old_snapshot_id),
@@ -95,6 +101,8 @@ def _reference(
 
 
 def _keep_every_version() -> None:
+    # They lack their text, and the next check keeps each page afresh.
+    op.execute("DELETE FROM page_versions")
     op.drop_constraint("page_versions_item_id_key", "page_versions")
     op.create_unique_constraint(None, "page_versions", ["item_id", "digest"])
     text = "Null for a product's page, whose text costs a walk."

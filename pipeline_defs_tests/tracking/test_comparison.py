@@ -1,13 +1,16 @@
 """Identity and changes, with no database."""
 
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
 
 from pipeline_defs.extraction.offers import Billing, Method, Offer, Period
-from pipeline_defs.tracking import changes
+from pipeline_defs.tracking import comparison
 from pipeline_defs.tracking.identity import identity_of
-from pipeline_defs.tracking.pages import KnownOffer
+from pipeline_defs.tracking.known import KnownOffer
+from pipeline_defs.tracking.records import EditKind
+from pipeline_defs.tracking.swings import price_change
 
 
 def offer(name, amount, **fields):
@@ -22,27 +25,44 @@ def plan(name, amount, billed=None, **fields):
 
 def stored(offers):
     return [
-        KnownOffer(id=n, identity=identity_of(each), position=n, offer=each, snapshot_id=n + 1)
+        KnownOffer(
+            id=n,
+            read_as=n,
+            description_id=n,
+            identity=identity_of(each),
+            position=n,
+            first_seen_at=datetime(2026, 1, 1, tzinfo=UTC),
+            offer=each,
+            snapshot_id=n + 1,
+        )
         for n, each in enumerate(offers)
     ]
 
 
 def compare(known, seen, awaited):
     """As for a reader whose every difference is the site's."""
-    return changes.compare(known, seen, awaited, AllEdits())
+    return comparison.compare(known, seen, awaited, AllEdits())
 
 
 class AllEdits:
     removed = added = repriced = restocked = staticmethod(lambda *_: True)
-    is_reread = staticmethod(lambda *_: False)
+    is_reread = renamed = rebased = staticmethod(lambda *_: False)
+    reworded_features = staticmethod(lambda *_: ([], []))
+    last_version_id = None
+
+
+def told(entry):
+    if entry.has(EditKind.PRICE):
+        return price_change(entry.known.offer.amount, entry.offer.amount)
+    return "offer_added" if entry.has(EditKind.ADDED) else entry.edits[0].kind
 
 
 def confirmed_changes(old, new):
     known = stored(old)
     second = compare(known, new, compare(known, new, {}).unconfirmed)
     assert not second.unconfirmed
-    moves = [f"{kind} {entry.offer.name}" for entry in second.entries for kind in entry.changes]
-    return moves + [f"offer_withdrawn {each.offer.name}" for each in second.withdrawn]
+    moves = [f"{told(entry)} {entry.offer.name}" for entry in second.entries if entry.edits]
+    return moves + [f"offer_{edit.kind} {old[edit.offer_id].name}" for edit in second.edits]
 
 
 CASES = {
@@ -95,6 +115,24 @@ CASES = {
         [offer("Jug", 6, sku="B")],
         ["offer_added Jug", "offer_withdrawn Mug"],
     ),
+    "another product at the same address": (
+        [offer("Blue kettle", 20)],
+        [offer("Blue toaster", 35)],
+        ["offer_added Blue toaster", "offer_withdrawn Blue kettle"],
+    ),
+    "another product in the same sizes": (
+        [offer("Shirt S", 20), offer("Shirt M", 21)],
+        [offer("Jacket S", 50), offer("Jacket M", 55)],
+        [
+            *("offer_added Jacket S", "offer_added Jacket M"),
+            *("offer_withdrawn Shirt S", "offer_withdrawn Shirt M"),
+        ],
+    ),
+    "a product's name grows as its price rises": (
+        [offer("Steel kettle", 20)],
+        [offer("Steel kettle, 1.5 l", 22)],
+        ["price_up Steel kettle, 1.5 l"],
+    ),
     "an offer shown twice": ([offer("Mug", 5)], [offer("Mug", 5), offer("mug", 6)], []),
 }
 
@@ -108,7 +146,7 @@ def test_while_a_withdrawal_is_unconfirmed_nothing_is_added_or_reordered():
     known = stored([plan("Basic", 5), plan("Pro", 10)])
     first = compare(known, [plan("Pro", 11), plan("Strange", 1)], {})
     assert [(entry.offer.name, entry.position) for entry in first.entries] == [("Pro", 1)]
-    assert (first.withdrawn, list(first.unconfirmed)) == (
+    assert (first.edits, list(first.unconfirmed)) == (
         [],
         ["0", identity_of(plan("Strange", 1))],
     )

@@ -1,0 +1,62 @@
+"""Opens a kept version of a page for a person to look at."""
+
+import zlib
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from pipeline_defs.db.tables.tracking import checks, page_versions
+from pipeline_defs.extraction.prices import prices_of
+from pipeline_defs.tracking.versions import unpacked
+
+
+@dataclass(frozen=True, slots=True)
+class SavedLine:
+    text: str
+    # Where each amount starts and ends in the text.
+    amounts: list[tuple[int, int]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SavedPage:
+    id: int
+    item_id: int
+    url: str
+    seen_at: datetime
+    # The site's own, and so never to be served as a page.
+    html: str
+    screenshot: bytes | None
+    lines: list[SavedLine]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
+
+
+def latest_version_id(conn: sa.Connection, item_id: int) -> int | None:
+    """The page as it was last seen."""
+    check = checks.c
+    seen = sa.select(check.version_id).where(check.item_id == item_id, check.version_id > 0)
+    version_id: int | None = conn.scalar(seen.order_by(check.id.desc()).limit(1))
+    return version_id
+
+
+def load_version(conn: sa.Connection, version_id: int) -> SavedPage | None:
+    row = conn.execute(page_versions.select().where(page_versions.c.id == version_id)).first()
+    if row is None:
+        return None
+    document = unpacked(row.packed_html[-1], row.url)
+    written = prices_of(document).written
+    return SavedPage(
+        id=row.id,
+        item_id=row.item_id,
+        url=row.url,
+        seen_at=row.seen_at,
+        html=zlib.decompress(row.packed_html[-1]).decode(errors="replace"),
+        screenshot=row.screenshot,
+        lines=[
+            SavedLine(line.text, [(x.start, x.end) for x in written.get(line.index, ())])
+            for line in document.page.lines
+        ],
+    )

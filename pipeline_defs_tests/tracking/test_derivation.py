@@ -1,0 +1,167 @@
+"""Stepping, replaying and undoing agree, whatever a site and a person do."""
+
+import random
+from contextlib import suppress
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+
+from pipeline_defs.db.tables.catalog import CheckOutcome
+from pipeline_defs.errors import InputError
+from pipeline_defs.extraction.document import parse_page
+from pipeline_defs.extraction.offers import Availability, Kind, Method, Offer, Period, Reading
+from pipeline_defs.tracking import corrections
+from pipeline_defs.tracking.amendments import OfferFields
+from pipeline_defs.tracking.checks import Finding, Source, conclude
+from pipeline_defs.tracking.pages import load_page
+from pipeline_defs.tracking.recording import record
+from pipeline_defs.tracking.replay import replay
+from pipeline_defs.tracking.versions import PageVersion
+from pipeline_defs.upkeep.backup import restore_backup
+from pipeline_defs_tests.released.pages import BACKUP
+from pipeline_defs_tests.stand_ins.plans import card, pricing_page
+
+NAMES = ("Alder", "Birch", "Cedar", "Elm")
+AMOUNTS = (10, 12, 12, 10, 30, None)
+SIGNS = {"USD": "US$", "EUR": "€"}
+
+
+def rows(shop):
+    """Every derived row, whole."""
+    return [
+        shop.sql(f"SELECT * FROM {table} ORDER BY id")
+        for table in ("offers", "price_snapshots", "price_changes")
+    ]
+
+
+def shown(shop):
+    """What users see, with ids."""
+    changes = "to_jsonb(c) - 'is_quiet' FROM price_changes AS c WHERE retracted_at IS NULL"
+    return [
+        shop.sql("SELECT * FROM offers WHERE latest_snapshot_id IS NOT NULL ORDER BY id"),
+        shop.sql("SELECT * FROM price_snapshots WHERE marked_wrong_at IS NULL ORDER BY id"),
+        shop.sql(f"SELECT {changes} ORDER BY id"),
+        shop.sql("SELECT outcome, reason, last_priced_at FROM tracked_items"),
+        shop.sql("SELECT best_reading FROM check_states"),
+    ]
+
+
+class Story:
+    def __init__(self, shop, seed):
+        self.shop, self.dice = shop, random.Random(seed)
+        self.item = shop.track("/pricing", "pricing")
+        self.plans = {name: {"amount": 10, "currency": "USD", "seats": 1} for name in NAMES[:2]}
+
+    def edit_the_site(self):
+        dice, name = self.dice, self.dice.choice(NAMES)
+        plan = self.plans.setdefault(name, {"amount": 12, "currency": "USD", "seats": 1})
+        edits = [{"amount": dice.choice(AMOUNTS)}] * 5 + [
+            {"currency": dice.choice([*SIGNS])},
+            {"seats": dice.randint(1, 3)},
+            {"stock": dice.choice([*Availability])},
+        ]
+        plan |= dice.choice(edits)
+        if dice.random() < 0.2 and len(self.plans) > 1:
+            self.plans.setdefault(dice.choice(NAMES), self.plans.pop(name))
+
+    def check(self):
+        self.edit_the_site()
+        self.shop.db.clock.advance(timedelta(days=self.dice.choice([1, 1, 1, 8])))
+        offers, cards = [], []
+        for name, plan in self.plans.items():
+            amount, currency, feature = plan["amount"], plan["currency"], f"{plan['seats']} desks"
+            price = f"{SIGNS[currency]}{amount}/month" if amount else "Contact sales"
+            terms = {"currency": currency, "period": Period.MONTH} if amount else {}
+            cards.append(card(name, price, feature))
+            offers.append(
+                Offer(
+                    name=name,
+                    amount=amount and Decimal(amount),
+                    availability=plan.get("stock"),
+                    includes=(feature,),
+                    kind=Kind.PLAN,
+                    method=Method.PLAN_CARD,
+                    evidence=price,
+                    **terms,
+                )
+            )
+        url, now = self.shop.site.url("/pricing"), self.shop.db.now()
+        seen = {
+            "source": Source(url=url, fetched_at=now),
+            "version": PageVersion(parse_page(pricing_page(*cards), url)),
+        }
+        doubtful = Reading(outcome="priced", offers=tuple(offers), doubtful=True)
+        finding = self.dice.choice(
+            [Finding(outcome=CheckOutcome.PRICED, offers=tuple(offers), **seen)] * 6
+            + [
+                Finding(outcome=CheckOutcome.PRICED, offers=tuple(offers[:1]), **seen),
+                Finding(outcome=CheckOutcome.NO_PRICE, best_reading=doubtful, **seen),
+                Finding(outcome=CheckOutcome.GONE),
+            ]
+        )
+        for _ in range(self.dice.choice([1, 2, 2])):
+            page = self.shop.db.transact(load_page, self.item)
+            assert self.shop.db.transact(record, [conclude(page, finding, now)])
+
+    def correct(self):
+        """Makes a correction, and returns its id unless it was refused or changed nothing."""
+        dice, made = self.dice, self.shop.column("SELECT id FROM corrections")
+
+        def any_of(table):
+            return dice.choice(self.shop.column(f"SELECT id FROM {table} ORDER BY id")[-8:] or [0])
+
+        amount = dice.choice([*AMOUNTS, 77])
+        fix = dice.choice([{"name": "Oak"}, {"currency": "CAD"}, {"amount": amount}])
+        added = OfferFields(name=dice.choice(NAMES), amount=amount)
+        function, *arguments = dice.choice(
+            [
+                *[(corrections.mark_wrong, any_of("price_snapshots"))] * 3,
+                *[(corrections.fix_offer, any_of("offers"), OfferFields(**fix))] * 2,
+                (corrections.add_offer, self.item, added),
+                (corrections.accept_reading, self.item),
+                (corrections.ignore_offer, any_of("offers")),
+                (corrections.join_offers, any_of("offers"), any_of("offers")),
+            ]
+        )
+        with suppress(InputError):
+            self.shop.db.transact(function, *arguments, self.shop.db.now())
+        return next(iter({*self.shop.column("SELECT id FROM corrections")} - {*made}), None)
+
+    def undo(self, correction_id):
+        self.shop.db.transact(corrections.undo, correction_id, self.shop.db.now())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_story_gives_what_a_replay_gives_and_an_undo_restores_what_was_there(shop, seed):
+    story, made = Story(shop, seed), []
+    alerting = "SELECT id FROM price_changes WHERE NOT is_quiet"
+    for _ in range(25):
+        story.check()
+        stepped = rows(shop)
+        shop.db.transact(replay, story.item, shop.db.now())
+        assert rows(shop) == stepped
+
+        before, alerts = shown(shop), set(shop.column(alerting))
+        if story.dice.random() < 0.6 and (correction_id := story.correct()):
+            made.append(correction_id)
+            if story.dice.random() < 0.4:
+                story.undo(made.pop())
+                assert shown(shop) == before
+        elif made and story.dice.random() < 0.3:
+            story.undo(made.pop(story.dice.randrange(len(made))))
+        assert set(shop.column(alerting)) <= alerts
+    assert len(shop.column("SELECT DISTINCT kind FROM price_changes")) > 3
+    assert len(shop.column("SELECT DISTINCT kind FROM corrections")) > 1
+
+
+def test_a_replay_of_the_released_versions_history_changes_nothing(shop):
+    restore_backup(shop.db, BACKUP.with_name("history.zip"), overwrite=True)
+    counts = "count(*), count({}) FROM {}"
+    snapshots = shop.sql(f"SELECT {counts.format('marked_wrong_at', 'price_snapshots')}")
+    changes = shop.sql(f"SELECT {counts.format('retracted_at', 'price_changes')}")
+    assert (snapshots, changes) == ([(0, 0)], [(0, 0)])
+    stored = rows(shop)
+    for item_id in shop.column("SELECT id FROM tracked_items"):
+        shop.db.transact(replay, item_id, shop.db.now())
+    assert rows(shop) == stored

@@ -1,0 +1,130 @@
+"""What each edit of a page is reported as, through the real reader."""
+
+import pytest
+
+from pipeline_defs.tracking.proof import load_version
+from pipeline_defs.upkeep.backup import restore_backup, write_backup
+from pipeline_defs_tests.stand_ins.plans import card, pricing_page
+from pipeline_defs_tests.stand_ins.sites import html_page
+
+PAGE = pricing_page(
+    card("Starter", "$10 per user/month", "500 requests", "Email support"),
+    card("Business", "$75/month", "Everything in Starter", "Audit log", "Single sign-on"),
+    card("Premium", "$200/month", "Everything in Business", "Phone support"),
+    below="""
+        <p>Every plan starts with a 14-day free trial.</p><p>Updated 3 March 2026</p>
+        <nav><a href="/sale">Gift cards from $5</a></nav>
+        <div class="cookie-bar">Accept cookies for 10% off</div>
+        <blockquote>It spares us $900 a year.</blockquote>
+    """,
+)
+EDITS = {
+    "a limit": (
+        {"500 requests": "100 requests"},
+        [("terms_changed", "500 requests", "100 requests")],
+    ),
+    "no longer per seat": (
+        {"$10 per user/month": "$49/month"},
+        [("terms_changed", "Starter: $10 per user/month", "Starter: $49/month")],
+    ),
+    "a rename with a rise": (
+        {"Business": "Company", "$75": "$99"},
+        [
+            ("renamed", "Business", "Company"),
+            ("price_up", "Business: $75/month", "Company: $99/month"),
+        ],
+    ),
+    "a rename with a rise that needs a second check": (
+        {"Business": "Company", "$75": "$150"},
+        [
+            ("renamed", "Business", "Company"),
+            ("price_up", "Business: $75/month", "Company: $150/month"),
+        ],
+    ),
+    "a trial": (
+        {"14-day": "7-day"},
+        [
+            (
+                "page_changed",
+                "Every plan starts with a 14-day free trial.",
+                "Every plan starts with a 7-day free trial.",
+            )
+        ],
+    ),
+    "a promotion": (
+        {"<p>Updated": "<p>Save 30% until Friday</p><p>Updated"},
+        [("page_changed", None, "Save 30% until Friday")],
+    ),
+    "a date, a menu, a cookie banner and a testimonial": (
+        {"3 March": "9 April", "from $5": "from $6", "10% off": "5% off", "$900": "$950"},
+        [],
+    ),
+}
+
+
+def show(shop, html, path="/pricing"):
+    shop.site.page(path, html)
+    shop.next_day()
+
+
+@pytest.mark.parametrize(("edit", "changes"), EDITS.values(), ids=EDITS)
+def test_one_edit_gives_one_change(shop, edit, changes):
+    shop.track("/pricing", "pricing")
+    show(shop, page := PAGE)
+    for old, new in edit.items():
+        page = page.replace(old, new)
+    show(shop, page)
+    assert shop.sql("SELECT kind, old_text, new_text FROM price_changes ORDER BY id") == changes
+    assert len(shop.sql("SELECT id FROM offers")) == 3
+
+
+def test_each_version_is_kept_once_and_a_backup_holds_them(shop, tmp_path):
+    shop.track("/pricing", "pricing")
+    for page in (PAGE, PAGE.replace("3 March", "4 March"), PAGE.replace("$75", "$80"), PAGE):
+        show(shop, page)
+    write_backup(shop.db, tmp_path / "backup.zip")
+    restore_backup(shop.db, tmp_path / "backup.zip", overwrite=True)
+    first, second = shop.column("SELECT id FROM page_versions ORDER BY id")
+    proofs = shop.sql("SELECT old_version_id, new_version_id FROM price_changes ORDER BY id")
+    assert proofs == [(first, second), (second, first)]
+    saved = shop.db.transact(load_version, second)
+    assert "$80" in [line.text[a:b] for line in saved.lines for a, b in line.amounts]
+    assert shop.column("SELECT text FROM page_versions ORDER BY id")[1] == saved.text
+
+
+def test_a_products_page_is_kept_before_and_after_a_change(kettle):
+    for amount in ("20.00", "22.00", "22.00"):
+        kettle.sell(amount)
+        kettle.next_day()
+    [proof] = kettle.sql("SELECT old_version_id, new_version_id FROM price_changes")
+    before, after = (kettle.db.transact(load_version, each).text for each in proof)
+    assert ("20.00" in before, "22.00" in after) == (True, True)
+    assert len(kettle.sql("SELECT id FROM page_versions")) == 2
+
+
+@pytest.mark.parametrize(
+    ("days", "changes"),
+    [
+        ("ABABAB" + "B" * 6, "up down test"),
+        ("ABABAB" + "B" * 7, "up down test up"),
+        ("ABABA" + "A" * 7, "up down test"),
+        ("ABABC", "up down test up"),
+        ("ABA" + "A" * 7 + "B", "up down up"),
+    ],
+)
+def test_a_page_that_alternates_is_one_price_test(shop, days, changes):
+    shop.track()
+    for day in days:
+        shop.sell({"A": "20.00", "B": "24.00", "C": "22.00"}[day])
+        shop.next_day()
+    assert [kind for kind, *_ in shop.changes] == [f"price_{each}" for each in changes.split()]
+    assert shop.changes[-1][1] == "20.00"
+
+
+def test_an_amount_in_a_named_dollar_is_not_compared_with_a_bare_one(shop):
+    shop.track()
+    for price in ("$20.00", "$27.00 CAD", "$20.00"):
+        body = f'<p class="price">{price}</p><button>Add to cart</button>'
+        show(shop, html_page("Kettle", body), "/p/kettle")
+    assert [kind for kind, *_ in shop.changes] == ["currency_changed"] * 2
+    assert shop.standing == [("Kettle", "20.00", None)]

@@ -1,0 +1,145 @@
+"""Corrections of a page that our own reader cannot read, with no key."""
+
+import pytest
+
+from pipeline_defs.errors import InputError
+from pipeline_defs.tracking import corrections
+from pipeline_defs.tracking.amendments import OfferFields
+from pipeline_defs_tests.stand_ins.plans import card, pricing_page
+from pipeline_defs_tests.stand_ins.prose import prose
+
+
+def do(shop, correction, *arguments):
+    return shop.db.transact(correction, *arguments, shop.db.now())
+
+
+def show(shop, html):
+    shop.site.page("/pricing", html)
+    shop.next_day()
+
+
+def add(shop, name, amount, **fields):
+    fields = OfferFields(name=name, amount=amount, **fields)
+    return do(shop, corrections.add_offer, shop.item.id, fields)
+
+
+def offer_id(shop, name):
+    return shop.sql("SELECT id FROM offers WHERE name = :name", name=name)[0].id
+
+
+def fix(shop, offer, **fields):
+    return do(shop, corrections.fix_offer, offer_id(shop, offer), OfferFields(**fields))
+
+
+def is_in_review(shop):
+    return shop.column("SELECT best_reading IS NOT NULL FROM check_states") == [True]
+
+
+def prices(shop):
+    return [(name, amount) for name, amount, _ in shop.standing]
+
+
+def plans(basic="$10/month", pro="$20/month", name="Pro"):
+    return pricing_page(card("Basic", basic), card(name, pro, f"{name} tools", f"{name} help"))
+
+
+@pytest.fixture
+def inn(shop):
+    shop.track("/pricing", "pricing")
+    show(shop, prose(Attic="40.00", Suite="90.00"))
+    assert shop.standing == []
+    return shop
+
+
+@pytest.fixture
+def vendor(shop):
+    shop.track("/pricing", "pricing")
+    show(shop, plans())
+    return shop
+
+
+def test_an_added_offer_is_read_from_its_place_under_its_corrected_name(inn):
+    add(inn, "Attic", "40.00")
+    add(inn, "Suite", "90.00")
+    fix(inn, "Suite", name="Bridal suite", period="day")
+    show(inn, prose(Attic="40.00", Suite="95.00"))
+    assert prices(inn) == [("Attic", "40.00"), ("Bridal suite", "95.00")]
+    assert (inn.changes, is_in_review(inn)) == ([("price_up", "90.00", "95.00")], False)
+    assert inn.column("SELECT period FROM offers ORDER BY id")[1] == "day"
+
+
+def test_a_page_that_no_longer_fits_returns_to_review(inn):
+    add(inn, "Attic", "40.00")
+    show(inn, plans())
+    assert (inn.amounts, inn.item.outcome, is_in_review(inn)) == (["40.00"], "no_price", True)
+    do(inn, corrections.accept_reading, inn.item.id)
+    show(inn, plans(pro="$25/month"))
+    assert (prices(inn), is_in_review(inn)) == ([("Basic", "10"), ("Pro", "25")], False)
+    assert inn.column("SELECT kind FROM price_changes WHERE NOT is_quiet") == [
+        "page_changed",
+        "price_up",
+    ]
+
+
+def test_a_typed_amount_that_the_page_does_not_show_is_never_repeated(vendor):
+    fix(vendor, "Pro", amount="18")
+    show(vendor, plans())
+    show(vendor, plans())
+    assert [amount for amount in vendor.amounts if amount != "10"] == ["18"]
+    assert (vendor.changes, is_in_review(vendor)) == ([], True)
+    assert "does not show" in vendor.item.reason
+
+
+def test_a_fixed_amount_is_no_change_and_its_next_move_is(vendor):
+    def page(amount):
+        return plans().replace("<li>Pro help", f"<li>Members pay ${amount}</li><li>Pro help")
+
+    show(vendor, page(17))
+    vendor.sql("DELETE FROM price_changes")
+    fix(vendor, "Pro", amount="17")
+    show(vendor, page(19))
+    assert prices(vendor) == [("Basic", "10"), ("Pro", "19")]
+    assert [each for each in vendor.changes if each[1]] == [("price_up", "17", "19")]
+
+
+def test_an_undone_addition_is_no_longer_read(inn):
+    correction_id = add(inn, "Attic", "40.00")
+    show(inn, prose(Attic="40.00", Suite="90.00"))
+    do(inn, corrections.undo, correction_id)
+    inn.check()
+    assert (inn.standing, inn.changes) == ([], [])
+    [listed] = inn.db.transact(corrections.list_corrections, inn.item.id)
+    assert (listed.summary, bool(listed.undone_at)) == ("Added Attic at 40.00.", True)
+
+
+def test_an_ignored_offer_raises_nothing_until_that_is_undone(vendor):
+    correction_id = do(vendor, corrections.ignore_offer, offer_id(vendor, "Pro"))
+    show(vendor, plans(pro="$25/month"))
+    assert (prices(vendor), vendor.changes) == ([("Basic", "10")], [])
+    do(vendor, corrections.undo, correction_id)
+    assert (prices(vendor)[1], vendor.changes) == (("Pro", "25"), [("price_up", "20", "25")])
+
+
+def test_two_joined_offers_have_one_history(vendor):
+    show(vendor, plans(pro="$24/month", name="Team"))
+    assert [kind for kind, *_ in vendor.changes] == ["offer_added", "offer_withdrawn"]
+    pro = offer_id(vendor, "Pro")
+    do(vendor, corrections.join_offers, offer_id(vendor, "Team"), pro)
+    show(vendor, plans(pro="$26/month", name="Team"))
+    assert vendor.changes == [("price_up", "20", "24"), ("price_up", "24", "26")]
+    history = f"SELECT amount::text FROM price_snapshots WHERE offer_id = {pro} ORDER BY id"
+    assert (vendor.column(history), prices(vendor)[1:]) == (["20", "24", "26"], [("Team", "26")])
+
+
+def test_what_cannot_be_done_is_refused_and_not_listed(vendor):
+    pro = offer_id(vendor, "Pro")
+    for words, attempt in {
+        "already has": lambda: add(vendor, "Pro", "20"),
+        "Nothing was changed": lambda: fix(vendor, "Pro", name="Pro", amount="20.0"),
+        "two different offers": lambda: do(vendor, corrections.join_offers, pro, pro),
+        "no reading to accept": lambda: do(vendor, corrections.accept_reading, vendor.item.id),
+        "no correction 7": lambda: do(vendor, corrections.undo, 7),
+    }.items():
+        with pytest.raises(InputError, match=words):
+            attempt()
+    assert vendor.db.transact(corrections.list_corrections) == []
