@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from pipeline_defs_tests.stand_ins.plans import card, pricing_page
@@ -59,8 +60,9 @@ PAGES = {
 }
 
 
-def write_backup(program):
-    with Site() as site, tempfile.TemporaryDirectory() as home:
+@contextmanager
+def released_commands(program):
+    with tempfile.TemporaryDirectory() as home:
         settings = {
             "PATH": os.environ["PATH"],
             "DAGSTER_DISABLE_TELEMETRY": "1",
@@ -70,17 +72,22 @@ def write_backup(program):
             "PRICETRAIL_HOST_DELAY_SECS": "0",
         }
 
-        def run(*arguments):
+        def run(*arguments, program=program):
             subprocess.run([program, *arguments], env=settings, cwd=home, check=True)
 
         try:
-            for path, page in PAGES.items():
-                site.page(path, page, etag='"1"')
-                run("track", site.url(path))
-            run("run")
-            run("backup", BACKUP.resolve())
+            yield run
         finally:
             run("down")
+
+
+def write_backup(program):
+    with Site() as site, released_commands(program) as run:
+        for path, page in PAGES.items():
+            site.page(path, page, etag='"1"')
+            run("track", site.url(path))
+        run("run")
+        run("backup", BACKUP.resolve())
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from pipeline_defs.tracking.recording import record
 from pipeline_defs.tracking.replay import replay
 from pipeline_defs.tracking.versions import PageVersion
 from pipeline_defs.upkeep.backup import restore_backup
-from pipeline_defs_tests.released.pages import BACKUP
+from pipeline_defs_tests.released.history import HISTORY
 from pipeline_defs_tests.stand_ins.plans import card, pricing_page
 
 NAMES = ("Alder", "Birch", "Cedar", "Elm")
@@ -156,7 +156,7 @@ def test_any_story_gives_what_a_replay_gives_and_an_undo_restores_what_was_there
 
 
 def test_a_replay_of_the_released_versions_history_changes_nothing(shop):
-    restore_backup(shop.db, BACKUP.with_name("history.zip"), overwrite=True)
+    restore_backup(shop.db, HISTORY, overwrite=True)
     counts = "count(*), count({}) FROM {}"
     snapshots = shop.sql(f"SELECT {counts.format('marked_wrong_at', 'price_snapshots')}")
     changes = shop.sql(f"SELECT {counts.format('retracted_at', 'price_changes')}")
