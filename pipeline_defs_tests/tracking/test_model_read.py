@@ -161,9 +161,9 @@ def test_an_offer_that_the_model_overlooks_stays_and_is_asked_about_again(inn, g
 
 def test_an_offer_that_has_left_the_page_is_withdrawn_on_the_models_word(inn, gemini):
     day(inn)
-    inn.site.page("/stay", prose(Attic="40.00", Loft="90.00"))
+    inn.site.page("/stay", prose(Attic="40.00", Loft="80.00"))
     day(inn)
-    assert inn.changes == [("offer_added", None, "90.00"), ("offer_withdrawn", "90.00", None)]
+    assert inn.changes == [("offer_added", None, "80.00"), ("offer_withdrawn", "90.00", None)]
     assert len(gemini.calls) == 2
 
 
