@@ -1,8 +1,9 @@
-"""The rest of a site's read: its other sitemap files, and then which pages have gone."""
+"""The rest of a site's read: its other sitemap files, its links, and which pages have gone."""
 
 import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import partial
@@ -16,10 +17,18 @@ from pipeline_defs.catalog.faults import deserves_retry, refusal_of
 from pipeline_defs.catalog.files import SITES_AT_ONCE, FileFetcher
 from pipeline_defs.catalog.formats.listing import MAX_URLS
 from pipeline_defs.catalog.listings import TOO_MANY_URLS, digest_of, listed_urls, save_file
+from pipeline_defs.catalog.navigation import (
+    as_listed,
+    is_walk_due,
+    load_navigation,
+    save_navigation,
+)
 from pipeline_defs.catalog.pages import add_pages, mark_gone
 from pipeline_defs.catalog.reads import Read
 from pipeline_defs.catalog.site import Site, load_sites, lock_site
-from pipeline_defs.catalog.walk import Walk
+from pipeline_defs.catalog.walk import Walk, lacks_menu
+from pipeline_defs.clients.browser.chromium import BrowserUnavailableError
+from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
 from pipeline_defs.db.database import Database
@@ -31,6 +40,7 @@ from pipeline_defs.db.tables.catalog import (
     sitemap_listings,
     sitemaps,
 )
+from pipeline_defs.extraction.document import Document, parse_page
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Wait
 from pipeline_defs.work.queue import enqueue
@@ -40,13 +50,16 @@ _file = sitemaps.c
 
 
 def import_sitemaps(worker: Worker, web: WebClient) -> Counter[str]:
-    return worker.drain(_Import(worker.db, web), clients=[web], concurrency=SITES_AT_ONCE)
+    browser = Browser(worker.settings, web)
+    handler = _Import(worker.db, web, browser)
+    return worker.drain(handler, clients=[web, browser], concurrency=SITES_AT_ONCE)
 
 
 @dataclass(frozen=True)
 class _Subject:
     site: Site
     read: Read
+    is_walk_due: bool
 
 
 class _Import(Handler[_Subject]):
@@ -54,14 +67,15 @@ class _Import(Handler[_Subject]):
 
     stage = Stage.SITEMAP_IMPORT
 
-    def __init__(self, db: Database, web: WebClient) -> None:
+    def __init__(self, db: Database, web: WebClient, browser: Browser) -> None:
+        self._browser = browser
         self._db = db
         self._web = web
         self._files = FileFetcher(web)
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, _Subject]:
         return {
-            key: _Subject(site, read)
+            key: _Subject(site, read, is_walk_due(conn, key, self._db.now()))
             for key, site in load_sites(conn, keys).items()
             if (read := reads.load_read(conn, key)) and read.discovered
         }
@@ -77,8 +91,8 @@ class _Import(Handler[_Subject]):
                 fetched = await self._files.fetch(site, read.next_file, item)
                 save = partial(save_file, site=site, fetched=fetched, now=now)
                 return Wait(0, "its next sitemap", save)
-            if walk.to_open and _needs_walk(read):
-                return await self._open_next(item, site, walk)
+            if walk.next_url and _needs_walk(subject):
+                return await self._open(item, subject, walk, walk.next_url)
         except SiteBusyError as busy:
             return Wait(busy.wait_secs, str(busy))
         except FetchError as error:
@@ -90,24 +104,42 @@ class _Import(Handler[_Subject]):
     def give_up(self, conn: sa.Connection, key: int, error: str) -> None:
         reads.end_read(conn, key, self._db.now(), CatalogOutcome.UNREACHABLE, error)
 
-    async def _open_next(self, item: Item, site: Site, walk: Walk) -> Result:
-        fault = None
+    async def _open(self, item: Item, subject: _Subject, walk: Walk, url: str) -> Result:
+        site, has_sitemap, fault = subject.site, bool(subject.read.urls_listed), None
         try:
-            response = await self._web.get(walk.to_open[0])
-            walked = await asyncio.to_thread(walk.after_page, site, response)
+            page = await self._page(site, url, is_home=walk.is_at_home)
+            walked = await asyncio.to_thread(walk.after_page, site, page, has_sitemap=has_sitemap)
         except FetchError as error:
-            if deserves_retry(error, item):
+            # Only the links of a site with no sitemap decide which of its pages exist.
+            if not (has_sitemap or walk.to_search):
+                fault = error
+            if (fault or walk.is_at_home) and deserves_retry(error, item):
                 raise
-            fault, walked = error, walk.after_failure()
+            walked = walk.after_failure(site, is_missing=error.kind is Failure.GONE)
 
         def store(conn: sa.Connection) -> None:
             reads.update_read(conn, site.id, walk=asdict(walked))
-            if fault and not walk.found:
+            if fault and walk.is_at_home:
                 reads.note_problem(conn, site.id, fault.reason, refusal_of(fault))
             elif fault and fault.kind not in (Failure.GONE, Failure.DISALLOWED):
                 reads.note_problem(conn, site.id, fault.reason)
 
         return Wait(0, "the next of its home page's links", store)
+
+    async def _page(self, site: Site, url: str, *, is_home: bool) -> Document:
+        response = await self._web.get(url)
+        page = await asyncio.to_thread(
+            parse_page, response.body, response.url, response.content_type
+        )
+        if is_home and await asyncio.to_thread(lacks_menu, site, page):
+            # Without a browser there are still the sitemap and the usual paths.
+            with suppress(BrowserUnavailableError, FetchError):
+                drawn = await self._browser.render(
+                    response,
+                    lambda so_far: not lacks_menu(site, parse_page(so_far.html, so_far.url)),
+                )
+                return parse_page(drawn.html, drawn.url)
+        return page
 
 
 def _reason_to_stop(read: Read) -> str | None:
@@ -118,9 +150,12 @@ def _reason_to_stop(read: Read) -> str | None:
     return None
 
 
-def _needs_walk(read: Read) -> bool:
-    """Not for a site whose sitemaps merely failed today."""
-    return not read.urls_listed and not (read.problem and read.urls_remembered)
+def _needs_walk(subject: _Subject) -> bool:
+    """Daily for a site with no sitemap, but not for one whose sitemaps merely failed today."""
+    read = subject.read
+    if read.urls_listed:
+        return subject.is_walk_due
+    return not (read.problem and read.urls_remembered)
 
 
 def _outcome(read: Read, walk: Walk) -> tuple[CatalogOutcome, str | None]:
@@ -139,7 +174,11 @@ def _outcome(read: Read, walk: Walk) -> tuple[CatalogOutcome, str | None]:
 
 def _finish(conn: sa.Connection, site: Site, read: Read, walk: Walk, now: datetime) -> None:
     lock_site(conn, site.id)
-    linked = sorted({*walk.found, *site.own_pricing_links()})
+    # A home page that failed today says nothing of what it links to.
+    offered = dict(walk.navigation) if walk.has_seen_home else load_navigation(conn, site.id)
+    linked = [*offered, *site.company_urls(site.pricing_links)]
+    linked = as_listed(conn, site.id, linked) if read.urls_listed else linked + walk.found
+    linked = sorted(set(linked))
     add_pages(conn, site.id, linked, now)
     fingerprint = None
     if read.problem is None:
@@ -157,6 +196,8 @@ def _finish(conn: sa.Connection, site: Site, read: Read, walk: Walk, now: dateti
             mark_gone(conn, site.id, chain(linked, listed_urls(conn, site.id)), now)
     follow_moved_pages(conn, site.id)
     reads.end_read(conn, site.id, now, *_outcome(read, walk), fingerprint)
+    if walk.has_seen_home:
+        save_navigation(conn, site.id, walk.navigation, now)
     enqueue(conn, Stage.PAGE_CURATION, site.id, lane=site.name)
 
 

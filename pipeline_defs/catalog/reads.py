@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
@@ -44,7 +45,7 @@ class Read:
     guesses_tried: int
     refusal: CatalogOutcome | None
     problem: str | None
-    walk: dict[str, list[str]] | None
+    walk: dict[str, Any] | None
     next_file: SitemapFile | None
     roots: frozenset[str]  # The files at depth 0 that this read has come to.
     files_read: int

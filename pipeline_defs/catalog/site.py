@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import sqlalchemy as sa
 
+from pipeline_defs.catalog.curation.words import SECTION_HOSTS
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.companies import DomainStatus, domains
 from pipeline_defs.sites import MAX_URL_LENGTH, site_of
@@ -39,12 +41,16 @@ class Site:
         )
         return list(dict.fromkeys(kept))
 
-    def own_pricing_links(self) -> list[str]:
-        """Those that the home page names. They may be on a subdomain."""
-        under = f".{self.name}"
-        own = self.own_urls(self.pricing_links)
-        own += [url for url in self.pricing_links if (_site_or_none(url) or "").endswith(under)]
-        return [url for url in dict.fromkeys(own) if fits_index(url) and url.isprintable()]
+    def company_urls(self, urls: Iterable[str]) -> list[str]:
+        """Those on this site and its subdomains and, for `docs.acme.example`, on `acme.example`."""
+        section, _, parent = self.name.partition(".")
+        is_section = section in SECTION_HOSTS and _is_registered(parent)
+        ends = (f".{parent if is_section else self.name}", f".{site_of(self.url)}")
+        return [
+            url
+            for url in dict.fromkeys(urls)
+            if f".{_site_or_none(url)}".endswith(ends) and fits_index(url) and url.isprintable()
+        ]
 
 
 def fits_index(url: str) -> bool:
@@ -63,6 +69,15 @@ def load_sites(conn: sa.Connection, ids: Sequence[int]) -> dict[int, Site]:
 def lock_site(conn: sa.Connection, domain_id: int) -> None:
     """The stages, and people's choices, write one site's rows in turn."""
     lock_until_commit(conn, f"catalog:{domain_id}")
+
+
+@lru_cache(maxsize=1024)
+def _is_registered(host: str) -> bool:
+    """Whether one firm owns it, unlike `co.uk` and `github.io`."""
+    from tldextract import TLDExtract  # Slow to load, and few sites need it.
+
+    parts = TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)(host)
+    return "." in host and bool(parts.domain)
 
 
 def _site_or_none(url: str) -> str | None:

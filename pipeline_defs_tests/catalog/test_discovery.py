@@ -10,7 +10,7 @@ def test_robots_txt_names_the_sitemaps_in_their_own_case_and_may_name_itself(cat
     site.sitemap("/p/1", at="/A.xml")
     site.sitemap("/p/2", at="/b")
     catalog.read()
-    assert site.paths == ["/robots.txt", "/A.xml", "/b"]
+    assert site.paths[:4] == ["/robots.txt", "/A.xml", "/b", "/"]
     assert catalog.pages() == {"/p/1", "/p/2"}
     assert catalog.ending() == ("listed", True, None)
 
@@ -28,7 +28,7 @@ def test_the_usual_paths_are_tried_past_soft_404s_and_the_find_is_remembered(cat
     catalog.pass_days()
     catalog.read()
     assert site.paths == ["/robots.txt", "/xmlsitemap.php"]
-    assert catalog.pages() == {"/p/1"}
+    assert catalog.pages() == {"/", "/p/1"}
 
 
 def test_the_usual_paths_are_tried_when_the_named_sitemap_is_missing(catalog):
@@ -36,7 +36,7 @@ def test_the_usual_paths_are_tried_when_the_named_sitemap_is_missing(catalog):
     site.robots("Sitemap: /sitemap.xml")
     site.sitemap("/p/1", at="/sitemap_index.xml")
     catalog.read()
-    assert site.paths == ["/robots.txt", "/sitemap.xml", "/sitemap_index.xml"]
+    assert site.paths[:4] == ["/robots.txt", "/sitemap.xml", "/sitemap_index.xml", "/"]
     assert catalog.pages() == {"/p/1"}
 
 
@@ -50,10 +50,10 @@ def test_a_passing_fault_is_tried_again(catalog):
 @pytest.mark.parametrize(
     ("arrange", "outcome", "words", "most_requests"),
     [
-        (lambda site: None, "no_sitemap", "No sitemap", len(USUAL_PATHS) + 2),
+        (lambda site: None, "no_sitemap", "No sitemap", len(USUAL_PATHS) + 6),
         (lambda site: site.redirect("/sitemap.xml", site.page("/x", html_page("Hi"))),
-         "no_sitemap", "No sitemap", len(USUAL_PATHS) + 3),
-        (lambda site: site.sitemap("http://other.example/p/1"), "no_sitemap", "of its own", 3),
+         "no_sitemap", "No sitemap", len(USUAL_PATHS) + 7),
+        (lambda site: site.sitemap("http://other.example/p/1"), "no_sitemap", "of its own", 7),
         (lambda site: setattr(site, "fallback", Reply(403)), "blocked", "403", 4),
         (lambda site: setattr(site, "fallback", Reply(200, "<title>Just a moment...</title>")),
          "blocked", "challenge", 4),

@@ -170,7 +170,7 @@ def test_a_sitemap_is_still_read_when_robots_txt_fails_to_name_it(catalog, reply
     site.sitemap("/p/1", "/p/2", at="/unusual.xml")
     catalog.pass_days()
     catalog.read()
-    assert (catalog.pages(), catalog.gone()) == ({"/p/1", "/p/2"}, set())
+    assert (catalog.pages(), catalog.gone()) == ({"/", "/p/1", "/p/2"}, set())
 
 
 def test_a_home_page_that_redirects_to_an_overlong_url_still_gives_its_links(catalog):
@@ -211,7 +211,7 @@ def test_a_waiting_import_lets_others_finish_and_goes_on_where_it_stopped(catalo
     catalog.execute("UPDATE site_paces SET held_until = NULL")
     catalog.run(import_sitemaps)
     assert "/p/3" in catalog.pages()
-    assert site.paths == ["/robots.txt", "/sitemap.xml", "/a.xml", "/b.xml", "/b.xml"]
+    assert site.paths[:6] == ["/robots.txt", "/sitemap.xml", "/a.xml", "/b.xml", "/b.xml", "/"]
 
 
 def test_child_sitemaps_are_fetched_at_the_sites_pace(catalog, site):
@@ -229,7 +229,7 @@ def test_with_no_sitemap_the_home_pages_links_are_followed_two_levels_deep(catal
     site.page("/products/kettle", html_page("Kettle", links=["/too-deep"]))
     catalog.read()
     assert catalog.pages() == {"/", "/cart", "/a", "/bb", "/collections/all", "/products/kettle"}
-    assert site.paths[-3:] == ["/", "/collections/all", "/a"]
+    assert (site.hits("/collections/all"), site.hits("/products/kettle")) == (1, 0)
     assert catalog.ending()[:2] == ("no_sitemap", True)
 
 

@@ -1,10 +1,11 @@
 """From a survey to the pages to track, and the reason for each one left out. Pure."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from pipeline_defs.catalog.curation.look import Look
+from pipeline_defs.catalog.curation.locales import locales_by_preference
+from pipeline_defs.catalog.curation.look import SHOWS_PLANS, Look
+from pipeline_defs.catalog.curation.pricing import Search, search_pricing, search_unlinked
 from pipeline_defs.catalog.curation.shapes import Shape, judge_shape
 from pipeline_defs.catalog.curation.survey import Candidate, Group, Reason, Survey
 from pipeline_defs.catalog.curation.urls import PageUrl, Role, identity_of, role_of, split_url
@@ -31,6 +32,7 @@ class Policy:
     language: str | None = None  # The home page's.
     platform: str | None = None
     settled: Collection[str] = ()  # URLs decided on elsewhere, whose aliases are not chosen either.
+    has_pricing_page: bool = False  # Among the settled, as when a person pinned it.
     allows: Callable[[str], bool] = lambda _: True
 
 
@@ -46,26 +48,6 @@ class Choice:
 def choose(survey: Survey, looks: Mapping[int, Look], policy: Policy) -> Choice:
     """Pricing pages first; then pages already tracked, so that the choice holds from day to day."""
     return _Chooser(survey, looks, policy).choose()
-
-
-def pick_locale(groups: Iterable[Group], language: str | None, *, by_size: bool = True) -> str:
-    """Of the locales with a fair share of the pages: the one tracked, else the site's own."""
-    sizes: Counter[str] = Counter()
-    tracked: set[str] = set()
-    for group in groups:
-        sizes[group.locale] += len(group.page_ids)
-        tracked.update(group.locale for page in group.shortlist[:1] if page.is_tracked)
-    enough = max(sizes.values(), default=0) / 2 if by_size else 0
-    own = (language or "en").lower()
-    favoured = ("", own, own[:2], f"{own[:2]}-{own[:2]}", "en-us", "us-en", "us", "en", "en-gb")
-
-    def preference(locale: str) -> tuple[bool, bool, int, bool, int, str]:
-        place = favoured.index(locale) if locale in favoured else len(favoured)
-        is_foreign = not locale.startswith(own[:2])
-        size = sizes[locale]
-        return locale not in tracked, size < enough, place, is_foreign, -size, locale
-
-    return min(sizes, key=preference, default="")
 
 
 class _Chooser:
@@ -85,38 +67,61 @@ class _Chooser:
         self._identities = {self._identity(split_url(url)) for url in policy.settled}
 
     def choose(self) -> Choice:
-        pricing = self._in_one_locale(Role.PRICING)
         named = self._in_one_locale(Role.PRODUCT)
         likely = self._in_one_locale(Role.LIKELY_PRODUCT, like=named)
         unknown = self._in_one_locale(Role.UNKNOWN, like=named or likely)
         homes = self._in_one_locale(Role.HOME)
-        for page in _pages(pricing):
-            self._take(page, is_pricing=True)
+        is_shop = bool(named) or _size(likely) > _SMALL_SITE_PAGES
+        self._take_pricing(by_name_only=is_shop or self._policy.has_pricing_page)
+        pricing = bool(self._choice.pricing) or self._policy.has_pricing_page
         for page in _pages([*named, *likely, *unknown, *homes]):
             if page.is_tracked:
-                self._take(page, is_pricing=self._looks.get(page.id) is Look.PLANS)
+                self._take(page, is_pricing=self._looks.get(page.id) in SHOWS_PLANS)
         self._take_all(named)
         if pricing and not named:
             likely = [group for group in likely if self._is_more_than_brochure(group)]
         self._take_all(likely)
-        self._explain(pricing, Reason.OVER_LIMIT)
         if named:
             self._explain(unknown, Reason.NOT_IN_PRODUCT_SITEMAP)
         else:
             self._take_by_shape(unknown, is_last_hope=not (pricing or likely))
         self._explain(homes, Reason.HOME_PAGE)
-        if not (pricing or named or likely):
+        if not (self._chosen or self._choice.wanted or pricing):
             self._take_home_with_offer(homes)
+        if not (self._choice.products or self._choice.wanted or pricing):
+            self._take_found(search_unlinked(self._survey, self._looks, self._policy.language))
         # These take only places that nothing else wants, and their checks then tell the user.
         for page in self._disallowed:
             if self._room() and self._identity(page.parts) not in self._identities:
                 self._add(page, is_pricing=page.role is Role.PRICING)
         return self._choice
 
+    def _take_pricing(self, *, by_name_only: bool) -> None:
+        language = self._policy.language
+        search = search_pricing(self._survey, self._looks, language, by_name_only=by_name_only)
+        groups = [group for group in self._survey.groups if group.role is Role.PRICING]
+        for page in _pages(groups):
+            if page.is_tracked:
+                self._take(page, is_pricing=True)
+        self._take_found(search)
+        for group in groups:
+            is_translation = search.locale not in (None, group.locale)
+            self._explain([group], Reason.OTHER_LOCALE if is_translation else Reason.OVER_LIMIT)
+            for page in group.shortlist:
+                reason = _LEFT_OUT_BY_LOOK.get(self._looks.get(page.id, Look.UNCLEAR))
+                if reason and page.id not in self._chosen:
+                    self._choice.reasons.setdefault(page.id, reason)
+
+    def _take_found(self, search: Search) -> None:
+        for page in search.chosen:
+            self._choice.reasons.pop(page.id, None)
+            self._take(page, is_pricing=True)
+        # Unlike other looks, these are wanted on a full site too, to take a product's place.
+        self._choice.wanted.extend(search.wanted if self._policy.limit else ())
+
     def _in_one_locale(self, role: Role, like: list[Group] | None = None) -> list[Group]:
         groups = [group for group in self._survey.groups if group.role is role]
-        by_size = role is not Role.PRICING
-        locale = pick_locale(like or groups, self._policy.language, by_size=by_size)
+        locale = locales_by_preference(like or groups, self._policy.language)[0]
         self._explain([group for group in groups if group.locale != locale], Reason.OTHER_LOCALE)
         return [group for group in groups if group.locale == locale]
 
@@ -125,7 +130,7 @@ class _Chooser:
         probes = group.shortlist[:_BROCHURE_PROBES]
         for page in probes:
             look = self._looks.get(page.id)
-            if page.is_tracked or look in (Look.PRODUCT, Look.PLANS, Look.UNCLEAR):
+            if page.is_tracked or look in (Look.PRODUCT, Look.UNCLEAR):
                 return True
             if look is None:
                 self._want([page])
@@ -140,7 +145,7 @@ class _Chooser:
             self._take(page)
 
     def _take_by_shape(self, groups: list[Group], *, is_last_hope: bool) -> None:
-        is_small = sum(len(group.page_ids) for group in groups) <= _SMALL_SITE_PAGES
+        is_small = _size(groups) <= _SMALL_SITE_PAGES
         barren = 0
         # Shallow first: a product's own URL is shorter than those under its categories.
         for group in sorted(groups, key=lambda group: not self._is_root(group)):
@@ -171,17 +176,20 @@ class _Chooser:
                 self._choice.reasons[page.id] = Reason.ALIAS
             elif look is None and looks_at_all:
                 self._want([page])
-            elif look is Look.PLANS or shape is not Shape.OTHER:
-                self._take(page, is_pricing=look is Look.PLANS)
+            elif shape is Shape.MIXED and look is not Look.PRODUCT and self._choice.pricing:
+                # Beside a pricing page, these are landing pages and comparisons with rivals.
+                self._choice.reasons[page.id] = Reason.NO_OFFER
+            elif shape is not Shape.OTHER:
+                self._take(page, is_pricing=look in SHOWS_PLANS)
 
     def _take_home_with_offer(self, homes: list[Group]) -> None:
-        """Small software firms show their plans on the home page, and some shops sell one thing."""
+        """Some shops sell one thing."""
         for page in _pages(homes)[:1]:
             look = self._looks.get(page.id)
             if look is None:
                 self._want([page])
-            elif look is Look.PLANS or (look is Look.PRODUCT and not self._chosen):
-                self._take(page, is_pricing=look is Look.PLANS)
+            elif look is Look.PRODUCT:
+                self._take(page)
 
     def _take(self, page: Candidate, *, is_pricing: bool = False) -> None:
         if page.id in self._chosen or page.id in self._choice.reasons:
@@ -206,7 +214,7 @@ class _Chooser:
 
     def _want(self, pages: Iterable[Candidate]) -> None:
         if self._room() > 0:
-            self._choice.wanted.extend(pages)
+            self._choice.wanted.extend(page for page in pages if page not in self._choice.wanted)
             del self._choice.wanted[_LOOKS_AT_ONCE:]
 
     def _explain(self, groups: list[Group], reason: Reason) -> None:
@@ -223,6 +231,10 @@ class _Chooser:
 
     def _room(self) -> int:
         return max(0, self._policy.limit - len(self._chosen))
+
+
+def _size(groups: list[Group]) -> int:
+    return sum(len(group.page_ids) for group in groups)
 
 
 def _pages(groups: list[Group]) -> list[Candidate]:

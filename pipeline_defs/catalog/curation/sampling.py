@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
-from pipeline_defs.catalog.curation.look import Look, look_at
+from pipeline_defs.catalog.curation.look import SHOWS_PLANS, Look, look_at
 from pipeline_defs.catalog.curation.survey import Candidate
 from pipeline_defs.catalog.curation.urls import Role, identity_of, role_of, split_url
 from pipeline_defs.catalog.faults import deserves_retry
@@ -19,6 +19,7 @@ from pipeline_defs.clients.web.response import Response
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import pages
 from pipeline_defs.extraction.document import parse_page
+from pipeline_defs.sites import spellings_of
 from pipeline_defs.work.handler import Item
 
 _LOOK_LASTS = timedelta(days=30)
@@ -57,16 +58,20 @@ async def take_look(db: Database, web: WebClient, site: Site, page: Candidate, i
         if deserves_retry(error, item) and error.kind is not Failure.SERVER_ERROR:
             raise
         return _LOOK_OF_FAILURE.get(error.kind, Look.UNCLEAR)
-    if page.role is not Role.HOME and role_of(split_url(response.url)) is Role.HOME:
+    if role_of(page.parts) is not Role.HOME and role_of(split_url(response.url)) is Role.HOME:
         return Look.GONE  # Shops send visitors from a deleted page to the home page.
     look, names = await asyncio.to_thread(_read, response)
     own = identity_of(page.parts)
     others = [
         url
-        for url in site.own_urls(names)
+        for url in site.company_urls(names)
         if identity_of(parts := split_url(url)) != own and role_of(parts) is not Role.HOME
     ]
-    if look is Look.PRODUCT and others and await db.atransact(_lists_any, site.id, others):
+    if look in SHOWS_PLANS:
+        # Any other page might not be chosen in its stead, and the prices would be lost.
+        others = [url for url in others if role_of(split_url(url)) is Role.PRICING]
+    is_priced = look is Look.PRODUCT or look in SHOWS_PLANS
+    if is_priced and others and await db.atransact(_lists_any, site.id, others):
         return Look.ALIAS
     return look
 
@@ -82,5 +87,6 @@ def _read(response: Response) -> tuple[Look, list[str]]:
 
 
 def _lists_any(conn: sa.Connection, domain_id: int, urls: list[str]) -> bool:
-    is_listed = (_page.domain_id == domain_id) & _page.url.in_(urls) & _page.gone_at.is_(None)
+    is_one = _page.url.in_([each for url in urls for each in spellings_of(url)])
+    is_listed = (_page.domain_id == domain_id) & is_one & _page.gone_at.is_(None)
     return bool(conn.scalar(sa.select(sa.exists().where(is_listed))))

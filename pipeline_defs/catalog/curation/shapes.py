@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from pipeline_defs.catalog.curation.look import Look
+from pipeline_defs.catalog.curation.look import SHOWS_PLANS, Look
 from pipeline_defs.catalog.curation.survey import Candidate, Group
 
 _FIRST_PROBES = 4
 _DOUBTING_PROBES = 5
 _PERSISTENT_PROBES = 15
-_NEUTRAL = (Look.GONE, Look.DISALLOWED, Look.PLANS)
+_NEUTRAL = (Look.GONE, Look.DISALLOWED, *SHOWS_PLANS)
 
 
 class Shape(Enum):

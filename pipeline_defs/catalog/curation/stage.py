@@ -5,7 +5,7 @@ import time
 from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -15,6 +15,9 @@ from pipeline_defs.catalog.curation.items import Places, load_places, save_choic
 from pipeline_defs.catalog.curation.look import Look
 from pipeline_defs.catalog.curation.sampling import load_looks, save_looks, take_look
 from pipeline_defs.catalog.curation.survey import Known, Reason, Survey, survey_pages
+from pipeline_defs.catalog.curation.urls import Role, role_of, split_url
+from pipeline_defs.catalog.links import Link
+from pipeline_defs.catalog.navigation import load_navigation
 from pipeline_defs.catalog.pages import live_pages
 from pipeline_defs.catalog.site import OUT_OF_USE, Site, load_sites, lock_site
 from pipeline_defs.clients.web.client import WebClient
@@ -100,7 +103,9 @@ class _Curation(Handler[Site]):
         with self._db.begin() as conn:
             places = load_places(conn, site.id, now)
             looks, looks_today = load_looks(conn, site.id, now)
-        known = Known(places.tracked, frozenset(site.own_pricing_links()), places.settled)
+            navigation = load_navigation(conn, site.id)
+        navigation |= dict.fromkeys(site.company_urls(site.pricing_links), Link.PRICING)
+        known = Known(places.tracked, navigation, places.settled)
         survey = survey_pages(self._pages(site), known, self._limit)
         looks_left = 2 * self._limit + _SPARE_LOOKS - looks_today
         return _Draft(site, now, places, survey, looks, looks_left)
@@ -120,11 +125,13 @@ class _Curation(Handler[Site]):
         limit = max(0, self._limit - draft.places.taken)
         gone = (Reason.GONE, Reason.NO_LONGER_LISTED, Reason.ALIAS)
         settled = [url for url, reason in draft.places.settled.items() if reason not in gone]
+        kept = (url for url, reason in draft.places.settled.items() if reason is None)
+        has_pricing = any(role_of(split_url(url)) is Role.PRICING for url in kept)
+        policy = Policy(limit, site.language, site.platform, settled, has_pricing)
         # An outage must not change the choice. Each check obeys robots.txt in any case.
         with suppress(FetchError):
-            robots = await self._web.robots(site.url)
-            return Policy(limit, site.language, site.platform, settled, robots.allows)
-        return Policy(limit, site.language, site.platform, settled)
+            return replace(policy, allows=(await self._web.robots(site.url)).allows)
+        return policy
 
     async def _look_around(self, item: Item, draft: _Draft, policy: Policy) -> bool:
         """Look at pages until the choice wants no more. False if this turn ends first."""

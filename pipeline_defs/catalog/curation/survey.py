@@ -10,13 +10,16 @@ from enum import StrEnum
 from pipeline_defs.catalog.curation.urls import (
     PageUrl,
     Role,
+    identity_of,
     role_of,
     shape_of,
     sitemap_role,
     split_url,
 )
+from pipeline_defs.catalog.links import Link
 
 _MAX_GROUPS = 400
+_MAX_OFFERED = 500  # A sitemap may list one page under any number of aliases.
 # A folder is a shape of its own if it holds this much of its shape. Where no folder does, they
 # are categories or product names, as on Magento and Shopware.
 _MIN_FOLDER_SHARE = 0.1
@@ -64,6 +67,7 @@ class Candidate:
     is_tracked: bool
     # Of the name alone: the same every day, and the same for a page and its aliases.
     rank: int
+    link: Link | None  # How the site's navigation offers it.
 
     def order(self) -> tuple[bool, int, int, str]:
         return not self.is_tracked, self.rank, len(self.url), self.url
@@ -82,7 +86,7 @@ class Known:
     """What is known of a site's pages besides their URLs."""
 
     tracked: frozenset[str] = frozenset()
-    pricing_links: frozenset[str] = frozenset()  # The home page calls them pricing.
+    navigation: dict[str, Link] = field(default_factory=dict)  # The likeliest pricing page first.
     settled: dict[str, Reason | None] = field(default_factory=dict)  # None: a person's pick.
 
 
@@ -90,6 +94,7 @@ class Known:
 class Survey:
     groups: list[Group]  # Largest first, each shortlist in order.
     ruled_out: dict[Reason | None, "array[int]"]
+    offered: list[Candidate]  # By the navigation, in its order.
 
 
 def survey_pages(pages: Iterable[tuple[int, str, str | None]], known: Known, limit: int) -> Survey:
@@ -97,27 +102,45 @@ def survey_pages(pages: Iterable[tuple[int, str, str | None]], known: Known, lim
     length = 4 * limit + 50
     groups: dict[tuple[Role, str, str, str], Group] = {}
     ruled_out: dict[Reason | None, array[int]] = defaultdict(lambda: array("q"))
+    links: dict[str, tuple[int, Link]] = {}
+    for place, (url, linked_as) in enumerate(known.navigation.items()):
+        links.setdefault(identity_of(split_url(url)), (place, linked_as))
+    offered: list[tuple[int, Candidate]] = []
     for page_id, url, sitemap_url in pages:
         if url in known.settled:
             ruled_out[known.settled[url]].append(page_id)
             continue
         parts = split_url(url)
         role = role_of(parts, sitemap_role(sitemap_url) if sitemap_url else Role.UNKNOWN)
-        if url in known.pricing_links and role in (Role.UNKNOWN, Role.LIKELY_PRODUCT, Role.HOME):
-            role = Role.PRICING
+        place, link = links.get(identity_of(parts), (0, None))
+        role = _role_as_linked(role, link)
         if role in _RULED_OUT:
             ruled_out[_RULED_OUT[role]].append(page_id)
             continue
         group = _group_for(groups, role, parts)
         group.page_ids.append(page_id)
         rank = len(parts.folders) if role is Role.PRICING else zlib.crc32(parts.name.encode())
-        group.shortlist.append(Candidate(page_id, url, parts, role, url in known.tracked, rank))
+        page = Candidate(page_id, url, parts, role, url in known.tracked, rank, link)
+        group.shortlist.append(page)
+        if link and len(offered) < _MAX_OFFERED:
+            offered.append((place, page))
         if len(group.shortlist) > 2 * length:
             _trim(group, length)
     merged = _merge_small_folders(groups)
     for group in merged:
         _trim(group, length)
-    return Survey(sorted(merged, key=lambda group: -len(group.page_ids)), dict(ruled_out))
+    merged.sort(key=lambda group: -len(group.page_ids))
+    offered.sort(key=lambda entry: (entry[0], entry[1].order()))
+    return Survey(merged, dict(ruled_out), [page for _, page in offered])
+
+
+def _role_as_linked(role: Role, link: Link | None) -> Role:
+    """What a site calls a page outweighs where it keeps it, as under `/docs/` or `/about/`."""
+    if link is Link.PRICING and role not in (Role.PRODUCT, Role.HOME, Role.CATEGORY, Role.FILE):
+        return Role.PRICING
+    if link is Link.MENTIONS_PRICES and role in (Role.ARTICLE, Role.COMPANY):
+        return Role.UNKNOWN
+    return role
 
 
 def _group_for(

@@ -43,6 +43,7 @@ _SITEMAP_ROLES = (
 class PageUrl:
     """A URL's parts, in lower case and with its locale set apart."""
 
+    host: str  # Without `www.`.
     locale: str
     folders: tuple[str, ...]
     name: str  # The last part of the path, without its ending.
@@ -53,7 +54,8 @@ class PageUrl:
 
 def split_url(url: str) -> PageUrl:
     rest, _, query = url.partition("://")[2].partition("?")
-    path = _plain(rest.partition("/")[2])
+    host, _, path = rest.partition("/")
+    host, path = _bare_host(host), _plain(path)
     parts = [part for part in path.split("/") if part]
     locale = ""
     while parts and len(locale) < 3 and _is_locale(parts[0]):  # `/de/`, or `/ch/de/`.
@@ -66,7 +68,7 @@ def split_url(url: str) -> PageUrl:
         name, ending = parts.pop() if parts else "", ""
     if query:
         query, locale = _split_query(query, locale)
-    return PageUrl(locale, tuple(parts), name, ending, query, path.endswith("/"))
+    return PageUrl(host, locale, tuple(parts), name, ending, query, path.endswith("/"))
 
 
 @lru_cache(maxsize=1024)
@@ -113,8 +115,8 @@ def identity_of(page: PageUrl, *, flat: bool = False, numbered: bool = False) ->
         folders = ("products",)
     elif page.ending == "html" and flat:
         match = _PRESTASHOP_PRODUCT.fullmatch(page.name) if numbered else None
-        return f"{page.locale}:{match[1] if match else page.name}?{page.query}"
-    return f"{page.locale}:{'/'.join((*folders, page.name))}?{page.query}"
+        return f"{page.host}/{page.locale}:{match[1] if match else page.name}?{page.query}"
+    return f"{page.host}/{page.locale}:{'/'.join((*folders, page.name))}?{page.query}"
 
 
 def _role_among_products(page: PageUrl) -> Role:
@@ -156,7 +158,7 @@ def _is_pricing(page: PageUrl, *, exactly: bool) -> bool:
     folder = page.folders[-1] if page.folders else ""
     if folder in words.CATEGORY_FOLDERS:
         return False
-    if _is_pricing_name(page.name):
+    if is_pricing_name(page.name):
         return folder not in words.PRODUCT_FOLDERS or page.name in words.PRICING
     is_manual = bool(page.folders) and page.folders[0] in words.MANUAL_FOLDERS
     if exactly or is_manual or folder == "articles" or folder in words.PRODUCT_FOLDERS:
@@ -167,8 +169,9 @@ def _is_pricing(page: PageUrl, *, exactly: bool) -> bool:
     return 0 < len(found) <= _MAX_PRICING_WORDS and found[-1] in words.PRICING
 
 
-def _is_pricing_name(name: str) -> bool:
-    found = [word for word in _WORD.findall(name) if word not in words.PRICING_FILLER]
+def is_pricing_name(name: str) -> bool:
+    """Whether the last part of a path, a link's text or a heading says "pricing" and no more."""
+    found = [word for word in _WORD.findall(_plain(name)) if word not in words.PRICING_FILLER]
     if not found or not all(w in words.PRICING or w in words.PRICING_ALONE for w in found):
         return False
     return found[0] in words.PRICING or not any(char.isdigit() for char in name)
@@ -180,6 +183,11 @@ def _plain(path: str) -> str:
         return path
     bare = _ACCENTS.sub("", unicodedata.normalize("NFD", path.replace("ı", "i")))
     return unicodedata.normalize("NFC", bare)
+
+
+@lru_cache(maxsize=1024)
+def _bare_host(host: str) -> str:
+    return host.lower().removeprefix("www.").removesuffix(":443").removesuffix(":80")
 
 
 @lru_cache(maxsize=1024)

@@ -20,7 +20,32 @@ PRICING_ALONE = _words("""
     abonnementen pris harga fiyat gia 料金プラン プラン
 """)
 PRICING_FILLER = _words("""
-    and our compare all list table page overview und unsere et nos les y e en og och i bang
+    and our compare all list table page overview see view und unsere et nos les y e en og och i
+    bang ver
+""")
+# Tried where no link leads to a pricing page, by the home page's language.
+PRICING_PATHS = {
+    "cs": ("/cenik",),
+    "da": ("/priser",),
+    "de": ("/preise",),
+    "es": ("/precios", "/planes"),
+    "fi": ("/hinnasto",),
+    "fr": ("/tarifs",),
+    "it": ("/prezzi",),
+    "ja": ("/price",),
+    "nb": ("/priser",),
+    "nl": ("/prijzen", "/tarieven"),
+    "no": ("/priser",),
+    "pl": ("/cennik",),
+    "pt": ("/precos", "/planos"),
+    "ru": ("/price",),
+    "sk": ("/cennik",),
+    "sv": ("/priser",),
+    "tr": ("/fiyatlar",),
+}
+# Subdomains that are part of a firm's own site. Others may be its customers'.
+SECTION_HOSTS = _words("""
+    about app cloud developer developers docs en get help home platform product support web
 """)
 
 PRODUCT_FOLDERS = _words("""

@@ -67,6 +67,12 @@ site_catalogs = sa.Table(
         comment="Whether every file was read in full. If not, no page was marked as gone.",
     ),
     sa.Column("fingerprint", Text, comment="Of all that the last read listed, if it was complete."),
+    sa.Column(
+        "navigation",
+        JSONB,
+        comment="The linked pages that may show plans: each URL, and how it is linked.",
+    ),
+    sa.Column("walked_at", Timestamp, comment="When its links were followed."),
     comment="One row per website whose sitemaps have been read: how the last read ended.",
 )
 
