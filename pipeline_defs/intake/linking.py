@@ -5,6 +5,7 @@ An entry is a LinkedIn link or, in a row that has none, the company's name and w
 
 from collections import Counter
 from collections.abc import Collection
+from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
@@ -210,6 +211,15 @@ _REVISE_LINKS = f"""
     ON CONFLICT (link_id) DO UPDATE SET is_reworded = revised.is_reworded OR excluded.is_reworded
 """
 
+_TAKE_SOURCE = """
+    CREATE TEMP TABLE reads ON COMMIT DROP AS
+    SELECT source, month FROM sheet_reads WHERE source = :source
+"""
+_EMPTY_SOURCE = (
+    "UPDATE link_sightings SET removed_at = :now WHERE source = :source AND removed_at IS NULL"
+)
+_LARGEST_ID = 2**63 - 1
+
 
 def store_links(db: Database, months: Collection[str]) -> Counter[str]:
     """Upserts the links in these months' rows. Months may come in any order, and again."""
@@ -238,3 +248,17 @@ def store_links(db: Database, months: Collection[str]) -> Counter[str]:
         sightings=sightings,
         removed_sightings=removed,
     )
+
+
+def remove_sightings(conn: sa.Connection, location: str, now: datetime) -> None:
+    """Counts all of a source's rows as deleted, until it is read again."""
+    lock_until_commit(conn, LINKS_LOCK)
+    values = {"source": location, "now": now, "last_id": _LARGEST_ID}
+    for statement in (
+        _PLAN_FOR_BULK,
+        _HOLD_OTHER_WRITERS,
+        _TAKE_SOURCE,
+        _EMPTY_SOURCE,
+        _REVISE_LINKS,
+    ):
+        conn.execute(sa.text(statement), values)

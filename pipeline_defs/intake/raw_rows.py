@@ -120,6 +120,7 @@ def _read(
         for month in sorted(present - _read_since(conn, source.location, read_at)):
             its_tabs = [tab for tab in tabs if tab.month == month]
             counts.update(_replace_month(conn, source.location, month, its_tabs, read_at))
+        said_before = conn.scalar(sa.select(sources.c.notices).filter_by(location=source.location))
         _update_source(
             conn,
             source.location,
@@ -129,7 +130,7 @@ def _read(
             undated_tabs=reading.undated_tabs,
             last_read_at=read_at,
             error=None,
-            notices=reading.notices,
+            notices=reading.notices_after(said_before or (), tabs),
         )
     return counts, reading.notices
 

@@ -1,6 +1,6 @@
 """Reads one opened source: the path that `inspect sheet` and the pipeline share."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -64,5 +64,15 @@ class Reading:
             tabs.append(Tab(name, self._sheet.tabs.index(name), self.assigned.by_tab[name], rows))
         return tabs
 
+    def notices_after(self, earlier: Iterable[str], read: Collection[Tab]) -> list[str]:
+        """With what an earlier reading said of the tabs that this one left alone."""
+        unread = set(self.assigned.by_tab).difference(self.passed_over, (tab.name for tab in read))
+        starts = tuple(map(_in_tab, unread))
+        return list(dict.fromkeys([*self.notices, *(n for n in earlier if n.startswith(starts))]))
+
     def _warn(self, tab: str, text: str) -> None:
-        self.notices.append(f"in tab {tab!r}, {text}" if tab else text)
+        self.notices.append(_in_tab(tab) + text)
+
+
+def _in_tab(tab: str) -> str:
+    return f"in tab {tab!r}, " if tab else ""

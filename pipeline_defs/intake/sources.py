@@ -16,6 +16,7 @@ from pipeline_defs.db.tables.intake import raw_sheet_rows, sheet_reads, sources
 from pipeline_defs.errors import InputError
 from pipeline_defs.intake.choices import with_choices
 from pipeline_defs.intake.config import Source, configured_sources, named_sources
+from pipeline_defs.intake.linking import remove_sightings
 from pipeline_defs.intake.reading import Reading
 from pipeline_defs.intake.tabs import Calendar, TabMonths
 from pipeline_defs.intake.uploads import delete_upload, open_source
@@ -92,7 +93,7 @@ def on_approval(db: Database, named: Sequence[Source]) -> Iterator[None]:
 
 
 def forget_source(db: Database, settings: Settings, sheet: str) -> str:
-    """Stops reading a source, and returns its location. Its links and their sightings stay."""
+    """Stops reading a source, and returns its location. Its links stay, with their rows deleted."""
     location = locate(sheet)
     if any(source.location == location for source in configured_sources(settings)):
         raise InputError(
@@ -108,6 +109,7 @@ def forget_source(db: Database, settings: Settings, sheet: str) -> str:
         if forgotten is None:
             raise InputError(f"{location} is not a source. `pricetrail sources` lists them.")
         delete_upload(conn, location)
+        remove_sightings(conn, location, db.now())
         conn.execute(sheet_reads.delete().where(sheet_reads.c.source == location))
         conn.execute(raw_sheet_rows.delete().where(raw_sheet_rows.c.source == location))
     return location

@@ -20,6 +20,15 @@ def test_a_home_page_queues_its_whole_site_once(db, capsys):
     assert rows(db, "SELECT stage, lane FROM work_items") == [("domain", "acme.example")]
 
 
+def test_a_company_is_added_once_by_its_name_and_searched_for(db):
+    track(company="Acme")
+    track(company="ACME Inc.")
+    assert rows(db, "SELECT name, is_added FROM companies") == [("Acme", True)]
+    assert rows(db, "SELECT stage FROM work_items") == [("deep_scan",)]
+    with pytest.raises(InputError, match="--company NAME"):
+        track()
+
+
 def test_a_page_is_pinned_and_its_site_is_not_read(db):
     track("acme.example/pricing")
     track("acme.example", page=True)

@@ -104,12 +104,26 @@ def test_a_remembered_source_is_read_until_it_is_forgotten(intake):
     assert intake.run().counts["sources"] == 0
     assert intake.query("SELECT count(*) FROM raw_sheet_rows") == [0]
     assert intake.query("SELECT source FROM linkedin_links") == [sheet]
+    assert intake.query("SELECT removed_at FROM sheet_entries") == [db.now()]
 
     with pytest.raises(InputError, match="is not a source"):
         forget_source(db, intake.settings, "other.csv")
     intake.configure(google_sheets_urls=(sheet,))
     with pytest.raises(InputError, match="Remove it there first"):
         forget_source(db, intake.settings, sheet)
+
+
+def test_what_a_tab_skipped_is_reported_until_that_tab_is_read_again(intake):
+    header, row = ["Company", "Website"], ["Acme", "acme.example"]
+    intake.read(
+        intake.workbook({"Jul": [header, ["Acme", "ask Sam"]], "Aug": []}), months=["2026-07"]
+    )
+    sheet = intake.workbook({"Jul": [header, row], "Aug": []})
+    intake.read(sheet, months=["2026-08"])
+    [[notice]] = intake.query("SELECT notices FROM sources")
+    assert notice.startswith("in tab 'Jul', row 2: the website was not used")
+    intake.read(sheet, months=["2026-07"])
+    assert intake.query("SELECT notices FROM sources") == [[]]
 
 
 def test_the_months_of_files_include_those_whose_tab_has_gone(intake):
