@@ -96,7 +96,7 @@ def scan_companies(
 
 def enqueue_due(db: Database, settings: Settings) -> int:
     """Queues the failed searches whose time has come, or that a new source or job may help."""
-    scan, link = deep_scans.c, linkedin_links.c
+    scan, link = deep_scans.c, sheet_entries.c
     # A job can tell competing sites apart, but only while it is still open.
     has_new_job = (companies.c.website_status == WebsiteStatus.NEEDS_REVIEW) & sa.exists().where(
         link.company_id == companies.c.id,
