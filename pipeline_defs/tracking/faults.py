@@ -22,6 +22,8 @@ from pipeline_defs.work.worker import Worker
 
 # Three holds of this length still leave the day time to say that the site is blocked.
 _LONGEST_WAIT = timedelta(hours=2)
+# A site that has been down this long gets one request a check. A flaky one keeps its retries.
+_SETTLED_OUTAGE = timedelta(minutes=5)
 # No use retrying within seconds, but this is how a restarting server or a lost network looks.
 _DOWN_FOR_NOW = (Failure.UNREACHABLE, Failure.NO_SUCH_HOST)
 _OUTCOMES = {
@@ -49,7 +51,7 @@ class Faults:
         self, item: Item, page: TrackedPage, error: FetchError
     ) -> Retry | FailedCheck:
         may_retry = error.passing and not item.is_last_attempt
-        if may_retry and not await self._db.atransact(outages.down_since, page.domain_id):
+        if may_retry and await self._time_down(page) < _SETTLED_OUTAGE:
             return Retry(error.reason)
         if outages.may_be_an_outage(error) and (reason := await self._probe.why_down(page)):
             return await self._in_outage(page, reason)
@@ -82,13 +84,17 @@ class Faults:
     ) -> FailedCheck:
         """`failed` withdraws nothing, and brings no page nearer to being retired."""
         now = self._db.now()
-        since = await self._db.atransact(outages.down_since, page.domain_id) or now
+        is_long = await self._time_down(page) >= LONG_OUTAGE
         return FailedCheck(
             CheckOutcome.FAILED,
             f"The whole site is down. {reason}",
-            (later or Later(site_of(page.url))) if now - since < LONG_OUTAGE else None,
+            None if is_long else later or Later(site_of(page.url)),
             partial(outages.note, domain_id=page.domain_id, reason=reason, now=now),
         )
+
+    async def _time_down(self, page: TrackedPage) -> timedelta:
+        since = await self._db.atransact(outages.down_since, page.domain_id)
+        return self._db.now() - since if since else timedelta()
 
 
 def _is_in_place_of_the_page(look: Look, finding: Finding | None) -> bool:

@@ -46,9 +46,8 @@ def store(shop):
         (Reply(302, headers={"Location": "/password"}), 3),
         (Reply(body=GATE), 8),
         (Reply(401), 2),
-        (Reply(500), 2),
     ],
-    ids=["404", "maintenance", "password-address", "password-form", "401", "500"],
+    ids=["404", "maintenance", "password-address", "password-form", "401"],
 )
 def test_a_site_that_is_down_is_one_outage_and_loses_nothing(store, clock, reply, days):
     close_shop(store, reply)
@@ -84,6 +83,12 @@ def test_a_page_is_gone_if_the_home_page_or_another_page_answers(store, alive):
     store.next_day()
     assert (store.item.outcome, store.changes[0][0]) == ("gone", "offer_withdrawn")
     assert store.sql("SELECT * FROM site_outages") == []
+
+
+def test_only_a_settled_outage_goes_without_quick_retries(store):
+    close_shop(store, Reply(500))
+    assert store.next_day() == store.check(check_all=True) == {"retried": 8, "failed": 2}
+    assert store.next_day() == {"failed": 2}
 
 
 def test_the_home_page_is_asked_once_for_all_failing_pages_and_never_for_healthy_ones(store):
