@@ -8,14 +8,25 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 from pipeline_defs.dashboard.access import is_loopback
-from pipeline_defs.dashboard.api import alerts, companies, exports, items, operations, sites
+from pipeline_defs.dashboard.api import (
+    alerts,
+    changes,
+    companies,
+    corrections,
+    exports,
+    items,
+    operations,
+    sites,
+)
 from pipeline_defs.dashboard.api import scheduler as steering
 from pipeline_defs.dashboard.backend import Backend
 from pipeline_defs.dashboard.guard import Guard
 from pipeline_defs.dashboard.notices import remember_form
 from pipeline_defs.dashboard.pages import alerts as alert_pages
 from pipeline_defs.dashboard.pages import attention, downloads, overview, reference, session, sheets
+from pipeline_defs.dashboard.pages import changes as change_pages
 from pipeline_defs.dashboard.pages import companies as company_pages
+from pipeline_defs.dashboard.pages import corrections as correction_pages
 from pipeline_defs.dashboard.pages import items as item_pages
 from pipeline_defs.dashboard.pages import sites as site_pages
 from pipeline_defs.dashboard.problems import Problem, handle_problems
@@ -48,11 +59,23 @@ def create_app(settings: Settings, db: Database, scheduler: Scheduler, host: str
     app.state.backend = Backend(settings, db, scheduler)
     # Only for the OpenAPI document: the guard does the checking.
     bearer = Depends(HTTPBearer(auto_error=False, description="PRICETRAIL_TOKEN, if it is set."))
-    for module in (steering, items, companies, alerts, exports, operations, sites):
+    for module in (
+        steering,
+        items,
+        corrections,
+        changes,
+        companies,
+        alerts,
+        exports,
+        operations,
+        sites,
+    ):
         app.include_router(module.router, responses=_REFUSALS, dependencies=[bearer])
     for module in (
         overview,
         item_pages,
+        correction_pages,
+        change_pages,
         company_pages,
         attention,
         alert_pages,

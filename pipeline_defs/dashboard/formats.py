@@ -13,6 +13,7 @@ from babel.numbers import get_currency_precision, get_currency_symbol
 from markupsafe import Markup, escape
 
 from pipeline_defs.dashboard.queries.timeline import Event
+from pipeline_defs.dashboard.queries.versions import Line
 
 _NEAR_DAYS = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}
 
@@ -57,6 +58,16 @@ def cited(text: str) -> Markup:
     """A brief as HTML: all of it escaped, and each `[1]` a link to its source."""
     link = r'<a class="cite" href="#source-\1">[\1]</a>'
     return Markup(re.sub(r" ?\[([0-9]+)\]", link, str(escape(text))))
+
+
+def highlighted(line: Line) -> Markup:
+    """A saved page's line as HTML: all of it escaped, and each amount marked."""
+    html, done = Markup(), 0
+    for start, end in sorted(line.amounts):
+        if start >= done:
+            html += Markup("{}<mark>{}</mark>").format(line.text[done:start], line.text[start:end])
+            done = end
+    return html + line.text[done:]
 
 
 def is_web_address(url: str | None) -> bool:

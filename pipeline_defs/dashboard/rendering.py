@@ -14,6 +14,7 @@ from pipeline_defs.dashboard import charts, formats, wording
 from pipeline_defs.dashboard.backend import backend_of
 from pipeline_defs.dashboard.notices import NOTICE_COOKIE, Notice, waiting_notice
 from pipeline_defs.reporting.outcomes import Mend
+from pipeline_defs.reporting.wording import excerpts
 
 
 def render(
@@ -72,6 +73,7 @@ def _templates() -> jinja2.Environment:
         cited=formats.cited,
         counted=formats.count,
         duration=formats.duration,
+        highlighted=formats.highlighted,
         label=wording.label,
         money=formats.money,
         prose=formats.prose,
@@ -82,6 +84,7 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals.update(
         Mend=Mend,
+        excerpts=excerpts,
         page_name=wording.page_name,
         percent_change=formats.percent_change,
         sparkline=charts.sparkline,

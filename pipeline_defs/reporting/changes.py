@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pipeline_defs.db.tables.tracking import ChangeKind, price_changes
 from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.reporting.prices import confirmed_changes
-from pipeline_defs.reporting.wording import money, one_line
+from pipeline_defs.reporting.wording import excerpts, money, one_line
 
 _LONGEST_QUOTE = 160
 
@@ -72,10 +72,10 @@ class Change:
         }[self.kind]
 
     def _edit(self) -> str:
-        old, new = _quoted(self.old_text), _quoted(self.new_text)
+        old, new = excerpts(self.old_text, self.new_text, _LONGEST_QUOTE)
         if old and new:
-            return f"{old} became {new}"
-        return f"{old} was removed" if old else f"{new} was added"
+            return f"“{old}” became “{new}”"
+        return f"“{old}” was removed" if old else f"“{new}” was added"
 
     def _money(self, amount: Decimal) -> str:
         return money(amount, self.currency, self.symbol)
@@ -97,10 +97,6 @@ class Change:
             return ""
         percent = f"{(self.new_amount / self.old_amount - 1) * 100:+,.1f}".removesuffix(".0")
         return "" if percent in ("+0", "-0") else f" ({percent}%)"
-
-
-def _quoted(lines: str | None) -> str | None:
-    return lines and f"“{one_line('; '.join(lines.splitlines()), _LONGEST_QUOTE)}”"
 
 
 def load_changes(conn: sa.Connection, which: sa.ColumnElement[bool]) -> list[Change]:

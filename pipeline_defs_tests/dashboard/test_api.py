@@ -95,6 +95,10 @@ def test_bad_input_gets_a_message_and_never_a_crash(call):
         "POST /api/tracked-items/999/pause": (404, "no tracked item"),
         "POST /api/tracked-items": (422, "body must be"),
         "POST /api/snapshots/99999/mark-wrong": (404, "no snapshot"),
+        "POST /api/offers/99999/ignore": (404, "no offer"),
+        "POST /api/corrections/99/undo": (404, "no correction"),
+        "GET /api/changes/99999": (404, "no change"),
+        "GET /api/page-versions/1/screenshot": (404, "No browser drew"),
         "DELETE /api/alert-rules/9": (404, "no alert rule"),
         "GET /api/exports/secrets": (422, "what:"),
         "GET /companies/999": (404, "no company number 999"),
@@ -164,7 +168,8 @@ def test_every_documented_read_answers_and_the_reference_needs_no_cdn(call):
     reference = LexborHTMLParser(call("GET /docs").text)
     for path in paths:
         assert path in reference.text()
-        if "get" in paths[path]:
+        # No page of the sample was drawn by a browser.
+        if "get" in paths[path] and not path.endswith("/screenshot"):
             assert call("GET " + re.sub(r"{\w+_id}", "1", path).replace("{what}", "runs")).ok, path
     for asset in reference.css("script, link, img"):
         address = asset.attributes.get("src") or asset.attributes["href"]

@@ -3,6 +3,7 @@ import sqlalchemy as sa
 from pipeline_defs.db.tables.reporting import price_alerts
 from pipeline_defs.db.tables.tracking import price_changes
 from pipeline_defs.reporting.alerts.outbox import enqueue_due
+from pipeline_defs.reporting.wording import excerpts
 
 
 def test_an_alert_words_each_kind_links_to_its_proof_and_leaves_out_corrections(rows, db, settings):
@@ -30,3 +31,9 @@ def test_an_alert_words_each_kind_links_to_its_proof_and_leaves_out_corrections(
         "  https://acme.test/pricing",
         "  Before and after: https://prices.test/changes/1",
     ]
+
+
+def test_a_long_quote_is_cut_so_that_its_difference_shows():
+    old, new = (f"Every plan starts with a free trial of {days} days" for days in (14, 7))
+    assert excerpts(old, new, 30) == ("… free trial of 14 days", "… free trial of 7 days")
+    assert excerpts(old, new, 60) == (old, new)

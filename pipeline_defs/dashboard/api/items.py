@@ -7,10 +7,10 @@ from fastapi import APIRouter, Query
 
 from pipeline_defs.catalog import controls
 from pipeline_defs.dashboard.backend import Served
-from pipeline_defs.dashboard.queries import changes, history, items
+from pipeline_defs.dashboard.queries import history, items
 from pipeline_defs.dashboard.queries.records import Body, Id, Page, Paging, Record, missing
 from pipeline_defs.errors import InputError
-from pipeline_defs.tracking import corrections
+from pipeline_defs.tracking import corrections, proof
 
 router = APIRouter(prefix="/api", tags=["Items and prices"])
 
@@ -47,6 +47,8 @@ class ItemDetail(items.Item):
     rejections: list[history.Rejection]
     best_reading: history.BestReading | None
     """Null unless the page's last reading was doubtful."""
+    version_id: int | None
+    """The saved version of the page as it was last seen."""
 
 
 @router.get("/tracked-items")
@@ -72,6 +74,7 @@ def get_item(backend: Served, item_id: Id) -> ItemDetail:
             **dict(item),
             rejections=history.list_rejections(conn, item_id),
             best_reading=history.best_reading(conn, item_id),
+            version_id=proof.latest_version_id(conn, item_id),
         )
 
 
@@ -116,7 +119,7 @@ def decide(backend: Served, item_id: Id, decision: Decision) -> ItemDetail:
 
 @router.post("/snapshots/{snapshot_id}/mark-wrong")
 def mark_wrong(backend: Served, snapshot_id: Id, with_repeats: bool = False) -> ItemDetail:
-    """Keeps a price out of charts and alerts for good, and has its page read afresh.
+    """Keeps a price out of charts and alerts, and has its page read afresh.
 
     With `with_repeats`, so too the checks before and after it that found the same amount.
     """
@@ -135,14 +138,6 @@ def accept_again(backend: Served, offer_id: Id) -> ItemDetail:
         item_id = history.item_of_offer(conn, offer_id)
         corrections.accept_again(conn, offer_id, backend.db.now())
     return get_item(backend, item_id)
-
-
-@router.get("/changes")
-def list_changes(
-    backend: Served, wanted: Annotated[changes.ChangeFilter, Query()]
-) -> Page[changes.Change]:
-    """Confirmed changes, newest first."""
-    return backend.db.transact(changes.list_changes, wanted, backend.db.now())
 
 
 def _timetable(backend: Served) -> items.Timetable:

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from pipeline_defs.dashboard.backend import Served
-from pipeline_defs.dashboard.queries import changes, items, operations
+from pipeline_defs.dashboard.queries import changes, items, operations, readings
 from pipeline_defs.dashboard.queries.records import Id, Page, Paging, Record
 from pipeline_defs.db.tables.tracking import ChangeKind
 from pipeline_defs.reporting.funnel import funnel
@@ -40,6 +40,7 @@ class Overview(Record):
     changes_in_7_days: dict[ChangeKind, int]
     unread_items: int
     """Active items whose last check failed, or found no price that it could store."""
+    readings_to_review: int
     open_incidents: Page[operations.Incident]
     model_use: ModelUse
 
@@ -60,6 +61,7 @@ def overview(backend: Served) -> Overview:
             recent_changes=changes.latest_changes(conn, _RECENT_CHANGES, now),
             changes_in_7_days=changes.count_by_kind(conn, 7, now),
             unread_items=items.count_unread(conn),
+            readings_to_review=readings.count_queue(conn),
             open_incidents=operations.list_incidents(
                 conn, operations.IncidentFilter(per_page=_OPEN_INCIDENTS)
             ),

@@ -1,4 +1,4 @@
-"""Tracked items, one item, and the list of changes."""
+"""The tracked items, and one item's prices."""
 
 from datetime import timedelta
 from typing import Annotated
@@ -11,7 +11,6 @@ from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.charts import chart
 from pipeline_defs.dashboard.formats import short_url
 from pipeline_defs.dashboard.notices import Notice, go_back, go_to
-from pipeline_defs.dashboard.queries.changes import ChangeFilter
 from pipeline_defs.dashboard.queries.companies import company_name
 from pipeline_defs.dashboard.queries.history import SnapshotFilter, trusted_points
 from pipeline_defs.dashboard.queries.items import ItemFilter, ItemSort, OutcomeGroup
@@ -19,7 +18,6 @@ from pipeline_defs.dashboard.queries.records import Id, PageNumber, Paging
 from pipeline_defs.dashboard.rendering import render
 from pipeline_defs.dashboard.wording import page_name
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState
-from pipeline_defs.db.tables.tracking import ChangeKind
 from pipeline_defs.upkeep.scheduler import SchedulerState
 
 router = APIRouter()
@@ -113,14 +111,6 @@ def mark_wrong(
 def accept_again(request: Request, backend: Served, offer_id: Id) -> Response:
     api.accept_again(backend, offer_id)
     return go_back(request, Notice("The next check may store that amount again."))
-
-
-@router.get("/changes")
-def changes(
-    request: Request, backend: Served, wanted: Annotated[ChangeFilter, Query()]
-) -> Response:
-    found = api.list_changes(backend, wanted)
-    return render(request, "changes.html", changes=found, wanted=wanted, kinds=ChangeKind)
 
 
 def _name(item: api.ItemDetail) -> str:

@@ -54,7 +54,7 @@ class OutcomeGroup(StrEnum):
     SUCCEEDED = "succeeded"
     FAILING = "failing"
     UNCHECKED = "unchecked"
-    # It failed, or it succeeded and found no price that it could store.
+    # It is active, and its last check failed or found no price that it could store.
     UNREAD = "unread"
 
 
@@ -129,7 +129,7 @@ def get_item(conn: sa.Connection, item_id: int, timetable: Timetable) -> Item:
 
 
 def count_unread(conn: sa.Connection) -> int:
-    wanted = ItemFilter(state=ItemState.ACTIVE, outcome=OutcomeGroup.UNREAD)
+    wanted = ItemFilter(outcome=OutcomeGroup.UNREAD)
     return count_rows(conn, sa.select(_item.id).where(*_conditions(wanted)))
 
 
@@ -179,7 +179,8 @@ def _ended_as(outcome: CheckOutcome | OutcomeGroup) -> sa.ColumnElement[bool]:
         case OutcomeGroup.FAILING:
             return _item.outcome.not_in([*SUCCESSES, CheckOutcome.WAITING_FOR_MODEL])
         case OutcomeGroup.UNREAD:
-            return _ended_as(OutcomeGroup.FAILING) | _ended_as(CheckOutcome.NO_PRICE)
+            gave_none = _ended_as(OutcomeGroup.FAILING) | _ended_as(CheckOutcome.NO_PRICE)
+            return gave_none & (_item.state == ItemState.ACTIVE)
         case OutcomeGroup.UNCHECKED:
             return _item.outcome.is_(None)
     return _item.outcome == outcome

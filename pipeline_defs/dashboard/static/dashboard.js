@@ -26,6 +26,22 @@ function focusSearchOnSlash() {
   });
 }
 
+// Not while typing, and not on a key that is held down: that would accept readings unseen.
+function pressOnShortcut() {
+  addEventListener("keydown", (event) => {
+    if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.target.matches("input, select, textarea")) return;
+    document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`)?.click();
+  });
+}
+
+// A page's text starts with its menus.
+function scrollTextsToFirstAmount() {
+  for (const text of document.querySelectorAll(".page-text")) {
+    text.scrollTop = (text.querySelector("mark")?.offsetTop ?? 0) - text.clientHeight / 3;
+  }
+}
+
 function showPanel(panel, html) {
   const focused = panel.contains(document.activeElement) ? document.activeElement.id : "";
   panel.innerHTML = html;
@@ -53,5 +69,7 @@ async function followScheduler(panel) {
 
 keepScrollAcrossForms();
 focusSearchOnSlash();
+pressOnShortcut();
+scrollTextsToFirstAmount();
 const panel = document.getElementById("scheduler");
 if (panel) followScheduler(panel);
