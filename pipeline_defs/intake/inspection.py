@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from pipeline_defs.clients.sheets.grid import Spreadsheet
 from pipeline_defs.intake.config import Source
@@ -33,8 +34,11 @@ class Inspection:
 def inspect_source(source: Source, sheet: Spreadsheet, calendar: Calendar) -> Inspection:
     reading = Reading(source, sheet, calendar, TabMonths())
     sightings: dict[str, list[tuple[str, InspectedLink]]] = {}
+    without_link: dict[str, None] = {}
     for tab in reading.tabs(reading.months):
         for row in tab.rows:
+            if not row.links and (name := row.company or row.website or row.pricing_page):
+                without_link[name] = None
             for link in row.links:
                 seen = InspectedLink(
                     url=link.url,
@@ -47,7 +51,11 @@ def inspect_source(source: Source, sheet: Spreadsheet, calendar: Calendar) -> In
                     row=row.number,
                 )
                 sightings.setdefault(link.identity, []).append((tab.month, seen))
-    if not sightings:
+    if without_link:
+        first = ", ".join(map(repr, islice(without_link, 3)))
+        count = f"{len(without_link):,}, such as {first}"
+        reading.notices.append(f"companies in rows with no link, which a run reads too: {count}")
+    elif not sightings:
         reading.notices.append("no LinkedIn link was found")
     return Inspection([_merged(seen) for seen in sightings.values()], reading.notices)
 

@@ -1,8 +1,14 @@
+from datetime import date
+
 import pytest
 
+from pipeline_defs.clients.sheets.delimited import DelimitedFile
 from pipeline_defs.clients.sheets.grid import Row
 from pipeline_defs.intake.columns import Role
+from pipeline_defs.intake.config import Source
+from pipeline_defs.intake.inspection import inspect_source
 from pipeline_defs.intake.table import read_table
+from pipeline_defs.intake.tabs import Calendar
 
 JOB = "https://www.linkedin.com/jobs/view/4055501234"
 SEARCH = "https://www.linkedin.com/jobs/search"
@@ -239,3 +245,10 @@ def test_pricing_pages_and_groups_are_read():
         ("https://p.example/plans", ()),
         (None, ()),
     ]
+
+
+def test_an_inspection_counts_the_companies_that_have_no_link():
+    sheet = DelimitedFile("a", b"Company,Website\nPellow,\n,o.example")
+    inspection = inspect_source(Source("a"), sheet, Calendar("2026-01", date(2026, 8, 1)))
+    [notice] = inspection.notices
+    assert notice.endswith(": 2, such as 'Pellow', 'https://o.example'")

@@ -12,7 +12,7 @@ MAX_UNPACKED_BYTES = 250 * 2**20
 MAX_COLUMNS = 1000
 # Of one tab, counting the blank cells left of a filled one. Google allows as many.
 MAX_CELLS = 10_000_000
-_LAST_ROW = 2**20
+LAST_ROW = 2**20
 
 LINKS_TAB = "Pricetrail links"
 PRICES_TAB = "Pricetrail prices"
@@ -83,7 +83,7 @@ def fill_merged(rows: Sequence[Row], merges: Iterable[Span]) -> Iterator[Row]:
 def attach_link(url: str, span: Span, rows: dict[int, Row]) -> int:
     """Links each row of the span, and returns how many it went through."""
     rows.setdefault(span.first_row, Row(span.first_row, []))
-    numbers = range(span.first_row, min(span.last_row, _LAST_ROW) + 1)
+    numbers = range(span.first_row, min(span.last_row, LAST_ROW) + 1)
     for number in numbers:
         if number in rows:
             rows[number].targets[span.column] = [url]

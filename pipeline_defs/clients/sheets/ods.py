@@ -9,9 +9,11 @@ from odfdo import Document, Element
 from pipeline_defs.clients.sheets.archive import damage_explained, open_archive
 from pipeline_defs.clients.sheets.formulas import apply_hyperlink
 from pipeline_defs.clients.sheets.grid import (
+    LAST_ROW,
     MAX_CELLS,
     MAX_COLUMNS,
     Row,
+    SheetError,
     Span,
     fill_merged,
     too_many_cells,
@@ -51,6 +53,8 @@ def _rows(table: Element) -> Iterator[Row]:
             cells += count * len(row.cells)
             if cells > MAX_CELLS:
                 raise too_many_cells(MAX_CELLS)
+            if row.cells and number - 1 > LAST_ROW:
+                raise SheetError(f"a tab is past the limit of {LAST_ROW:,} rows. Split it.")
             if row.cells:
                 runs.append((row, count))
     rows = [

@@ -126,9 +126,10 @@ def test_an_open_document_gives_links_formulas_merges_and_repeats(read):
     ]
 
 
-def test_an_open_document_that_repeats_past_the_limit_is_refused(read):
-    rows = ODS_ROWS.replace('rows-repeated="2"', 'rows-repeated="999999999"')
-    with pytest.raises(SheetError, match="limit of 10,000,000 cells"):
+@pytest.mark.parametrize(("count", "limit"), [(10**9, "10,000,000 cells"), (2**20, "576 rows")])
+def test_an_open_document_that_repeats_past_a_limit_is_refused(read, count, limit):
+    rows = ODS_ROWS.replace('rows-repeated="2"', f'rows-repeated="{count}"')
+    with pytest.raises(SheetError, match=limit):
         read(ods_bytes(rows), "a.ods")
 
 
