@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
-from pipeline_defs.extraction.assisted.labels import Label, words_of
+from pipeline_defs.extraction.assisted.labels import Label, key_words, words_of
 from pipeline_defs.extraction.assisted.naming import Naming
 from pipeline_defs.extraction.assisted.scene import scene_of, stock_state
 from pipeline_defs.extraction.candidates import Candidate, Origin
@@ -29,6 +29,7 @@ _MAX_PLACES_TRIED = 40
 _MAX_NAME_LENGTH = 160
 _MAX_INCLUDES = 30
 _LINES_BESIDE = 12
+_LIKELY_LABEL = 0.1
 _CODE = re.compile(r"\b[A-Z]{3}\b")
 _PLACEHOLDER = re.compile(r"\{\{|\{%|\$\{|<%|lorem ipsum", re.IGNORECASE)
 # A script needs some handle on an element in order to show it.
@@ -78,6 +79,7 @@ class Grounds:
     """A page, with the names that an answer gives its offers."""
 
     def __init__(self, document: Document, names: Iterable[str | None]) -> None:
+        self._document = document
         self._scene = scene = scene_of(document)
         self._names = set(map(_tidied, names))
         self._naming = Naming(scene, self._names)
@@ -105,11 +107,33 @@ class Grounds:
 
     def _named(self, prices: list[Candidate], name: str) -> list[Place]:
         places = [Place(p, labels) for p in prices if (labels := self._naming.labels_of(p, name))]
+        places = places or [p for price in prices if (p := self._by_reader(price, name))]
         # A page's one offer may go by the page's title, or by no name.
         is_title = set(words_of(name)) <= set(words_of(self._scene.title))
         if places or len(self._names) > 1 or not is_title:
             return places
         return [Place(price, []) for price in prices if price.is_money]
+
+    def _by_reader(self, price: Candidate, name: str) -> Place | None:
+        """Where the layout hides nearness, the trained reader may see it. It never objects."""
+        # It loads NumPy and the trees, which most answers have no need of.
+        from pipeline_defs.extraction.pricing.reader import likely_names
+
+        ranked = likely_names(self._document).get(price, [])
+        own = [
+            (label, said)
+            for label, chance in ranked
+            if chance >= _LIKELY_LABEL and (said := key_words(label.text)) <= key_words(name)
+        ]
+        is_whole = frozenset().union(*(said for _, said in own)) == key_words(name)
+        if not (own and own[0][0] is ranked[0][0] and is_whole):
+            return None
+        labels = [
+            Label(x.line, x.start, x.start + len(x.text), words_of(x.text), is_title=True)
+            for x, _ in own
+            if x.line.text.startswith(x.text, x.start)
+        ]
+        return Place(price, labels)
 
     def _is_live(self, price: Candidate) -> bool:
         is_template = price.box.hidden and _PLACEHOLDER.search(f"{price.before} {price.after}")

@@ -14,7 +14,8 @@ _MAX_RUNS = 6
 _MAX_AMOUNTS = 8
 _SEPARATOR = re.compile(r"[:：](?!\d)| [-–—|·•=] | ?[(（]|[.!?] ")
 _LEADING = re.compile(
-    r"(?:/ ?[a-z]+ (?=[A-Z])|[\W_]*\d{1,2}[.)] ?(?=[^\W\d])|[^\w(\[¿]+|(?:and|or|for|the) (?=[A-Z\d]))*"
+    r"(?:/ ?[a-z]+ (?=[A-Z])|[\W_]*\d{1,2}[.)] ?(?=[^\W\d])"
+    r"|[^\w(\[¿]+|(?:and|or|for|the) (?=[A-Z\d]))*"
 )
 _TRAILING = re.compile(
     rf"(?:(?<=\s)(?:{any_of('terms.starting')}|{any_of('plans.lead-in')})\b|[^\w)\]）+%])+$"

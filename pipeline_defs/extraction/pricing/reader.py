@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from pipeline_defs.extraction import trained
+from pipeline_defs.extraction.candidates import Candidate
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Billing, Kind, Offer, PageOutcome, Reading
 from pipeline_defs.extraction.pricing.assembly import assemble
 from pipeline_defs.extraction.pricing.confidence import confidence_features
+from pipeline_defs.extraction.pricing.labels import Label
 from pipeline_defs.extraction.pricing.layout import Layout
 from pipeline_defs.extraction.pricing.scoring import Scored, score
 from pipeline_defs.extraction.pricing.trees import Table, Trees, Vector
@@ -17,10 +20,20 @@ from pipeline_defs.extraction.switches import worked_term
 # From this chance up, an amount that gave no offer is worth a second opinion.
 _POSSIBLE = 0.25
 
+Names = dict[Candidate, list[tuple[Label, float]]]
+_NAMES: WeakKeyDictionary[Document, Names] = WeakKeyDictionary()
+
 
 def read_plans(document: Document) -> Reading:
     layout = Layout(document)
     return conclude(layout, score(layout, _predict), trained.load("confidence"))
+
+
+def likely_names(document: Document) -> Names:
+    """For each candidate that could be a price, its labels with their chances."""
+    if document not in _NAMES:
+        _NAMES[document] = {each.price: each.names for each in score(Layout(document), _predict)}
+    return _NAMES[document]
 
 
 def conclude(layout: Layout, scored: list[Scored], calibration: Mapping[str, Any]) -> Reading:

@@ -200,3 +200,10 @@ def test_a_free_tier_and_a_quote_cannot_be_swapped():
     html = "<div><h3>Solo</h3><p>€0</p></div><div><h3>Corp</h3><p>Ask us</p><a>Try free</a></div>"
     assert len(verify(claim("Solo", 0), claim("Corp", None), html=html)) == 2
     assert verify(claim("Solo", None), claim("Corp", 0), html=html) == ()
+
+
+def test_a_name_that_only_a_logo_gives_is_grounded_and_cannot_be_swapped():
+    card = "<div><img alt='{} logo'><p>${}/mo</p></div>"
+    html = f"<h2>Pricing</h2><div>{card.format('Alder', 9)}{card.format('Birch', 29)}</div>"
+    assert len(verify(claim("Alder", 9), claim("Birch", 29), html=html)) == 2
+    assert verify(claim("Alder", 29), claim("Birch", 9), html=html) == ()
