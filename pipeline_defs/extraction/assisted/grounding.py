@@ -29,7 +29,6 @@ _MAX_PLACES_TRIED = 40
 _MAX_NAME_LENGTH = 160
 _MAX_INCLUDES = 30
 _LINES_BESIDE = 12
-_LIKELY_LABEL = 0.1
 _CODE = re.compile(r"\b[A-Z]{3}\b")
 _PLACEHOLDER = re.compile(r"\{\{|\{%|\$\{|<%|lorem ipsum", re.IGNORECASE)
 # A script needs some handle on an element in order to show it.
@@ -119,21 +118,12 @@ class Grounds:
         # It loads NumPy and the trees, which most answers have no need of.
         from pipeline_defs.extraction.pricing.reader import likely_names
 
-        ranked = likely_names(self._document).get(price, [])
-        own = [
-            (label, said)
-            for label, chance in ranked
-            if chance >= _LIKELY_LABEL and (said := key_words(label.text)) <= key_words(name)
-        ]
-        is_whole = frozenset().union(*(said for _, said in own)) == key_words(name)
-        if not (own and own[0][0] is ranked[0][0] and is_whole):
+        label = likely_names(self._document).get(price)
+        if label is None or key_words(label.text) != key_words(name):
             return None
-        labels = [
-            Label(x.line, x.start, x.start + len(x.text), words_of(x.text), is_title=True)
-            for x, _ in own
-            if x.line.text.startswith(x.text, x.start)
-        ]
-        return Place(price, labels)
+        line, start, text = label.line, label.start, label.text
+        written = Label(line, start, start + len(text), words_of(text), is_title=True)
+        return Place(price, [written] * line.text.startswith(text, start))
 
     def _is_live(self, price: Candidate) -> bool:
         is_template = price.box.hidden and _PLACEHOLDER.search(f"{price.before} {price.after}")

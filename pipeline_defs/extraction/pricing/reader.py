@@ -20,8 +20,7 @@ from pipeline_defs.extraction.switches import worked_term
 # From this chance up, an amount that gave no offer is worth a second opinion.
 _POSSIBLE = 0.25
 
-Names = dict[Candidate, list[tuple[Label, float]]]
-_NAMES: WeakKeyDictionary[Document, Names] = WeakKeyDictionary()
+_NAMES: WeakKeyDictionary[Document, dict[Candidate, Label]] = WeakKeyDictionary()
 
 
 def read_plans(document: Document) -> Reading:
@@ -29,10 +28,12 @@ def read_plans(document: Document) -> Reading:
     return conclude(layout, score(layout, _predict), trained.load("confidence"))
 
 
-def likely_names(document: Document) -> Names:
-    """For each candidate that could be a price, its labels with their chances."""
+def likely_names(document: Document) -> dict[Candidate, Label]:
+    """For each candidate that could be a price, its likeliest name."""
     if document not in _NAMES:
-        _NAMES[document] = {each.price: each.names for each in score(Layout(document), _predict)}
+        _NAMES[document] = {
+            each.price: each.names[0][0] for each in score(Layout(document), _predict)
+        }
     return _NAMES[document]
 
 
