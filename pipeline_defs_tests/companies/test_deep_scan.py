@@ -5,7 +5,7 @@ from pydantic import SecretStr
 
 from pipeline_defs.companies.review import list_leads
 from pipeline_defs.db.schema import declared_schema
-from pipeline_defs.db.tables.companies import companies, domains, website_leads
+from pipeline_defs.db.tables.companies import IS_ACTIVE, companies, domains, website_leads
 from pipeline_defs.db.tables.web import places_usage, site_paces
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.stages import Stage
@@ -197,7 +197,7 @@ def test_known_namesakes_are_leads_for_a_link_that_could_mean_either(world):
     later = world.link("ACME Inc.", title="Anvil Tester")
     world.run()
     assert world.website(link) == world.website(later) == ("anvils.example", "given")
-    assert len(world.rows(companies)) == 2
+    assert len(world.rows(companies, IS_ACTIVE)) == 2
 
 
 def test_of_places_only_the_id_is_stored(world, places):
