@@ -48,6 +48,35 @@ def test_the_upgrade_retires_duplicate_items_and_cuts_long_holds(db):
     assert (items, wait.days) == ([("active", True), ("retired", False), ("active", False)], 0)
 
 
+def test_the_upgrade_keeps_links_their_readers_and_their_companies(db):
+    with db.begin() as conn:
+        conn.execute(sa.text("DROP SCHEMA public CASCADE; CREATE SCHEMA public"))
+        upgrade(conn, "0009")
+        conn.exec_driver_sql("""
+            INSERT INTO companies (name, name_key, website_status, created_at)
+            VALUES ('Acme', 'acme', 'given', now()), ('Birch', 'birch', 'chosen', now());
+            INSERT INTO linkedin_links
+                (url, identity, source, "row", month, first_seen_at, extracted_at, company_id)
+            VALUES ('https://lnkd.in/Ab', 'short:Ab', 'a.csv', 2, '2026-08', now(), now(), 1);
+            INSERT INTO link_sightings (link_id, source, month, occurrence, "row", first_seen_at)
+            VALUES (1, 'a.csv', '2026-08', 1, 7, now());
+            INSERT INTO company_mentions (link_id, company_id, name, name_rank, site)
+            VALUES (1, 1, 'Acme', 0, 'acme.example');
+            GRANT SELECT ON linkedin_links TO PUBLIC
+        """)
+        before = conn.exec_driver_sql("SELECT * FROM linkedin_links").one()._asdict()
+        upgrade(conn)
+        after = conn.exec_driver_sql("SELECT * FROM linkedin_links").one()._asdict()
+        assert before.items() <= after.items()
+        for query, rows in {
+            "SELECT present_row FROM sheet_entries": [(7,)],
+            "SELECT site, company_id FROM company_sites": [("acme.example", 1)],
+            "SELECT is_added FROM companies ORDER BY id": [(False,), (True,)],
+            "SELECT has_table_privilege('public', 'linkedin_links', 'SELECT')": [(True,)],
+        }.items():
+            assert conn.exec_driver_sql(query).all() == rows
+
+
 def test_processes_that_start_together_migrate_once(db):
     with db.begin() as conn:
         conn.execute(sa.text("DROP SCHEMA public CASCADE; CREATE SCHEMA public"))
