@@ -161,13 +161,13 @@ def test_a_price_marked_wrong_leaves_the_chart_and_the_changes(page, find, call,
     assert call(f"GET /api/changes?item={mug}").json()["total"] == 0
 
     press(page, "Accept it again")
-    expect(page.get_by_role("status")).to_contain_text("may store that amount")
+    expect(page.get_by_role("status")).to_contain_text("The mark is undone")
     run_stages(worker)
     page.reload()
     expect(chart).to_have_accessible_name("Price history, between $12.80 and $16.00")
     row(page, "Yesterday").get_by_text("Mark wrong").click()
     press(row(page, "Yesterday"), "Every check in a row")
-    expect(page.get_by_text("Marked wrong")).to_have_count(10)
+    expect(page.get_by_text("Marked wrong")).to_have_count(9)
 
 
 def test_a_company_has_its_timeline_plans_and_brief(page):

@@ -133,7 +133,7 @@ def mark_wrong(backend: Served, snapshot_id: Id, with_repeats: bool = False) -> 
 
 @router.post("/offers/{offer_id}/accept-again")
 def accept_again(backend: Served, offer_id: Id) -> ItemDetail:
-    """Lets checks store an amount again that was marked wrong by mistake."""
+    """Undoes the marks that keep checks from storing the amount that the page shows."""
     with backend.db.begin() as conn:
         item_id = history.item_of_offer(conn, offer_id)
         corrections.accept_again(conn, offer_id, backend.db.now())

@@ -110,7 +110,7 @@ def mark_wrong(
 @router.post("/offers/{offer_id}/accept-again")
 def accept_again(request: Request, backend: Served, offer_id: Id) -> Response:
     api.accept_again(backend, offer_id)
-    return go_back(request, Notice("The next check may store that amount again."))
+    return go_back(request, Notice("The mark is undone, and checks store that amount again."))
 
 
 def _name(item: api.ItemDetail) -> str:
