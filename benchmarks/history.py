@@ -9,11 +9,18 @@ _DAYS_A_CHANGE = 30
 
 # Day by day, so that an offer's snapshots lie as far apart as they really do.
 _SNAPSHOTS = """
-    INSERT INTO price_snapshots
-        (offer_id, checked_at, amount, currency, starting_at, availability, method, evidence)
+    INSERT INTO price_snapshots (offer_id, checked_at, amount, currency, starting_at, availability,
+        method, evidence, symbol, description_id, check_id)
     SELECT offer_id, checked_at - make_interval(days => :ago), amount, currency, starting_at,
-        availability, method, evidence
+        availability, method, evidence, symbol, description_id, check_id - :shift
     FROM price_snapshots WHERE id <= :last_real_id
+"""
+# A check's id gives its place in the history, so the past takes ids below the real ones.
+_CHECKS = """
+    INSERT INTO checks (id, item_id, checked_at, outcome, read_by, version_id)
+    SELECT id - :shift, item_id, checked_at - make_interval(days => :ago), outcome, read_by,
+        version_id
+    FROM checks WHERE id > 0
 """
 _THE_REST = (
     f"""
@@ -44,8 +51,11 @@ def extend_history(db: Database, days: int) -> None:
         # Copies need no check of their foreign keys, which would take most of the time.
         conn.execute(sa.text("SET LOCAL session_replication_role = replica"))
         last_real_id = conn.scalar(sa.text("SELECT max(id) FROM price_snapshots"))
+        last_check_id = conn.scalar(sa.text("SELECT max(id) FROM checks"))
         for ago in range(days - 1, 0, -1):
-            conn.execute(sa.text(_SNAPSHOTS), {"ago": ago, "last_real_id": last_real_id})
+            day = {"ago": ago, "shift": ago * last_check_id, "last_real_id": last_real_id}
+            conn.execute(sa.text(_CHECKS), day)
+            conn.execute(sa.text(_SNAPSHOTS), day)
         for statement in _THE_REST:
             conn.execute(sa.text(statement), {"days": days})
     # Left to itself, the server would do this while it is being measured.

@@ -32,7 +32,7 @@ DAYS = 365
 ITEMS_A_SITE = 20
 TODAY = datetime(2026, 8, 1, 9, tzinfo=UTC)
 YESTERDAY = TODAY - timedelta(days=1)
-HISTORY_TABLES = ("price_snapshots", "price_changes", "alert_events")
+HISTORY_TABLES = ("checks", "page_versions", "price_snapshots", "price_changes", "alert_events")
 
 
 @dataclass(frozen=True)

@@ -52,14 +52,22 @@ class Details(BaseModel):
     joined_to: int | None = None
     # The item as a person's check found it, for an undo to put back.
     item_before: dict[str, Any] | None = None
+    # Set by an undo: the last check that the correction can have taught.
+    last_check_id: int = 0
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Undo:
+    last_check_id: int
+    at: datetime
 
 
 @dataclass
 class Amendments:
     # By snapshot, when it was marked.
     wrong: dict[int, datetime] = field(default_factory=dict)
-    # By correction, when it was undone.
-    undone: dict[int, datetime] = field(default_factory=dict)
+    # By correction.
+    undone: dict[int, Undo] = field(default_factory=dict)
     # By offer.
     fixes: dict[int, dict[str, Any]] = field(default_factory=dict)
     joined: dict[int, int] = field(default_factory=dict)
@@ -78,10 +86,10 @@ class Amendments:
         return replace(offer, **self.fixes[offer_id]) if offer_id in self.fixes else offer
 
     def add(self, correction: sa.Row[*tuple[Any, ...]]) -> None:
-        if correction.undone_at:
-            self.undone[correction.id] = correction.undone_at
-            return
         details, offer_id = Details.model_validate(correction.details), correction.offer_id
+        if correction.undone_at:
+            self.undone[correction.id] = Undo(details.last_check_id, correction.undone_at)
+            return
         self.wrong = dict.fromkeys(details.wrong, correction.made_at) | self.wrong
         if details.fixes:
             self.fixes[offer_id] = self.fixes.get(offer_id, {}) | details.fixes.given()

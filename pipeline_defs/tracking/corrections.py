@@ -93,7 +93,7 @@ def add_offer(conn: sa.Connection, item_id: int, fields: OfferFields, now: datet
     correction_id = _make(conn, item_id, CorrectionKind.ADD, None, summary, details, now)
     comparison = Comparison(entries=in_their_old_order([entry], page.offers))
     teaching.store_reading(conn, seen, comparison, correction_id)
-    added = _snapshots_by(item_id, correction_id).with_only_columns(_snapshot.offer_id)
+    added = _offer_added_by(item_id, correction_id)
     is_this = _correction.id == correction_id
     conn.execute(corrections.update().where(is_this).values(offer_id=conn.scalar(added)))
     replay(conn, item_id, now)
@@ -180,14 +180,13 @@ def undo(conn: sa.Connection, correction_id: int, now: datetime) -> int:
     item_id: int = correction.item_id
     _hold(conn, item_id)
     undoing = corrections.update().where(is_this, _correction.undone_at.is_(None))
-    if conn.execute(undoing.values(undone_at=now)).rowcount:
+    last = conn.scalar(sa.select(sa.func.max(checks.c.id)).where(checks.c.item_id == item_id))
+    details = correction.details | {"last_check_id": last or 0}
+    if conn.execute(undoing.values(undone_at=now, details=details)).rowcount:
         replay(conn, item_id, now)
         if before := Details.model_validate(correction.details).item_before:
             teaching.put_back(conn, item_id, correction_id, before)
-            # What later checks read only because of this correction is no longer taught.
-            read_since = _snapshots_by(item_id, correction_id).with_only_columns(offers.c.id)
-            read_since = read_since.where(offers.c.latest_snapshot_id > _snapshot.id)
-            teaching.reteach(conn, item_id, without=conn.scalars(read_since).all())
+            teaching.reteach(conn, item_id)
     return item_id
 
 
@@ -294,9 +293,9 @@ def _run_of(conn: sa.Connection, offer_id: int, snapshot_id: int) -> list[int]:
     return next(run for run in runs if snapshot_id in run)
 
 
-def _snapshots_by(item_id: int, correction_id: int) -> sa.Select[Any]:
+def _offer_added_by(item_id: int, correction_id: int) -> sa.Select[Any]:
     return (
-        sa.select(_snapshot.id)
+        sa.select(offers.c.id)
         .join_from(offers, price_snapshots, _snapshot.offer_id == offers.c.id)
         .join(checks, checks.c.id == _snapshot.check_id)
         .where(offers.c.item_id == item_id, checks.c.correction_id == correction_id)

@@ -4,12 +4,12 @@
 gives it no offers and every check, and so arrives where stepping would have.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from pipeline_defs.db.tables.tracking import ChangeKind
-from pipeline_defs.tracking.amendments import Amendments
+from pipeline_defs.tracking.amendments import Amendments, Undo
 from pipeline_defs.tracking.known import KnownOffer, Memory, is_sold_out
 from pipeline_defs.tracking.records import (
     UNPRICED,
@@ -63,8 +63,16 @@ def derive(
 ) -> History:
     """The history after these checks, for an item that had these offers before them."""
     history = History({each.id: each for each in offers}, {}, [])
+    # By offer. What checks read only because a person taught them falls with that lesson.
+    untaught: dict[int, Undo] = {}
     for check in checks:
-        _Step(history, check, amendments).take()
+        undo = amendments.undone.get(check.correction_id or 0)
+        for offer_id in (each.read_as for each in check.snapshots if check.correction_id):
+            earlier = untaught.pop(offer_id, None) if undo is None else untaught.get(offer_id)
+            if undo:
+                untaught[offer_id] = max(undo, earlier or undo)
+        void = {key: each.at for key, each in untaught.items() if check.id <= each.last_check_id}
+        _Step(history, check, amendments).take(void, is_undone=undo is not None)
     return history
 
 
@@ -74,22 +82,21 @@ class _Step:
     def __init__(self, history: History, check: CheckRecord, amendments: Amendments) -> None:
         self._history, self._offers = history, history.offers
         self._check, self._amendments = check, amendments
-        self._undone_at = amendments.undone.get(check.correction_id or 0)
         self._read = {snapshot.read_as for snapshot in check.snapshots}
         self._seen: set[int] = set()
         self._told: set[object] = set()
 
-    def take(self) -> None:
-        if self._undone_at:
-            for snapshot in self._check.snapshots:
-                self._void(snapshot)
-            return
+    def take(self, void: Mapping[int, datetime], *, is_undone: bool) -> None:
+        """`void` has the offers whose snapshots an undo took back, with its time."""
         edits: dict[int | None, list[Edit]] = {}
         for edit in self._check.edits:
             edits.setdefault(edit.offer_id, []).append(edit)
         for snapshot in self._check.snapshots:
-            self._see(snapshot, edits.get(snapshot.read_as, ()))
-        for edit in self._check.edits:
+            if snapshot.read_as in void:
+                self._void(snapshot, void[snapshot.read_as])
+            else:
+                self._see(snapshot, edits.get(snapshot.read_as, ()))
+        for edit in () if is_undone else self._check.edits:
             if edit.kind in _DEPARTURES and (known := self._unseen(edit.offer_id)):
                 self._depart(known, edit.kind)
             elif edit.kind is EditKind.TEXT:
@@ -97,11 +104,10 @@ class _Step:
                 new = Price(evidence=edit.new_text, version_id=self._check.version_id)
                 self._report(ChangeKind.PAGE_CHANGED, None, old, new)
 
-    def _void(self, snapshot: Snapshot) -> None:
-        """A person's check that was undone leaves only its snapshots, marked wrong."""
+    def _void(self, snapshot: Snapshot, undone_at: datetime) -> None:
         own = snapshot.read_as
         self._offers.setdefault(own, self._withdrawn(self._unpriced(own, snapshot)))
-        self._history.filings[snapshot.id] = Filing(own, snapshot.offer.currency, self._undone_at)
+        self._history.filings[snapshot.id] = Filing(own, snapshot.offer.currency, undone_at)
 
     def _see(self, snapshot: Snapshot, edits: Sequence[Edit]) -> None:
         known = self._offer_for(snapshot)

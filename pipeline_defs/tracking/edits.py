@@ -8,6 +8,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
@@ -25,6 +26,8 @@ from pipeline_defs.tracking.pages import KeptVersion, TrackedPage
 from pipeline_defs.tracking.versions import Names, PageVersion, line_key
 
 _NUMBER = re.compile(r"\d(?:[\d.,]*\d)?")
+# Above that of "limited" and "unlimited".
+_SAME_WORD = 0.9
 
 
 @cache
@@ -41,6 +44,14 @@ def read_by(offers: Sequence[Offer], version: PageVersion) -> str:
     """Such as `recipe 5f0c9a1b2d3e rendered`."""
     source = next((offer.method for offer in offers if offer.method in ASSISTED), "reader")
     return f"{source} {reader_version()}{' rendered' if version.is_rendered else ''}"
+
+
+def _differ_by_a_typo(one: str, other: str) -> bool:
+    ours, theirs = one.casefold().split(), other.casefold().split()
+    return len(ours) == len(theirs) and all(
+        a == b or (a.isalpha() and SequenceMatcher(None, a, b).ratio() >= _SAME_WORD)
+        for a, b in zip(ours, theirs, strict=True)
+    )
 
 
 class Edits:
@@ -204,6 +215,7 @@ class Edits:
                 for part in (key, *map(line_key, line.split(": ")))
             )
             and not any(name <= name_words(line) for name in renamed)
+            and not any(_differ_by_a_typo(line, each) for each in rival.includes)
             and not (self._amounts_in(line) and any(key in price for price in prices))
         ]
 

@@ -95,7 +95,7 @@ def _look_at(rendered: Rendered, fetched: Look) -> Look:
     if reading.outcome is PageOutcome.NEEDS_JS:
         reason = "No price could be read, even after the page's scripts have run."
         reading = replace(reading, outcome=PageOutcome.NO_PRICE, reason=reason)
-    return Look(fetched.page, source, document, reading, fetched.document)
+    return Look(fetched.page, source, document, reading, fetched.document, rendered.screenshot)
 
 
 def _better(fetched: Look, drawn: Look, rendered: Rendered) -> Look:

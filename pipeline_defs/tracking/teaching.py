@@ -1,6 +1,6 @@
 """Stores a person's reading of a page as a check, and teaches later checks to read it so."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Self
@@ -104,7 +104,7 @@ def put_back(conn: sa.Connection, item_id: int, correction_id: int, before: dict
         conn.execute(check_states.update().where(_state.item_id == item_id).values(state))
 
 
-def reteach(conn: sa.Connection, item_id: int, without: Collection[int] = ()) -> None:
+def reteach(conn: sa.Connection, item_id: int) -> None:
     """Teaches the page its standing offers, for as long as any reading by a person holds."""
     is_ours = (corrections.c.item_id == item_id) & corrections.c.undone_at.is_(None)
     taught: object = sa.null()
@@ -112,6 +112,6 @@ def reteach(conn: sa.Connection, item_id: int, without: Collection[int] = ()) ->
         sa.select(sa.exists().where(is_ours, corrections.c.details.has_key("item_before")))
     ):
         seen = LastSeen.load(conn, item_id)
-        standing = [each for each in seen.page.offers if each.stands and each.id not in without]
+        standing = [each for each in seen.page.offers if each.stands]
         taught = teach(seen.version, seen.version_id, standing).model_dump(mode="json")
     conn.execute(check_states.update().where(_state.item_id == item_id).values(taught=taught))

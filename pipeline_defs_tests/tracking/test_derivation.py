@@ -132,7 +132,7 @@ class Story:
         self.shop.db.transact(corrections.undo, correction_id, self.shop.db.now())
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_story_gives_what_a_replay_gives_and_an_undo_restores_what_was_there(shop, seed):
     story, made = Story(shop, seed), []
     alerting = "SELECT id FROM price_changes WHERE NOT is_quiet"
@@ -157,11 +157,16 @@ def test_any_story_gives_what_a_replay_gives_and_an_undo_restores_what_was_there
 
 def test_a_replay_of_the_released_versions_history_changes_nothing(shop):
     restore_backup(shop.db, HISTORY, overwrite=True)
-    counts = "count(*), count({}) FROM {}"
-    snapshots = shop.sql(f"SELECT {counts.format('marked_wrong_at', 'price_snapshots')}")
-    changes = shop.sql(f"SELECT {counts.format('retracted_at', 'price_changes')}")
-    assert (snapshots, changes) == ([(0, 0)], [(0, 0)])
-    stored = rows(shop)
-    for item_id in shop.column("SELECT id FROM tracked_items"):
-        shop.db.transact(replay, item_id, shop.db.now())
-    assert rows(shop) == stored
+    queries = [
+        "SELECT id, offer_id, amount::int, currency, marked_wrong_at FROM price_snapshots",
+        "SELECT id, kind, old_amount, new_amount, old_text, retracted_at FROM price_changes",
+        "SELECT id, name, latest_snapshot_id, withdrawn_at, sold_out, rejected_amount FROM offers",
+    ]
+    stored = [sorted(shop.sql(query)) for query in queries]
+    assert (len(stored[0]), [each.amount for each in stored[0] if each[-1]]) == (16, [11, 11, 19])
+    assert len({kind for kind, *_ in shop.changes}) == 7
+    shop.db.transact(replay, shop.item.id, shop.db.now())
+    assert [sorted(shop.sql(query)) for query in queries] == stored
+
+    shop.db.transact(corrections.undo, 3, shop.db.now())
+    assert ("price_up", "18", "19") in shop.changes

@@ -41,6 +41,7 @@ EDITS = {
             ("price_up", "Business: $75/month", "Company: $150/month"),
         ],
     ),
+    "a typo": ({"Email support": "Email suport"}, []),
     "a trial": (
         {"14-day": "7-day"},
         [

@@ -106,6 +106,7 @@ def test_an_undone_addition_is_no_longer_read(inn):
     correction_id = add(inn, "Attic", "40.00")
     show(inn, prose(Attic="40.00", Suite="90.00"))
     do(inn, corrections.undo, correction_id)
+    assert inn.standing == []
     inn.check()
     assert (inn.standing, inn.changes) == ([], [])
     [listed] = inn.db.transact(corrections.list_corrections, inn.item.id)

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 _LOOK_SECS = 0.1
 _QUIET_SECS = 0.4
+_SCREENSHOT_SECS = 5
+# Each way. An endless page is cut off.
+_SCREENSHOT_PIXELS = 6000
 _SHARE_BEFORE_COPYING = 0.75
 
 
@@ -29,6 +32,8 @@ class Rendered:
     resources: Sequence[Resource] = ()
     # One of the site's own resources failed for now, or not all of its states could be seen.
     is_partial: bool = False
+    # A JPEG of a pricing page as it opens.
+    screenshot: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,9 @@ async def visit(
         url = page.url.partition("#")[0]
         states, is_cut_short = States(script, network), False
         await states.open()
+        screenshot = None
         if works_controls:
+            screenshot = await _screenshot(page)
             network.is_read_only = True
             # A page that was slow to load is slow to copy too, and needs time left for that.
             secs_left = patience.total_secs * _SHARE_BEFORE_COPYING - (time.monotonic() - began)
@@ -73,7 +80,26 @@ async def visit(
             except (TimeoutError, Error):
                 is_cut_short = True
         html = await script.call("html", PAGE_LIMITS.max_bytes)
-        return Rendered(url, html, network.resources, is_cut_short or network.had_fault)
+        is_partial = is_cut_short or network.had_fault
+        return Rendered(url, html, network.resources, is_partial, screenshot)
+
+
+async def _screenshot(page: "async_api.Page") -> bytes | None:
+    """None if it cannot be taken in time, since the prices matter more than their picture."""
+    from playwright.async_api import Error
+
+    try:
+        return await page.screenshot(
+            type="jpeg",
+            quality=60,
+            full_page=True,
+            clip={"x": 0, "y": 0, "width": _SCREENSHOT_PIXELS, "height": _SCREENSHOT_PIXELS},
+            # Hiding the caret would leave style attributes in the HTML that is read.
+            caret="initial",
+            timeout=_SCREENSHOT_SECS * 1000,
+        )
+    except Error:
+        return None
 
 
 async def _load(

@@ -5,7 +5,7 @@ offer or as something that the answer it was learned from left out.
 """
 
 from bisect import bisect_left
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -65,8 +65,6 @@ class Recipe(_Stored):
     feature_paths: tuple[str, ...]
     notes: str
     offer_count: int
-    # A person's names for offers, by the page's.
-    renamed: dict[str, str] = {}
 
 
 def template_key(document: Document) -> str:
@@ -80,13 +78,8 @@ def template_key(document: Document) -> str:
     return digest([site, sorted({_setting(scene, each, is_worded=False) for each in money})])
 
 
-def learn_recipe(
-    document: Document, offers: Sequence[Offer], renamed: Mapping[str, str] | None = None
-) -> Recipe | None:
-    """A recipe that gives these offers on this page, if the page bears them all out.
-
-    The offers go by the page's names. `renamed` has a person's corrections of those.
-    """
+def learn_recipe(document: Document, offers: Sequence[Offer]) -> Recipe | None:
+    """A recipe that gives these offers on this page, if the page bears them all out."""
     scene, found = scene_of(document), ground(document, offers)
     if not found or len(found) < len(offers):
         return None
@@ -116,7 +109,7 @@ def learn_recipe(
     )
     if set(map(_essence, replay_recipe(document, recipe) or ())) != set(map(_essence, wanted)):
         return None
-    return recipe.model_copy(update={"renamed": dict(renamed or {})})
+    return recipe
 
 
 def replay_recipe(
@@ -136,10 +129,7 @@ def replay_recipe(
     if is_renamed or _notes(scene, recipe.feature_paths) != recipe.notes:
         return None
     claims = list(dict.fromkeys(claims))
-    offers = [
-        replace(offer, name=recipe.renamed.get(offer.name or "", offer.name), method=Method.RECIPE)
-        for offer in grounded_offers(document, claims)
-    ]
+    offers = [replace(offer, method=Method.RECIPE) for offer in grounded_offers(document, claims)]
     has_other_names = names and {offer.name for offer in offers} != set(names)
     is_whole = len(offers) == len(claims) == recipe.offer_count
     return tuple(offers) if is_whole and not has_other_names else None

@@ -207,13 +207,6 @@ def test_a_change_of_features_is_left_to_the_model():
     assert replay(page.format(9, 3), recipe) is None
 
 
-def test_keeps_a_name_that_a_person_corrected():
-    page = f"<div>{card('Solo', '€{}/mo')}{card('Pro', '€9/mo')}</div>"
-    offers = [claim("Solo", 5), claim("Pro", 9)]
-    recipe = learn_recipe(parse_page(page.format(5), URL), offers, {"Solo": "Freelancers"})
-    assert replay(page.format(6), recipe) == [("Freelancers", 6), ("Pro", 9)]
-
-
 def test_learns_nothing_from_an_answer_that_the_page_does_not_bear_out():
     assert learn_recipe(parse_page("<h1>Kettle</h1><p>€40</p>"), [claim("Kettle", 41)]) is None
 
