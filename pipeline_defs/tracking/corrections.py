@@ -210,7 +210,7 @@ def _fix_amount(
     read = locate(seen.version.documents[-1], replace(known.offer, amount=fixes["amount"]), others)
     is_stale = known.stands and known.version_id != seen.version_id
     is_shown = read.method is not Method.TYPED
-    is_edit = is_stale and is_shown and seen.edits([*others, read]).repriced(known, read)
+    is_edit = is_stale and is_shown and seen.edits([*others, read]).removed(known)
     is_misread = known.stands and not is_edit
     labels = {name: value for name, value in fixes.items() if name != "amount"}
     if read.name != known.offer.name:
