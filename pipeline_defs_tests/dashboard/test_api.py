@@ -24,9 +24,9 @@ LISTS = ("/items", "/changes", "/companies", "/links", "/runs", "/alerts", "/inc
 
 def test_the_scheduler_is_steered_with_plain_posts(call, dagster):
     status = call("GET /api/scheduler/status").json()
-    assert (status["state"], status["active_items"]) == ("running", 13)
+    assert (status["state"], status["active_items"]) == ("running", 14)
     assert status["next_run_at"] == "2026-08-05T08:00:00Z"
-    assert status["last_run"]["items_success"] == 13
+    assert status["last_run"]["items_success"] == 14
 
     paused = call("POST /api/scheduler/pause").json()
     assert (paused["state"], paused["next_run_at"]) == ("paused", None)
@@ -71,8 +71,8 @@ def test_paging_lists_each_item_once_in_every_order(call):
             for number in (1, 2, 3)
         ]
         ids = [item["id"] for page in pages for item in page["items"]]
-        assert len(ids) == len(set(ids)) == 13
-        assert {page["total"] for page in pages} == {13}
+        assert len(ids) == len(set(ids)) == 14
+        assert {page["total"] for page in pages} == {14}
 
 
 def test_items_are_sorted_by_the_price_that_they_show(call, find):

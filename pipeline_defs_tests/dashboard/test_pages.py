@@ -48,10 +48,10 @@ def test_run_now_shows_progress_and_then_the_results(page, dagster, worker, cloc
 
     clock.advance(timedelta(hours=5))
     start_round(worker.db, worker.settings)
-    expect(panel).to_contain_text("Checked 0 of 13 items")
+    expect(panel).to_contain_text("Checked 0 of 14 items")
     check_prices(worker, WebClient(worker.settings, worker.db))
     dagster.has_unfinished_run = False
-    expect(panel).to_contain_text("13 succeeded")
+    expect(panel).to_contain_text("14 succeeded")
     expect(panel).to_contain_text("Today 14:30")
     expect(panel.get_by_role("progressbar")).to_have_count(0)
 
@@ -77,7 +77,7 @@ def test_no_check_is_promised_while_paused_or_down(page, dagster, db):
 
 
 def test_each_number_of_the_overview_opens_its_rows(page):
-    for name, rows in [("With prices", 7), ("13 succeeded", 13), ("2 stopped", 2)]:
+    for name, rows in [("With prices", 7), ("14 succeeded", 14), ("2 stopped", 2)]:
         page.goto("/")
         follow(page, name)
         expect(page.locator("tbody tr")).to_have_count(rows)
@@ -97,7 +97,7 @@ def test_items_are_searched_sorted_filtered_and_paged(page):
     expect(products(page).first).to_have_text("Siebträger Aurora")
     expect(row(page, "Aurora")).to_contain_text("€1,249.00")
     follow(page, "Next")
-    expect(page.get_by_role("navigation", name="Pages")).to_contain_text("6–10 of 13")
+    expect(page.get_by_role("navigation", name="Pages")).to_contain_text("6–10 of 14")
 
     page.wait_for_load_state()
     page.keyboard.press("/")
