@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from pipeline_defs.extraction import trained
 from pipeline_defs.extraction.offers import Reading
@@ -36,6 +37,7 @@ def main() -> None:
     shops = [*labelled_pages("products"), *corpus_pages("products-2021", "products-recent")]
     shops += invented_shop_pages(_INVENTED_SHOP_PAGES)
     shops += [page for page in invented if "prices" in page.label]
+    shops += [page for page in real if _is_article(page)]
     _train_shop_page(shops, [page for page in real + invented if page.label["plans"]])
 
     examples = [*map(Example.of, real), *(Example.of(p, _INVENTED_WEIGHT) for p in invented)]
@@ -48,19 +50,26 @@ def main() -> None:
     _print_calibration(readings)
 
 
+def _is_article(page: LabelledPage) -> bool:
+    """It offers nothing, and is neither a home page nor one with a name as short as "pricing"."""
+    return not page.label["plans"] and "-" in urlsplit(page.label["url"]).path
+
+
 def _train_shop_page(shops: Sequence[LabelledPage], others: Sequence[LabelledPage]) -> None:
     samples = []
     for page in [*shops, *others]:
         document, fold = page.parse(), fold_of(page)
         features = shop_features(document, read_product_page(document))
         samples.append(
-            Sample(features, "prices" in page.label, _INVENTED_WEIGHT if fold is None else 1, fold)
+            Sample(features, page in shops, _INVENTED_WEIGHT if fold is None else 1, fold)
         )
     model, by_fold = regression.fit(samples)
     _save("shop_page", model, indent=1)
     real = [sample for sample in samples if sample.fold is not None]
     right = sum((regression.unseen_chance(by_fold, s) >= 0.5) == s.truth for s in real)
-    print(f"Shops' pages are told from pricing pages rightly on {right} of {len(real)}.")
+    print(
+        f"Shops' pages and articles are told from pricing pages rightly on {right} of {len(real)}."
+    )
 
 
 def _print_calibration(readings: dict[Example, Reading]) -> None:

@@ -1,6 +1,8 @@
 """The one entry point: a parsed page in, its offers out."""
 
+import re
 from dataclasses import replace
+from itertools import islice
 
 from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.buy_box.roles import Role
@@ -11,6 +13,7 @@ from pipeline_defs.extraction.shop_page import shop_chance
 
 _NEVER_THE_PRICE = (Role.OTHER_PRODUCT, Role.CHARGE, Role.SAVING)
 _SURELY_A_SHOP = 0.9
+_RATE = re.compile(r"/ ?(?:mo|month|year|Monat|mois|mes|月|年)(?: ?<|\s)".encode())
 
 
 def read_page(document: Document) -> Reading:
@@ -20,13 +23,15 @@ def read_page(document: Document) -> Reading:
     if not (product.offers and product.has_markup) and page_kinds.is_not_found(document):
         return _nothing(document, PageOutcome.GONE, "The page says that it does not exist.")
     reading, chance = _read_product(document, product), shop_chance(document, product)
-    if chance >= _SURELY_A_SHOP:
+    # A buy box that is sure of its price is right more often than a reading of plans.
+    is_a_shop = chance >= (0.15 if product.shown and not product.doubtful else 0.5)
+    if chance >= _SURELY_A_SHOP or (is_a_shop and not _speaks_of_rates(document)):
         return reading
     # It loads NumPy and the trees, which a shop's page has no use for.
     from pipeline_defs.extraction.pricing.reader import read_plans
 
     plans = read_plans(document)
-    if chance >= 0.5:
+    if is_a_shop:
         # Software firms mark their pages up as shops do, but shops have no rival monthly rates.
         return plans if len({o.amount for o in plans.offers if o.period}) > 1 else reading
     if plans.offers or (plans.is_pricing_page and product.offers):
@@ -34,6 +39,11 @@ def read_page(document: Document) -> Reading:
     if reading.outcome is PageOutcome.NO_PRICE and not reading.doubtful:
         return replace(plans, reason=_kind_of_page(document, product) or plans.reason)
     return replace(reading, is_pricing_page=plans.is_pricing_page)
+
+
+def _speaks_of_rates(document: Document) -> bool:
+    """A search of the source costs a hundredth of reading the page for plans."""
+    return sum(1 for _ in islice(_RATE.finditer(document.html), 2)) == 2
 
 
 def _read_product(document: Document, product: ProductPage) -> Reading:

@@ -1,6 +1,6 @@
-"""Tells a shop's page, which the buy box reads, from a page that may list plans or services.
+"""Tells a shop's page or an article from a page that may list plans or services.
 
-A trained model decides, from signs that reading the buy box has already paid for.
+A trained model decides, from signs that cost little once the buy box has been read.
 """
 
 import re
@@ -49,6 +49,10 @@ def shop_features(document: Document, product: ProductPage) -> Features:
         "cart_link": bool(_CART_LINK.search(document.html, 0, _CART_LINK_BYTES)),
         "one_price": box.sells_at_one_price(),
         "price_beside_name": box.leads_with_its_price(),
+        "article": page_kinds.is_article(document),
+        "dated": "article:published_time" in document.meta,
+        "long_address": min(len(re.findall(r"[^\W\d]+", path)), 8) / 4,
+        "article_title": min(len(words("plans.article").findall(title[0])), 2),
         "home_page": not path.strip("/"),
         "pricing_address": bool(pricing.search(path[-24:])),
         # Shops put "prices" in their long titles for the search engines.
