@@ -37,7 +37,7 @@ RESULTS = (
         "links",
         f"""SELECT {_day("first_seen_at")}, identity, name
             FROM linkedin_links LEFT JOIN companies ON companies.id = company_id""",
-        _spoil("linkedin_links", "company_id = NULL"),
+        _spoil("sheet_entries", "company_id = NULL"),
     ),
     Check(
         "link events",
@@ -60,7 +60,7 @@ RESULTS = (
         "changes",
         f"""SELECT {_day("changed_at")}, url, change.kind, old_amount, new_amount
             FROM price_changes change {_OF_ITEM}""",
-        _double("price_changes", "offer_id, kind, old_amount, new_amount, changed_at"),
+        _double("price_changes", "item_id, offer_id, kind, old_amount, new_amount, changed_at"),
     ),
     Check(
         "changes alerted",
