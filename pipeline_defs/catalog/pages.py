@@ -6,6 +6,7 @@ from datetime import datetime
 import psycopg
 import sqlalchemy as sa
 
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.catalog import pages
 
 _ROWS_AT_ONCE = 20_000
@@ -71,7 +72,7 @@ def live_pages(conn: sa.Connection, domain_id: int, after: str) -> Sequence[sa.R
 
 def is_one_of(page_ids: Sequence[int]) -> sa.ColumnElement[bool]:
     """As one array, since a statement takes only 65,535 parameters."""
-    return pages.c.id == sa.any_(sa.literal(list(page_ids), sa.ARRAY(sa.BigInteger)))
+    return pages.c.id == any_of(page_ids)
 
 
 def in_batches(page_ids: Sequence[int]) -> Iterator[Sequence[int]]:

@@ -18,6 +18,7 @@ from pipeline_defs.clients.places import PlacesClient, PlacesError, is_places_on
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.wikidata import WikidataClient, WikidataError, is_wikidata_on
 from pipeline_defs.companies import registry
+from pipeline_defs.companies.handler import RegistryHandler
 from pipeline_defs.companies.leads import Lead, Tip
 from pipeline_defs.companies.names import name_key
 from pipeline_defs.companies.scan_results import (
@@ -43,7 +44,7 @@ from pipeline_defs.db.tables.intake import sheet_entries
 from pipeline_defs.links.linkedin import Classification
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
-from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Store
+from pipeline_defs.work.handler import Done, Item, Result, Retry
 from pipeline_defs.work.queue import enqueue_from
 from pipeline_defs.work.worker import Worker
 
@@ -129,7 +130,7 @@ def _sources(settings: Settings) -> str:
 
 
 @dataclass(frozen=True)
-class _ScanHandler(Handler[_Company]):
+class _ScanHandler(RegistryHandler[_Company]):
     stage = Stage.DEEP_SCAN
     settings: Settings
     db: Database
@@ -211,10 +212,6 @@ class _ScanHandler(Handler[_Company]):
         now, notes = self.db.now(), [f"The search failed: {error}"]
         leads, sources = open_leads(conn, key), _sources(self.settings)
         store_result(conn, ScanResult(key, leads, notes, sources, now, now))
-
-    def store_all(self, conn: sa.Connection, stores: Sequence[Store]) -> None:
-        registry.lock(conn)
-        super().store_all(conn, stores)
 
 
 def _put_off(result: ScanResult, error: ModelWaitError) -> Result:

@@ -14,6 +14,7 @@ from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
 from pipeline_defs.clock import Clock
 from pipeline_defs.companies import registry
+from pipeline_defs.companies.handler import RegistryHandler
 from pipeline_defs.companies.home_page import HomePage, is_pricing_url
 from pipeline_defs.companies.namesakes import reconsider_namesakes_of
 from pipeline_defs.companies.refreshing import refresh
@@ -32,7 +33,7 @@ from pipeline_defs.links.shared_sites import is_someone_elses
 from pipeline_defs.settings import Settings
 from pipeline_defs.sites import home_of, site_of
 from pipeline_defs.stages import Stage
-from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Store, Wait
+from pipeline_defs.work.handler import Done, Item, Result, Retry, Wait
 from pipeline_defs.work.queue import enqueue, enqueue_from
 from pipeline_defs.work.worker import Worker
 
@@ -85,7 +86,7 @@ def enqueue_due(db: Database, settings: Settings) -> int:
 
 
 @dataclass(frozen=True)
-class _DomainHandler(Handler[_Domain]):
+class _DomainHandler(RegistryHandler[_Domain]):
     stage = Stage.DOMAIN
     web: WebClient
     clock: Clock
@@ -125,10 +126,6 @@ class _DomainHandler(Handler[_Domain]):
             .where(domains.c.id == key, _IS_IN_USE)
             .values(status=DomainStatus.UNREACHABLE, reason=error, scanned_at=self.clock())
         )
-
-    def store_all(self, conn: sa.Connection, stores: Sequence[Store]) -> None:
-        registry.lock(conn)
-        super().store_all(conn, stores)
 
 
 def _judge(domain: _Domain, page: HomePage) -> _Finding:

@@ -13,6 +13,7 @@ from sqlalchemy.dialects.postgresql import insert
 from pipeline_defs.companies import listed_pages
 from pipeline_defs.companies.names import name_key
 from pipeline_defs.companies.site_use import align_site
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.companies import (
     CompanyState,
@@ -164,7 +165,7 @@ def move_links(
     link_ids = conn.scalars(moved.returning(_mention.link_id)).all()
     conn.execute(
         sheet_entries.update()
-        .where(sheet_entries.c.id == sa.any_(sa.literal(link_ids, sa.ARRAY(sa.BigInteger))))
+        .where(sheet_entries.c.id == any_of(link_ids))
         .values(company_id=company_id)
     )
 

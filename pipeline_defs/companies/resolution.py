@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from pipeline_defs.clock import Clock
 from pipeline_defs.companies import registry
+from pipeline_defs.companies.handler import RegistryHandler
 from pipeline_defs.companies.mentions import Mention, mention_in, name_or_website
 from pipeline_defs.companies.names import are_different_pages, is_respelling
 from pipeline_defs.companies.namesakes import as_mention, company_named, reconsider_namesakes, says
@@ -22,7 +23,7 @@ from pipeline_defs.db.tables.intake import sheet_entries
 from pipeline_defs.links.shared_sites import is_someone_elses
 from pipeline_defs.sites import home_of, website_url
 from pipeline_defs.stages import Stage
-from pipeline_defs.work.handler import Done, Handler, Item, Result, Store
+from pipeline_defs.work.handler import Done, Item, Result
 from pipeline_defs.work.worker import Worker
 
 _WHY_NO_COMPANY = {
@@ -44,7 +45,7 @@ def resolve_companies(worker: Worker) -> Counter[str]:
 
 
 @dataclass(frozen=True)
-class _CompanyHandler(Handler[_Row]):
+class _CompanyHandler(RegistryHandler[_Row]):
     stage = Stage.COMPANY
     clock: Clock
 
@@ -56,10 +57,6 @@ class _CompanyHandler(Handler[_Row]):
     async def handle(self, item: Item, subject: _Row) -> Result:
         outcome = "resolved" if _read(subject)[0] else "no_company"
         return Done(outcome, partial(resolve, entry=subject, now=self.clock()))
-
-    def store_all(self, conn: sa.Connection, stores: Sequence[Store]) -> None:
-        registry.lock(conn)
-        super().store_all(conn, stores)
 
 
 def _read(entry: _Row) -> tuple[Mention | None, str | None]:

@@ -14,6 +14,7 @@ from pipeline_defs.companies.names import is_respelling
 from pipeline_defs.companies.namesakes import namesake_without_website
 from pipeline_defs.companies.refreshing import refresh
 from pipeline_defs.companies.registry import Company
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import (
     WebsiteStatus,
@@ -118,7 +119,7 @@ def _senior_site(conn: sa.Connection, *domain_ids: int) -> int:
 
 
 def _place_again(conn: sa.Connection, link_ids: list[int]) -> None:
-    is_one = _mention.link_id == sa.any_(sa.literal(link_ids, sa.ARRAY(sa.BigInteger)))
+    is_one = _mention.link_id == any_of(link_ids)
     sites = sa.select(_mention.site).where(is_one)
     conn.execute(company_sites.delete().where(company_sites.c.site.in_(sites)))
     conn.execute(company_mentions.update().where(is_one).values(is_stale=True))

@@ -30,6 +30,7 @@ def shop_features(document: Document, product: ProductPage) -> Features:
     heading = box.heading.text.lower() if box.heading else ""
     is_product = page_kinds.claims_to_be_a_product(document)
     is_rate = bool(first and first.amount in rates)
+    availability = box.availability()
     return {
         "has_offer": first is not None,
         "sure_offer": first is not None and not product.doubtful and not is_rate,
@@ -37,8 +38,8 @@ def shop_features(document: Document, product: ProductPage) -> Features:
         "has_markup": product.has_markup,
         "sku": bool(first and first.sku),
         "shop_markup": bool(first and first.method in (Method.META, Method.MICRODATA)),
-        "stock": box.availability() is not None and first is not None,
-        "sold_out": box.availability() is Availability.OUT_OF_STOCK,
+        "stock": availability is not None and first is not None,
+        "sold_out": availability is Availability.OUT_OF_STOCK,
         "product_address": is_product,
         "catalogue_number": bool(_CATALOGUE_NUMBER.search(path)),
         "listing": page_kinds.is_listing(document),

@@ -10,10 +10,10 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.tracking import CorrectionKind, corrections
 from pipeline_defs.extraction.currencies import currency_code
 from pipeline_defs.extraction.offers import Billing, Kind, Offer, Period
-from pipeline_defs.tracking.bulk import any_of
 
 
 def _currency(text: str) -> str:

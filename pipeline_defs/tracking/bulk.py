@@ -1,19 +1,14 @@
 """Writes many rows in one statement, whose text is the same however many they are."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 from functools import cache
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+from sqlalchemy.dialects.postgresql import JSONB
 
 Row = Mapping[str, object]
-
-
-def any_of(ids: Collection[int]) -> sa.ColumnElement[bool]:
-    """One parameter, where IN would take one for each id."""
-    return sa.any_(sa.literal(list(ids), ARRAY(sa.BigInteger)))
 
 
 def next_ids(conn: sa.Connection, table: sa.Table, count: int) -> list[int]:

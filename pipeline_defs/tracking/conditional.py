@@ -14,12 +14,12 @@ from sqlalchemy.dialects.postgresql import insert
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import SiteBusyError
 from pipeline_defs.clients.web.response import Response
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.fetching import stale_caches
 from pipeline_defs.extraction.offers import Kind, Offer
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking.bulk import any_of
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.work.queue import enqueue_from
 

@@ -3,7 +3,7 @@
 Every function runs in the caller's transaction, and raises `InputError` for what cannot be done.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
@@ -188,16 +188,6 @@ def undo(conn: sa.Connection, correction_id: int, now: datetime) -> int:
             teaching.put_back(conn, item_id, correction_id, before)
             teaching.reteach(conn, item_id)
     return item_id
-
-
-def list_corrections(
-    conn: sa.Connection, item_id: int | None = None, limit: int = 200
-) -> Sequence[_Row]:
-    """Newest first, with those that were undone."""
-    columns = _correction["id", "item_id", "kind", "offer_id", "summary", "made_at", "undone_at"]
-    is_wanted = sa.true() if item_id is None else _correction.item_id == item_id
-    query = sa.select(*columns).where(is_wanted).order_by(_correction.id.desc())
-    return conn.execute(query.limit(limit)).all()
 
 
 def _fix_amount(

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, pages, tracked_items
@@ -20,7 +21,6 @@ from pipeline_defs.extraction.offers import Offer
 from pipeline_defs.sites import spellings_of, without_tracking
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import redirects, rounds
-from pipeline_defs.tracking.bulk import any_of
 from pipeline_defs.tracking.findings import Look
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.tracking.turns import LIVE

@@ -16,6 +16,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.fetching import IS_OPEN_OUTAGE, site_outages
@@ -23,7 +24,6 @@ from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.holding_pages import is_holding_page
 from pipeline_defs.extraction.page_kinds import is_not_found
 from pipeline_defs.sites import home_of
-from pipeline_defs.tracking.bulk import any_of
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.work.site_holds import hold_on
 

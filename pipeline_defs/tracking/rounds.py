@@ -18,6 +18,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from pipeline_defs.daily import latest_tick
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items
@@ -26,7 +27,6 @@ from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import retries
-from pipeline_defs.tracking.bulk import any_of
 from pipeline_defs.tracking.turns import LIVE, enqueue_in_turn, has_work
 
 DEAD_REASON = "Checking this page keeps crashing. `pricetrail retry` tries it again."

@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking.bulk import any_of
 from pipeline_defs.work.queue import enqueue_from
 
 LIVE = (WorkStatus.QUEUED, WorkStatus.PROCESSING)

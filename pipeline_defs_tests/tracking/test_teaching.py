@@ -2,6 +2,7 @@
 
 import pytest
 
+from pipeline_defs.dashboard.queries.corrections import CorrectionFilter, list_corrections
 from pipeline_defs.errors import InputError
 from pipeline_defs.tracking import corrections
 from pipeline_defs.tracking.amendments import OfferFields
@@ -109,7 +110,7 @@ def test_an_undone_addition_is_no_longer_read(inn):
     assert inn.standing == []
     inn.check()
     assert (inn.standing, inn.changes) == ([], [])
-    [listed] = inn.db.transact(corrections.list_corrections, inn.item.id)
+    [listed] = inn.db.transact(list_corrections, CorrectionFilter(item=inn.item.id)).items
     assert (listed.summary, bool(listed.undone_at)) == ("Added Attic at 40.00.", True)
 
 
@@ -143,4 +144,4 @@ def test_what_cannot_be_done_is_refused_and_not_listed(vendor):
     }.items():
         with pytest.raises(InputError, match=words):
             attempt()
-    assert vendor.db.transact(corrections.list_corrections) == []
+    assert vendor.db.transact(list_corrections, CorrectionFilter()).items == []

@@ -13,6 +13,7 @@ from pipeline_defs.catalog.curation.choice import Choice
 from pipeline_defs.catalog.curation.survey import Reason, Survey
 from pipeline_defs.catalog.pages import in_batches, is_one_of
 from pipeline_defs.catalog.site import Site
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, pages, tracked_items
 from pipeline_defs.db.tables.fetching import IS_OPEN_OUTAGE, item_aliases, site_outages
 from pipeline_defs.sites import spellings_of
@@ -189,5 +190,5 @@ def _track(conn: sa.Connection, site: Site, new: dict[str, ItemKind], now: datet
         _item.id.label("key"),
         sa.literal(site.name).label("lane"),
         sa.func.row_number().over(order_by=_item.id).label("priority"),
-    ).where(_item.id == sa.any_(sa.literal(list(ids), sa.ARRAY(sa.BigInteger))))
+    ).where(_item.id == any_of(ids))
     enqueue_from(conn, Stage.PRICE_CHECK, wanted, only_if_idle=True)

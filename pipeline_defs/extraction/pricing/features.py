@@ -197,7 +197,7 @@ def _sibling_features(layout: Layout, price: Candidate) -> Features:
     siblings, card, cell = layout.siblings(price), layout.card_of(price), cell_of(price.box)
     lines = layout.page.lines_in(card, 60)
     others = [p for line in lines for p in layout.prices.written.get(line.index, [])[:4]]
-    controls = [x for x in lines if any(b.tag in _TAGS["control"] for b in x.box.lineage(3))]
+    controls = [x for x in lines if x.box.is_within(_TAGS["control"], 3)]
     neighbours = card.parent.children[:30] if card.parent else []
     heads = [
         " ".join(line.text[:80].lower() for box in boxes for line in layout.page.lines_in(box, 2))
@@ -245,8 +245,8 @@ def _section_features(layout: Layout, price: Candidate) -> Features:
     # The heading of the whole section is the last one above the first of the siblings around it.
     deck = (card.parent or card).span
     first = next((s for s in layout.siblings(price) if s.line.index in deck), price)
-    above = layout.page.headings_before(layout.page.lines[layout.card_of(first).span.start], 1)
     top = layout.page.lines[layout.card_of(first).span.start]
+    above = layout.page.headings_before(top, 1)
     context = " ".join(line.text[:100].lower() for line in layout.page.before(top, 4))
     return (
         _has_words("heading", nearest.text[:120].lower() if nearest else "", _SECTION_WORDS)

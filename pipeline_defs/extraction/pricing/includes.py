@@ -32,7 +32,7 @@ def _in_card(layout: Layout, scored: Scored) -> Iterator[str]:
     is_listed = any(map(_is_item, lines))
     for line in lines:
         around = list(line.runs[0].box.lineage(3))
-        is_control = any(box.tag in ("a", "button") for box in line.box.lineage(3))
+        is_control = line.box.is_within(("a", "button"), 3)
         is_absent = is_struck(line.runs[0].node) or any(
             _ABSENT_MARK.search(b.marks) for b in around
         )
@@ -86,4 +86,4 @@ def _text_of(layout: Layout, box: Box) -> str:
 
 
 def _is_item(line: Line) -> bool:
-    return any(box.tag == "li" for box in line.runs[0].box.lineage(4))
+    return line.runs[0].box.is_within(("li",), 4)

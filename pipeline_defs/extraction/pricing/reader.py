@@ -25,16 +25,21 @@ _NAMES: WeakKeyDictionary[Document, dict[Candidate, Label]] = WeakKeyDictionary(
 
 def read_plans(document: Document) -> Reading:
     layout = Layout(document)
-    return conclude(layout, score(layout, _predict), trained.load("confidence"))
+    return conclude(layout, _score(layout), trained.load("confidence"))
 
 
 def likely_names(document: Document) -> dict[Candidate, Label]:
     """For each candidate that could be a price, its likeliest name."""
     if document not in _NAMES:
-        _NAMES[document] = {
-            each.price: each.names[0][0] for each in score(Layout(document), _predict)
-        }
+        _score(Layout(document))
     return _NAMES[document]
+
+
+def _score(layout: Layout) -> list[Scored]:
+    """Keeps the names, so that grounding need not score a page that was just read."""
+    scored = score(layout, _predict)
+    _NAMES[layout.document] = {each.price: each.names[0][0] for each in scored}
+    return scored
 
 
 def conclude(layout: Layout, scored: list[Scored], calibration: Mapping[str, Any]) -> Reading:

@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.base import Timestamp
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.companies import companies
@@ -36,8 +37,7 @@ _change, _item, _event = price_changes.c, tracked_items.c, alert_events.c
 
 
 def is_among(column: sa.Column[Any], ids: Sequence[int]) -> Condition:
-    """As one array, since a statement takes only 65,535 parameters."""
-    return column == sa.any_(sa.literal(ids, sa.ARRAY(sa.BigInteger)))
+    return column == any_of(ids)
 
 
 def note_changes(conn: sa.Connection, rules: Sequence[Rule], now: datetime) -> None:
