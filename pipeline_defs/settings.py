@@ -79,6 +79,7 @@ STAGE_DEFAULTS = {
     Stage.PRICE_CHECK: StageSettings(batch_size=200, max_instances=3),
     Stage.MODEL_READ: StageSettings(batch_size=50, max_instances=3),
     Stage.ALERT: StageSettings(batch_size=50, max_instances=1),
+    Stage.SCREENSHOT: StageSettings(batch_size=10, max_instances=1),
 }
 _FALLBACK_PREFIXES = {Stage.COMPANY: "SITEMAP", Stage.DEEP_SCAN: "SITEMAP"}
 
@@ -142,6 +143,7 @@ class Settings(BaseModel):
     proxy: SecretStr | None = Field(default=None, alias="PRICETRAIL_PROXY")
     browser: _File | None = Field(default=None, alias="PRICETRAIL_BROWSER")
     browser_sandbox: bool = Field(default=True, alias="PRICETRAIL_BROWSER_SANDBOX")
+    screenshots: bool = Field(default=True, alias="PRICETRAIL_SCREENSHOTS")
 
     notify_urls: SecretStr | None = Field(default=None, alias="PRICETRAIL_NOTIFY_URLS")
     token: SecretStr | None = Field(default=None, alias="PRICETRAIL_TOKEN")
@@ -241,6 +243,7 @@ _KEPT_BY_DEMO = (
     "PRICETRAIL_TOKEN",
     "PRICETRAIL_DAGSTER_URL",
     "PRICETRAIL_BROWSER",
+    "PRICETRAIL_SCREENSHOTS",
 )
 _DEMO = {
     "PRICETRAIL_DEMO": "true",

@@ -16,3 +16,4 @@ class Stage(StrEnum):
     MODEL_READ = "model_read"  # tracked_items.id
     ALERT = "alert"  # price_alerts.id
     BRIEF = "brief"  # companies.id
+    SCREENSHOT = "screenshot"  # page_versions.id

@@ -41,6 +41,8 @@ def pytest_configure(config):
             "PRICETRAIL_OFFLINE": "true",
             "PRICETRAIL_ALLOW_HOSTS": "127.0.0.0/8",
             "PRICETRAIL_HOST_DELAY_SECS": "0",
+            # Each run of the pipeline would start Chromium.
+            "PRICETRAIL_SCREENSHOTS": "false",
         }
     )
     if os.geteuid() == 0:  # Chromium has no sandbox for root.

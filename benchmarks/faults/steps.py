@@ -37,7 +37,8 @@ from pipeline_defs.work.worker import Worker
 
 # Intake has no queue, and so is no Stage.
 INTAKE = "intake"
-STEPS = (INTAKE, *Stage)
+STAGES = tuple(stage for stage in Stage if stage is not Stage.SCREENSHOT)
+STEPS = (INTAKE, *STAGES)
 
 _PATIENCE_SECS = 2
 

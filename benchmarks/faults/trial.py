@@ -86,6 +86,7 @@ def _variables(plan: Plan) -> dict[str, str]:
         "PRICETRAIL_FETCH_CONCURRENCY": "4",
         "PRICETRAIL_LEASE_SECS": str(plan.lease_secs),
         "PRICETRAIL_GUESS_WEBSITES": "false",
+        "PRICETRAIL_SCREENSHOTS": "false",
         # No real day may begin while the trial runs.
         "SCHEDULER_HOUR": str(system_clock().hour),
         # A killed request keeps its slot for 75 s, which the trial would only sit out.

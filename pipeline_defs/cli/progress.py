@@ -23,6 +23,7 @@ _LABELS = {
     Stage.MODEL_READ: "Asking Gemini",
     Stage.ALERT: "Sending alerts",
     Stage.BRIEF: "Writing briefs",
+    Stage.SCREENSHOT: "Taking screenshots",
 }
 _REFRESH_SECS = 1
 

@@ -23,6 +23,7 @@ STAGE_ASSETS = {
     Stage.MODEL_READ: "price_snapshots",
     Stage.ALERT: "price_alerts",
     Stage.BRIEF: "company_briefs",
+    Stage.SCREENSHOT: "page_screenshots",
 }
 
 # Each depends on some that stand before it, and on none after.

@@ -36,7 +36,10 @@ class Runner:
 
     def run(self) -> dict[Stage, Backlog]:
         """Returns the work that it left."""
-        assets = assets_until(self.order.until)
+        ordered = assets_until(self.order.until)
+        # Screenshots come last of all, so that no retry or confirming check waits for them.
+        last = [name for name in ordered if name == STAGE_ASSETS[Stage.SCREENSHOT]]
+        assets = [name for name in ordered if name not in last]
         after_intake = [name for name in assets if name not in INTAKE_ASSETS]
         reap_dead_runs(self.db, self.instance)
         # The first run waits for nothing, so that one slow site holds up no other's prices.
@@ -45,10 +48,11 @@ class Runner:
             self._require(self._execute(after_intake, is_first=True))
         else:
             self._require(opening)
-        while first := self._wait_for_work():
-            self._require(self._execute(assets[assets.index(first) :], is_first=False))
+        for group in (assets, last):
+            while first := self._wait_for_work(group):
+                self._require(self._execute(group[group.index(first) :], is_first=False))
         self._require(opening)
-        return self._backlogs()
+        return self._backlogs(ordered)
 
     def _is_outage_of_sheets(self, result: dg.ExecuteInProcessResult) -> bool:
         """That must not cost the known sites a day's prices. A mistyped sheet fails at once."""
@@ -62,17 +66,15 @@ class Runner:
         if not result.success:
             raise self._failure(result)
 
-    def _backlogs(self) -> dict[Stage, Backlog]:
-        """Of the stages that the order covers."""
-        assets = assets_until(self.order.until)
+    def _backlogs(self, assets: Sequence[str]) -> dict[Stage, Backlog]:
         found = self.db.transact(backlogs)
         return {stage: found[stage] for stage in found if STAGE_ASSETS[stage] in assets}
 
-    def _wait_for_work(self) -> str | None:
+    def _wait_for_work(self, assets: Sequence[str]) -> str | None:
         """The first asset that has work due, once there is one; None if none is coming."""
         while True:
             reap_dead_runs(self.db, self.instance)
-            pending = self._backlogs()
+            pending = self._backlogs(assets)
             if due := [stage for stage, backlog in pending.items() if backlog.due]:
                 return STAGE_ASSETS[due[0]]
             if not any(map(_is_worth_waiting_for, pending.values())):

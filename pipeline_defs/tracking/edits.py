@@ -54,6 +54,15 @@ def _differ_by_a_typo(one: str, other: str) -> bool:
     )
 
 
+def _terms(offer: Offer) -> tuple[str | None, ...]:
+    return offer.period, offer.billed, offer.currency
+
+
+def _may_share_period(old: Offer, new: Offer) -> bool:
+    pairs = zip(_terms(old), _terms(new), strict=True)
+    return all(None in pair or pair[0] == pair[1] for pair in pairs)
+
+
 class Edits:
     """The edits between a page's stored offers and a new reading of it.
 
@@ -143,7 +152,7 @@ class Edits:
         old = known.offer
         if old.per_seat == new.per_seat or None in (old.amount, new.amount):
             return False
-        if not (self._may_share_period(old, new) and (versions := self._since(known))):
+        if not (_may_share_period(old, new) and (versions := self._since(known))):
             return False
         then, now = versions
         was, has = then.places(old, self._rivals(old)), now.places(new, self._rivals(new))
@@ -176,7 +185,7 @@ class Edits:
             return False
         is_alike = are_named_alike(old, new)
         if old.method is Method.TYPED:
-            return is_alike and self._may_share_period(old, new)
+            return is_alike and _may_share_period(old, new)
         if old.amount == new.amount:
             is_placed = is_alike or self._share_a_place(old, new) or not self._places(old)
             return is_placed and not self.removed(known)
@@ -293,14 +302,9 @@ class Edits:
         return {price for _, price in self._now.places(offer, self._rivals(offer))}
 
     def _may_share_terms(self, old: Offer, new: Offer) -> bool:
-        terms = [(old.period, new.period), (old.billed, new.billed), (old.currency, new.currency)]
         if self._is_same_reader:
-            return all(ours == theirs for ours, theirs in terms) and old.per_seat == new.per_seat
-        return self._may_share_period(old, new)
-
-    def _may_share_period(self, old: Offer, new: Offer) -> bool:
-        terms = [(old.period, new.period), (old.billed, new.billed), (old.currency, new.currency)]
-        return all(None in pair or pair[0] == pair[1] for pair in terms)
+            return _terms(old) == _terms(new) and old.per_seat == new.per_seat
+        return _may_share_period(old, new)
 
     def _amounts_in(self, text: str) -> set[object]:
         return {money.amount for money in find_money(text, self._now.documents[0].locale)}

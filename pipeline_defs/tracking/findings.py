@@ -37,12 +37,10 @@ class Look:
     reading: Reading
     # The page before its scripts ran, if `document` is what a browser drew.
     undrawn: Document | None = None
-    screenshot: bytes | None = None
 
     @cached_property
     def version(self) -> PageVersion:
-        documents = filter(None, (self.undrawn, self.document))
-        return PageVersion(*documents, screenshot=self.screenshot)
+        return PageVersion(*filter(None, (self.undrawn, self.document)))
 
     @cached_property
     def last_answer(self) -> Answer | None:

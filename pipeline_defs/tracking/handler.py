@@ -15,6 +15,7 @@ from pipeline_defs.tracking.checks import SUCCESSES, Check
 from pipeline_defs.tracking.pages import TrackedPage, load_pages
 from pipeline_defs.tracking.recording import record
 from pipeline_defs.tracking.retries import Later
+from pipeline_defs.tracking.screenshots import request_screenshots
 from pipeline_defs.work.handler import Done, Handler, Store, Subject
 from pipeline_defs.work.queue import enqueue
 from pipeline_defs.work.worker import Worker
@@ -82,6 +83,8 @@ class CheckHandler(Handler[Subject]):
             if result.sequel:
                 result.sequel(conn)
         self.note_stored(conn, list(stored.values()))
+        if self.settings.screenshots:
+            request_screenshots(conn, list(stored.values()))
         ended = [
             each for each in results if each.check.page.id in stored and not each.check.is_waiting
         ]

@@ -1,6 +1,5 @@
 """Opens a kept version of a page for a person to look at."""
 
-import zlib
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -29,10 +28,6 @@ class SavedPage:
     screenshot: bytes | None
     lines: list[SavedLine]
 
-    @property
-    def text(self) -> str:
-        return "\n".join(line.text for line in self.lines)
-
 
 def latest_version_id(conn: sa.Connection, item_id: int) -> int | None:
     """The page as it was last seen."""
@@ -53,7 +48,7 @@ def load_version(conn: sa.Connection, version_id: int) -> SavedPage | None:
         item_id=row.item_id,
         url=row.url,
         seen_at=row.seen_at,
-        html=zlib.decompress(row.packed_html[-1]).decode(errors="replace"),
+        html=document.html.decode(errors="replace"),
         screenshot=row.screenshot,
         lines=[
             SavedLine(line.text, [(x.start, x.end) for x in written.get(line.index, ())])

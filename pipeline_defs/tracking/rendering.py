@@ -53,7 +53,7 @@ class Renderer:
             return _noted(fetched, error.reason)
         drawn = _look_at(rendered, fetched)
         look = _better(fetched, drawn, rendered)
-        amounts = _amounts_in(drawn.document)
+        amounts = shown_amounts(drawn.document)
         # A rendering that has lost what an earlier one showed is tried again at the next check.
         is_setback = look.page.state.why_incomplete and any(
             offer.amount not in amounts for offer in look.page.rendered_offers
@@ -95,7 +95,7 @@ def _look_at(rendered: Rendered, fetched: Look) -> Look:
     if reading.outcome is PageOutcome.NEEDS_JS:
         reason = "No price could be read, even after the page's scripts have run."
         reading = replace(reading, outcome=PageOutcome.NO_PRICE, reason=reason)
-    return Look(fetched.page, source, document, reading, fetched.document, rendered.screenshot)
+    return Look(fetched.page, source, document, reading, fetched.document)
 
 
 def _better(fetched: Look, drawn: Look, rendered: Rendered) -> Look:
@@ -111,7 +111,7 @@ def _better(fetched: Look, drawn: Look, rendered: Rendered) -> Look:
         why, unseen = _ONE_SIDED, [offer for offer in earlier if offer.billed not in terms]
     rates = {(offer.amount, offer.billed) for offer in fetched.reading.offers}
     # The model may find offers that our own reader does not, so all new amounts count.
-    amounts = _amounts_in(drawn.document) - _amounts_in(fetched.document)
+    amounts = shown_amounts(drawn.document) - shown_amounts(fetched.document)
     added = (offer for offer in offers if (offer.amount, offer.billed) not in rates)
     amounts |= {offer.amount for offer in (*unseen, *added) if offer.amount}
     state = replace(drawn.page.state, rendered_only=sorted(map(str, amounts)) or None)
@@ -127,7 +127,7 @@ def _is_worse(drawn: Look, fetched: Look) -> bool:
     return _has_sure_price(fetched.reading) and not _has_sure_price(drawn.reading)
 
 
-def _amounts_in(document: Document) -> set[Decimal]:
+def shown_amounts(document: Document) -> set[Decimal]:
     shown = (each for each in prices_of(document).candidates if not each.box.hidden)
     return {each.amount for each in shown if each.is_written and each.amount}
 

@@ -27,6 +27,7 @@ from pipeline_defs.extraction.prices import prices_of
 from pipeline_defs.tracking.identity import name_words
 from pipeline_defs.tracking.pages import KeptVersion
 
+SAVED_CONTENT_TYPE = "text/html; charset=utf-8"
 _WORDS_BEFORE = 30
 _FASTEST = 1
 
@@ -42,17 +43,13 @@ class NewVersion:
     seen_at: datetime
     text: str | None
     packed_html: Sequence[bytes] = field(repr=False)
-    screenshot: bytes | None = field(repr=False)
 
 
 class PageVersion:
     """A page as it was fetched, and then in each state that a browser drew."""
 
-    def __init__(
-        self, fetched: Document, *drawn: Document, screenshot: bytes | None = None
-    ) -> None:
+    def __init__(self, fetched: Document, *drawn: Document) -> None:
         self.documents = (fetched, *drawn)
-        self._screenshot = screenshot
         self._grounds: dict[tuple[Document, Names], Grounds] = {}
 
     @classmethod
@@ -67,7 +64,6 @@ class PageVersion:
             seen_at=now,
             text="\n".join(line.text for line in last.page.lines) if with_text else None,
             packed_html=list(map(packed, self.documents)),
-            screenshot=self._screenshot,
         )
 
     def beside(self, kept: KeptVersion) -> tuple["PageVersion", "PageVersion"]:
@@ -174,7 +170,7 @@ def packed(document: Document) -> bytes:
 
 
 def unpacked(html: bytes, url: str) -> Document:
-    return parse_page(zlib.decompress(html), url, "text/html; charset=utf-8")
+    return parse_page(zlib.decompress(html), url, SAVED_CONTENT_TYPE)
 
 
 def _is_current(price: Candidate) -> bool:

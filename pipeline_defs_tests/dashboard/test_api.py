@@ -98,7 +98,7 @@ def test_bad_input_gets_a_message_and_never_a_crash(call):
         "POST /api/offers/99999/ignore": (404, "no offer"),
         "POST /api/corrections/99/undo": (404, "no correction"),
         "GET /api/changes/99999": (404, "no change"),
-        "GET /api/page-versions/1/screenshot": (404, "No browser drew"),
+        "GET /api/page-versions/1/screenshot": (404, "No screenshot"),
         "DELETE /api/alert-rules/9": (404, "no alert rule"),
         "GET /api/exports/secrets": (422, "what:"),
         "GET /companies/999": (404, "no company number 999"),

@@ -90,7 +90,8 @@ def test_each_version_is_kept_once_and_a_backup_holds_them(shop, tmp_path):
     assert proofs == [(first, second), (second, first)]
     saved = shop.db.transact(load_version, second)
     assert "$80" in [line.text[a:b] for line in saved.lines for a, b in line.amounts]
-    assert shop.column("SELECT text FROM page_versions ORDER BY id")[1] == saved.text
+    text = shop.column("SELECT text FROM page_versions ORDER BY id")[1]
+    assert text.splitlines() == [line.text for line in saved.lines]
 
 
 def test_a_products_page_is_kept_before_and_after_a_change(kettle):
@@ -98,7 +99,7 @@ def test_a_products_page_is_kept_before_and_after_a_change(kettle):
         kettle.sell(amount)
         kettle.next_day()
     [proof] = kettle.sql("SELECT old_version_id, new_version_id FROM price_changes")
-    before, after = (kettle.db.transact(load_version, each).text for each in proof)
+    before, after = (kettle.db.transact(load_version, each).html for each in proof)
     assert ("20.00" in before, "22.00" in after) == (True, True)
     assert len(kettle.sql("SELECT id FROM page_versions")) == 2
 

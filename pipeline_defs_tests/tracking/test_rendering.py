@@ -50,13 +50,6 @@ def test_a_rendered_price_is_stored_and_no_304_prolongs_it(app):
     assert app.sql("SELECT etag, last_modified FROM check_states") == [(None, None)]
 
 
-def test_a_drawn_pricing_page_is_kept_with_its_screenshot(firm):
-    require_chromium()
-    firm.check()
-    [screenshot] = firm.column("SELECT screenshot FROM page_versions")
-    assert (screenshot[:3], rates(firm)) == (b"\xff\xd8\xff", BOTH)
-
-
 def test_without_a_browser_the_outcome_says_how_to_get_one(app, monkeypatch):
     remove_browser(monkeypatch)
     app.check()

@@ -24,7 +24,7 @@ from pipeline_defs.settings import Settings
 if TYPE_CHECKING:
     from playwright import async_api
 
-_PAGES_AT_ONCE = 3
+PAGES_AT_ONCE = 3
 
 
 class Browser:
@@ -39,7 +39,7 @@ class Browser:
 
     async def __aenter__(self) -> Self:
         self._stack = AsyncExitStack()
-        self._places = asyncio.Semaphore(_PAGES_AT_ONCE)
+        self._places = asyncio.Semaphore(PAGES_AT_ONCE)
         self._starting = asyncio.Lock()
         self._chromium: async_api.Browser | None = None
         self._start_failure: str | None = None
@@ -54,6 +54,7 @@ class Browser:
         is_complete: Callable[[Rendered], bool],
         *,
         works_controls: bool = False,
+        takes_screenshot: bool = False,
     ) -> Rendered:
         """The fetched page after its scripts have run. Raises as the web client's `get` does.
 
@@ -75,7 +76,13 @@ class Browser:
                     async with asyncio.timeout(self._patience.total_secs):
                         tab = await context.new_page()
                         return await visit(
-                            tab, page, self._web, self._patience, is_complete, works_controls
+                            tab,
+                            page,
+                            self._web,
+                            self._patience,
+                            is_complete,
+                            works_controls=works_controls,
+                            takes_screenshot=takes_screenshot,
                         )
                 finally:
                     with suppress(Error):

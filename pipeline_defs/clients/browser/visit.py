@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _LOOK_SECS = 0.1
 _QUIET_SECS = 0.4
-_SCREENSHOT_SECS = 5
+_SCREENSHOT_SECS = 15
 # Each way. An endless page is cut off.
 _SCREENSHOT_PIXELS = 6000
 _SHARE_BEFORE_COPYING = 0.75
@@ -32,7 +32,7 @@ class Rendered:
     resources: Sequence[Resource] = ()
     # One of the site's own resources failed for now, or not all of its states could be seen.
     is_partial: bool = False
-    # A JPEG of a pricing page as it opens.
+    # A JPEG of the page as it opens, if one was asked for.
     screenshot: bytes | None = None
 
 
@@ -54,7 +54,9 @@ async def visit(
     web: WebClient,
     patience: Patience,
     is_complete: Callable[[Rendered], bool],
+    *,
     works_controls: bool,
+    takes_screenshot: bool,
 ) -> Rendered:
     from playwright.async_api import Error
 
@@ -69,9 +71,8 @@ async def visit(
         url = page.url.partition("#")[0]
         states, is_cut_short = States(script, network), False
         await states.open()
-        screenshot = None
+        screenshot = await _screenshot(page) if takes_screenshot else None
         if works_controls:
-            screenshot = await _screenshot(page)
             network.is_read_only = True
             # A page that was slow to load is slow to copy too, and needs time left for that.
             secs_left = patience.total_secs * _SHARE_BEFORE_COPYING - (time.monotonic() - began)
@@ -85,7 +86,7 @@ async def visit(
 
 
 async def _screenshot(page: "async_api.Page") -> bytes | None:
-    """None if it cannot be taken in time, since the prices matter more than their picture."""
+    """None if it cannot be taken in time."""
     from playwright.async_api import Error
 
     try:

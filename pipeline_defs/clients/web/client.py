@@ -108,6 +108,13 @@ class WebClient:
         """Raise as `get` would if the URL may not be requested, asking only for robots.txt."""
         await self._obey_robots(self._transport.target(url), self._patience_secs)
 
+    async def take_turn(self, url: str) -> None:
+        """Wait and raise as `get` would, before a browser draws a page that was saved earlier."""
+        delay_secs = await self._obey_robots(self._transport.target(url), self._patience_secs)
+        gap_secs = max(delay_secs, self._settings.host_delay_secs)
+        async with self._turns.take(site_of(url), gap_secs, self._patience_secs):
+            pass
+
     async def fetch_raw(
         self,
         url: str,

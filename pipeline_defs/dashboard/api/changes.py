@@ -55,8 +55,10 @@ def get_saved_html(backend: Served, version_id: Id) -> Response:
 
 @router.get("/page-versions/{version_id}/screenshot", response_class=Response)
 def get_screenshot(backend: Served, version_id: Id) -> Response:
-    """A saved page's screenshot, as JPEG. Only a page that a browser drew has one."""
+    """A saved page's screenshot, as JPEG. Only a pricing page has one."""
     screenshot = backend.db.transact(versions.saved_page, version_id).screenshot
     if screenshot is None:
-        raise HTTPException(HTTPStatus.NOT_FOUND, "No browser drew this version of the page.")
+        raise HTTPException(
+            HTTPStatus.NOT_FOUND, "No screenshot was taken of this version of the page."
+        )
     return Response(screenshot, media_type="image/jpeg")

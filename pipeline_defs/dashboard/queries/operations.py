@@ -12,7 +12,7 @@ from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.db.tables.intake import sheet_entries, sheet_reads, sources
 from pipeline_defs.db.tables.model import CallResult, Purpose, model_calls
 from pipeline_defs.db.tables.reporting import sheet_reports
-from pipeline_defs.db.tables.tracking import scheduler_runs
+from pipeline_defs.db.tables.tracking import page_versions, scheduler_runs
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.stages import Stage
@@ -25,6 +25,7 @@ _SUBJECTS = {
     (Stage.DEEP_SCAN, Stage.BRIEF): companies.c.name,
     (Stage.DOMAIN, Stage.DOMAIN_SITEMAP, Stage.SITEMAP_IMPORT, Stage.PAGE_CURATION): domains.c.site,
     (Stage.PRICE_CHECK, Stage.MODEL_READ): tracked_items.c.url,
+    (Stage.SCREENSHOT,): page_versions.c.url,
 }
 
 

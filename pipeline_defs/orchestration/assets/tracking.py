@@ -1,4 +1,4 @@
-"""The asset that keeps the price history."""
+"""The assets that keep the price history and its proof."""
 
 from collections import Counter
 
@@ -13,6 +13,7 @@ from pipeline_defs.orchestration.retries import retry_only_faults
 from pipeline_defs.orchestration.summaries import Summary, summarize
 from pipeline_defs.tracking.model_read import read_with_model
 from pipeline_defs.tracking.price_check import check_prices
+from pipeline_defs.tracking.screenshots import take_screenshots
 
 
 class CheckConfig(dg.Config):
@@ -42,3 +43,17 @@ def price_snapshots(
     if config.model_read:
         counts += read_with_model(worker, gemini.client())
     return summarize(postgres.database(), tracking.price_snapshots, counts)
+
+
+@dg.asset(
+    deps=["price_snapshots"],
+    group_name="tracking",
+    kinds={"postgres", "playwright"},
+    # Last in its run, and outside the `extraction` pool, so that no price or alert waits for it.
+    op_tags={"dagster/priority": "-1"},
+)
+@retry_only_faults
+def page_screenshots(postgres: PostgresResource, web: WebResource) -> Summary:
+    """One row per saved version of a page. A pricing page's gets its screenshot here."""
+    counts = take_screenshots(postgres.worker(), web.client())
+    return summarize(postgres.database(), tracking.page_versions, counts)
