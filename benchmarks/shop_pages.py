@@ -1,6 +1,6 @@
 """Writes ordinary product pages: menus, a buy box, reviews, other products, scripts and JSON-LD.
 
-Everything follows from a shop's number and a product's, so a reader's prices can be checked.
+Everything follows from a shop's number, a product's and the day, so prices can be checked.
 Shops differ in the size of their menus and scripts, and in where their JSON-LD stands.
 """
 
@@ -20,6 +20,9 @@ _PROSE = (
 )
 # Of ten products, six have one price, and the others one for each size.
 _OFFER_COUNTS = (1, 1, 3, 1, 1, 4, 1, 3, 1, 5)
+# A price moves once in this many days.
+_DAYS_A_CHANGE = 30
+_BANNERS = ("Free shipping on orders over $250", "New in: the winter collection", "Gifts under $50")
 _ICON = (
     '<svg class="icon" aria-hidden="true" viewBox="0 0 20 20" width="20" height="20">'
     '<path d="M9.35 1.65a.5.5 0 0 0-.7 0L5 5.29 1.35 1.65a.5.5 0 0 0-.7.7l4 4z"/></svg>'
@@ -30,6 +33,7 @@ _ICON = (
 class Product:
     shop: int
     number: int
+    day: int = 0
 
     @property
     def name(self) -> str:
@@ -46,6 +50,7 @@ class Product:
     @property
     def prices(self) -> list[Decimal]:
         first = Decimal("19.95") + (self.shop * 37 + self.number * 11) % 180
+        first += (self.day + (self.shop + self.number) % _DAYS_A_CHANGE) // _DAYS_A_CHANGE
         count = _OFFER_COUNTS[(self.shop + self.number) % len(_OFFER_COUNTS)]
         return [first + 2 * size for size in range(count)]
 
@@ -62,6 +67,7 @@ class _Theme:
 def product_page(product: Product, origin: str, *, is_bare: bool = False) -> bytes:
     """About 150 KB or, if bare, only the product's own 4 KB."""
     theme = _Theme() if is_bare else _theme(product.shop)
+    news = "" if is_bare else _news(product)
     markup = f'<script type="application/ld+json">{_json_ld(product, origin)}</script>'
     in_head, at_end = (markup, "") if product.shop % 2 else ("", markup)
     return f"""<!doctype html>
@@ -72,9 +78,19 @@ def product_page(product: Product, origin: str, *, is_bare: bool = False) -> byt
 <meta property="og:type" content="product"><meta property="og:title" content="{product.name}">
 <meta property="og:site_name" content="Outfitter {product.shop}">
 {theme.head}{in_head}</head>
-<body class="template-product">{theme.above}
+<body class="template-product">{news}{theme.above}
 <main id="content"><div class="page-width">{_buy_box(product)}</div>
 {theme.below}</main>{at_end}</body></html>""".encode()
+
+
+def _news(product: Product) -> str:
+    """What differs from day to day on a page that nobody has edited."""
+    token = f"{random.Random(repr(product)).getrandbits(128):x}"
+    return (
+        f'<script>window.session = {{"csrf": "{token}", "day": {product.day}}};</script>'
+        f'<div class="announcement">{_BANNERS[product.day % len(_BANNERS)]}</div>'
+        f'<p class="dispatch">Order today for delivery on March {product.day % 28 + 1}</p>'
+    )
 
 
 def _json_ld(product: Product, origin: str) -> str:
@@ -131,7 +147,6 @@ def _theme(shop: int) -> _Theme:
         + "".join(_script(dice) for _ in range(dice.randint(4, 12)))
     )
     above = (
-        '<div class="announcement">Free shipping on orders over $250</div>'
         f'<header class="header"><a class="logo" href="/">Outfitter {shop}</a>'
         f'<nav class="mega-menu">{_menus(dice, dice.randint(8, 20))}</nav>'
         f'<a class="cart" href="/cart">{_ICON}Cart <span>$0.00</span></a></header>'

@@ -1,19 +1,20 @@
 """Shops on loopback, one port each, served by a process of their own, and tracked by Pricetrail."""
 
 import asyncio
-import gzip
 import multiprocessing
 import resource
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
 from functools import partial
+from http.client import HTTPConnection
 from multiprocessing.connection import Connection
 
 import sqlalchemy as sa
+from zlib_ng import gzip_ng
 
 from benchmarks.shop_pages import Product, product_page
 from pipeline_defs.db.database import Database
@@ -38,6 +39,7 @@ Prices = dict[str, list[Decimal]]
 class Shops:
     origins: Sequence[str]
     products_each: int
+    day: int = 0
 
     def __len__(self) -> int:
         return len(self.origins) * self.products_each
@@ -46,7 +48,7 @@ class Shops:
         """Each with its URL. Shops take turns."""
         for number in range(self.products_each):
             for shop, origin in enumerate(self.origins):
-                product = Product(shop, number)
+                product = Product(shop, number, self.day)
                 yield origin + product.path, product
 
     def prices(self) -> Prices:
@@ -66,6 +68,14 @@ def open_shops(count: int, products_each: int, *, is_bare: bool = False) -> Iter
     finally:
         server.terminate()
         server.join()
+
+
+def turn_to_day(shops: Shops, day: int) -> Shops:
+    """The same shops, with that day's tokens, dates, banners and prices."""
+    with closing(HTTPConnection(shops.origins[0].removeprefix("http://"))) as server:
+        server.request("POST", f"/day/{day}")
+        server.getresponse().read()
+    return replace(shops, day=day)
 
 
 def track(db: Database, shops: Shops) -> None:
@@ -99,8 +109,9 @@ def stored_prices(db: Database, since: datetime) -> Prices:
 
 def _serve(count: int, is_bare: bool, pipe: Connection) -> None:
     async def listen() -> None:
+        server = _Server(is_bare)
         servers = [
-            await asyncio.start_server(partial(_answer, shop, is_bare), "127.0.0.1", 0)
+            await asyncio.start_server(partial(server.answer, shop), "127.0.0.1", 0)
             for shop in range(count)
         ]
         pipe.send([f"http://127.0.0.1:{each.sockets[0].getsockname()[1]}" for each in servers])
@@ -112,17 +123,24 @@ def _serve(count: int, is_bare: bool, pipe: Connection) -> None:
     asyncio.run(listen())
 
 
-async def _answer(
-    shop: int, is_bare: bool, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-) -> None:
-    origin = f"http://127.0.0.1:{writer.get_extra_info('sockname')[1]}"
-    with suppress(asyncio.IncompleteReadError, ConnectionError):
-        while True:
-            path = (await reader.readuntil(b"\r\n\r\n")).split()[1]
-            kind, body = b"plain", _ROBOTS
-            if path != b"/robots.txt":
-                product = Product(shop, int(path.rpartition(b"-")[2]))
-                kind, body = b"html", product_page(product, origin, is_bare=is_bare)
-            packed = gzip.compress(body, 1)
-            writer.write(_REPLY % (kind, len(packed), packed))
-    writer.close()
+@dataclass
+class _Server:
+    is_bare: bool
+    day: int = 0
+
+    async def answer(
+        self, shop: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        origin = f"http://127.0.0.1:{writer.get_extra_info('sockname')[1]}"
+        with suppress(asyncio.IncompleteReadError, ConnectionError):
+            while True:
+                path = (await reader.readuntil(b"\r\n\r\n")).split()[1]
+                kind, body = b"plain", _ROBOTS
+                if path.startswith(b"/day/"):
+                    self.day = int(path.removeprefix(b"/day/"))
+                elif path != b"/robots.txt":
+                    product = Product(shop, int(path.rpartition(b"-")[2]), self.day)
+                    kind, body = b"html", product_page(product, origin, is_bare=self.is_bare)
+                packed = gzip_ng.compress(body, 2)
+                writer.write(_REPLY % (kind, len(packed), packed))
+        writer.close()
