@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
@@ -147,7 +148,14 @@ def _set_up_session(connection: sa.engine.interfaces.DBAPIConnection, _: object)
     connection.commit()
 
 
+def _as_text(value: object) -> str:
+    """Amounts travel as text, so that no float comes near them."""
+    if isinstance(value, Decimal | datetime):
+        return str(value)
+    raise TypeError(f"{type(value).__name__} cannot be stored as JSON")
+
+
 def _to_json(value: object) -> str:
-    text = storable(json.dumps(value, ensure_ascii=False))
+    text = storable(json.dumps(value, ensure_ascii=False, default=_as_text))
     # The pattern costs several times as much as writing the text.
     return _JSON_NUL.sub(r"\1", text) if r"\u0000" in text else text

@@ -31,9 +31,11 @@ _MAX_TITLE_LENGTH = 300
 class Document:
     """A page. Its tree, and everything derived from that, is made when first asked for."""
 
-    def __init__(self, html: bytes, url: str | None) -> None:
+    def __init__(self, html: bytes, url: str | None, packed: bytes | None = None) -> None:
         self.html = html
         self.url = url
+        # `html` as its site compressed it, which saves compressing it again to keep it.
+        self.packed = packed
 
     @cached_property
     def tree(self) -> LexborHTMLParser:
@@ -156,11 +158,14 @@ class Document:
 
 
 def parse_page(
-    body: bytes | str, url: str | None = None, content_type: str | None = None
+    body: bytes | str,
+    url: str | None = None,
+    content_type: str | None = None,
+    packed_body: bytes | None = None,
 ) -> Document:
     """Parse a page. `content_type` is the response's header, which may name a charset."""
     html = body.encode(errors="replace") if isinstance(body, str) else _as_utf8(body, content_type)
-    return Document(html, url)
+    return Document(html, url, packed_body if html == body else None)
 
 
 def split_url(url: str) -> SplitResult:

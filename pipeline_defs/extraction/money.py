@@ -127,8 +127,9 @@ def _sign_after(text: str, position: int) -> tuple[str, int] | None:
     if tail[:1] in _FIRST_OF_SIGNS:
         for length in range(len(tail), 0, -1):
             end = position + len(window) - len(tail) + length
-            is_part = _is_within_word(text, end) or _HYPHENATED.match(text, end - 1)
-            if tail[:length] in SIGNS and not is_part:
+            if tail[:length] in SIGNS and not (
+                _is_within_word(text, end) or _HYPHENATED.match(text, end - 1)
+            ):
                 return tail[:length], end
     return None
 

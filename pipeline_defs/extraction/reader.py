@@ -22,7 +22,8 @@ def read_page(document: Document) -> Reading:
     # An error page may recommend products, but has no markup for one that is named as it is.
     if not (product.offers and product.has_markup) and page_kinds.is_not_found(document):
         return _nothing(document, PageOutcome.GONE, "The page says that it does not exist.")
-    reading, chance = _read_product(document, product), shop_chance(document, product)
+    reading = _read_product(document, product)
+    chance = shop_chance(document, product, enough=_SURELY_A_SHOP)
     # A buy box that is sure of its price is right more often than a reading of plans.
     is_a_shop = chance >= (0.15 if product.shown and not product.doubtful else 0.5)
     if chance >= _SURELY_A_SHOP or (is_a_shop and not _speaks_of_rates(document)):

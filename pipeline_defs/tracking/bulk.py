@@ -1,8 +1,6 @@
 """Writes many rows in one statement, whose text is the same however many they are."""
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
-from decimal import Decimal
 from functools import cache
 
 import sqlalchemy as sa
@@ -21,7 +19,7 @@ def next_ids(conn: sa.Connection, table: sa.Table, count: int) -> list[int]:
 
 def insert_rows(conn: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
     if rows:
-        conn.execute(_statement(_insert(table, rows[0])), {"rows": _plain(rows)})
+        conn.execute(_statement(_insert(table, rows[0])), {"rows": rows})
 
 
 def update_rows(conn: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> None:
@@ -34,7 +32,7 @@ def update_rows(conn: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> No
         UPDATE {table.name} AS target SET {settings} FROM {_given(table)}
         WHERE target.id = given.id AND target.id = ANY(CAST(:ids AS bigint[]))
     """
-    conn.execute(_statement(sql), {"rows": _plain(rows), "ids": [row["id"] for row in rows]})
+    conn.execute(_statement(sql), {"rows": rows, "ids": [row["id"] for row in rows]})
 
 
 def revise_rows(conn: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> set[int]:
@@ -46,7 +44,7 @@ def revise_rows(conn: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> se
         WHERE {table.name}.revision + 1 = excluded.revision
         RETURNING item_id
     """
-    return set(conn.scalars(_statement(sql), {"rows": _plain(rows)}))
+    return set(conn.scalars(_statement(sql), {"rows": rows}))
 
 
 def _insert(table: sa.Table, row: Row) -> str:
@@ -61,14 +59,3 @@ def _given(table: sa.Table) -> str:
 @cache
 def _statement(sql: str) -> sa.TextClause:
     return sa.text(sql).bindparams(sa.bindparam("rows", type_=JSONB))
-
-
-def _plain(rows: Sequence[Row]) -> list[Row]:
-    """Amounts travel as text, so that no float comes near them."""
-    return [
-        {
-            name: str(value) if isinstance(value, Decimal | datetime) else value
-            for name, value in row.items()
-        }
-        for row in rows
-    ]

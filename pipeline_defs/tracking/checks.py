@@ -106,12 +106,8 @@ def conclude(page: TrackedPage, finding: Finding, now: datetime) -> Check:
         edits = Edits(page, finding.version, finding.offers)
         awaited = page.state.unconfirmed or {}
         comparison = compare(page.offers, finding.offers, awaited, edits, finding.spared)
-        check = _with_state(
-            check,
-            read_by=read_by(finding.offers, finding.version),
-            read_digest=check.version_digest,
-        )
-        check = _with_offers(check, comparison, source, page.state.is_rechecking)
+        reader = read_by(finding.offers, finding.version)
+        check = _with_offers(check, comparison, source, reader, page.state.is_rechecking)
         return _with_text_edit(check, finding)
     if finding.outcome is CheckOutcome.GONE:
         return _gone(check)
@@ -196,10 +192,14 @@ def _with_text_edit(check: Check, finding: Finding) -> Check:
     return replace(check, comparison=replace(comparison, edits=[*comparison.edits, edit]))
 
 
-def _with_offers(check: Check, comparison: Comparison, source: Source, is_recheck: bool) -> Check:
+def _with_offers(
+    check: Check, comparison: Comparison, source: Source, reader: str, is_recheck: bool
+) -> Check:
     is_whole = not comparison.is_partial
     state = replace(
         check.page.state,
+        read_by=reader,
+        read_digest=check.version_digest,
         read_url=source.url,
         read_at=check.checked_at,
         etag=source.etag if is_whole else None,

@@ -193,7 +193,8 @@ def _filled_in(new: Offer, old: Offer) -> Offer:
         new = replace(new, period=old.period, billed=old.billed, per_seat=old.per_seat)
         new = replace(new, unit=old.unit, one_time=old.one_time, symbol=old.symbol)
         new = replace(new, currency=new.currency or old.currency)
-    return replace(new, name=new.name or old.name, sku=new.sku or old.sku)
+    name, sku = new.name or old.name, new.sku or old.sku
+    return new if (name, sku) == (new.name, new.sku) else replace(new, name=name, sku=sku)
 
 
 def _is_surprising(before: KnownOffer, entry: Entry) -> bool:

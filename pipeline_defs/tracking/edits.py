@@ -74,7 +74,7 @@ class Edits:
         self._page = page
         self._now = version
         self._seen = seen
-        self._places = cache(self._find_places)
+        self._known_places: dict[Offer, set[Candidate]] = {}
         self._kept = {each.id: each for each in page.versions}
         self._last = page.version(page.state.read_digest)
         self._pairs: dict[int, tuple[PageVersion, PageVersion]] = {}
@@ -298,8 +298,12 @@ class Edits:
             replace(old, amount=new.amount), new
         )
 
-    def _find_places(self, offer: Offer) -> set[Candidate]:
-        return {price for _, price in self._now.places(offer, self._rivals(offer))}
+    def _places(self, offer: Offer) -> set[Candidate]:
+        # A cache of the bound method would be a cycle, and keep the page's tree in memory.
+        if offer not in self._known_places:
+            places = self._now.places(offer, self._rivals(offer))
+            self._known_places[offer] = {price for _, price in places}
+        return self._known_places[offer]
 
     def _may_share_terms(self, old: Offer, new: Offer) -> bool:
         if self._is_same_reader:

@@ -102,7 +102,9 @@ class PriceCheck(CheckHandler[TrackedPage]):
             etag=response.etag,
             last_modified=response.last_modified,
         )
-        document = parse_page(response.body, response.url, response.content_type)
+        document = parse_page(
+            response.body, response.url, response.content_type, response.packed_body
+        )
         look = Look(page, source, document, read_page(document))
         look = await self._renderer.complete(look, response)
 

@@ -1,10 +1,10 @@
 """Stores a group of checks and takes each item's step, in the same few statements for any group."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import ARRAY, insert
+from sqlalchemy.dialects.postgresql import ARRAY
 
 from pipeline_defs.db.tables import tracking as tables
 from pipeline_defs.db.tables.base import storable
@@ -16,8 +16,14 @@ from pipeline_defs.tracking.comparison import Entry
 from pipeline_defs.tracking.derivation import Filing, derive
 from pipeline_defs.tracking.derived_rows import change_row, offer_rows
 from pipeline_defs.tracking.pages import STATE_COLUMNS
-from pipeline_defs.tracking.records import EDITS, CheckRecord, Snapshot, labels_of
+from pipeline_defs.tracking.records import EDITS, CheckRecord, Snapshot, label_values, labels_of
+from pipeline_defs.tracking.versions import NewVersion
 
+# `%b` sends the pages in binary. To parse them from an array's text was half of Postgres's work.
+_KEEP_VERSION = """
+    INSERT INTO page_versions (item_id, digest, url, seen_at, text, packed_html)
+    VALUES (%s, %s, %s, %s, %s, %b) ON CONFLICT DO NOTHING
+"""
 _VERSION_IDS = sa.text("""
     SELECT item_id, id FROM page_versions
     JOIN unnest(:item_ids, :digests) AS given (item_id, digest) USING (item_id, digest)
@@ -48,12 +54,16 @@ def record(conn: sa.Connection, checks: Sequence[Check]) -> list[Check]:
 
 def _keep_versions(conn: sa.Connection, checks: Sequence[Check]) -> dict[int, int]:
     """By item, the id of the version that its check saw."""
-    rows = [{"item_id": c.page.id, **asdict(c.new_version)} for c in checks if c.new_version]
-    if rows:
-        conn.execute(insert(tables.page_versions).on_conflict_do_nothing(), rows)
+    if rows := [_version_row(c.page.id, c.new_version) for c in checks if c.new_version]:
+        conn.exec_driver_sql(_KEEP_VERSION, rows)
     digests = {check.page.id: check.version_digest for check in checks if check.version_digest}
     found = conn.execute(_VERSION_IDS, {"item_ids": [*digests], "digests": [*digests.values()]})
     return {row.item_id: row.id for row in found}
+
+
+def _version_row(item_id: int, new: NewVersion) -> tuple[object, ...]:
+    text = new.text and storable(new.text)
+    return item_id, new.digest, storable(new.url), new.seen_at, text, list(new.packed_html)
 
 
 def _state_row(check: Check) -> bulk.Row:
@@ -81,8 +91,8 @@ def _has_new_features(entry: Entry) -> bool:
 
 def _has_new_description(entry: Entry) -> bool:
     known = entry.known
-    was = known and (known.identity, known.position, labels_of(known.offer))
-    return was != (entry.identity, entry.position, labels_of(entry.offer))
+    was = known and (known.identity, known.position, label_values(known.offer))
+    return was != (entry.identity, entry.position, label_values(entry.offer))
 
 
 class _Rows:

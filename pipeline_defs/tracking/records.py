@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
+from operator import attrgetter
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -16,11 +17,12 @@ from pipeline_defs.extraction.offers import Method, Offer
 
 # The fields of an offer that `offer_descriptions` holds. A snapshot holds the others.
 LABELS = ("name", "sku", "currency", "period", "billed", "per_seat", "unit", "kind", "one_time")
+label_values = attrgetter(*LABELS)
 UNPRICED = Offer(amount=None, method=Method.BUY_BOX, evidence="")
 
 
 def labels_of(offer: Offer) -> dict[str, Any]:
-    return {name: getattr(offer, name) for name in LABELS}
+    return dict(zip(LABELS, label_values(offer), strict=True))
 
 
 def with_labels(offer: Offer, source: Offer) -> Offer:

@@ -1,7 +1,7 @@
 """A version of a page: what it shows, whichever reader looks at it, and the form it is kept in."""
 
 import hashlib
-import zlib
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +10,9 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Self
 
+from zlib_ng import zlib_ng
+
+from pipeline_defs.clients.web.unpack import inflate
 from pipeline_defs.extraction.assisted.fingerprint import steady
 from pipeline_defs.extraction.assisted.grounding import Grounds
 from pipeline_defs.extraction.candidates import Candidate
@@ -29,7 +32,8 @@ from pipeline_defs.tracking.pages import KeptVersion
 
 SAVED_CONTENT_TYPE = "text/html; charset=utf-8"
 _WORDS_BEFORE = 30
-_FASTEST = 1
+# Level 1 is a quarter larger.
+_FAST = 2
 
 Names = frozenset[str | None]
 
@@ -166,11 +170,11 @@ def digest_of_prices(offers: Sequence[Offer]) -> str:
 
 
 def packed(document: Document) -> bytes:
-    return zlib.compress(document.html, _FASTEST)
+    return document.packed or zlib_ng.compress(document.html, _FAST)
 
 
 def unpacked(html: bytes, url: str) -> Document:
-    return parse_page(zlib.decompress(html), url, SAVED_CONTENT_TYPE)
+    return parse_page(inflate(html, sys.maxsize - 1).data, url, SAVED_CONTENT_TYPE)
 
 
 def _is_current(price: Candidate) -> bool:

@@ -1,11 +1,13 @@
 """What each edit of a page is reported as, through the real reader."""
 
+import gzip
+
 import pytest
 
 from pipeline_defs.tracking.proof import load_version
 from pipeline_defs.upkeep.backup import restore_backup, write_backup
 from pipeline_defs_tests.stand_ins.plans import card, pricing_page
-from pipeline_defs_tests.stand_ins.sites import html_page
+from pipeline_defs_tests.stand_ins.sites import Reply, html_page, product_page
 
 PAGE = pricing_page(
     card("Starter", "$10 per user/month", "500 requests", "Email support"),
@@ -102,6 +104,19 @@ def test_a_products_page_is_kept_before_and_after_a_change(kettle):
     before, after = (kettle.db.transact(load_version, each).html for each in proof)
     assert ("20.00" in before, "22.00" in after) == (True, True)
     assert len(kettle.sql("SELECT id FROM page_versions")) == 2
+
+
+@pytest.mark.parametrize(("charset", "is_as_sent"), [("utf-8", True), ("windows-1252", False)])
+def test_a_compressed_page_is_kept_as_it_was_sent_if_it_is_utf_8(shop, charset, is_as_sent):
+    html = product_page("Café kettle", "20.00", "USD")
+    sent = gzip.compress(html.encode(charset)) + b"<!-- cached -->"
+    headers = {"Content-Encoding": "gzip", "Content-Type": f"text/html; charset={charset}"}
+    shop.site.serve("/p/kettle", Reply(200, sent, headers))
+    shop.track()
+    shop.check()
+    [(version_id, packed)] = shop.sql("SELECT id, packed_html FROM page_versions")
+    assert shop.db.transact(load_version, version_id).html == html
+    assert (packed == [sent]) is is_as_sent
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ class Response:
     status: int
     headers: CIMultiDictProxy[str] = field(repr=False)
     body: bytes = field(repr=False)  # With its Content-Encoding undone.
+    packed_body: bytes | None = field(default=None, repr=False)  # As it came, if compressed.
     has_moved: bool = False  # Redirects led here, and all of them were permanent.
 
     @property

@@ -241,7 +241,7 @@ async def _read(reply: WatchedResponse, url: str, limits: Limits) -> Response:
     while size <= limits.max_bytes and (chunk := await reply.content.readany()):
         chunks.append(chunk)
         size += len(chunk)
-    body = b"".join(chunks)
+    body = sent = b"".join(chunks)
     if is_content and size <= limits.max_bytes and reply.broke_off(body):
         raise aiohttp.ClientPayloadError
     if body and (size <= limits.max_bytes or limits.truncate):
@@ -251,7 +251,8 @@ async def _read(reply: WatchedResponse, url: str, limits: Limits) -> Response:
     headers = reply.headers.copy()
     for name in _FRAMING_HEADERS:
         headers.popall(name, None)
-    return Response(url, reply.status, CIMultiDictProxy(headers), body[: limits.max_bytes])
+    packed = None if body is sent or limits.truncate else sent
+    return Response(url, reply.status, CIMultiDictProxy(headers), body[: limits.max_bytes], packed)
 
 
 async def _decode(body: bytes, encoding: str, url: str, limits: Limits) -> bytes:
