@@ -163,7 +163,10 @@ def _with_version(check: Check, finding: Finding, version: PageVersion) -> Check
     is_pricing = _is_pricing_page(check.page, finding)
     if check.is_waiting and not is_pricing:
         return check
-    digest = version.digest if is_pricing else digest_of_prices(finding.best_offers)
+    # With no sure price to tell versions apart, a person must be shown the page as it is now.
+    digest = (
+        version.digest if is_pricing or not finding.offers else digest_of_prices(finding.offers)
+    )
     if digest != check.page.state.seen_digest:
         new_version = version.pack(digest, check.checked_at, with_text=is_pricing)
         check = _with_state(replace(check, new_version=new_version), seen_digest=digest)

@@ -1,6 +1,7 @@
 import pytest
 
 from pipeline_defs.tracking.corrections import accept_again, check_now, mark_wrong
+from pipeline_defs_tests.stand_ins.plans import card, pricing_page
 from pipeline_defs_tests.stand_ins.sites import Reply, product_page
 
 
@@ -86,6 +87,18 @@ def test_amounts_marked_wrong_one_after_another_all_stay_out(kettle):
     mark(kettle, 1)
     kettle.next_day()
     assert (kettle.amounts, kettle.changes) == (["20.00"], [])
+
+
+def test_a_wrong_contact_sales_stays_out_when_the_price_before_it_is_marked_too(shop):
+    shop.track("/pricing", "pricing")
+    for price in ("$20/month", "$22/month", "Contact sales"):
+        shop.site.page("/pricing", pricing_page(card("Basic", "$10/month"), card("Pro", price)))
+        shop.next_day()
+    assert [kind for kind, *_ in shop.changes] == ["price_up", "now_quote_only"]
+    mark(shop, -1)
+    mark(shop, 3)
+    shop.next_day()
+    assert (shop.standing[1], shop.changes) == (("Pro", "20", None), [])
 
 
 def test_marking_only_the_last_of_a_run_leaves_its_amount_good(kettle):

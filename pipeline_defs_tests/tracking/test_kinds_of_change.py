@@ -7,6 +7,7 @@ import pytest
 from pipeline_defs.tracking.proof import load_version
 from pipeline_defs.upkeep.backup import restore_backup, write_backup
 from pipeline_defs_tests.stand_ins.plans import card, pricing_page
+from pipeline_defs_tests.stand_ins.prose import prose
 from pipeline_defs_tests.stand_ins.sites import Reply, html_page, product_page
 
 PAGE = pricing_page(
@@ -79,6 +80,33 @@ def test_one_edit_gives_one_change(shop, edit, changes):
     show(shop, page)
     assert shop.sql("SELECT kind, old_text, new_text FROM price_changes ORDER BY id") == changes
     assert len(shop.sql("SELECT id FROM offers")) == 3
+
+
+def test_add_ons_and_usage_rates_change_as_plans_do(shop):
+    def page(*extras):
+        rows = "".join(f"<li>{line}</li>" for line in extras)
+        return PAGE.replace("<p>Updated", f"<h2>Add-ons</h2><ul>{rows}</ul><p>Updated")
+
+    shop.track("/pricing", "pricing")
+    show(shop, page("Extra storage: $5/month", "Text messages: $0.10 per message"))
+    show(shop, page("Extra storage: $6/month", "Text messages: $0.08 per message"))
+    show(shop, page("Disk space: $6/month", "Text messages: $0.08 per message"))
+    show(shop, page("Disk space: $6/month", "Own domain: $3/month"))
+    assert shop.changes == [
+        ("price_up", "5", "6"),
+        ("price_down", "0.10", "0.08"),
+        ("renamed", None, None),
+        ("offer_added", None, "3"),
+        ("offer_withdrawn", "0.08", None),
+    ]
+
+
+def test_an_amount_on_a_page_that_cannot_be_read_is_a_change_of_the_page(shop):
+    shop.track("/pricing", "pricing")
+    show(shop, prose(Attic="40.00", Suite="90.00"))
+    show(shop, prose(Attic="45.00", Suite="90.00"))
+    [(kind, old, new)] = shop.sql("SELECT kind, old_text, new_text FROM price_changes")
+    assert (kind, "40.00" in old, "45.00" in new, shop.standing) == ("page_changed", True, True, [])
 
 
 def test_each_version_is_kept_once_and_a_backup_holds_them(shop, tmp_path):

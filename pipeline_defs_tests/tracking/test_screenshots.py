@@ -5,9 +5,10 @@ import pytest
 from pipeline_defs.tracking.screenshots import take_screenshots
 from pipeline_defs_tests.chromium import require_chromium
 from pipeline_defs_tests.stand_ins.plans import card, pricing_page
-from pipeline_defs_tests.stand_ins.scripted_plans import plans_page
 
 JPEG = b"\xff\xd8\xff"
+SHELL = """<html><title>Pricing</title><div id="root"></div><script>
+fetch('/cards').then(reply => reply.text()).then(html => root.innerHTML = html)</script>"""
 
 
 @pytest.fixture
@@ -57,11 +58,11 @@ def test_each_version_is_drawn_once_from_its_saved_html_after_its_prices_are_sto
 def test_a_picture_of_other_prices_or_limits_than_the_versions_is_discarded(firm):
     publish(firm, "$12", "document.body.innerHTML = document.body.innerHTML.replace('$12', '$9')")
     firm.track("/plans", "pricing")
-    fill = "fetch('/limit').then(it => it.text()).then(it => limit.textContent = it)"
-    firm.site.page("/plans", plans_page(top="<p id=limit></p>", script=fill))
-    firm.site.page("/limit", "Up to 5 projects")
+    firm.site.page("/plans", SHELL)
+    plans = pricing_page(card("Solo", "$5/month", "5 projects"), card("Duo", "$8/month"))
+    firm.site.page("/cards", plans)
     firm.check()
-    firm.site.page("/limit", "Up to 3 projects")
+    firm.site.page("/cards", plans.replace("5 projects", "3 projects"))
     assert shoot(firm) == {"taken": 1, "differs": 2}
     assert [bool(each) for each in pictures(firm)] == [True, False, False]
 

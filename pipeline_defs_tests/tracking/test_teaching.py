@@ -8,6 +8,7 @@ from pipeline_defs.tracking import corrections
 from pipeline_defs.tracking.amendments import OfferFields
 from pipeline_defs_tests.stand_ins.plans import card, pricing_page
 from pipeline_defs_tests.stand_ins.prose import prose
+from pipeline_defs_tests.stand_ins.sites import html_page
 
 
 def do(shop, correction, *arguments):
@@ -67,6 +68,19 @@ def test_an_added_offer_is_read_from_its_place_under_its_corrected_name(inn):
     assert prices(inn) == [("Attic", "40.00"), ("Bridal suite", "95.00")]
     assert (inn.changes, is_in_review(inn)) == ([("price_up", "90.00", "95.00")], False)
     assert inn.column("SELECT period FROM offers ORDER BY id")[1] == "day"
+
+
+def test_a_product_that_cannot_be_read_is_corrected_on_its_latest_page(shop):
+    def page(amount):
+        return html_page("Kettle", f"<p>Ours for ${amount} in the shop.</p>")
+
+    shop.track("/pricing", "product")
+    show(shop, page("40.00"))
+    show(shop, page("45.00"))
+    assert shop.standing == []
+    add(shop, "Kettle", "45.00")
+    show(shop, page("47.00"))
+    assert shop.changes == [("price_up", "45.00", "47.00")]
 
 
 def test_a_page_that_no_longer_fits_returns_to_review(inn):
