@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items
-from pipeline_defs.db.tables.tracking import offers, price_snapshots
+from pipeline_defs.db.tables.tracking import corrections, offers, price_snapshots
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.reporting.prices import IS_CURRENT, IS_TRACKED
 from pipeline_defs.stages import Stage
@@ -98,10 +98,13 @@ def _standing() -> sa.ColumnElement[int]:
     item = tracked_items.c
     is_priced = item.outcome == CheckOutcome.PRICED
     is_waiting = item.outcome == CheckOutcome.WAITING_FOR_MODEL
+    # A person may have ignored, or marked wrong, all that the last check read.
+    is_uncorrected = item.id.not_in(sa.select(corrections.c.item_id))
+    keeps_a_price = is_uncorrected | _last_good_price().is_not(None)
     cases = [
         (item.state == ItemState.EXCLUDED, Standing.SET_ASIDE),
-        (is_priced & IS_TRACKED, Standing.PRICED),
-        (is_priced, Standing.SET_ASIDE),
+        (is_priced & IS_TRACKED & keeps_a_price, Standing.PRICED),
+        (is_priced & ~IS_TRACKED, Standing.SET_ASIDE),
         (item.last_priced_at.is_not(None) & _last_good_price().is_not(None), Standing.STALE),
         (CHECKS.is_dead(), Standing.DEAD),
         (item.outcome.is_(None) & (item.state == ItemState.ACTIVE), Standing.UNCHECKED),

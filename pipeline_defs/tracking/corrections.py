@@ -66,7 +66,7 @@ def accept_reading(conn: sa.Connection, item_id: int, now: datetime) -> int:
     summary = f"Accepted {listed}{' and more' * (len(read) > 5)}."
     details = Details(item_before=teaching.item_before(conn, item_id))
     correction_id = _make(conn, item_id, CorrectionKind.ACCEPT, None, summary, details, now)
-    teaching.store_reading(conn, seen, comparison, correction_id)
+    teaching.store_reading(conn, seen, comparison, correction_id, now)
     teaching.reteach(conn, item_id)
     return correction_id
 
@@ -92,7 +92,7 @@ def add_offer(conn: sa.Connection, item_id: int, fields: OfferFields, now: datet
     # The offer's id is known only once its check is stored, which needs the correction's.
     correction_id = _make(conn, item_id, CorrectionKind.ADD, None, summary, details, now)
     comparison = Comparison(entries=in_their_old_order([entry], page.offers))
-    teaching.store_reading(conn, seen, comparison, correction_id)
+    teaching.store_reading(conn, seen, comparison, correction_id, now)
     added = _offer_added_by(item_id, correction_id)
     is_this = _correction.id == correction_id
     conn.execute(corrections.update().where(is_this).values(offer_id=conn.scalar(added)))
@@ -213,7 +213,7 @@ def _fix_amount(
     correction_id = _make(conn, offer.item_id, CorrectionKind.FIX, offer.id, summary, details, now)
     edits = [Edit(EditKind.PRICE)] if is_edit else []
     entry = entry_for(Match(read, identity_of(read), known), known.position, edits)
-    teaching.store_reading(conn, seen, Comparison(entries=[entry]), correction_id)
+    teaching.store_reading(conn, seen, Comparison(entries=[entry]), correction_id, now)
     teaching.reteach(conn, offer.item_id)
     return correction_id
 

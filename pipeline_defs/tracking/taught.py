@@ -39,14 +39,14 @@ class Taught(BaseModel):
         return reading.offers if _prices(reading.offers) == _prices(self.offers) else ()
 
 
-def teach(version: PageVersion, version_id: int, standing: Sequence[KnownOffer]) -> Taught:
+def teach(version: PageVersion, version_id: int | None, standing: Sequence[KnownOffer]) -> Taught:
     document = version.documents[-1]
     grounds = Grounds(document, (each.offer.name for each in standing))
     shown = tuple(
         each.offer
         for each in standing
         if each.offer.method is not Method.TYPED
-        and (each.version_id == version_id or grounds.check(each.offer))
+        and ((version_id and each.version_id == version_id) or grounds.check(each.offer))
     )
     return Taught(
         digest=version.digest,

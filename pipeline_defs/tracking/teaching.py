@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
 from pipeline_defs.db.tables.tracking import check_states, checks, corrections, page_versions
-from pipeline_defs.errors import InputError
+from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Offer
 from pipeline_defs.tracking.checks import Check
 from pipeline_defs.tracking.comparison import Comparison
@@ -30,13 +30,13 @@ _PLAIN = TypeAdapter(dict[str, Any])
 
 @dataclass(frozen=True, slots=True)
 class LastSeen:
-    """An item, with its page as a check last saw it."""
+    """An item, with its page as a check last saw it. A page that none could see is blank."""
 
     page: TrackedPage
     version: PageVersion
-    version_id: int
-    digest: str
-    seen_at: datetime
+    version_id: int | None = None
+    digest: str | None = None
+    seen_at: datetime | None = None
 
     @classmethod
     def load(cls, conn: sa.Connection, item_id: int) -> Self:
@@ -47,10 +47,11 @@ class LastSeen:
             .where(_check.item_id == item_id)
         )
         row = conn.execute(query.order_by(_check.id.desc()).limit(1)).first()
+        page = load_page(conn, item_id)
         if row is None:
-            raise InputError("No copy of this page is kept yet. Check it now, then correct it.")
+            return cls(page, PageVersion(parse_page("", page.url)))
         version = PageVersion(*(unpacked(html, row.url) for html in row.packed_html))
-        return cls(load_page(conn, item_id), version, row.id, row.digest, row.checked_at)
+        return cls(page, version, row.id, row.digest, row.checked_at)
 
     @property
     def doubtful_offers(self) -> tuple[Offer, ...]:
@@ -68,17 +69,17 @@ def item_before(conn: sa.Connection, item_id: int) -> dict[str, Any]:
 
 
 def store_reading(
-    conn: sa.Connection, seen: LastSeen, comparison: Comparison, correction_id: int
+    conn: sa.Connection, seen: LastSeen, comparison: Comparison, correction_id: int, now: datetime
 ) -> None:
     """It is dated as the version that the person read."""
-    page = load_page(conn, seen.page.id)
+    page, checked_at = load_page(conn, seen.page.id), seen.seen_at or now
     known = {each.id: each for each in page.offers}
     entries = [replace(e, known=e.known and known[e.known.id]) for e in comparison.entries]
     state = replace(page.state, revision=page.state.revision + 1, best_reading=None)
     state = replace(state, read_digest=seen.digest, read_by="person")
     check = Check(
-        page=replace(page, state=state, last_priced_at=seen.seen_at, days_without_price=0),
-        checked_at=seen.seen_at,
+        page=replace(page, state=state, last_priced_at=checked_at, days_without_price=0),
+        checked_at=checked_at,
         outcome=CheckOutcome(outcome_of([*page.standing_offers, *(e.offer for e in entries)])),
         comparison=replace(comparison, entries=entries),
         version_digest=seen.digest,

@@ -4,6 +4,7 @@ import pytest
 
 from pipeline_defs.dashboard.queries.corrections import CorrectionFilter, list_corrections
 from pipeline_defs.errors import InputError
+from pipeline_defs.reporting.standings import Standing, best_pages
 from pipeline_defs.tracking import corrections
 from pipeline_defs.tracking.amendments import OfferFields
 from pipeline_defs_tests.stand_ins.plans import card, pricing_page
@@ -103,6 +104,30 @@ def test_a_typed_amount_that_the_page_does_not_show_is_never_repeated(vendor):
     assert [amount for amount in vendor.amounts if amount != "10"] == ["18"]
     assert (vendor.changes, is_in_review(vendor)) == ([], True)
     assert "does not show" in vendor.item.reason
+
+
+def test_an_offer_is_added_to_a_page_that_no_check_could_see(shop):
+    shop.track("/pricing", "pricing")
+    shop.site.page("/pricing", "", status=403)
+    shop.check()
+    correction_id = add(shop, "Pro", "18")
+    shop.check()
+    assert (prices(shop), shop.item.outcome) == ([("Pro", "18")], "blocked")
+    show(shop, plans())
+    assert (shop.amounts, shop.changes, is_in_review(shop)) == (["18"], [], True)
+    do(shop, corrections.undo, correction_id)
+    shop.check()
+    assert (prices(shop), shop.changes) == ([("Basic", "10"), ("Pro", "20")], [])
+
+
+def test_a_site_whose_offers_are_all_ignored_is_not_called_priced(vendor):
+    standings = []
+    for name in ("Basic", "Pro"):
+        do(vendor, corrections.ignore_offer, offer_id(vendor, name))
+        vendor.check()
+        with vendor.db.begin() as conn:
+            standings.append(conn.execute(best_pages().select()).one().standing)
+    assert standings == [Standing.PRICED, Standing.NO_PRICE]
 
 
 def test_a_fixed_amount_is_no_change_and_its_next_move_is(vendor):
