@@ -82,6 +82,17 @@ def test_a_page_corrected_by_hand_reports_its_next_change_with_before_and_after(
     assert saved.headers["Content-Disposition"].startswith("attachment")
 
 
+def test_a_change_shows_each_screenshot_that_was_taken(publish, call, db):
+    publish(prose(49))
+    publish(prose(59))
+    assert "Screenshot after" not in call("GET /changes/1").text
+    with db.begin() as conn:
+        conn.exec_driver_sql("UPDATE page_versions SET screenshot = 'JPEG' WHERE id = 2")
+    path, html = "/api/page-versions/2/screenshot", call("GET /changes/1").text
+    assert (f'<img src="{path}"' in html, html.count("None was taken.")) == (True, 1)
+    assert call(f"GET {path}").content == b"JPEG"
+
+
 def test_the_queue_is_worked_by_keyboard_and_an_acceptance_is_undone(page, publish, call):
     for path in ("/pricing", "/plans"):
         publish(DOUBTFUL, path)
