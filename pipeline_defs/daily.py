@@ -19,6 +19,10 @@ def next_tick(settings: Settings, now: datetime) -> datetime:
     return min(tick for tick in _ticks_around(settings, now) if tick > now)
 
 
+def start_of_day(settings: Settings, day: date) -> datetime:
+    return datetime(day.year, day.month, day.day, tzinfo=ZoneInfo(settings.scheduler_timezone))
+
+
 def _ticks_around(settings: Settings, now: datetime) -> Iterator[datetime]:
     zone = ZoneInfo(settings.scheduler_timezone)
     today = now.astimezone(zone).date()

@@ -1,7 +1,9 @@
 """`pricetrail export`."""
 
 import sys
+from collections.abc import Iterable
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +13,14 @@ from pipeline_defs.cli.session import DemoOption, connect
 from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
 
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", help="A file, in place of standard output.")
+]
+SinceOption = Annotated[
+    datetime | None,
+    typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="The first day, like 2026-08-17."),
+]
+
 
 def export(
     what: Annotated[ExportKind, typer.Argument(help="The table to export.")],
@@ -18,29 +28,35 @@ def export(
         ExportFormat | None,
         typer.Option("--format", help="By default the output file's ending, or else csv."),
     ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A file, in place of standard output.")
+    output: OutputOption = None,
+    since: SinceOption = None,
+    company: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this company's rows. An id will do.")
     ] = None,
     demo: DemoOption = False,
 ) -> None:
     """Write links, prices, their history and more as CSV, JSON lines or a workbook."""
-    from pipeline_defs.reporting.exports.files import save
     from pipeline_defs.reporting.exports.streams import stream_export
 
-    if output == Path("-"):
-        output = None
     file_format = file_format or _format_of(output)
-    if file_format is ExportFormat.XLSX and output is None and sys.stdout.isatty():
+    if file_format is ExportFormat.XLSX and output in (None, Path("-")) and sys.stdout.isatty():
         raise InputError(f"A workbook cannot be shown in a terminal. Add --output {what}.xlsx.")
+    day = since.date() if since else None
     with (
         connect(demo) as (settings, db),
-        closing(stream_export(db, settings, what, file_format)) as chunks,
+        closing(stream_export(db, settings, what, file_format, day, company)) as chunks,
     ):
-        if output is None:
-            sys.stdout.buffer.writelines(chunks)
-            sys.stdout.buffer.flush()
-        else:
-            save(chunks, output.expanduser())
+        _write(chunks, output)
+
+
+def _write(chunks: Iterable[bytes], output: Path | None) -> None:
+    from pipeline_defs.reporting.exports.files import save
+
+    if output is None or output == Path("-"):
+        sys.stdout.buffer.writelines(chunks)
+        sys.stdout.buffer.flush()
+    else:
+        save(chunks, output.expanduser())
 
 
 def _format_of(output: Path | None) -> ExportFormat:

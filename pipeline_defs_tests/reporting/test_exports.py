@@ -2,7 +2,7 @@ import csv
 import io
 import json
 import tempfile
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import openpyxl
@@ -38,9 +38,11 @@ FIELDS = {
 
 @pytest.fixture
 def exported(db, settings):
-    def read(kind, file_format="jsonl", settings=settings):
+    def read(kind, file_format="jsonl", settings=settings, **filters):
         data = b"".join(
-            streams.stream_export(db, settings, ExportKind(kind), ExportFormat(file_format))
+            streams.stream_export(
+                db, settings, ExportKind(kind), ExportFormat(file_format), **filters
+            )
         )
         if file_format == "xlsx":
             return openpyxl.load_workbook(io.BytesIO(data))
@@ -90,6 +92,44 @@ def test_prices_are_only_of_pages_that_are_still_tracked(exported, rows):
     assert len(exported("history")) == 6
 
 
+@pytest.mark.parametrize("kind", [kind for kind in FIELDS if kind != "runs"])
+def test_filters_choose_by_company_and_by_local_day(exported, rows, clock, settings, kind):
+    ids = []
+    for name in ("Acme", "Zed Labs"):  # At 23:30 on 16 and on 17 August, in Honolulu.
+        site, url = rows.site(f"{name[0]}.test"), f"https://{name[0]}.test/kettle"
+        ids.append(rows.company(site, name))
+        rows.link(ids[-1])
+        rows.page(site, url)
+        rows.change(rows.offer(rows.item(site, url=url)))
+        clock.advance(timedelta(days=1))
+
+    def chosen(**filters):
+        return [row["company_id"] for row in exported(kind, **filters)]
+
+    honolulu = settings.model_copy(update={"scheduler_timezone": "Pacific/Honolulu"})
+    assert chosen(since=date(2026, 8, 17)) == ids
+    assert chosen(since=date(2026, 8, 17), settings=honolulu) == ids[1:]
+    assert chosen(company=" zed  LABS") == chosen(company=str(ids[1])) == ids[1:]
+    assert chosen(company="Acme", since=date(2026, 8, 18)) == []
+
+
+def test_a_filter_that_cannot_apply_is_refused(exported, item):
+    with pytest.raises(InputError, match="Did you mean 'Acme'"):
+        exported("prices", company="Acne")
+    with pytest.raises(InputError, match="has no company"):
+        exported("runs", company="Acme")
+
+
+def test_a_page_that_is_not_tracked_says_why(exported, rows):
+    site = rows.site()
+    for name, why in {"blog": "article", "pinned": "over_limit", "old": None}.items():
+        rows.page(site, f"https://acme.test/{name}", left_out=why)
+    rows.item(site, url="https://acme.test/pinned", pinned=True)
+    rows.item(site, url="https://acme.test/old", state="retired", retired_reason="gone")
+    told = [(row["tracked"], row["reason"]) for row in exported("pages")]
+    assert told == [(False, "article"), (True, None), (False, "gone")]
+
+
 def test_an_empty_export_still_has_its_header(exported):
     assert exported("prices") == []
     assert [row[0] for row in exported("prices", "csv")] == ["company"]
@@ -135,7 +175,7 @@ def test_values_keep_their_type_and_every_digit(exported, rows, item):
     assert column(table, "amount") == [0.00000015, None]
     assert column(table, "sku") == ["007", None]
     assert column(table, "checked_at")[0] == datetime.fromisoformat("2026-08-17 09:30")
-    assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["A1"].font.b) == ("A2", "A1:V3", True)
+    assert (sheet.freeze_panes, sheet.auto_filter.ref, sheet["A1"].font.b) == ("A2", "A1:W3", True)
 
 
 def test_text_stays_text(exported, rows, item):

@@ -2,15 +2,18 @@
 
 import threading
 from collections.abc import Generator
+from datetime import date
 from http import HTTPStatus
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import StreamingResponse
+from pydantic import Field
 from starlette.types import Receive, Scope, Send
 
 from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.queries import operations
-from pipeline_defs.dashboard.queries.records import Record
+from pipeline_defs.dashboard.queries.records import Input, Record
 from pipeline_defs.reporting.exports.kinds import MEDIA_TYPES, ExportFormat, ExportKind
 from pipeline_defs.reporting.exports.streams import stream_export
 
@@ -19,6 +22,14 @@ router = APIRouter(prefix="/api", tags=["Sheets and exports"])
 
 class Sources(Record):
     items: list[operations.Source]
+
+
+class ExportOptions(Input):
+    format: ExportFormat = ExportFormat.CSV
+    since: date | None = None
+    """Only rows from this day on."""
+    company: str | None = Field(default=None, max_length=500)
+    """Only the rows of the company with this name or id."""
 
 
 class _Download(StreamingResponse):
@@ -41,14 +52,16 @@ class _Download(StreamingResponse):
 
 
 @router.get("/exports/{what}", response_class=StreamingResponse)
-def export(backend: Served, what: ExportKind, format: ExportFormat = ExportFormat.CSV) -> Response:
+def export(
+    backend: Served, what: ExportKind, wanted: Annotated[ExportOptions, Query()]
+) -> Response:
     """The same file as `pricetrail export` writes."""
-    # Once the stream has begun, it is too late to say that the database is down.
-    backend.db.engine.connect().close()
-    chunks = stream_export(backend.db, backend.settings, what, format)
+    chunks = stream_export(
+        backend.db, backend.settings, what, wanted.format, wanted.since, wanted.company
+    )
     response = _Download(chunks, backend.download_slots)
-    name = f"pricetrail-{what}-{backend.db.now():%Y-%m-%d}.{format}"
-    response.headers["Content-Type"] = MEDIA_TYPES[format]
+    name = f"pricetrail-{what}-{backend.db.now():%Y-%m-%d}.{wanted.format}"
+    response.headers["Content-Type"] = MEDIA_TYPES[wanted.format]
     response.headers["Content-Disposition"] = f'attachment; filename="{name}"'
     return response
 

@@ -1,9 +1,12 @@
 """The page of downloads."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
 
 from pipeline_defs.dashboard.api import exports as api
 from pipeline_defs.dashboard.backend import Served
+from pipeline_defs.dashboard.queries.companies import company_names
 from pipeline_defs.dashboard.rendering import render
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
 
@@ -23,6 +26,15 @@ _FORMATS = {ExportFormat.XLSX: "Excel", ExportFormat.CSV: "CSV", ExportFormat.JS
 
 
 @router.get("/downloads")
-def downloads(request: Request, backend: Served) -> Response:
-    sources = api.list_sources(backend).items
-    return render(request, "downloads.html", contents=_CONTENTS, formats=_FORMATS, sources=sources)
+def downloads(
+    request: Request, backend: Served, wanted: Annotated[api.ExportOptions, Query()]
+) -> Response:
+    return render(
+        request,
+        "downloads.html",
+        contents=_CONTENTS,
+        formats=_FORMATS,
+        filters=wanted.model_dump(include={"since", "company"}, exclude_none=True),
+        names=[(name, name) for name in backend.db.transact(company_names)],
+        sources=api.list_sources(backend).items,
+    )

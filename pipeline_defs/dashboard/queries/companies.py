@@ -131,6 +131,11 @@ def company_name(conn: sa.Connection, company_id: int) -> str:
     return name
 
 
+def company_names(conn: sa.Connection) -> list[str]:
+    names = sa.select(companies.c.name).where(companies.c.state != CompanyState.MERGED)
+    return sorted(conn.scalars(names.distinct()), key=str.casefold)
+
+
 def list_groups(conn: sa.Connection) -> list[str]:
     groups = sa.select(sa.func.unnest(_company.groups)).where(IS_ACTIVE).distinct()
     return sorted(conn.scalars(groups), key=str.casefold)

@@ -14,6 +14,19 @@ class ExportKind(StrEnum):
     RUNS = "runs"
 
 
+# The field that `--since` filters on.
+TIME_FIELDS = {
+    ExportKind.LINKS: "first_seen_at",
+    ExportKind.COMPANIES: "created_at",
+    ExportKind.PAGES: "first_seen_at",
+    ExportKind.ITEMS: "last_checked_at",
+    ExportKind.PRICES: "checked_at",
+    ExportKind.HISTORY: "checked_at",
+    ExportKind.CHANGES: "changed_at",
+    ExportKind.RUNS: "started_at",
+}
+
+
 class ExportFormat(StrEnum):
     CSV = "csv"
     JSONL = "jsonl"

@@ -2,35 +2,66 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from difflib import get_close_matches
 from typing import Any
 
 import sqlalchemy as sa
 
-from pipeline_defs.db.tables.base import Timestamp
+from pipeline_defs.db.tables.base import Text, Timestamp
 from pipeline_defs.db.tables.catalog import ItemState, pages, tracked_items
 from pipeline_defs.db.tables.companies import IS_ACTIVE, CompanyState, companies, domains
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.tracking import price_changes, scheduler_runs
+from pipeline_defs.errors import InputError
 from pipeline_defs.reporting import prices
-from pipeline_defs.reporting.exports.kinds import ExportKind
+from pipeline_defs.reporting.exports.kinds import TIME_FIELDS, ExportKind
 from pipeline_defs.reporting.outcomes import company_outcomes, link_outcomes
 
+_ITEM_ID = tracked_items.c.id.label("item_id")
 
-def export_query(kind: ExportKind, next_check_at: datetime | None) -> sa.Select[Any]:
-    queries: dict[ExportKind, Callable[[], sa.Select[Any]]] = {
+
+def export_query(
+    conn: sa.Connection,
+    kind: ExportKind,
+    next_check_at: datetime | None,
+    since: datetime | None,
+    company: str | None,
+) -> sa.Select[*tuple[Any, ...]]:
+    queries: dict[ExportKind, Callable[[], sa.Select[*tuple[Any, ...]]]] = {
         ExportKind.LINKS: _links,
         ExportKind.COMPANIES: _companies,
         ExportKind.PAGES: _pages,
         ExportKind.ITEMS: lambda: _items(next_check_at),
-        ExportKind.PRICES: prices.latest_prices,
-        ExportKind.HISTORY: prices.price_history,
+        ExportKind.PRICES: lambda: prices.latest_prices().add_columns(_ITEM_ID),
+        ExportKind.HISTORY: lambda: prices.price_history().add_columns(_ITEM_ID),
         ExportKind.CHANGES: _changes,
         ExportKind.RUNS: _runs,
     }
-    return queries[kind]()
+    query = queries[kind]()
+    field = query.selected_columns
+    if since is not None:
+        query = query.where(field[TIME_FIELDS[kind]] >= since)
+    if company is not None:
+        if "company_id" not in field:
+            raise InputError(f"The {kind} export has no company to filter on.")
+        query = query.where(field.company_id.in_(company_ids(conn, company)))
+    return query
 
 
-def _links() -> sa.Select[Any]:
+def company_ids(conn: sa.Connection, name_or_id: str) -> list[int]:
+    """Every company of that name, in any case; failing that, the company with that id."""
+    company, wanted = companies.c, sa.literal(" ".join(name_or_id.split()), Text)
+    known = sa.select(company.id).where(company.state != CompanyState.MERGED)
+    for column in (company.name, sa.cast(company.id, Text)):
+        if ids := list(conn.scalars(known.where(sa.func.lower(column) == sa.func.lower(wanted)))):
+            return ids
+    names = conn.scalars(known.with_only_columns(company.name)).all()
+    close = get_close_matches(name_or_id, names, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else "The companies export lists them."
+    raise InputError(f"No company has the name or id {name_or_id!r}. {hint}")
+
+
+def _links() -> sa.Select[*tuple[Any, ...]]:
     """`company` and `website` are the row's own words, as `inspect sheet` gives them."""
     link = link_outcomes().c
     return (
@@ -41,14 +72,14 @@ def _links() -> sa.Select[Any]:
             *link["tab", "row", "status", "month", "outcome", "reason", "mend"],
             link.company.label("matched_company"),
             link.website.label("matched_website"),
-            *link["source", "first_seen_at"],
+            *link["source", "first_seen_at", "link_id", "company_id"],
         )
         .where(link.url.is_not(None))
         .order_by(link.link_id)
     )
 
 
-def _companies() -> sa.Select[Any]:
+def _companies() -> sa.Select[*tuple[Any, ...]]:
     company, found = companies.c, company_outcomes()
     links = sa.select(sa.func.count()).where(linkedin_links.c.company_id == company.id)
     items = sa.select(sa.func.count()).where(
@@ -68,6 +99,7 @@ def _companies() -> sa.Select[Any]:
                 "group"
             ),
             (~IS_ACTIVE).label("archived"),
+            prices.COMPANY_ID,
         )
         .join_from(companies, found, found.c.company_id == company.id)
         .outerjoin(domains, domains.c.id == company.domain_id)
@@ -76,15 +108,19 @@ def _companies() -> sa.Select[Any]:
     )
 
 
-def _pages() -> sa.Select[Any]:
-    page = pages.c
+def _pages() -> sa.Select[*tuple[Any, ...]]:
+    page, is_tracked = pages.c, sa.func.coalesce(prices.IS_TRACKED, False)
+    why_not = sa.func.coalesce(page.left_out, tracked_items.c.retired_reason)
     return (
         sa.select(
             page.url,
             prices.COMPANY,
             domains.c.site,
-            tracked_items.c.id.is_not(None).label("tracked"),
+            is_tracked.label("tracked"),
             *page["first_seen_at", "gone_at"],
+            sa.case((~is_tracked, why_not)).label("reason"),
+            prices.COMPANY_ID,
+            _ITEM_ID,
         )
         .join_from(pages, domains, domains.c.id == page.domain_id)
         .outerjoin(companies, companies.c.domain_id == page.domain_id)
@@ -93,7 +129,7 @@ def _pages() -> sa.Select[Any]:
     )
 
 
-def _items(next_check_at: datetime | None) -> sa.Select[Any]:
+def _items(next_check_at: datetime | None) -> sa.Select[*tuple[Any, ...]]:
     item = tracked_items.c
     when = sa.case((item.state == ItemState.ACTIVE, sa.literal(next_check_at, Timestamp)))
     return (
@@ -103,23 +139,26 @@ def _items(next_check_at: datetime | None) -> sa.Select[Any]:
             *item["outcome", "last_checked_at"],
             when.label("next_check_at"),
             *item["title", "kind", "state", "reason"],
+            prices.COMPANY_ID,
+            _ITEM_ID,
         )
         .select_from(prices.ITEMS)
         .order_by(sa.func.lower(prices.COMPANY), item.url)
     )
 
 
-def _changes() -> sa.Select[Any]:
+def _changes() -> sa.Select[*tuple[Any, ...]]:
     changes = prices.confirmed_changes()
     change = changes.selected_columns
     return changes.with_only_columns(
         *change["company", "name", "kind", "old_amount", "new_amount", "currency"],
         *change["period", "billed", "per_seat", "unit", "sku", "page_url", "changed_at"],
-        *change["company_id", "offer_id", "old_text", "new_text"],
+        *change["company_id", "offer_id", "old_text", "new_text", "item_id"],
+        change.id.label("change_id"),
     ).order_by(price_changes.c.changed_at, price_changes.c.id)
 
 
-def _runs() -> sa.Select[Any]:
+def _runs() -> sa.Select[*tuple[Any, ...]]:
     run = scheduler_runs.c
     return sa.select(
         *run["id", "started_at", "completed_at", "status"],

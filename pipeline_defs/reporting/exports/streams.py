@@ -3,11 +3,14 @@
 import tempfile
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from typing import TYPE_CHECKING
+from datetime import date
+from typing import TYPE_CHECKING, Any
 
 import orjson
+import sqlalchemy as sa
 
 from pipeline_defs.clients.sheets.cells import csv_value, json_value
+from pipeline_defs.daily import start_of_day
 from pipeline_defs.db.database import Database
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
 from pipeline_defs.reporting.exports.queries import export_query
@@ -22,10 +25,27 @@ _CHUNK_BYTES = 1 << 20
 
 
 def stream_export(
-    db: Database, settings: Settings, kind: ExportKind, file_format: ExportFormat
+    db: Database,
+    settings: Settings,
+    kind: ExportKind,
+    file_format: ExportFormat,
+    since: date | None = None,
+    company: str | None = None,
 ) -> Generator[bytes, None, None]:
-    """Holds a database connection until it is used up or closed."""
-    with closing(_batches(db, settings, kind)) as batches:
+    """A wrong filter, or a database that is down, fails here and not halfway through a download.
+
+    The stream holds a database connection until it is used up or closed.
+    """
+    start = start_of_day(settings, since) if since else None
+    with db.begin() as conn:
+        query = export_query(conn, kind, next_check_at(conn, settings, db.now()), start, company)
+    return _encode(_batches(db, query), kind, file_format)
+
+
+def _encode(
+    batches: Generator["pd.DataFrame", None, None], kind: ExportKind, file_format: ExportFormat
+) -> Generator[bytes, None, None]:
+    with closing(batches):
         match file_format:
             case ExportFormat.CSV:
                 yield from _csv(batches)
@@ -36,21 +56,19 @@ def stream_export(
 
 
 def _batches(
-    db: Database, settings: Settings, kind: ExportKind
+    db: Database, query: sa.Select[*tuple[Any, ...]]
 ) -> Generator["pd.DataFrame", None, None]:
     """One consistent view of the rows. The last batch may be empty; it still has the columns."""
     import pandas as pd
 
-    with db.begin() as conn:
-        query = export_query(kind, next_check_at(conn, settings, db.now()))
-        with conn.execute(query.execution_options(yield_per=BATCH_ROWS)) as result:
-            names = list(result.keys())
-            while True:
-                rows = result.fetchmany(BATCH_ROWS)
-                # As objects: pandas's own types would turn amounts and gaps into floats.
-                yield pd.DataFrame([tuple(row) for row in rows], columns=names, dtype=object)
-                if len(rows) < BATCH_ROWS:
-                    return
+    with db.begin() as conn, conn.execute(query.execution_options(yield_per=BATCH_ROWS)) as result:
+        names = list(result.keys())
+        while True:
+            rows = result.fetchmany(BATCH_ROWS)
+            # As objects: pandas's own types would turn amounts and gaps into floats.
+            yield pd.DataFrame([tuple(row) for row in rows], columns=names, dtype=object)
+            if len(rows) < BATCH_ROWS:
+                return
 
 
 def _csv(batches: Iterable["pd.DataFrame"]) -> Iterator[bytes]:
