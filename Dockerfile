@@ -10,7 +10,8 @@ COPY pipeline_defs pipeline_defs
 RUN pip install --no-cache-dir --constraint constraints.txt '.[celery]'
 
 RUN useradd --create-home --uid 1000 pricetrail \
-    && install --directory --owner pricetrail /data
+    && install --directory --owner pricetrail /data \
+    && install --directory --owner pricetrail --mode 700 /backups
 USER pricetrail
 WORKDIR /data
 ENV PRICETRAIL_HOME=/data

@@ -10,11 +10,13 @@ x-pricetrail: &pricetrail
   environment:
     DATABASE_URL: postgresql://pricetrail:${POSTGRES_PASSWORD:?Set it in .env}@postgres:5432/pricetrail
     PRICETRAIL_HOME: /data
+    PRICETRAIL_BACKUP_DIR: /backups
     PRICETRAIL_TOKEN: ${PRICETRAIL_TOKEN:?Set it in .env}
     PRICETRAIL_DAGSTER_URL: http://webserver:3000
     PRICETRAIL_DAGSTER_PUBLIC_URL: http://127.0.0.1:3000
   volumes:
     - home:/data
+    - backups:/backups
     # Sheet files, SHEETS_CONFIG and Google's key file, named as /inputs/... in .env.
     - ./inputs:/inputs:ro
   depends_on:
@@ -96,8 +98,9 @@ services:
     <<: *pricetrail
     profiles: [celery]
     command: [pricetrail, serve, worker, --concurrency, "8"]
-    # Workers share no folder: all that they know in common is in Postgres.
+    # Workers share no home: all that they know in common is in Postgres.
     volumes:
+      - backups:/backups
       - ./inputs:/inputs:ro
     depends_on:
       postgres:
@@ -109,5 +112,6 @@ services:
       test: [CMD, pricetrail, serve, worker, --check]
 
 volumes:
+  backups:
   home:
   postgres:

@@ -95,6 +95,7 @@ class Settings(BaseModel):
     home: _Path = Field(
         default_factory=lambda: platformdirs.user_data_path("pricetrail"), alias="PRICETRAIL_HOME"
     )
+    backup_dir: _Path | None = Field(default=None, alias="PRICETRAIL_BACKUP_DIR")
     demo: bool = Field(default=False, alias="PRICETRAIL_DEMO")
     log_format: Literal["text", "json"] = Field(default="text", alias="PRICETRAIL_LOG_FORMAT")
 

@@ -12,10 +12,10 @@ _File = Annotated[Path, typer.Argument(metavar="FILE")]
 
 def backup(file: _File, demo: DemoOption = False) -> None:
     """Write all links, prices and rules to one file. It is safe while Pricetrail runs."""
-    from pipeline_defs.upkeep.backup import write_backup
+    from pipeline_defs.db.backup import write_backup
 
     with connect(demo) as (_, db):
-        typer.echo(f"Wrote {write_backup(db, file):,} rows to {file}.")
+        typer.echo(f"Wrote {write_backup(db.engine, file):,} rows to {file}.")
 
 
 def restore(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pipeline_defs.cli.session import DemoOption, configure, interrupt_on_signals
-from pipeline_defs.errors import InputError
+from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.orchestration.order import Order, last_asset
 from pipeline_defs.startup import lasting_objects
 
@@ -47,6 +47,7 @@ def run(
             months_to_read,
             on_approval,
         )
+        from pipeline_defs.upkeep.backup import back_up_daily
 
     interrupt_on_signals()
     settings = configure(demo)
@@ -64,7 +65,12 @@ def run(
             _require_tracked_sites(db)
         locations = [source.location for source in sources]
         months = months or months_to_read(db, settings, sources)
-        _carry_out(settings, db, Order(locations, months, until, check_all))
+        try:
+            _carry_out(settings, db, Order(locations, months, until, check_all))
+        except PricetrailError:
+            back_up_daily(db, settings)  # A run that ends in an error may have stored prices too.
+            raise
+        back_up_daily(db, settings)
 
 
 def _carry_out(settings: "Settings", db: "Database", order: Order) -> None:

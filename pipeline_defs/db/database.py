@@ -8,12 +8,14 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 import tenacity
 
 from pipeline_defs.clock import Clock, system_clock
+from pipeline_defs.db.backup import back_up_before_migrating
 from pipeline_defs.db.migrate import migrate
 from pipeline_defs.db.server import PrivateServer
 from pipeline_defs.db.tables.base import storable
@@ -96,7 +98,7 @@ def open_database(settings: Settings, clock: Clock = system_clock) -> Database:
     sa.event.listen(engine, "connect", _set_up_session)
     revive_server_for(engine, settings)
     try:
-        _migrate_through_a_restart(engine)
+        _migrate_through_a_restart(engine, settings)
     except sa.exc.DBAPIError as error:
         engine.dispose()
         cause = redact(str(error.orig).strip().splitlines()[0], settings.secrets())
@@ -124,8 +126,8 @@ def _is_restart(error: BaseException) -> bool:
     stop=tenacity.stop_after_delay(30),
     reraise=True,
 )
-def _migrate_through_a_restart(engine: sa.Engine) -> None:
-    migrate(engine)
+def _migrate_through_a_restart(engine: sa.Engine, settings: Settings) -> None:
+    migrate(engine, partial(back_up_before_migrating, engine, settings))
 
 
 def revive_server_for(engine: sa.Engine, settings: Settings) -> None:

@@ -1,5 +1,6 @@
 """Brings a database up to the schema that this code expects."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -24,8 +25,11 @@ def current_revision(conn: sa.Connection) -> str | None:
     )
 
 
-def migrate(engine: sa.Engine) -> None:
-    """Applies what is missing in one transaction, while other processes wait their turn."""
+def migrate(engine: sa.Engine, back_up: Callable[[str], None]) -> None:
+    """Applies what is missing in one transaction, while other processes wait their turn.
+
+    It first calls `back_up` with the revision of a database that is about to change.
+    """
     known = known_revisions()
     with engine.begin() as conn:
         if current_revision(conn) == known[-1]:
@@ -38,6 +42,8 @@ def migrate(engine: sa.Engine) -> None:
                 f"The database was written by a newer Pricetrail (its schema is {revision}, and "
                 f"this version knows up to {known[-1]}). Upgrade Pricetrail to open it."
             )
+        if revision is not None and revision != known[-1]:
+            back_up(revision)
         upgrade(conn)
 
 

@@ -1,5 +1,6 @@
 """A CSV copy of the links that were read lately."""
 
+import codecs
 import csv
 from datetime import timedelta
 from pathlib import Path
@@ -7,9 +8,9 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from pipeline_defs.clients.sheets.cells import csv_value
+from pipeline_defs.db.backup import backup_folder, private_file
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.intake import linkedin_links
-from pipeline_defs.errors import PricetrailError
 from pipeline_defs.settings import Settings
 
 _COLUMNS = (
@@ -29,15 +30,9 @@ def back_up_links(db: Database, settings: Settings, minutes: float) -> Path | No
         .order_by(linkedin_links.c.id)
         .execution_options(yield_per=5000)
     )
-    path = settings.data_folder / "backups" / f"links-{now:%Y%m%dT%H%M%S.%fZ}.csv"
-    unfinished = path.with_suffix(".part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with unfinished.open("w", encoding="utf-8", newline="") as file, db.begin() as conn:
-            writer = csv.writer(file)
-            writer.writerow(_COLUMNS)
-            writer.writerows(map(csv_value, link) for link in conn.execute(touched))
-        unfinished.replace(path)
-    except OSError as error:
-        raise PricetrailError(f"The backup {path} cannot be written ({error.strerror}).") from error
+    path = backup_folder(settings) / f"links-{now:%Y%m%dT%H%M%S.%fZ}.csv"
+    with private_file(path) as file, db.begin() as conn:
+        writer = csv.writer(codecs.getwriter("utf-8")(file))
+        writer.writerow(_COLUMNS)
+        writer.writerows(map(csv_value, link) for link in conn.execute(touched))
     return path

@@ -26,6 +26,7 @@ class IncidentKind(StrEnum):
     RUN_FAILED = "run_failed"
     DAEMON = "daemon"
     SCHEDULE = "schedule"
+    BACKUP = "backup"
 
 
 def open_incident(

@@ -55,6 +55,7 @@ def test_real_shops_pages_are_priced_and_a_second_run_adds_nothing(corpus, query
         after_first, requests = query(counts), len(site.requests)
         pricetrail("run", "links.csv")
         assert (query(counts), len(site.requests)) == (after_first, requests)
+    assert list(Path("home/backups").glob("*-daily-*.zip"))
 
     first_offers = {price["page_url"]: price["amount"] for price in reversed(exported("prices"))}
     right = sum(Decimal(amount) in wanted[url] for url, amount in first_offers.items() if amount)

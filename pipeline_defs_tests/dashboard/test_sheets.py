@@ -4,10 +4,11 @@ import pytest
 import sqlalchemy as sa
 
 from pipeline_defs.clients.sheets.client import SheetsClient
+from pipeline_defs.db.backup import write_backup
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.intake.sources import all_sources, months_to_read
 from pipeline_defs.intake.uploads import MAX_UPLOAD_BYTES
-from pipeline_defs.upkeep.backup import restore_backup, write_backup
+from pipeline_defs.upkeep.backup import restore_backup
 from pipeline_defs.upkeep.heartbeat import stop_beating
 from pipeline_defs_tests.stand_ins.sheets import Sheet, SheetsStandIn, xlsx_bytes
 
@@ -47,7 +48,7 @@ def test_an_upload_is_previewed_corrected_read_and_backed_up(page, db, settings,
     page.get_by_text("It is being read now").wait_for()
     assert dagster.launches == 1
 
-    write_backup(db, Path("backup.zip"))
+    write_backup(db.engine, Path("backup.zip"))
     db.transact(stop_beating)
     restore_backup(db, Path("backup.zip"), overwrite=True)
     assert read(db, settings) == [("2026-08", "<b>Möwe</b>")]

@@ -89,7 +89,7 @@ def test_processes_that_start_together_migrate_once(db):
 def test_a_connection_that_is_cut_while_opening_is_made_again(settings, monkeypatch):
     tries = []
 
-    def cut_the_first(engine):
+    def cut_the_first(engine, _back_up):
         tries.append(engine)
         with engine.begin() as conn:
             if len(tries) == 1:

@@ -60,6 +60,7 @@ class Compose(ExitStack):
         variables = from_file | SERVICES[service].get("environment", {})
         variables = {key: self.local(value) for key, value in variables.items()}
         variables["PRICETRAIL_HOME"] = str(folder)
+        variables["PRICETRAIL_BACKUP_DIR"] = str(folder.with_name("backups"))
         path = [str(Path(sys.executable).parent), str(self._binaries), os.environ["PATH"]]
         return {"cwd": folder, "env": os.environ | variables | {"PATH": os.pathsep.join(path)}}
 

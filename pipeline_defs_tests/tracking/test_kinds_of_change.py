@@ -4,8 +4,9 @@ import gzip
 
 import pytest
 
+from pipeline_defs.db.backup import write_backup
 from pipeline_defs.tracking.proof import load_version
-from pipeline_defs.upkeep.backup import restore_backup, write_backup
+from pipeline_defs.upkeep.backup import restore_backup
 from pipeline_defs_tests.stand_ins.plans import card, pricing_page
 from pipeline_defs_tests.stand_ins.prose import prose
 from pipeline_defs_tests.stand_ins.sites import Reply, html_page, product_page
@@ -113,7 +114,7 @@ def test_each_version_is_kept_once_and_a_backup_holds_them(shop, tmp_path):
     shop.track("/pricing", "pricing")
     for page in (PAGE, PAGE.replace("3 March", "4 March"), PAGE.replace("$75", "$80"), PAGE):
         show(shop, page)
-    write_backup(shop.db, tmp_path / "backup.zip")
+    write_backup(shop.db.engine, tmp_path / "backup.zip")
     restore_backup(shop.db, tmp_path / "backup.zip", overwrite=True)
     first, second = shop.column("SELECT id FROM page_versions ORDER BY id")
     proofs = shop.sql("SELECT old_version_id, new_version_id FROM price_changes ORDER BY id")
