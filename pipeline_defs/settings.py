@@ -53,6 +53,12 @@ def _http_url(url: str) -> str:
     return url.rstrip("/")
 
 
+def _currency_code(code: str) -> str:
+    if not re.fullmatch("[A-Za-z]{3}", code):
+        raise ValueError(f"{code!r} is not a currency's code, like USD or EUR")
+    return code.upper()
+
+
 _List = Annotated[tuple[str, ...], BeforeValidator(_split)]
 _Path = Annotated[Path, AfterValidator(_absolute)]
 _File = Annotated[_Path, AfterValidator(_existing)]
@@ -145,6 +151,11 @@ class Settings(BaseModel):
     browser: _File | None = Field(default=None, alias="PRICETRAIL_BROWSER")
     browser_sandbox: bool = Field(default=True, alias="PRICETRAIL_BROWSER_SANDBOX")
     screenshots: bool = Field(default=True, alias="PRICETRAIL_SCREENSHOTS")
+
+    currency: Annotated[str, AfterValidator(_currency_code)] = Field(
+        default="USD", alias="PRICETRAIL_CURRENCY"
+    )
+    ecb_base_url: _Url | None = None
 
     notify_urls: SecretStr | None = Field(default=None, alias="PRICETRAIL_NOTIFY_URLS")
     token: SecretStr | None = Field(default=None, alias="PRICETRAIL_TOKEN")

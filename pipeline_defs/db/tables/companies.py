@@ -102,6 +102,18 @@ companies = sa.Table(
     sa.Column("is_added", sa.Boolean, nullable=False, server_default="false", comment="By hand."),
     sa.Column("is_renamed", sa.Boolean, nullable=False, server_default="false", comment="By hand."),
     sa.Column("groups", ARRAY(Text), nullable=False, server_default="{}"),
+    sa.Column(
+        "is_regrouped", sa.Boolean, nullable=False, server_default="false", comment="By hand."
+    ),
+    sa.Column(
+        "is_own",
+        sa.Boolean,
+        nullable=False,
+        server_default="false",
+        comment="The user's own company.",
+    ),
+    sa.Column("currency", Text, comment="What a person says that its bare signs mean."),
+    sa.Index("companies_own_idx", "is_own", unique=True, postgresql_where=sa.text("is_own")),
     comment="One row per company that a row or a person ever named. None is deleted.",
 )
 

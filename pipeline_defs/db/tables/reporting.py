@@ -121,6 +121,15 @@ alert_deliveries = sa.Table(
     comment="One row per alert and service that has accepted it.",
 )
 
+exchange_rates = sa.Table(
+    "exchange_rates",
+    metadata,
+    sa.Column("day", sa.Date, primary_key=True),
+    sa.Column("currency", Text, primary_key=True),
+    sa.Column("per_euro", sa.Numeric, nullable=False),
+    comment="One row per currency and day: the European Central Bank's reference rate.",
+)
+
 company_briefs = sa.Table(
     "company_briefs",
     metadata,

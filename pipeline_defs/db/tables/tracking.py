@@ -274,6 +274,8 @@ page_versions = sa.Table(
     ),
     sa.Column("text", Text, comment="Null for a product's page, whose text costs a walk."),
     sa.Column("screenshot", sa.LargeBinary, comment="JPEG."),
+    sa.Column("trial_days", sa.Integer),
+    sa.Column("trial_evidence", Text, comment="The line that offers it."),
     sa.UniqueConstraint("item_id", "digest"),
     comment="One row per distinct version of a pricing page, or of a product's prices.",
 )

@@ -1,0 +1,118 @@
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from pipeline_defs.db.tables.reporting import exchange_rates
+from pipeline_defs.errors import InputError
+from pipeline_defs.reporting.comparison import compare
+
+RATE_DATE = date(2099, 3, 2)
+
+
+@pytest.fixture(autouse=True)
+def rates(rows):
+    for currency, rate in (("USD", "1.25"), ("CAD", "2"), ("GBP", "0.8")):
+        rows.add(exchange_rates, day=RATE_DATE, currency=currency, per_euro=Decimal(rate))
+
+
+class Vendor:
+    def __init__(self, rows, name="Acme", currency="USD", symbol=None, **company):
+        self.rows, self.money = rows, {"currency": currency, "symbol": symbol}
+        self.site = rows.site(f"{name.lower()}.test")
+        self.id = rows.company(self.site, name, **company)
+        self.page = rows.item(self.site, kind="pricing", url=f"https://{name.lower()}.test/pricing")
+
+    def plan(self, name, amount, **terms):
+        terms = {"kind": "plan", "period": "month"} | terms
+        offer = self.rows.offer(self.page, name, amount, **terms, **self.money)
+        self.rows.snapshot(offer, amount, **self.money)
+        return offer
+
+    def product(self, amount, **snapshot):
+        offer = self.rows.offer(self.rows.item(self.site), amount=amount)
+        self.rows.snapshot(offer, amount, **self.money | snapshot)
+        return offer
+
+
+def row(db, *names, currency="USD"):
+    [found] = db.transact(compare, currency)
+    values = (found.fields()[name] for name in names)
+    return [str(value) if isinstance(value, Decimal) else value for value in values]
+
+
+def test_a_row_gives_the_cheapest_and_dearest_plan_per_month_in_one_currency(db, rows):
+    acme = Vendor(rows, currency="GBP")
+    acme.plan("Free", "0")
+    acme.plan("Team", "12", billed="annually", per_seat=True)
+    acme.plan("Team", "16", billed="monthly", per_seat=True)
+    acme.plan("Business", "480", period="year")
+    acme.plan("Enterprise", None, period=None)
+    acme.plan("Extra storage", "2", kind="add_on")
+    acme.plan("Messages", "1", kind="usage")
+    acme.plan("Lifetime", "900", period=None, one_time=True)
+    assert row(db, "entry_plan", "entry_monthly", "top_monthly") == ["Team", "25.00", "62.50"]
+    assert row(db, "currency", "rate_date", "entry_amount") == ["USD", RATE_DATE, "16"]
+    assert row(db, "annual_discount_percent", "reason") == ["25.0", None]
+    assert row(db, "free_tier", "per_seat", "quote_only_tier") == [True, True, True]
+    assert row(db, "entry_monthly", "rate_date", currency="gbp") == ["16.00", None]
+
+
+@pytest.mark.parametrize(
+    ("vendor", "expected"),
+    [
+        ({"currency": None, "symbol": "$"}, ["USD", "40.00", True, None]),
+        ({"currency": "CAD"}, ["USD", "25.00", False, None]),
+        ({"currency": "NGN"}, ["NGN", "40.00", False, "gives no rate for NGN"]),
+        ({"currency": None, "symbol": "kr"}, [None, "40.00", False, "which currency"]),
+    ],
+)
+def test_a_doubtful_currency_is_marked(db, rows, vendor, expected):
+    Vendor(rows, **vendor).plan("Pro", "40")
+    *figures, note = row(db, "currency", "entry_monthly", "currency_assumed", "note")
+    assert figures == expected[:3]
+    assert expected[3] in note if note else expected[3] is None
+
+
+@pytest.mark.parametrize(
+    ("amount", "terms", "reason"),
+    [
+        ("0", {}, "Its plans are all free."),
+        (None, {}, "It gives prices only on request."),
+        ("5", {"kind": "usage"}, "It charges by usage."),
+        ("5", {"kind": "add_on"}, "Only its add-ons have a price."),
+        ("5", {"period": None, "one_time": True}, "Its prices are paid once."),
+        ("5", {"period": "hour"}, "It charges by the hour or the day."),
+        ("5", {"period": None}, "Its page does not say how often its prices are paid."),
+    ],
+)
+def test_a_company_with_no_paid_plan_says_why_and_is_never_zero(db, rows, amount, terms, reason):
+    Vendor(rows).plan("Only", amount, **terms)
+    assert row(db, "entry_monthly", "top_monthly", "reason") == [None, None, reason]
+
+
+def test_a_company_that_was_never_read_gives_its_outcomes_reason(db, rows):
+    rows.company(website_status="not_found")
+    assert row(db, "entry_monthly", "free_tier", "reason") == [None, None, "No website was found."]
+
+
+def test_a_shop_has_a_summary_in_place_of_plans(db, rows):
+    shop = Vendor(rows, currency="EUR")
+    for amount in ("4", "10", "100"):
+        shop.product(amount)
+    shop.product("15", list_amount=Decimal(20))
+    assert row(db, "products", "median_price", "on_sale_percent") == [4, "15.63", "25.0"]
+    assert row(db, "entry_monthly", "rate_date") == [None, RATE_DATE]
+
+
+def test_a_group_keeps_our_own_company_and_no_archived_one(db, rows):
+    Vendor(rows, "Rival", groups=["CRM", "Email"])
+    Vendor(rows, "Other", groups=["Email"])
+    Vendor(rows, "Gone", groups=["CRM"], state="archived")
+    Vendor(rows, "Us", is_own=True)
+    assert [each.company for each in db.transact(compare, "USD", group="CRM")] == ["Rival", "Us"]
+
+
+def test_a_currency_with_no_rate_cannot_be_asked_for(db):
+    with pytest.raises(InputError, match="Compare in one of CAD, EUR, GBP, USD"):
+        db.transact(compare, "xyz")
