@@ -19,6 +19,7 @@ from pydantic import (
     Field,
     SecretStr,
     ValidationError,
+    ValidationInfo,
     field_validator,
 )
 
@@ -159,6 +160,7 @@ class Settings(BaseModel):
 
     notify_urls: SecretStr | None = Field(default=None, alias="PRICETRAIL_NOTIFY_URLS")
     token: SecretStr | None = Field(default=None, alias="PRICETRAIL_TOKEN")
+    view_token: SecretStr | None = Field(default=None, alias="PRICETRAIL_VIEW_TOKEN")
     public_url: _Url | None = Field(default=None, alias="PRICETRAIL_PUBLIC_URL")
     dagster_url: _Url = Field(default="http://127.0.0.1:3000", alias="PRICETRAIL_DAGSTER_URL")
     dagster_public_url: _Url | None = Field(default=None, alias="PRICETRAIL_DAGSTER_PUBLIC_URL")
@@ -171,6 +173,13 @@ class Settings(BaseModel):
         if url and not re.match(r"postgres(ql)?(\+\w+)?://", url.get_secret_value()):
             raise ValueError("it must be a Postgres URL, like postgresql://user:secret@host/name")
         return url
+
+    @field_validator("view_token")
+    @classmethod
+    def _second_token(cls, token: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if token and info.data.get("token") in (None, token):
+            raise ValueError("it limits nobody unless PRICETRAIL_TOKEN is set to another password")
+        return token
 
     @field_validator("proxy")
     @classmethod
@@ -253,6 +262,7 @@ _KEPT_BY_DEMO = (
     "PRICETRAIL_HOME",
     "PRICETRAIL_LOG_FORMAT",
     "PRICETRAIL_TOKEN",
+    "PRICETRAIL_VIEW_TOKEN",
     "PRICETRAIL_DAGSTER_URL",
     "PRICETRAIL_BROWSER",
     "PRICETRAIL_SCREENSHOTS",

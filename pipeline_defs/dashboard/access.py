@@ -1,18 +1,17 @@
 """Who may see the dashboard, and from where its buttons may be pressed."""
 
 import base64
-import hmac
 import ipaddress
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from enum import StrEnum
+from http import HTTPStatus
 from urllib.parse import urlsplit
 
-from starlette.requests import Request
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
 
 from pipeline_defs.settings import Settings
 
-SESSION_COOKIE = "pricetrail_session"
-SESSION_LENGTH = timedelta(days=30)
+READ_ONLY = "PRICETRAIL_VIEW_TOKEN gives read-only access. This needs PRICETRAIL_TOKEN."
 
 SECURITY_HEADERS = {
     "Content-Security-Policy": (
@@ -27,6 +26,23 @@ SECURITY_HEADERS = {
 }
 
 
+class Role(StrEnum):
+    OWNER = "owner"
+    # Changes nothing, and sees no source's address.
+    VIEWER = "viewer"
+
+
+def tokens_of(settings: Settings) -> dict[Role, str]:
+    tokens = {Role.OWNER: settings.token, Role.VIEWER: settings.view_token}
+    return {role: token.get_secret_value() for role, token in tokens.items() if token}
+
+
+def require_owner(request: HTTPConnection) -> None:
+    """A dependency of the pages that are all forms, or that show a source's address."""
+    if request.state.role is not Role.OWNER:
+        raise HTTPException(HTTPStatus.FORBIDDEN, READ_ONLY)
+
+
 def is_loopback(host: str) -> bool:
     """Whether a host name or address can only ever mean this machine. No name is looked up."""
     name = host.lower().strip("[]")
@@ -36,7 +52,7 @@ def is_loopback(host: str) -> bool:
         return name == "localhost" or name.endswith(".localhost")
 
 
-def is_addressed_to_loopback(request: Request) -> bool:
+def is_addressed_to_loopback(request: HTTPConnection) -> bool:
     """False when a website has pointed a name of its own at this machine (DNS rebinding)."""
     authority = request.headers.get("host", "")
     try:
@@ -45,7 +61,7 @@ def is_addressed_to_loopback(request: Request) -> bool:
         return False
 
 
-def is_from_another_website(request: Request) -> bool:
+def is_from_another_website(request: HTTPConnection) -> bool:
     """Browsers say where a request comes from. One that says nothing is a script, like curl."""
     if site := request.headers.get("sec-fetch-site"):
         # Another port of this machine is `same-site`, and is refused too.
@@ -55,32 +71,7 @@ def is_from_another_website(request: Request) -> bool:
     return False
 
 
-@dataclass(frozen=True, repr=False)
-class Token:
-    """PRICETRAIL_TOKEN. A session is its signature on an expiry, so a new token ends them all."""
-
-    secret: str
-
-    def matches(self, offered: str) -> bool:
-        return _same(offered.strip(), self.secret)
-
-    def new_session(self, now: datetime) -> str:
-        expiry = str(int((now + SESSION_LENGTH).timestamp()))
-        return f"{expiry}.{self._sign(expiry)}"
-
-    def has_session(self, request: Request, now: datetime) -> bool:
-        expiry, _, signature = request.cookies.get(SESSION_COOKIE, "").partition(".")
-        return _same(signature, self._sign(expiry)) and int(expiry) > now.timestamp()
-
-    def _sign(self, expiry: str) -> str:
-        return hmac.new(self.secret.encode(), f"session {expiry}".encode(), "sha256").hexdigest()
-
-
-def token_of(settings: Settings) -> Token | None:
-    return Token(settings.token.get_secret_value()) if settings.token else None
-
-
-def offered_password(request: Request) -> str:
+def offered_password(request: HTTPConnection) -> str:
     scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
     try:
         if scheme.lower() == "basic":
@@ -89,7 +80,3 @@ def offered_password(request: Request) -> str:
         return credentials.encode("latin-1").decode() if scheme.lower() == "bearer" else ""
     except ValueError:
         return ""
-
-
-def _same(one: str, other: str) -> bool:
-    return hmac.compare_digest(one.encode(errors="replace"), other.encode(errors="replace"))

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from pipeline_defs.dashboard.access import SECURITY_HEADERS
+from pipeline_defs.dashboard.access import SECURITY_HEADERS, Role
 from pipeline_defs.dashboard.backend import backend_of
 from pipeline_defs.dashboard.notices import Notice, go_back
 from pipeline_defs.dashboard.queries.records import Record
@@ -23,7 +23,7 @@ log = get_logger(__name__)
 
 _MACHINE_PATHS = ("/api/", "/openapi.json", "/healthz", "/metrics")
 # Down; read-only, as a standby is; and with every connection of ours in use.
-_DATABASE_TROUBLE = (sa.exc.OperationalError, sa.exc.InternalError, sa.exc.TimeoutError)
+DATABASE_TROUBLE = (sa.exc.OperationalError, sa.exc.InternalError, sa.exc.TimeoutError)
 _NOT_AN_OBJECT = "The body must be a JSON object, with `Content-Type: application/json`."
 
 
@@ -47,14 +47,16 @@ def problem_response(
 
 
 def handle_problems(app: FastAPI) -> None:
-    for kind in (PricetrailError, RequestValidationError, HTTPException, *_DATABASE_TROUBLE):
+    for kind in (PricetrailError, RequestValidationError, HTTPException, *DATABASE_TROUBLE):
         app.add_exception_handler(kind, _answer)
     app.add_exception_handler(Exception, _apologize)
 
 
 async def _answer(request: Request, error: Exception) -> Response:
-    status, message = _explain(error)
-    message = redact(message, backend_of(request).settings.secrets())
+    status, message = explain(error)
+    # Masking a viewer's own input would confirm a guess at a secret.
+    if not (isinstance(error, InputError) and request.state.role is Role.VIEWER):
+        message = redact(message, backend_of(request).settings.secrets())
     if request.method == "POST" and "referer" in request.headers and not wants_json(request):
         return go_back(request, Notice(message, is_error=True))
     headers = error.headers if isinstance(error, HTTPException) else None
@@ -67,7 +69,7 @@ async def _apologize(request: Request, error: Exception) -> Response:
     return problem_response(request, HTTPStatus.INTERNAL_SERVER_ERROR, message, SECURITY_HEADERS)
 
 
-def _explain(error: Exception) -> tuple[HTTPStatus, str]:
+def explain(error: Exception) -> tuple[HTTPStatus, str]:
     match error:
         case InputError():
             return HTTPStatus.BAD_REQUEST, str(error)

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from pipeline_defs.dashboard import charts, formats, wording
+from pipeline_defs.dashboard.access import Role
 from pipeline_defs.dashboard.backend import backend_of
 from pipeline_defs.dashboard.notices import NOTICE_COOKIE, Notice, waiting_notice
 from pipeline_defs.reporting.outcomes import Mend
@@ -31,7 +32,8 @@ def render(
     notice = None if is_fragment else waiting_notice(request)
     shared = {
         "path": request.scope["path"],
-        "is_admitted": request.state.is_admitted,
+        "is_admitted": request.state.role is not None,
+        "is_owner": request.state.role is Role.OWNER,
         "has_token": settings.token is not None,
         "is_demo": settings.demo,
         "dagster_url": settings.dagster_public_url or settings.dagster_url,

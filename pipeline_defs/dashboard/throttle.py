@@ -1,16 +1,19 @@
-"""Slows the guessing of PRICETRAIL_TOKEN."""
+"""Checks passwords against the tokens, and slows the guessing of them."""
 
+import hmac
 import threading
-from collections import Counter
-from datetime import datetime
 from http import HTTPStatus
 
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import HTTPConnection
 
-from pipeline_defs.dashboard.access import Token
+from pipeline_defs.dashboard.access import Role, tokens_of
+from pipeline_defs.settings import Settings
 
-_WRONG_GUESSES_A_MINUTE = 10
+_WRONG_GUESSES = RateLimitItemPerMinute(10)
 
 
 class TooManyGuessesError(HTTPException):
@@ -20,23 +23,22 @@ class TooManyGuessesError(HTTPException):
 
 
 class Throttle:
-    """Counts each address's wrong passwords, and forgets them all when the minute ends."""
-
     def __init__(self) -> None:
+        # Only wrong guesses count, so testing the limit and counting are two steps.
         self._lock = threading.Lock()
-        self._minute: datetime | None = None
-        self._wrong: Counter[str] = Counter()
+        self._limiter = FixedWindowRateLimiter(MemoryStorage())
 
-    def try_password(self, request: Request, token: Token, password: str, now: datetime) -> bool:
+    def try_password(
+        self, request: HTTPConnection, settings: Settings, password: str
+    ) -> Role | None:
         """Past the limit the right one is refused too, or the answer would still give it away."""
         address = request.client.host if request.client else ""
-        minute = now.replace(second=0, microsecond=0)
+        offered = password.strip().encode(errors="replace")
         with self._lock:
-            if minute != self._minute:
-                self._minute, self._wrong = minute, Counter()
-            if self._wrong[address] >= _WRONG_GUESSES_A_MINUTE:
+            if not self._limiter.test(_WRONG_GUESSES, address):
                 raise TooManyGuessesError
-            is_right = token.matches(password)
-            if not is_right:
-                self._wrong[address] += 1
-            return is_right
+            for role, token in tokens_of(settings).items():
+                if hmac.compare_digest(offered, token.encode(errors="replace")):
+                    return role
+            self._limiter.hit(_WRONG_GUESSES, address)
+            return None

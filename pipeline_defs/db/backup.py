@@ -26,7 +26,13 @@ from pipeline_defs.settings import Settings
 
 MANIFEST = "pricetrail.json"
 # A database that has only ever idled has rows in these, and still counts as empty.
-_HOUSEKEEPING = {"scheduler_state", "metric_samples", "incidents", "exchange_rates"}
+_HOUSEKEEPING = {
+    "scheduler_state",
+    "metric_samples",
+    "incidents",
+    "exchange_rates",
+    "dashboard_sessions",
+}
 # Tables that a migration has since renamed or dropped.
 _FORMER_TABLES = {"linkedin_links"}
 

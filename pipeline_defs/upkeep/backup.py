@@ -23,6 +23,7 @@ from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.migrate import VERSION_TABLE, known_revisions, upgrade
 from pipeline_defs.db.schema import declared_schema
+from pipeline_defs.db.tables.upkeep import dashboard_sessions
 from pipeline_defs.errors import InputError
 from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep.heartbeat import is_beating, stop_beating
@@ -90,6 +91,7 @@ def restore_backup(db: Database, path: Path, *, overwrite: bool) -> int:
         rows = sum(load_table(conn, table, archive) for table in manifest["tables"])
         upgrade(conn)
         stop_beating(conn)  # The heartbeat in the file was another daemon's.
+        conn.execute(dashboard_sessions.delete())  # Some may have been signed out since.
     return rows
 
 

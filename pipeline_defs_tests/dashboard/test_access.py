@@ -1,13 +1,14 @@
+import time
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from pydantic import SecretStr
 
-from pipeline_defs.clock import system_clock
-from pipeline_defs.dashboard.access import SESSION_COOKIE, Token, is_loopback
+from pipeline_defs.dashboard.access import is_loopback
 from pipeline_defs.dashboard.app import create_app
 from pipeline_defs.errors import InputError
-from pipeline_defs.settings import Settings
+from pipeline_defs.settings import Settings, parse_settings
 from pipeline_defs.upkeep.heartbeat import stop_beating
 
 TOKEN = "correct horse battery"
@@ -60,21 +61,60 @@ def test_a_token_guards_every_route_but_health(call, configure, server, db):
     assert "daemon" in call("GET /healthz", headers=bearer).json()["reasons"][0]
 
 
-def test_a_session_ends_with_its_time_or_its_token(call, configure):
-    configure(token=SecretStr(TOKEN))
-    now = system_clock()
-    sessions = {
-        Token(TOKEN).new_session(now): 200,
-        Token(TOKEN).new_session(now - timedelta(days=31)): 401,
-        Token("an earlier token").new_session(now): 401,
-        "nonsense": 401,
-    }
-    for session, status in sessions.items():
-        assert call("GET /runs", cookies={SESSION_COOKIE: session}).status_code == status
+def sign_in(call, **options):
+    return call("POST /sign-in", data={"password": TOKEN}, **options).cookies.get_dict()
 
 
-def test_wrong_guesses_are_slowed_but_a_session_goes_on(call, configure, clock):
+def test_a_session_ends_with_its_time_or_its_token(call, configure, clock):
+    configure(token=SecretStr(TOKEN), view_token=SecretStr("only looking"))
+    cookies = sign_in(call)
+    configure(token=SecretStr("a later token"), view_token=SecretStr("only looking"))
+    assert call("GET /runs", cookies=cookies).status_code == 401
+
     configure(token=SecretStr(TOKEN))
+    cookies = sign_in(call)
+    assert call("GET /runs", cookies=dict.fromkeys(cookies, "nonsense")).status_code == 401
+    for days, status in [(29, 200), (1, 401)]:
+        clock.advance(timedelta(days))
+        assert call("GET /runs", cookies=cookies).status_code == status
+
+
+def test_signing_out_revokes_every_copy_of_that_cookie_alone(call, configure):
+    configure(token=SecretStr(TOKEN))
+    copy, replaced = sign_in(call), sign_in(call)
+    other_browser = sign_in(call, cookies=replaced)
+    call("POST /sign-out", cookies=copy)
+    configure(token=SecretStr(TOKEN))  # As after a restart.
+    replies = [call("GET /runs", cookies=each) for each in (copy, replaced, other_browser)]
+    assert [reply.status_code for reply in replies] == [401, 401, 200]
+
+
+def test_the_cookie_is_secure_behind_a_proxy_that_ends_tls(call, configure):
+    configure(token=SecretStr(TOKEN))
+    for scheme in ("http", "https"):
+        headers = {"Host": "prices.example", "Origin": f"{scheme}://prices.example"}
+        reply = call("POST /sign-in", data={"password": TOKEN}, headers=headers)
+        assert ("; secure" in reply.headers["Set-Cookie"]) == (scheme == "https")
+
+
+def test_a_session_without_the_database_is_told_so(call, configure, db, postgres):
+    configure(token=SecretStr(TOKEN))
+    cookies = sign_in(call)
+    postgres.execute(f"ALTER DATABASE {db.engine.url.database} ALLOW_CONNECTIONS false")
+    db.close()
+    reply = call("GET /runs", cookies=cookies)
+    assert (reply.status_code, "The database cannot" in reply.text) == (503, True)
+
+
+@pytest.mark.parametrize("others", [{}, {"PRICETRAIL_TOKEN": TOKEN}])
+def test_a_view_token_that_would_limit_nobody_is_refused(others):
+    with pytest.raises(InputError, match="PRICETRAIL_VIEW_TOKEN is wrong: it limits nobody"):
+        parse_settings({"PRICETRAIL_VIEW_TOKEN": TOKEN} | others)
+
+
+def test_wrong_guesses_are_slowed_but_a_session_goes_on(call, configure, monkeypatch):
+    configure(token=SecretStr(TOKEN))
+    session = sign_in(call)
     right, wrong = {"Authorization": f"Bearer {TOKEN}"}, {"Authorization": "Bearer wrong"}
     for _ in range(3):
         assert call("GET /api/runs").status_code == 401  # No password is no guess.
@@ -94,11 +134,11 @@ def test_wrong_guesses_are_slowed_but_a_session_goes_on(call, configure, clock):
         assert "Too many wrong passwords" in reply.text
     assert "Sign out" not in call("GET /static/nothing", headers=right).text
     assert call("GET /healthz", headers=right).ok
-    session = {SESSION_COOKIE: Token(TOKEN).new_session(system_clock())}
     assert call("GET /runs", cookies=session, headers=wrong).ok
     assert call("GET /api/runs", headers=right | {"X-Forwarded-For": "192.0.2.7"}).ok
 
-    clock.advance(timedelta(minutes=1))
+    later = SimpleNamespace(time=lambda: time.time() + 61)
+    monkeypatch.setattr("limits.storage.memory.time", later)
     assert call("GET /api/runs", headers=right).ok
 
 

@@ -50,7 +50,7 @@ def health(backend: Served, request: Request, response: Response) -> Health:
     """200, or 503 with the reasons. It needs no token."""
     reasons = problems(backend.scheduler)
     response.status_code = HTTPStatus.SERVICE_UNAVAILABLE if reasons else HTTPStatus.OK
-    return Health(ok=not reasons, reasons=reasons if request.state.is_admitted else [])
+    return Health(ok=not reasons, reasons=reasons if request.state.role else [])
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

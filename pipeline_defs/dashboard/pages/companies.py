@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Depends, Form, Query, Request, Response
 from pydantic import Field
 
 from pipeline_defs.companies.mentions import name_or_website
 from pipeline_defs.companies.review import WebsiteTakenError
+from pipeline_defs.dashboard.access import require_owner
 from pipeline_defs.dashboard.api import companies as api
 from pipeline_defs.dashboard.api.items import list_items
 from pipeline_defs.dashboard.backend import Served
@@ -129,7 +130,7 @@ def add_page(
     return go_back(request, Notice("The page is tracked, and will be checked shortly."))
 
 
-@router.get("/companies/{company_id}/merge")
+@router.get("/companies/{company_id}/merge", dependencies=[Depends(require_owner)])
 def ask_to_merge(
     request: Request, backend: Served, company_id: Id, wanted: Annotated[_MergeView, Query()]
 ) -> Response:

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Depends, Form, Query, Request, Response
 
+from pipeline_defs.dashboard.access import require_owner
 from pipeline_defs.dashboard.api import corrections as api
 from pipeline_defs.dashboard.api.items import get_item, list_offers
 from pipeline_defs.dashboard.backend import Served
@@ -39,7 +40,7 @@ def review(request: Request, backend: Served, item: Id = 1) -> Response:
         )
 
 
-@router.get("/items/{item_id}/correct")
+@router.get("/items/{item_id}/correct", dependencies=[Depends(require_owner)])
 def correct(request: Request, backend: Served, item_id: Id, page: PageNumber = 1) -> Response:
     made = CorrectionFilter(item=item_id, per_page=_CORRECTIONS_SHOWN)
     return render(

@@ -5,18 +5,18 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
-from pipeline_defs.clock import system_clock
-from pipeline_defs.dashboard.access import SESSION_COOKIE, SESSION_LENGTH, token_of
-from pipeline_defs.dashboard.backend import Served
+from pipeline_defs.dashboard.access import tokens_of
+from pipeline_defs.dashboard.backend import Backend, Served
 from pipeline_defs.dashboard.notices import go_to
 from pipeline_defs.dashboard.rendering import render
+from pipeline_defs.dashboard.sessions import end_session, start_session
 
 router = APIRouter()
 
 
 @router.get("/sign-in")
 def sign_in_form(request: Request) -> Response:
-    if request.state.is_admitted:
+    if request.state.role:
         return go_to("/")
     return render(request, "sign_in.html", then="/", refused=False)
 
@@ -28,25 +28,24 @@ def sign_in(
     password: Annotated[str, Form()] = "",
     then: Annotated[str, Form()] = "/",
 ) -> Response:
-    token = token_of(backend.settings)
-    if token is None:
+    settings, db = backend.settings, backend.db
+    if settings.token is None:
         return go_to(then)
-    if not backend.throttle.try_password(request, token, password, backend.db.now()):
+    role = backend.throttle.try_password(request, settings, password)
+    if role is None:
         return render(request, "sign_in.html", status=HTTPStatus.FORBIDDEN, then=then, refused=True)
-    response = go_to(then)
-    response.set_cookie(
-        SESSION_COOKIE,
-        token.new_session(system_clock()),
-        max_age=int(SESSION_LENGTH.total_seconds()),
-        httponly=True,
-        # Behind a proxy that ends TLS, only the browser knows the scheme.
-        secure=request.headers.get("origin", "").startswith("https:"),
-    )
-    return response
+    _end_session(request, backend)
+    request.session["id"] = db.transact(start_session, tokens_of(settings)[role], db.now())
+    return go_to(then)
 
 
 @router.post("/sign-out")
-def sign_out() -> Response:
-    response = go_to("/sign-in")
-    response.delete_cookie(SESSION_COOKIE)
-    return response
+def sign_out(request: Request, backend: Served) -> Response:
+    _end_session(request, backend)
+    return go_to("/sign-in")
+
+
+def _end_session(request: Request, backend: Backend) -> None:
+    if backend.settings.token and "id" in request.session:
+        backend.db.transact(end_session, request.session["id"], backend.settings)
+        request.session.clear()

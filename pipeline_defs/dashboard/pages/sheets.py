@@ -18,6 +18,7 @@ from pipeline_defs.clients.dagster_api import DagsterUnavailableError
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import SheetError, Spreadsheet, too_large
 from pipeline_defs.clients.sheets.locations import UPLOAD, google_id, google_location, locate
+from pipeline_defs.dashboard.access import require_owner
 from pipeline_defs.dashboard.backend import Backend, Served
 from pipeline_defs.dashboard.notices import Notice, go_to, remember_form
 from pipeline_defs.dashboard.queries.records import Id
@@ -32,7 +33,7 @@ from pipeline_defs.intake.preview import preview_tab
 from pipeline_defs.intake.sources import all_sources, forget_source, locked_source, source_location
 from pipeline_defs.intake.tabs import Calendar
 
-router = APIRouter()
+router = APIRouter(dependencies=[Depends(require_owner)])
 
 _NO_COLUMN = "-"
 _FORM_OVERHEAD_BYTES = 4096

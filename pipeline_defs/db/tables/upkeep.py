@@ -1,4 +1,4 @@
-"""Incidents and measurements."""
+"""Incidents, measurements and the dashboard's sessions."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
@@ -35,4 +35,12 @@ metric_samples = sa.Table(
     sa.Column("collected_at", Timestamp, nullable=False),
     sa.Index(None, "collector", "collected_at"),
     comment="One row per measurement.",
+)
+
+dashboard_sessions = sa.Table(
+    "dashboard_sessions",
+    metadata,
+    sa.Column("digest", Text, primary_key=True),
+    sa.Column("expires_at", Timestamp, nullable=False),
+    comment="One row per browser that is signed in.",
 )
