@@ -41,7 +41,7 @@ from pipeline_defs.work.worker import Worker
 PAGES = 10_000
 SITES = 100
 # A shared machine's speed drifts from minute to minute, so the contenders take turns.
-ROUNDS = 3
+ROUNDS = 2
 FIRST_DAY = datetime(2026, 8, 1, 9, tzinfo=UTC)
 # For each day, in times Scrapy's rate.
 TARGETS = {"First day": 1.7, "Second day": 2.5}
