@@ -1,4 +1,4 @@
-"""`pricetrail export`."""
+"""`pricetrail export` and `pricetrail report`, which write results to a file."""
 
 import sys
 from collections.abc import Iterable
@@ -47,6 +47,21 @@ def export(
         closing(stream_export(db, settings, what, file_format, day, company)) as chunks,
     ):
         _write(chunks, output)
+
+
+def report(
+    since: SinceOption = None, output: OutputOption = None, demo: DemoOption = False
+) -> None:
+    """Write what changed in the last seven days, as one HTML file."""
+    from pipeline_defs.reporting.report.contents import build_report
+    from pipeline_defs.reporting.report.html import render_file
+
+    with connect(demo) as (settings, db):
+        found = build_report(db, settings, since.date() if since else None)
+    if output is None and sys.stdout.isatty():
+        output = Path(f"pricetrail-report-{found.until:%Y-%m-%d}.html")
+        typer.echo(f"Writing {output}", err=True)
+    _write([render_file(found, settings.public_url).encode()], output)
 
 
 def _write(chunks: Iterable[bytes], output: Path | None) -> None:

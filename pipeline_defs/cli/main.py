@@ -8,7 +8,7 @@ from pipeline_defs.cli import serve
 from pipeline_defs.cli.backups import backup, restore
 from pipeline_defs.cli.doctor import doctor
 from pipeline_defs.cli.down import down
-from pipeline_defs.cli.export import export
+from pipeline_defs.cli.export import export, report
 from pipeline_defs.cli.inspect_page import inspect_page
 from pipeline_defs.cli.inspect_sheet import inspect_sheet
 from pipeline_defs.cli.inspect_sitemap import inspect_sitemap
@@ -28,7 +28,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, up, down, status, doctor, sources, export, track, retry, backup, restore):
+for command in (
+    run,
+    up,
+    down,
+    status,
+    doctor,
+    sources,
+    export,
+    report,
+    track,
+    retry,
+    backup,
+    restore,
+):
     app.command()(command)
 
 inspect = typer.Typer(help="Run the pipeline's own readers on files or URLs.", no_args_is_help=True)

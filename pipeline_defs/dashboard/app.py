@@ -88,7 +88,8 @@ def create_app(settings: Settings, db: Database, scheduler: Scheduler, host: str
         )
     for module in (session, sheets):  # Neither a password nor a file is a form to remember.
         app.include_router(module.router, include_in_schema=False)
-    app.mount("/static", StaticFiles(packages=[("pipeline_defs.dashboard", "static")]))
+    owners = ("pipeline_defs.dashboard", "pipeline_defs.reporting.report")
+    app.mount("/static", StaticFiles(packages=[(owner, "static") for owner in owners]))
     handle_problems(app)
     app.add_middleware(Guard)
     return app

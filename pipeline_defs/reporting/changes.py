@@ -1,4 +1,4 @@
-"""A confirmed change in words, for alerts and briefs alike."""
+"""A confirmed change in words, for alerts, briefs and reports alike."""
 
 from dataclasses import dataclass, fields
 from datetime import datetime
@@ -21,6 +21,7 @@ class Change:
     old_amount: Decimal | None
     new_amount: Decimal | None
     currency: str | None
+    old_currency: str | None
     changed_at: datetime
     name: str | None
     sku: str | None
@@ -34,31 +35,76 @@ class Change:
     symbol: str | None
     old_text: str | None
     new_text: str | None
+    note: str | None
     company: str
     page_url: str
+
+    @property
+    def is_of_words(self) -> bool:
+        """Whether its two texts are what changed, and not the evidence for two amounts."""
+        return self.kind in (ChangeKind.RENAMED, ChangeKind.TERMS_CHANGED, ChangeKind.PAGE_CHANGED)
 
     def clause(self) -> str:
         """Like `Team (billed annually) rose from 10 USD to 12 USD per seat a month (+20%)`."""
         if self.kind is ChangeKind.PAGE_CHANGED:
             return f"The page {self._predicate()}"
+        return f"{self.subject()} {self._predicate()}"
+
+    def subject(self) -> str:
+        """Like `Team (billed annually)`."""
         called = self.old_text if self.kind is ChangeKind.RENAMED else self.name
-        name = one_line(called or self.title or self.sku or "") or "An offer"
+        nameless = "The page" if self.kind is ChangeKind.PAGE_CHANGED else "An offer"
+        name = one_line(called or self.title or self.sku or "") or nameless
         notes = [
             self.offer_kind == Kind.ADD_ON and "add-on",
             self.billed and f"billed {self.billed}",
         ]
-        if noted := ", ".join(note for note in notes if note):
-            name = f"{name} ({noted})"
-        return f"{name} {self._predicate()}"
+        noted = ", ".join(note for note in notes if note)
+        return f"{name} ({noted})" if noted else name
+
+    def terms(self) -> str:
+        """Like `per seat a month`."""
+        terms = []
+        if self.per_seat:
+            terms.append("per seat")
+        elif self.unit:
+            terms.append(f"per {one_line(self.unit).removeprefix('per ')}")
+        if self.period:
+            terms.append("an hour" if self.period == "hour" else f"a {self.period}")
+        elif self.one_time:
+            terms.append("once")
+        return " ".join(terms)
+
+    def label(self) -> str:
+        """A move's percentage, or else the kind of change."""
+        is_move = self.kind in (ChangeKind.PRICE_UP, ChangeKind.PRICE_DOWN)
+        kind = self.kind.removeprefix("offer_").replace("_", " ").capitalize()
+        return (is_move and self._percent()) or kind
+
+    def before_and_after(self) -> tuple[str, str]:
+        """The two amounts, names or passages. A side with nothing to show is empty."""
+        if self.is_of_words:
+            return excerpts(self.old_text, self.new_text, 2 * _LONGEST_QUOTE)
+        old_currency = self.currency
+        if self.kind is ChangeKind.CURRENCY_CHANGED:
+            old_currency = self.old_currency
+        old = "" if self.old_amount is None else money(self.old_amount, old_currency, self.symbol)
+        new = "" if self.new_amount is None else self._money(self.new_amount)
+        if self.kind is ChangeKind.NOW_QUOTE_ONLY or (
+            self.kind is ChangeKind.OFFER_ADDED and not new
+        ):
+            return old, "On request"
+        return ("", new) if old == new else (old, new)
 
     def _predicate(self) -> str:
         old = "no price" if self.old_amount is None else self._money(self.old_amount)
         new = "a price on request" if self.new_amount is None else self._priced(self.new_amount)
         at_new = "" if self.new_amount is None else f" at {new}"
         was = "" if self.old_amount is None else f" (it was {self._priced(self.old_amount)})"
+        by = f" ({self._percent()})" if self._percent() else ""
         return {
-            ChangeKind.PRICE_UP: f"rose from {old} to {new}{self._percent()}",
-            ChangeKind.PRICE_DOWN: f"fell from {old} to {new}{self._percent()}",
+            ChangeKind.PRICE_UP: f"rose from {old} to {new}{by}",
+            ChangeKind.PRICE_DOWN: f"fell from {old} to {new}{by}",
             ChangeKind.OFFER_ADDED: f"was added at {new}",
             ChangeKind.OFFER_WITHDRAWN: f"was withdrawn{was}",
             ChangeKind.NOW_QUOTE_ONLY: f"is now priced on request{was}",
@@ -81,25 +127,17 @@ class Change:
         return money(amount, self.currency, self.symbol)
 
     def _priced(self, amount: Decimal) -> str:
-        terms = [self._money(amount)]
-        if self.per_seat:
-            terms.append("per seat")
-        elif self.unit:
-            terms.append(f"per {one_line(self.unit).removeprefix('per ')}")
-        if self.period:
-            terms.append("an hour" if self.period == "hour" else f"a {self.period}")
-        elif self.one_time:
-            terms.append("once")
-        return " ".join(terms)
+        return f"{self._money(amount)} {self.terms()}".rstrip()
 
     def _percent(self) -> str:
         if not self.old_amount or self.new_amount is None:
             return ""
         percent = f"{(self.new_amount / self.old_amount - 1) * 100:+,.1f}".removesuffix(".0")
-        return "" if percent in ("+0", "-0") else f" ({percent}%)"
+        return "" if percent in ("+0", "-0") else f"{percent}%"
 
 
 def load_changes(conn: sa.Connection, which: sa.ColumnElement[bool]) -> list[Change]:
     """Those that `which` selects and that still hold, oldest first."""
-    rows = conn.execute(confirmed_changes().where(which).order_by(price_changes.c.id)).mappings()
-    return [Change(**{each.name: row[each.name] for each in fields(Change)}) for row in rows]
+    query = confirmed_changes().where(which).order_by(price_changes.c.id)
+    columns = [query.selected_columns[each.name] for each in fields(Change)]
+    return [Change(*row) for row in conn.execute(query.with_only_columns(*columns))]

@@ -106,7 +106,7 @@ def confirmed_changes() -> sa.Select[Any]:
         sa.select(
             *_change["id", "kind", "old_amount", "new_amount", "currency", "old_currency"],
             *_change["changed_at", "offer_id", "old_text", "new_text"],
-            *_change["old_version_id", "new_version_id"],
+            *_change["old_version_id", "new_version_id", "note"],
             *_offer["name", "sku", "period", "billed", "unit", "symbol"],
             # A change to the page as a whole has no offer.
             *(

@@ -101,6 +101,35 @@ def _reconcile(conn: sa.Connection, item_id: int, changes: list[Change], now: da
     bulk.update_rows(conn, price_changes, list(kept.values()))
     bulk.update_rows(conn, price_changes, retracted)
     bulk.insert_rows(conn, price_changes, added)
+    stood = {row["id"] for row in rows if row["retracted_at"] is None}
+    for old in rows:
+        if old["note"] and old["id"] in stood and old["id"] not in kept:
+            _hand_on_note(conn, old, stood)
+
+
+def _hand_on_note(conn: sa.Connection, old: sa.RowMapping, stood_before: set[int]) -> None:
+    """Moves a retracted change's note to the change that this replay put in its place, if any.
+
+    That is the same offer's change at the same check, or else its nearest move to the same amount.
+    """
+    is_same_check = _change.check_id.is_not_distinct_from(old["check_id"])
+    is_same_kind = _change.kind == old["kind"]
+    is_same_amount = _change.new_amount.is_not_distinct_from(old["new_amount"])
+    successor = (
+        sa.select(_change.id)
+        .where(_change.item_id == old["item_id"], _change.offer_id == old["offer_id"])
+        .where(_change.retracted_at.is_(None), _change.note.is_(None))
+        .where(_change.id.not_in(stood_before))
+        .where(is_same_check | (is_same_kind & is_same_amount))
+        .order_by(is_same_check.desc(), is_same_kind.desc())
+        .order_by(sa.func.abs(sa.extract("epoch", _change.changed_at - old["changed_at"])))
+    )
+    if new_id := conn.scalar(successor):
+        notes: list[bulk.Row] = [
+            {"id": old["id"], "note": None},
+            {"id": new_id, "note": old["note"]},
+        ]
+        bulk.update_rows(conn, price_changes, notes)
 
 
 def _key(row: Mapping[str, Any]) -> Hashable:

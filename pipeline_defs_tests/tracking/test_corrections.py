@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline_defs.tracking.corrections import accept_again, check_now, mark_wrong
+from pipeline_defs.tracking.corrections import accept_again, check_now, mark_wrong, undo
 from pipeline_defs_tests.stand_ins.plans import card, pricing_page
 from pipeline_defs_tests.stand_ins.sites import Reply, product_page
 
@@ -132,3 +132,26 @@ def test_a_change_of_currency_outlives_a_wrong_price_before_it(kettle):
     kettle.next_day()
     mark(kettle, 1)
     assert kettle.changes == [("currency_changed", "20.00", "18.00")]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "noted_after"),
+    [(0, [("25.00", "22.00")]), (1, [("20.00", "22.00")]), (2, [("25.00", "22.00")])],
+    ids=["the change survives", "it starts from another price", "it moves to the next check"],
+)
+def test_a_note_follows_its_change_through_a_correction_and_its_undo(kettle, wrong, noted_after):
+    def noted():
+        standing = "FROM price_changes WHERE note = 'Ours' AND retracted_at IS NULL"
+        old, new = (
+            kettle.column(f"SELECT {side}_amount::text {standing}") for side in ("old", "new")
+        )
+        return list(zip(old, new, strict=True))
+
+    play(kettle, "25.00", "22.00", "22.00")
+    kettle.sql("UPDATE price_changes SET note = 'Ours' WHERE new_amount = 22")
+    amount = ("20.00", "25.00", "22.00")[wrong]
+    place = kettle.amounts.index(amount)
+    mark(kettle, place, with_repeats=amount == "25.00")
+    assert noted() == noted_after
+    kettle.db.transact(undo, kettle.column("SELECT id FROM corrections")[0], kettle.db.now())
+    assert noted() == [("25.00", "22.00")]

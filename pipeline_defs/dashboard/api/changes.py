@@ -1,13 +1,18 @@
-"""Changes, and the saved pages that prove them."""
+"""Changes, notes on them, their report, and the saved pages that prove them."""
 
+from datetime import date
 from http import HTTPStatus
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi.responses import HTMLResponse
+from pydantic import BeforeValidator, StringConstraints
 
 from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.queries import changes, versions
-from pipeline_defs.dashboard.queries.records import Id, Page
+from pipeline_defs.dashboard.queries.records import Body, Id, Input, Page
+from pipeline_defs.reporting.report.contents import build_report
+from pipeline_defs.reporting.report.html import render_file
 
 router = APIRouter(prefix="/api", tags=["Changes and their proof"])
 
@@ -18,6 +23,21 @@ class ChangeDetail(changes.Change):
     after: versions.Version | None
     differences: list[list[versions.Passage]]
     """Each place where the two differ, with a few unchanged lines around it."""
+
+
+class Note(Body):
+    note: Annotated[
+        str,
+        StringConstraints(strip_whitespace=True, min_length=1, max_length=2000),
+        # A form sends each line break as two characters.
+        BeforeValidator(lambda text: text.replace("\r\n", "\n") if isinstance(text, str) else text),
+    ]
+    """Plain text."""
+
+
+class ReportPeriod(Input):
+    since: date | None = None
+    """The first day. Without it, the last seven days."""
 
 
 @router.get("/changes")
@@ -37,6 +57,27 @@ def get_change(backend: Served, change_id: Id) -> ChangeDetail:
         after = versions.version_if_kept(conn, change.new_version_id)
     differences = versions.differences(before, after) if before and after else []
     return ChangeDetail(**dict(change), before=before, after=after, differences=differences)
+
+
+@router.put("/changes/{change_id}/note")
+def set_note(backend: Served, change_id: Id, new: Note) -> changes.Change:
+    """Adds a person's own note to a change, or replaces it. Reports and exports give it."""
+    return backend.db.transact(changes.set_note, change_id, new.note)
+
+
+@router.delete("/changes/{change_id}/note", status_code=HTTPStatus.NO_CONTENT)
+def remove_note(backend: Served, change_id: Id) -> None:
+    """Removes a change's note."""
+    backend.db.transact(changes.set_note, change_id, None)
+
+
+@router.get("/report", response_class=HTMLResponse)
+def get_report(backend: Served, wanted: Annotated[ReportPeriod, Query()]) -> Response:
+    """The same file as `pricetrail report` writes."""
+    report = build_report(backend.db, backend.settings, wanted.since)
+    name = f"pricetrail-report-{report.until:%Y-%m-%d}.html"
+    download = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return HTMLResponse(render_file(report, backend.settings.public_url), headers=download)
 
 
 @router.get("/page-versions/{version_id}")

@@ -58,6 +58,8 @@ class Change(Record):
     old_text: str | None
     """The former name, the lines that left the page, or the evidence for the old amount."""
     new_text: str | None
+    note: str | None
+    """A person's own."""
     old_version_id: int | None
     new_version_id: int | None
     offer_id: int | None
@@ -77,10 +79,18 @@ def list_changes(conn: sa.Connection, wanted: ChangeFilter, now: datetime) -> Pa
 
 def get_change(conn: sa.Connection, change_id: int) -> Change:
     """An alert's link outlives its change, so one that was retracted says so."""
-    if conn.scalar(sa.select(~CHANGE_HOLDS).where(_change.id == change_id)):
+    retracted = sa.select(_change.note).where(_change.id == change_id, ~CHANGE_HOLDS)
+    for note in conn.scalars(retracted):
         message = "A correction has retracted this change. It is listed under Corrections."
+        message += f" Undo it to bring back the change and its note: “{note}”" if note else ""
         raise HTTPException(HTTPStatus.GONE, message)
     return found(describe_changes(conn, [change_id]), "change", change_id)
+
+
+def set_note(conn: sa.Connection, change_id: int, note: str | None) -> Change:
+    """The update comes first: it waits for a replay, and is rolled back if that retracts it."""
+    conn.execute(price_changes.update().where(_change.id == change_id).values(note=note))
+    return get_change(conn, change_id)
 
 
 def latest_changes(conn: sa.Connection, limit: int, now: datetime) -> list[Change]:

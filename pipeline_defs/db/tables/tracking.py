@@ -219,6 +219,7 @@ price_changes = sa.Table(
         server_default="false",
         comment="It came of a correction or an undo, and so raises no alert.",
     ),
+    sa.Column("note", Text, comment="A person's own. A replay keeps it."),
     comment="One row per confirmed change to an offer or a page.",
 )
 

@@ -20,7 +20,7 @@ _FIRST_READ = timedelta(hours=12)
 def recent_news(now: datetime) -> sa.Subquery:
     """`company_id`, `kind`, `key` and `happened_at` of each event in the window."""
     since = now - WINDOW
-    return sa.union_all(_links(since), _launches(since), _changes(since)).subquery("news")
+    return sa.union_all(_links(since), launches(since), _changes(since)).subquery("news")
 
 
 def outdated_companies(now: datetime) -> sa.Select[*tuple[Any, ...]]:
@@ -63,17 +63,16 @@ def _links(since: datetime) -> sa.Select[*tuple[Any, ...]]:
     )
 
 
-def _launches(since: datetime) -> sa.Select[*tuple[Any, ...]]:
+def launches(since: datetime) -> sa.Select[*tuple[Any, ...]]:
+    """Tracked pages that are new on their site."""
     item, earlier = tracked_items.c, tracked_items.alias("earlier").c
-    first_tracked = sa.select(sa.func.min(earlier.created_at)).where(
-        earlier.domain_id == companies.c.domain_id
-    )
-    # OFFSET 0 has it looked up once for each company, not for each page.
+    new_after = sa.func.min(earlier.created_at) + _FIRST_READ
+    # Looked up once for each company. Most sites have gained no page, and end here.
     site = (
-        sa.select(
-            (first_tracked.correlate(companies).scalar_subquery() + _FIRST_READ).label("new_after")
-        )
-        .offset(sa.literal_column("0"))
+        sa.select(new_after.label("new_after"))
+        .where(earlier.domain_id == companies.c.domain_id)
+        .having(sa.func.max(earlier.created_at) > new_after)
+        .correlate(companies)
         .lateral("site")
     )
     return (

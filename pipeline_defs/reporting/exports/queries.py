@@ -155,6 +155,7 @@ def _changes() -> sa.Select[*tuple[Any, ...]]:
         *change["period", "billed", "per_seat", "unit", "sku", "page_url", "changed_at"],
         *change["company_id", "offer_id", "old_text", "new_text", "item_id"],
         change.id.label("change_id"),
+        change.note,
     ).order_by(price_changes.c.changed_at, price_changes.c.id)
 
 

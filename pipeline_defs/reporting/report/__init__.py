@@ -1,0 +1,1 @@
+"""The report of what changed in a period, as an HTML file and as a weekly message."""
