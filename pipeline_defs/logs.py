@@ -9,6 +9,7 @@ from urllib.parse import unquote
 import structlog
 
 from pipeline_defs.settings import Settings
+from pipeline_defs.sheet_labels import with_labels
 
 _ROOT = "pipeline_defs"
 _URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]*):[^/\s]*@")
@@ -26,12 +27,12 @@ def get_logger(name: str) -> structlog.stdlib.BoundLogger:
 
 
 def redact(text: str, secrets: Iterable[str]) -> str:
-    """The text without the given secrets, and without the password of any URL."""
+    """The text without the given secrets, any URL's password or any sheet's address."""
     for secret in secrets:
         for part in (secret, unquote(secret), *re.split(r"[,\s]+", secret)):
             if len(part) >= _SHORTEST_SECRET:
                 text = text.replace(part, "***")
-    return _URL_PASSWORD.sub(r"\1:***@", text)
+    return _URL_PASSWORD.sub(r"\1:***@", with_labels(text))
 
 
 class _Handler(logging.Handler):

@@ -62,7 +62,7 @@ def _sources(settings: Settings, sources: Sequence[Source]) -> Iterator[Finding]
         try:
             if not source.location.startswith(UPLOAD):  # It was opened when it was stored.
                 client.open(source.location)
-            yield Finding("source", True, f"{source.location} opens.")
+            yield Finding("source", True, f"{source.label} opens.")
         except SheetError as error:
             yield Finding("source", False, cannot_read(source, error))
 

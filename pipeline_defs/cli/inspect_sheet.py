@@ -12,6 +12,7 @@ from pipeline_defs.cli.fetching import read_source
 from pipeline_defs.cli.session import configure
 from pipeline_defs.clock import system_clock
 from pipeline_defs.errors import InputError
+from pipeline_defs.sheet_labels import with_labels
 
 if TYPE_CHECKING:
     from pipeline_defs.clients.sheets.grid import Spreadsheet
@@ -37,12 +38,12 @@ def inspect_sheet(
         try:
             inspection = inspect_source(*_open(name, settings), calendar)
         except SheetError as error:
-            failures.append(f"Cannot read {name}: {error}")
+            failures.append(f"Cannot read {with_labels(name)}: {error}")
             continue
         for link in inspection.links:
             typer.echo(json.dumps(asdict(link)))
         for notice in inspection.notices:
-            typer.echo(f"{name}: {notice}.", err=True)
+            typer.echo(f"{with_labels(name)}: {notice}.", err=True)
     if failures:
         raise InputError("\n".join(failures))
 

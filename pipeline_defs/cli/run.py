@@ -63,10 +63,10 @@ def run(
         sources = named or all_sources(db, settings)
         if not sources:
             _require_tracked_sites(db)
-        locations = [source.location for source in sources]
+        labels = [source.label for source in sources]
         months = months or months_to_read(db, settings, sources)
         try:
-            _carry_out(settings, db, Order(locations, months, until, check_all))
+            _carry_out(settings, db, Order(labels, months, until, check_all))
         except PricetrailError:
             back_up_daily(db, settings)  # A run that ends in an error may have stored prices too.
             raise

@@ -37,6 +37,8 @@ def sources(
 
 def _describe(state: "SourceState") -> list[str]:
     lines = [f"{state.location} ({'configured' if state.is_configured else 'remembered'})"]
+    if state.label != state.location:
+        lines.append(f"Label: {state.label}")
     if state.last_read_at:
         lines += [
             f"Last read: {state.last_read_at:%Y-%m-%d %H:%M} UTC",

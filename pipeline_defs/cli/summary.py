@@ -42,10 +42,10 @@ def print_summary(
         print_funnel(console, conn)
         _print_stopped_links(console, conn)
     for state in source_states(db, settings):
-        if state.location in sources:
+        if state.label in sources:
             notes = [f"could not be read: {state.error}"] if state.error else state.notices
             for note in notes:
-                console.print(one_line(f"{state.location}: {note}", 1000), soft_wrap=True)
+                console.print(one_line(f"{state.label}: {note}", 1000), soft_wrap=True)
     print_backlogs(console, left)
 
 

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import Protocol
 
 from pipeline_defs.clients.sheets.locations import UPLOAD
-from pipeline_defs.dashboard.formats import is_web_address, short_url
+from pipeline_defs.dashboard.formats import short_url
 
 # States whose own name, with spaces, would not say enough.
 _LABELS = {
@@ -81,7 +81,5 @@ def page_name(title: str | None, url: str, company: str | None) -> str:
     return (" – ".join(own) if 0 < len(own) < len(parts) else title) or short_url(url)
 
 
-def source_name(location: str) -> str:
-    return (
-        "Google Sheet" if is_web_address(location) else PurePath(location.removeprefix(UPLOAD)).name
-    )
+def source_name(label: str) -> str:
+    return PurePath(label.removeprefix(UPLOAD)).name

@@ -41,7 +41,7 @@ def links_left_new(db: Database, stored_before: datetime) -> list[str]:
 def months_without_links(db: Database, settings: Settings) -> list[str]:
     """Of the current sources, and of any sheet that was read once within the hour."""
     read = sheet_reads.c
-    current = [source.location for source in all_sources(db, settings)]
+    current = [source.label for source in all_sources(db, settings)]
     matters = read.source.in_(current) | (read.read_at > db.now() - timedelta(hours=1))
     raw = raw_sheet_rows.c
     names_a_company = sa.exists().where(

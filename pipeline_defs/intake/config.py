@@ -12,17 +12,22 @@ from pipeline_defs.clients.sheets.locations import google_id, locate
 from pipeline_defs.errors import InputError
 from pipeline_defs.intake.columns import Role
 from pipeline_defs.settings import Settings
+from pipeline_defs.sheet_labels import source_label
 
 
 @dataclass(frozen=True)
 class Source:
     """A spreadsheet, and how to read it. `columns` gives headers' names, or columns' letters."""
 
-    location: str
+    location: str = field(repr=False)
     year: int | None = None
     columns: Mapping[Role, str] = field(default_factory=dict)
     write_back: bool = False
     tab_months: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return source_label(self.location)
 
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]

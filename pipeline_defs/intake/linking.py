@@ -61,7 +61,7 @@ _LIST_SEEN = f"""
                ORDER BY raw.month, sources.id, raw.tab_position, raw."row", link.ordinality
            ) AS place
     FROM reads
-    JOIN sources ON sources.location = reads.source
+    JOIN sources ON sources.label = reads.source
     JOIN raw_sheet_rows raw ON (raw.source, raw.month) = (reads.source, reads.month),
     ROWS FROM (jsonb_to_recordset({_ENTRIES_OF_ROW}) AS (
         url text, identity text, classification text, company_hint text, company_slug text,
@@ -250,10 +250,10 @@ def store_links(db: Database, months: Collection[str]) -> Counter[str]:
     )
 
 
-def remove_sightings(conn: sa.Connection, location: str, now: datetime) -> None:
+def remove_sightings(conn: sa.Connection, label: str, now: datetime) -> None:
     """Counts all of a source's rows as deleted, until it is read again."""
     lock_until_commit(conn, LINKS_LOCK)
-    values = {"source": location, "now": now, "last_id": _LARGEST_ID}
+    values = {"source": label, "now": now, "last_id": _LARGEST_ID}
     for statement in (
         _PLAN_FOR_BULK,
         _HOLD_OTHER_WRITERS,

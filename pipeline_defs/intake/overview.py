@@ -11,6 +11,7 @@ from pipeline_defs.db.tables.intake import link_sightings, sources
 from pipeline_defs.intake.config import configured_sources
 from pipeline_defs.intake.sources import all_sources, months_with_rows
 from pipeline_defs.settings import Settings
+from pipeline_defs.sheet_labels import source_label
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class UndatedTab:
 class SourceState:
     id: int | None
     title: str | None
+    label: str
     location: str
     is_configured: bool
     months: Sequence[str]
@@ -49,8 +51,9 @@ def source_states(db: Database, settings: Settings) -> list[SourceState]:
 
 def _state(conn: sa.Connection, location: str, is_configured: bool) -> SourceState:
     stored = conn.execute(sources.select().filter_by(location=location)).first()
+    label = source_label(location)
     links = sa.select(sa.func.count(link_sightings.c.link_id.distinct())).where(
-        link_sightings.c.source == location, link_sightings.c.removed_at.is_(None)
+        link_sightings.c.source == label, link_sightings.c.removed_at.is_(None)
     )
     chosen = stored.chosen_months if stored else {}
     months = {**stored.tab_months, **chosen} if stored else {}
@@ -58,9 +61,10 @@ def _state(conn: sa.Connection, location: str, is_configured: bool) -> SourceSta
     return SourceState(
         id=stored.id if stored else None,
         title=stored.title if stored else None,
+        label=label,
         location=location,
         is_configured=is_configured,
-        months=sorted(months_with_rows(conn, location)),
+        months=sorted(months_with_rows(conn, label)),
         links=conn.execute(links).scalar_one(),
         last_read_at=stored.last_read_at if stored else None,
         error=stored.error if stored else None,

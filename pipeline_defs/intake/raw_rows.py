@@ -1,5 +1,6 @@
 """The first step of intake: each source's rows for some months, replaced in one transaction."""
 
+import traceback
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -11,18 +12,20 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import SheetError
+from pipeline_defs.clients.sheets.locations import google_id
 from pipeline_defs.clients.sheets.pacing import PassingError
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.intake import raw_sheet_rows, sheet_reads, sources
 from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.intake.choices import with_choices
-from pipeline_defs.intake.config import Source, configured_sources, named_sources
+from pipeline_defs.intake.config import Source, configured_sources
 from pipeline_defs.intake.reading import Reading, Tab
 from pipeline_defs.intake.sources import (
     all_sources,
     cannot_read,
     earlier_months,
+    find_sources,
     locked_source,
     months_with_rows,
     record_configuration,
@@ -72,7 +75,7 @@ def read_sheets(
 
     With `include_undated`, a source with no month tabs is read whatever its month.
     """
-    wanted = named_sources(settings, urls) if urls else all_sources(db, settings)
+    wanted = find_sources(db, settings, urls) if urls else all_sources(db, settings)
     record_configuration(db, configured_sources(settings))
     if not urls:
         _clear_other_errors(db, wanted)
@@ -87,13 +90,15 @@ def read_sheets(
             report.failures.append(_record_failure(db, source, str(error)))
             report.is_input_at_fault &= not isinstance(error, PassingError)
         except Exception as error:
-            log.exception("reading a source crashed", source=source.location)
+            # A library's error may quote the sheet's id anywhere.
+            trace = traceback.format_exc().replace(google_id(source.location) or "***", "***")
+            log.error("reading a source crashed", source=source.label, exception=trace)
             cause = f"reading it crashed ({type(error).__name__}). The log has the details."
             report.failures.append(_record_failure(db, source, cause))
             report.is_input_at_fault = False
         else:
             report.counts.update(counts)
-            report.notices += [f"{source.location}: {notice}." for notice in notices]
+            report.notices += [f"{source.label}: {notice}." for notice in notices]
     return report
 
 
@@ -116,10 +121,10 @@ def _read(
     counts = Counter(sources=1)
     with locked_source(db, source.location) as conn:
         # A month whose tab is gone is replaced too, by nothing.
-        present = months & (reading.months | months_with_rows(conn, source.location))
-        for month in sorted(present - _read_since(conn, source.location, read_at)):
+        present = months & (reading.months | months_with_rows(conn, source.label))
+        for month in sorted(present - _read_since(conn, source.label, read_at)):
             its_tabs = [tab for tab in tabs if tab.month == month]
-            counts.update(_replace_month(conn, source.location, month, its_tabs, read_at))
+            counts.update(_replace_month(conn, source.label, month, its_tabs, read_at))
         said_before = conn.scalar(sa.select(sources.c.notices).filter_by(location=source.location))
         _update_source(
             conn,
@@ -135,22 +140,22 @@ def _read(
     return counts, reading.notices
 
 
-def _read_since(conn: sa.Connection, location: str, moment: datetime) -> set[str]:
+def _read_since(conn: sa.Connection, label: str, moment: datetime) -> set[str]:
     """The months of which a run that started later has already stored a newer copy."""
-    is_newer = (sheet_reads.c.source == location) & (sheet_reads.c.read_at > moment)
+    is_newer = (sheet_reads.c.source == label) & (sheet_reads.c.read_at > moment)
     return set(conn.scalars(sa.select(sheet_reads.c.month).where(is_newer)))
 
 
 def _replace_month(
-    conn: sa.Connection, location: str, month: str, tabs: Sequence[Tab], read_at: datetime
+    conn: sa.Connection, label: str, month: str, tabs: Sequence[Tab], read_at: datetime
 ) -> Counter[str]:
-    conn.execute(raw_sheet_rows.delete().filter_by(source=location, month=month))
+    conn.execute(raw_sheet_rows.delete().filter_by(source=label, month=month))
     rows = links = 0
     driver = conn.connection.driver_connection
     assert driver is not None
     with driver.cursor() as cursor, cursor.copy(_COPY) as copy:
         for tab in tabs:
-            place = (location, month, tab.position, storable(tab.name) or None, read_at.isoformat())
+            place = (label, month, tab.position, storable(tab.name) or None, read_at.isoformat())
             for row in tab.rows:
                 copy.write_row(place + _values(row))
                 rows += 1
@@ -158,7 +163,7 @@ def _replace_month(
     read = {"read_at": read_at, "row_count": rows, "link_count": links, "is_linked": False}
     conn.execute(
         insert(sheet_reads)
-        .values(source=location, month=month, **read)
+        .values(source=label, month=month, **read)
         .on_conflict_do_update(index_elements=["source", "month"], set_=read)
     )
     return Counter(tabs=len(tabs), rows=rows)

@@ -1,5 +1,6 @@
 """The spreadsheets to read: those that settings name, and those that a command was given."""
 
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import SheetError
-from pipeline_defs.clients.sheets.locations import UPLOAD, google_id, locate
+from pipeline_defs.clients.sheets.locations import UPLOAD, google_id
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.intake import raw_sheet_rows, sheet_reads, sources
@@ -22,6 +23,7 @@ from pipeline_defs.intake.tabs import Calendar, TabMonths
 from pipeline_defs.intake.uploads import delete_upload, open_source
 from pipeline_defs.months import month_key
 from pipeline_defs.settings import Settings
+from pipeline_defs.sheet_labels import LABEL_PREFIX
 
 
 def all_sources(db: Database, settings: Settings) -> list[Source]:
@@ -32,6 +34,15 @@ def all_sources(db: Database, settings: Settings) -> list[Source]:
         for location in conn.scalars(remembered):
             found.setdefault(location, Source(location))
     return list(found.values())
+
+
+def find_sources(db: Database, settings: Settings, sheets: Sequence[str]) -> list[Source]:
+    """The sources that are named by their labels, URLs or paths."""
+    known = {source.label: source.location for source in all_sources(db, settings)}
+    for sheet in sheets:
+        if re.fullmatch(f"{LABEL_PREFIX}[0-9a-f]+", sheet) and sheet not in known:
+            raise InputError(f"{sheet} is not a source. `pricetrail sources` lists them.")
+    return named_sources(settings, [known.get(sheet, sheet) for sheet in sheets])
 
 
 def source_location(db: Database, settings: Settings, source_id: int) -> str | None:
@@ -61,7 +72,7 @@ def check_sheets(settings: Settings, sheets: Sequence[str]) -> list[Source]:
 
 
 def cannot_read(source: Source, cause: object) -> str:
-    return f"Cannot read {source.location}: {cause}"
+    return f"Cannot read {source.label}: {cause}"
 
 
 def remember_sources(db: Database, named: Sequence[Source]) -> None:
@@ -86,18 +97,19 @@ def on_approval(db: Database, named: Sequence[Source]) -> Iterator[None]:
         yield
     except InputError:
         new = [source.location for source in named if source.location not in known]
-        was_read = sa.exists().where(sheet_reads.c.source == sources.c.location)
+        was_read = sa.exists().where(sheet_reads.c.source == sources.c.label)
         with db.begin() as conn:
             conn.execute(sources.delete().where(sources.c.location.in_(new), ~was_read))
         raise
 
 
 def forget_source(db: Database, settings: Settings, sheet: str) -> str:
-    """Stops reading a source, and returns its location. Its links stay, with their rows deleted."""
-    location = locate(sheet)
-    if any(source.location == location for source in configured_sources(settings)):
+    """Stops reading a source, and returns its label. Its links stay, with their rows deleted."""
+    [source] = find_sources(db, settings, [sheet])
+    location, label = source.location, source.label
+    if any(each.location == location for each in configured_sources(settings)):
         raise InputError(
-            f"{location} is named by GOOGLE_SHEETS_URLS or SHEETS_CONFIG. Remove it there first."
+            f"{label} is named by GOOGLE_SHEETS_URLS or SHEETS_CONFIG. Remove it there first."
         )
     with locked_source(db, location) as conn:
         forgotten = conn.scalar(
@@ -107,12 +119,12 @@ def forget_source(db: Database, settings: Settings, sheet: str) -> str:
             .returning(sources.c.id)
         )
         if forgotten is None:
-            raise InputError(f"{location} is not a source. `pricetrail sources` lists them.")
+            raise InputError(f"{label} is not a source. `pricetrail sources` lists them.")
         delete_upload(conn, location)
-        remove_sightings(conn, location, db.now())
-        conn.execute(sheet_reads.delete().where(sheet_reads.c.source == location))
-        conn.execute(raw_sheet_rows.delete().where(raw_sheet_rows.c.source == location))
-    return location
+        remove_sightings(conn, label, db.now())
+        conn.execute(sheet_reads.delete().where(sheet_reads.c.source == label))
+        conn.execute(raw_sheet_rows.delete().where(raw_sheet_rows.c.source == label))
+    return label
 
 
 def months_to_read(db: Database, settings: Settings, named: Sequence[Source]) -> list[str]:
@@ -127,7 +139,7 @@ def months_to_read(db: Database, settings: Settings, named: Sequence[Source]) ->
     for source in named:
         with db.begin() as conn:
             earlier = earlier_months(conn, source.location)
-            months.update(months_with_rows(conn, source.location))
+            months.update(months_with_rows(conn, source.label))
         try:
             sheet = open_source(db, SheetsClient(settings), source.location)
         except SheetError:
@@ -142,12 +154,12 @@ def earlier_months(conn: sa.Connection, location: str) -> TabMonths:
     return TabMonths(*row) if row else TabMonths()
 
 
-def was_any_read(conn: sa.Connection, locations: Sequence[str]) -> bool:
-    return bool(conn.scalar(sa.select(sa.exists().where(sheet_reads.c.source.in_(locations)))))
+def was_any_read(conn: sa.Connection, labels: Sequence[str]) -> bool:
+    return bool(conn.scalar(sa.select(sa.exists().where(sheet_reads.c.source.in_(labels)))))
 
 
-def months_with_rows(conn: sa.Connection, location: str) -> set[str]:
-    of_source = (sheet_reads.c.source == location) & (sheet_reads.c.row_count > 0)
+def months_with_rows(conn: sa.Connection, label: str) -> set[str]:
+    of_source = (sheet_reads.c.source == label) & (sheet_reads.c.row_count > 0)
     return set(conn.scalars(sa.select(sheet_reads.c.month).where(of_source)))
 
 

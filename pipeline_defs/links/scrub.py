@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pipeline_defs.links.linkedin import Link, link_at
 from pipeline_defs.links.urls import destination, tidy, url_spans
+from pipeline_defs.sheet_labels import with_labels
 
 _MAY_HOLD_URL = re.compile(r"[/=%&]")
 _MAY_HOLD_SECRET = re.compile(r"[?#@%]")
@@ -27,7 +28,8 @@ class Scrubbed(NamedTuple):
 def scrub(text: str) -> Scrubbed:
     """The text with canonical LinkedIn links and no query on any other URL, and those links.
 
-    Any site may name its tokens anything, so no list of parameters would be safe.
+    Any site may name its tokens anything, so no list of parameters would be safe. A Google Sheet's
+    address becomes its label.
     """
     if text.isprintable() and not _MAY_HOLD_URL.search(text):
         return Scrubbed(text)
@@ -58,4 +60,4 @@ def _clean(url: str) -> tuple[str, Link | None]:
         return link.url, link
     if address and _MAY_HOLD_SECRET.search(url):
         url = address.without_query()
-    return _without_loose_parameters(url.partition("?")[0]), None
+    return with_labels(_without_loose_parameters(url.partition("?")[0])), None

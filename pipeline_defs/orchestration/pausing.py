@@ -6,7 +6,7 @@ from dagster._core.scheduler.instigation import InstigatorStatus
 
 from pipeline_defs.db.database import Database
 from pipeline_defs.upkeep.scheduler import DAILY_EXTRACTION
-from pipeline_defs.work.holds import lock_pause, record_pause
+from pipeline_defs.work.holds import is_paused, lock_pause, record_pause
 
 
 def sync_pause(db: Database, instance: dg.DagsterInstance) -> bool:
@@ -16,6 +16,5 @@ def sync_pause(db: Database, instance: dg.DagsterInstance) -> bool:
         stopped = instance.all_instigator_state(
             instigator_type=InstigatorType.SCHEDULE, instigator_statuses={InstigatorStatus.STOPPED}
         )
-        paused = any(state.instigator_name == DAILY_EXTRACTION for state in stopped)
-        record_pause(conn, paused)
-    return paused
+        record_pause(conn, any(state.instigator_name == DAILY_EXTRACTION for state in stopped))
+        return is_paused(conn)

@@ -13,6 +13,7 @@ from pipeline_defs.orchestration.timers import Decision, sensor_status, unfinish
 from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep.heartbeat import beat
 from pipeline_defs.upkeep.incidents import IncidentKind, open_incident
+from pipeline_defs.upkeep.scheduler import Scheduler
 
 _LONGEST_CAUSE = 300
 
@@ -22,6 +23,7 @@ def watchdog(context: dg.SensorEvaluationContext, postgres: PostgresResource) ->
     """Shows that the daemon is alive, and clears up after runs that died. Launches nothing."""
     db = postgres.database()
     sync_pause(db, context.instance)
+    Scheduler(postgres.settings(), db).apply_restored_pause()
     db.transact(beat)
     size_extraction_pool(context.instance, postgres.settings())
     return dg.SkipReason(f"Dead runs cleared: {reap_dead_runs(db, context.instance)}.")

@@ -19,6 +19,7 @@ from pipeline_defs.db.tables.reporting import sheet_reports
 from pipeline_defs.logs import get_logger
 from pipeline_defs.reporting.outcomes import link_outcomes
 from pipeline_defs.reporting.prices import latest_prices
+from pipeline_defs.sheet_labels import source_label
 
 log = get_logger(__name__)
 
@@ -82,7 +83,7 @@ def _report(db: Database, sheets: SheetsClient, source_id: int, location: str) -
             prices=[list(_PRICE_HEADER.values()), *_capped(prices)],
         )
     except SheetError as error:
-        log.warning("results not written back", source=location, error=str(error))
+        log.warning("results not written back", source=source_label(location), error=str(error))
         db.transact(_record, source_id, error=str(error))
         return "failed"
     counts = {"link_count": len(links), "price_count": len(prices)}
@@ -91,7 +92,9 @@ def _report(db: Database, sheets: SheetsClient, source_id: int, location: str) -
 
 
 def _in_sheet(location: str) -> sa.ColumnElement[bool]:
-    return (link_sightings.c.source == location) & link_sightings.c.removed_at.is_(None)
+    return (link_sightings.c.source == source_label(location)) & link_sightings.c.removed_at.is_(
+        None
+    )
 
 
 def _links(conn: sa.Connection, location: str) -> Table:

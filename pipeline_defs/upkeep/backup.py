@@ -28,6 +28,7 @@ from pipeline_defs.errors import InputError
 from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep.heartbeat import is_beating, stop_beating
 from pipeline_defs.upkeep.incidents import IncidentKind, reconcile
+from pipeline_defs.work.holds import is_paused, mark_pause_restored
 
 # Counts and not ages, so that a long break in use costs no backup.
 _DAILIES = 7
@@ -92,6 +93,7 @@ def restore_backup(db: Database, path: Path, *, overwrite: bool) -> int:
         upgrade(conn)
         stop_beating(conn)  # The heartbeat in the file was another daemon's.
         conn.execute(dashboard_sessions.delete())  # Some may have been signed out since.
+        mark_pause_restored(conn, is_paused(conn))
     return rows
 
 

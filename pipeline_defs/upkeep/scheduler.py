@@ -1,5 +1,6 @@
 """The daily price check as its users see it: its state, and the three buttons."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -15,8 +16,15 @@ from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import RunStatus, scheduler_runs
 from pipeline_defs.months import open_months
 from pipeline_defs.settings import Settings
+from pipeline_defs.sheet_labels import source_label
 from pipeline_defs.upkeep.heartbeat import is_beating
-from pipeline_defs.work.holds import is_paused, lock_pause, record_pause
+from pipeline_defs.work.holds import (
+    is_pause_restored,
+    is_paused,
+    lock_pause,
+    mark_pause_restored,
+    record_pause,
+)
 
 DAILY_EXTRACTION = "daily_extraction"
 CHECK_ALL = {"ops": {"price_snapshots": {"config": {"check_all": True}}}}
@@ -68,14 +76,14 @@ class Scheduler:
     def status(self, *, ask_dagster: bool = True) -> SchedulerStatus:
         """Without asking Dagster, the state is as the watchdog saw it a few seconds ago."""
         with self.db.begin() as conn:
-            is_up, paused = is_beating(conn), is_paused(conn)
+            is_up, paused, is_restored = is_beating(conn), is_paused(conn), is_pause_restored(conn)
             last_run, active_items = _last_run(conn), _active_items(conn)
         problems = [] if is_up else [_DAEMON_DOWN]
         schedule: ScheduleState | None = None
         if is_up and ask_dagster:
             try:
                 schedule = self._api(_GLANCE_SECS).schedule(DAILY_EXTRACTION)
-                paused = not schedule.is_running
+                paused = is_restored or not schedule.is_running
             except DagsterUnavailableError as error:
                 problems.append(str(error))
         state = self._state(is_up, paused)
@@ -103,7 +111,7 @@ class Scheduler:
         """Reads every month of one source, ahead of its schedule."""
         if not self.db.transact(is_beating):
             raise DagsterUnavailableError(_DAEMON_DOWN)
-        config = {"ops": {"raw_sheet_rows": {"config": {"urls": [location]}}}}
+        config = {"ops": {"raw_sheet_rows": {"config": {"urls": [source_label(location)]}}}}
         months = open_months(self.settings.first_month, self.db.now().date())
         self._api().launch("sheet_ingest", config, months)
 
@@ -113,6 +121,12 @@ class Scheduler:
     def resume(self) -> SchedulerStatus:
         return self._set_paused(False)
 
+    def apply_restored_pause(self) -> None:
+        """Stops the schedule if a backup brought Pause back. Until then Postgres's copy holds."""
+        if self.db.transact(is_pause_restored):
+            with suppress(DagsterUnavailableError):
+                self.pause()
+
     def run_url(self, run_id: str) -> str:
         return f"{self.settings.dagster_public_url or self.settings.dagster_url}/runs/{run_id}"
 
@@ -121,6 +135,7 @@ class Scheduler:
         with self.db.begin() as conn:
             lock_pause(conn)
             (api.stop_schedule if paused else api.start_schedule)(DAILY_EXTRACTION)
+            mark_pause_restored(conn, False)
             record_pause(conn, paused)
         return self.status()
 

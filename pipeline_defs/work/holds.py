@@ -26,8 +26,19 @@ def lock_pause(conn: sa.Connection) -> None:
     lock_until_commit(conn, "pause")
 
 
+def is_pause_restored(conn: sa.Connection) -> bool:
+    return bool(conn.scalar(sa.select(scheduler_state.c.is_pause_restored)))
+
+
+def mark_pause_restored(conn: sa.Connection, is_restored: bool) -> None:
+    conn.execute(scheduler_state.update().values(is_pause_restored=is_restored))
+
+
 def record_pause(conn: sa.Connection, paused: bool) -> None:
-    if paused != is_paused(conn):
+    """A Pause from a backup outranks the schedule, until that has been stopped too."""
+    if is_pause_restored(conn):
+        mark_pause_restored(conn, not paused)
+    elif paused != is_paused(conn):
         since = {"paused_at": sa.func.clock_timestamp() if paused else None}
         statement = insert(scheduler_state).values(since)
         conn.execute(statement.on_conflict_do_update(index_elements=["id"], set_=since))

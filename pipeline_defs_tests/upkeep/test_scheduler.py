@@ -5,13 +5,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import sqlalchemy as sa
 
+from pipeline_defs.db.backup import write_backup
 from pipeline_defs.db.tables.work import scheduler_state
 from pipeline_defs.errors import PricetrailError
+from pipeline_defs.upkeep.backup import restore_backup
 from pipeline_defs.upkeep.health import problems
 from pipeline_defs.upkeep.heartbeat import beat
 from pipeline_defs.upkeep.scheduler import Scheduler
 from pipeline_defs.work.holds import is_paused, record_pause
 from pipeline_defs_tests.processes import free_port
+from pipeline_defs_tests.stand_ins.schedule_api import ScheduleApi
 
 
 @pytest.fixture
@@ -48,4 +51,22 @@ def test_no_check_is_promised_while_paused_disabled_or_down(scheduler, db):
 def test_a_pause_that_dagster_did_not_hear_is_an_error_and_no_pause(scheduler, db):
     with pytest.raises(PricetrailError, match="does not answer"):
         scheduler.pause()
+    assert not db.transact(is_paused)
+
+
+def test_a_restore_brings_back_pause_and_stops_the_schedule(scheduler, db, tmp_path):
+    db.transact(record_pause, True)
+    write_backup(db.engine, tmp_path / "backup.zip")
+    with db.begin() as conn:
+        conn.execute(scheduler_state.delete())
+    restore_backup(db, tmp_path / "backup.zip", overwrite=False)
+    db.transact(beat)
+    db.transact(record_pause, False)  # As the watchdog does, on seeing the schedule run.
+    scheduler.apply_restored_pause()  # Dagster does not answer yet.
+    assert db.transact(is_paused)
+    with ScheduleApi() as dagster:
+        heard = Scheduler(scheduler.settings.model_copy(update={"dagster_url": dagster.url}), db)
+        heard.apply_restored_pause()
+        assert heard.status().state == "paused"
+    db.transact(record_pause, False)  # Someone starts the schedule in Dagster's UI.
     assert not db.transact(is_paused)

@@ -49,7 +49,7 @@ class GoogleApi(gspread.HTTPClient):
                 reply = send()
         except gspread.exceptions.APIError as error:
             message = str(error.error.get("message", "")) if error.code != -1 else ""
-            raise refusal(error.response.status_code, message, self._how_to_share) from error
+            raise refusal(error.response.status_code, message, self._how_to_share) from None
         except GoogleAuthError as error:
             if isinstance(error, TransportError) or error.retryable:
                 raise PassingError("Google's sign-in service could not be reached.") from error
@@ -72,7 +72,12 @@ def with_service_account(
         credentials = service_account.Credentials.from_service_account_file(  # type: ignore[no-untyped-call]
             str(key_file), scopes=[_WRITE_SCOPE if writing else _READ_SCOPE]
         )
-    except (OSError, ValueError, AttributeError, TypeError, GoogleAuthError):
+    except OSError as error:
+        raise SheetError(
+            f"GOOGLE_APPLICATION_CREDENTIALS names {key_file}, which cannot be read "
+            f"({error.strerror}). Let the user who runs Pricetrail read it."
+        ) from None
+    except (ValueError, AttributeError, TypeError, GoogleAuthError):
         # The cause may quote the key.
         raise SheetError(
             f"GOOGLE_APPLICATION_CREDENTIALS names {key_file}, which is not a service account's "

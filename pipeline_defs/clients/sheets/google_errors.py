@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from http import HTTPStatus
 
 import requests
+import urllib3
 
 from pipeline_defs.clients.sheets.grid import SheetError
+from pipeline_defs.clients.sheets.locations import without_ids
 from pipeline_defs.clients.sheets.pacing import PassingError, QuotaError
 
 SHARE_BY_LINK = (
@@ -41,16 +43,18 @@ def refusal(status: int, message: str, how_to_share: str) -> SheetError:
         )
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         return SheetError(f"it is not shared with Pricetrail. {how_to_share}")
-    return SheetError(f"Google refused the request with HTTP {status}. {message[:300]}".strip())
+    said = without_ids(message)[:300]
+    return SheetError(f"Google refused the request with HTTP {status}. {said}".strip())
 
 
 @contextmanager
 def network_faults_explained() -> Iterator[None]:
+    """The libraries' own errors quote the URL, so none is passed on, even as a cause."""
     try:
         yield
-    except requests.Timeout as error:
-        raise PassingError("Google did not answer in time. Try again later.") from error
-    except requests.RequestException as error:
+    except requests.Timeout:
+        raise PassingError("Google did not answer in time. Try again later.") from None
+    except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
         raise PassingError(
             f"Google could not be reached ({type(error).__name__}). Check the network."
-        ) from error
+        ) from None

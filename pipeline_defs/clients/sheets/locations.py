@@ -5,14 +5,17 @@ import re
 from pathlib import Path
 
 from pipeline_defs.errors import InputError
+from pipeline_defs.sheet_labels import GOOGLE_SHEETS
 
 UPLOAD = "upload:"
-_GOOGLE = "https://docs.google.com/spreadsheets/d/"
 _GOOGLE_URL = re.compile(
     r"(?:https?://)?docs\.google\.com(?:/a/[^/]+)?/spreadsheets(?:/u/\d+)?/d/([\w-]+)(?:[/?#].*)?",
     re.IGNORECASE | re.ASCII,
 )
 _ANY_URL = re.compile(r"[a-z]+://|(?:docs|drive)\.google\.com/", re.IGNORECASE)
+# An address with something before it, such as a quotation mark, or a sheet's id alone.
+_MISTYPED_URL = re.compile(r"google\.com/|^1[\w-]{43}(?:/edit.*)?$", re.ASCII)
+_ID = re.compile(r"[\w-]{25,}", re.ASCII)
 
 
 def locate(sheet: str, folder: Path | None = None) -> str:
@@ -24,15 +27,16 @@ def locate(sheet: str, folder: Path | None = None) -> str:
     if match and match[1] == "e":
         raise InputError(
             "That is the address of a sheet's published copy, which hides its links. "
-            f"Give the sheet's own address, like {_GOOGLE}ID/edit."
+            f"Give the sheet's own address, like {GOOGLE_SHEETS}ID/edit."
         )
     if match:
         return google_location(match[1])
-    if _ANY_URL.match(sheet):
+    if _ANY_URL.match(sheet) or (_MISTYPED_URL.search(sheet) and not os.path.lexists(sheet)):
+        # The rest of a mistyped address may still open the sheet.
         shown = re.sub(r"(?<=//)[^/]*@|[?#].*", "", sheet)
         raise InputError(
-            f"{shown} is not the address of a Google Sheet, which looks like {_GOOGLE}ID/edit. "
-            "For any other spreadsheet, download it and give the file's path."
+            f"{without_ids(shown)} is not the address of a Google Sheet, which looks like "
+            f"{GOOGLE_SHEETS}ID/edit. For any other spreadsheet, download it and give its path."
         )
     if not sheet or "\x00" in sheet:
         raise InputError(f"{sheet!r} is neither a Google Sheets URL nor the path of a file.")
@@ -41,14 +45,19 @@ def locate(sheet: str, folder: Path | None = None) -> str:
     return os.path.normpath((folder or Path.cwd()) / path)
 
 
+def without_ids(text: str) -> str:
+    """For text that others wrote: blanks every word that is long enough to be a sheet's id."""
+    return _ID.sub("***", text)
+
+
 def is_other_url(sheet: str) -> bool:
     """Whether this is a web address that is not Google's."""
     return bool(re.match(r"https?://(?!(?:docs|drive)\.google\.com/)", sheet, re.IGNORECASE))
 
 
 def google_location(sheet_id: str) -> str:
-    return _GOOGLE + sheet_id
+    return GOOGLE_SHEETS + sheet_id
 
 
 def google_id(location: str) -> str | None:
-    return location.removeprefix(_GOOGLE) if location.startswith(_GOOGLE) else None
+    return location.removeprefix(GOOGLE_SHEETS) if location.startswith(GOOGLE_SHEETS) else None

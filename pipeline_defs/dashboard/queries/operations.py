@@ -63,6 +63,7 @@ class DeadWork(Record):
 class Source(Record):
     id: int
     location: str
+    """A file's path, or a Google Sheet's label: its address would give access to it."""
     title: str | None
     write_back: bool
     last_read_at: datetime | None
@@ -113,13 +114,18 @@ def list_dead_work(conn: sa.Connection, paging: Paging, scheduler: Scheduler) ->
 
 def list_sources(conn: sa.Connection) -> list[Source]:
     report = sheet_reports.c
-    query = sa.select(sources, report.written_at, report.error.label("write_error"))
+    query = sa.select(
+        *sources.c["id", "title", "write_back", "last_read_at", "error", "notices"],
+        sources.c.label.label("location"),
+        report.written_at,
+        report.error.label("write_error"),
+    )
     return fetch(conn, Source, query.outerjoin(sheet_reports).order_by(sources.c.id))
 
 
 def list_troubled_sources(conn: sa.Connection) -> list[Source]:
     """Those whose last read failed, or passed something over."""
-    is_in_use = sa.exists().where(sheet_reads.c.source == sources.c.location)
+    is_in_use = sa.exists().where(sheet_reads.c.source == sources.c.label)
     has_notices = (sa.func.jsonb_array_length(sources.c.notices) > 0) & is_in_use
     troubled = sa.select(sources.c.id).where(
         sources.c.error.is_not(None) | has_notices, ~is_dismissed(EntryKind.SOURCE)

@@ -7,6 +7,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 
 from pipeline_defs.db.tables.base import Text, Timestamp, id_column, metadata, one_of, reference
 from pipeline_defs.db.tables.companies import companies
+from pipeline_defs.sheet_labels import LABEL_SQL
 
 # Short links' codes are case-sensitive.
 CANONICAL_URL_SQL = "CASE WHEN url LIKE 'https://lnkd.in/%' THEN url ELSE lower(url) END"
@@ -42,6 +43,14 @@ sources = sa.Table(
     metadata,
     id_column(),
     sa.Column("location", Text, nullable=False, unique=True),
+    sa.Column(
+        "label",
+        Text,
+        sa.Computed(LABEL_SQL, persisted=True),
+        nullable=False,
+        unique=True,
+        comment="Its name in every `source` column, which gives no access to it.",
+    ),
     sa.Column("title", Text),
     sa.Column(
         "remembered",

@@ -73,6 +73,13 @@ scheduler_state = sa.Table(
     metadata,
     sa.Column("id", sa.Boolean, primary_key=True, server_default="true"),
     sa.Column("paused_at", Timestamp),
+    sa.Column(
+        "is_pause_restored",
+        sa.Boolean,
+        nullable=False,
+        server_default="false",
+        comment="Pause came from a backup, and Dagster's schedule is yet to be stopped.",
+    ),
     sa.Column("beat_at", Timestamp, comment="When Dagster's daemon last ran a sensor."),
     comment="One row: what the sensors last saw of the scheduler.",
 )
