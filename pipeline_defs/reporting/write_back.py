@@ -92,9 +92,8 @@ def _report(db: Database, sheets: SheetsClient, source_id: int, location: str) -
 
 
 def _in_sheet(location: str) -> sa.ColumnElement[bool]:
-    return (link_sightings.c.source == source_label(location)) & link_sightings.c.removed_at.is_(
-        None
-    )
+    place = link_sightings.c
+    return (place.source == source_label(location)) & place.removed_at.is_(None)
 
 
 def _links(conn: sa.Connection, location: str) -> Table:

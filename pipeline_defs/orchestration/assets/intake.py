@@ -25,7 +25,7 @@ _MINUTES_IN_A_CENTURY = 100 * 366 * 24 * 60
 class ReadConfig(dg.Config):
     urls: list[str] = Field(
         default=[],
-        description="Google Sheets URLs or file paths to read this once, in place of the sources.",
+        description="Sheets to read this once, in place of the sources: labels, paths or URLs.",
     )
     month_filter: str = Field(
         default="",
