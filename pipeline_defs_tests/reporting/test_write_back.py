@@ -6,6 +6,7 @@ from pipeline_defs.clients.sheets.grid import LINKS_TAB, PRICES_TAB
 from pipeline_defs.db.tables.intake import link_sightings, sources
 from pipeline_defs.db.tables.reporting import sheet_reports
 from pipeline_defs.reporting.write_back import write_reports
+from pipeline_defs.sheet_labels import source_label
 from pipeline_defs_tests.stand_ins.sheets import Sheet, SheetsStandIn
 
 
@@ -37,7 +38,7 @@ def test_a_sheet_gets_its_own_links_and_prices_when_they_change(rows, db, google
     site, other = rows.site(), rows.site("other.test")
     kettle = rows.offer(rows.item(site), "=1+1")
     rows.offer(rows.item(other), "Not ours")
-    place = {"source": location, "month": "2026-08", "tab": "Aug", "first_seen_at": db.now()}
+    place = {"source": source_label(location), "month": "2026-08", "tab": "Aug", "first_seen_at": db.now()}
     for row, link, removed_at in [
         (3, rows.link(), None),
         (2, rows.link(rows.company(site)), None),
