@@ -38,7 +38,12 @@ def test_a_sheet_gets_its_own_links_and_prices_when_they_change(rows, db, google
     site, other = rows.site(), rows.site("other.test")
     kettle = rows.offer(rows.item(site), "=1+1")
     rows.offer(rows.item(other), "Not ours")
-    place = {"source": source_label(location), "month": "2026-08", "tab": "Aug", "first_seen_at": db.now()}
+    place = {
+        "source": source_label(location),
+        "month": "2026-08",
+        "tab": "Aug",
+        "first_seen_at": db.now(),
+    }
     for row, link, removed_at in [
         (3, rows.link(), None),
         (2, rows.link(rows.company(site)), None),
