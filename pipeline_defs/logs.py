@@ -13,6 +13,8 @@ from pipeline_defs.sheet_labels import with_labels
 
 _ROOT = "pipeline_defs"
 _URL_PASSWORD = re.compile(r"(?<=://)([^/\s:@]*):[^/\s]*@")
+# In a list of notification URLs, whose tags are no secret.
+_BETWEEN_URLS = re.compile(r"(?:^|[,\s]+)[\w, -]+= *(?=\w+://)|[,\s]+")
 # Blanking anything shorter would garble ordinary words, and hide nothing worth hiding.
 _SHORTEST_SECRET = 6
 
@@ -29,7 +31,7 @@ def get_logger(name: str) -> structlog.stdlib.BoundLogger:
 def redact(text: str, secrets: Iterable[str]) -> str:
     """The text without the given secrets, any URL's password or any sheet's address."""
     for secret in secrets:
-        for part in (secret, unquote(secret), *re.split(r"[,\s]+", secret)):
+        for part in (secret, unquote(secret), *_BETWEEN_URLS.split(secret)):
             if len(part) >= _SHORTEST_SECRET:
                 text = text.replace(part, "***")
     return _URL_PASSWORD.sub(r"\1:***@", with_labels(text))

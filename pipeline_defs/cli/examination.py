@@ -9,7 +9,7 @@ from pipeline_defs.clients.browser.chromium import (
     find_chromium,
     started_chromium,
 )
-from pipeline_defs.clients.notify import NotifyError, notification_targets
+from pipeline_defs.clients.notify import NotifyError, list_channels
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import SheetError
 from pipeline_defs.clients.sheets.locations import UPLOAD
@@ -84,7 +84,7 @@ async def _browser(settings: Settings) -> Finding:
 
 
 def _notifications(settings: Settings) -> Finding:
-    targets = notification_targets(settings)
+    targets = list_channels(settings)
     if not targets:
         return Finding("notifications", True, "Off. PRICETRAIL_NOTIFY_URLS turns alerts on.")
     try:

@@ -30,7 +30,11 @@ async def remember_form(request: Request) -> None:
     """A dependency of the pages. By the time of a refusal, the body can no longer be read."""
     if request.method == "POST":
         form = await request.form()
-        request.state.typed = {name: text for name, text in form.items() if isinstance(text, str)}
+        # Checkboxes may share a name.
+        request.state.typed = {
+            name: ",".join(text for text in form.getlist(name) if isinstance(text, str))
+            for name in form
+        }
 
 
 def go_back(request: Request, notice: Notice) -> Response:

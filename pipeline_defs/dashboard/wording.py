@@ -37,7 +37,7 @@ _TONES = {
     "warn": """
         paused needs_js needs_review matched_by_name no_company no_website no_pages no_prices
         not_found out_of_stock offer_withdrawn now_quote_only currency_changed terms_changed
-        price_test
+        price_test retrying
     """,
     "bad": "down failed blocked disallowed gone unreachable price_up dead",
 }

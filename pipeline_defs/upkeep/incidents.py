@@ -21,6 +21,7 @@ class IncidentKind(StrEnum):
     ERROR_RATE = "error_rate"
     DEAD_ITEMS = "dead_items"
     STALE_PRICES = "stale_prices"
+    UNDELIVERED_ALERTS = "undelivered_alerts"
     QUOTA = "quota"
     HEALTH = "health"
     RUN_FAILED = "run_failed"

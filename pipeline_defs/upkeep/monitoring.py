@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
+from pipeline_defs.db.tables.reporting import IS_UNDELIVERED, AlertKind, AlertStatus, price_alerts
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.incidents import IncidentKind, reconcile
@@ -34,6 +35,7 @@ def monitor_system(db: Database, settings: Settings) -> Counter[str]:
             IncidentKind.ERROR_RATE: _high_error_rates(conn),
             IncidentKind.DEAD_ITEMS: _dead_items(conn),
             IncidentKind.STALE_PRICES: {} if paused else _stale_prices(conn, now),
+            IncidentKind.UNDELIVERED_ALERTS: _undelivered_alerts(conn, now),
             IncidentKind.QUOTA: _spent_quota(conn, settings),
         }
         for kind, messages in troubles.items():
@@ -75,6 +77,18 @@ def _stale_prices(conn: sa.Connection, now: datetime) -> dict[str, str]:
     count = conn.scalar(sa.select(sa.func.count()).where(item.state == ItemState.ACTIVE, is_stale))
     message = f"Active items with no check for 36 hours: {count:,}. Run `pricetrail doctor`."
     return {"tracked_items": message} if count else {}
+
+
+def _undelivered_alerts(conn: sa.Connection, now: datetime) -> dict[str, str]:
+    alert = price_alerts.c
+    is_stuck = (alert.status == AlertStatus.FAILED) | (alert.created_at < now - _LONGEST_WAIT)
+    # Or the alerts about this very incident would keep it open.
+    is_news = alert.kind != AlertKind.INCIDENTS
+    count = conn.scalar(sa.select(sa.func.count()).where(IS_UNDELIVERED, is_stuck, is_news))
+    message = (
+        f"Alerts not delivered: {count:,}. Send them again or dismiss them on the Alerts page."
+    )
+    return {"price_alerts": message} if count else {}
 
 
 def _spent_quota(conn: sa.Connection, settings: Settings) -> dict[str, str]:

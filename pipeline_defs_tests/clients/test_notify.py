@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from pipeline_defs.clients.notify import NotifyError, notification_targets
+from pipeline_defs.clients.notify import NotifyError, list_channels
+from pipeline_defs.logs import redact
 from pipeline_defs.settings import Settings
 from pipeline_defs_tests.stand_ins.sites import Reply, Site
 
@@ -11,7 +12,7 @@ def delivered(file_format, title, body):
     with Site() as hook:
         hook.fallback = Reply(200)
         url = f"json://127.0.0.1:{hook.port}/?format={file_format}"
-        (target,) = notification_targets(Settings(notify_urls=url))
+        (target,) = list_channels(Settings(notify_urls=url))
         target.send(title, body)
         return json.loads(hook.requests[0].body)
 
@@ -32,13 +33,31 @@ def test_mentions_and_masked_links_are_made_inert():
     )
 
 
-def test_urls_are_split_only_where_another_begins():
-    urls = "json://127.0.0.1/?to=a,b, json://127.0.0.1/two\njson://127.0.0.1/two,"
-    assert [target.number for target in notification_targets(Settings(notify_urls=urls))] == [1, 2]
+@pytest.mark.parametrize(
+    ("urls", "expected"),
+    [
+        ("{0}/?to=a,b, {0}/two\n{0}/two,", {"/?to=a,b": (), "/two": ()}),
+        ("Sales={0}/a,ops,on-call={0}/b", {"/a": ("sales",), "/b": ("on-call", "ops")}),
+        ("a, b = {0}/?to=1,2, c d={0}/b", {"/?to=1,2": ("a", "b"), "/b": ("c", "d")}),
+        ("a={0}/one\nb={0}/one", {"/one": ("a", "b")}),
+        ("{0}/?from=Our Team&link=https://a.test", {"/?from=Our Team&link=https://a.test": ()}),
+    ],
+)
+def test_urls_are_split_only_where_another_or_its_tags_begin(urls, expected):
+    host = "json://127.0.0.1"
+    channels = list_channels(Settings(notify_urls=urls.format(host)))
+    assert {each._url.removeprefix(host): each.tags for each in channels} == expected
+
+
+def test_logs_blank_a_tagged_url_but_not_its_tag():
+    urls = "pricing=json://127.0.0.1/hush, ops,pricing=json://127.0.0.1/quiet"
+    assert (
+        redact("pricing json://127.0.0.1/hush json://127.0.0.1/quiet", [urls]) == "pricing *** ***"
+    )
 
 
 def test_a_url_that_apprise_does_not_know_is_named_by_its_number_alone(caplog):
-    (target,) = notification_targets(Settings(notify_urls="pigeon://hush-token"))
+    (target,) = list_channels(Settings(notify_urls="pigeon://hush-token"))
     with pytest.raises(NotifyError, match="URL 1 of PRICETRAIL_NOTIFY_URLS is not one") as raised:
         target.send("title", "body")
     assert "hush-token" not in f"{raised.value} {target} {caplog.text}"

@@ -1,10 +1,8 @@
 """Each page and button, in real Chromium."""
 
 import csv
-import json
 from datetime import timedelta
 
-import pytest
 from playwright.sync_api import expect
 from pydantic import SecretStr
 
@@ -16,7 +14,6 @@ from pipeline_defs.stages import Stage
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.tracking.rounds import start_round
 from pipeline_defs.upkeep.heartbeat import stop_beating
-from pipeline_defs.work.worker import Worker
 from pipeline_defs_tests.stand_ins.sites import html_page, product_page
 
 expect.set_options(timeout=10_000)
@@ -229,29 +226,6 @@ def test_dead_work_is_retried_and_runs_link_into_dagster(page, db, dagster):
     follow(page, "Runs")
     links = page.get_by_role("link", name="Open in Dagster")
     expect(links.first).to_have_attribute("href", f"{dagster.url}/runs/abc")
-
-
-@pytest.mark.filterwarnings("ignore:'imghdr' is deprecated:DeprecationWarning")  # In Apprise.
-def test_a_rule_made_on_the_page_sends_an_alert_to_a_webhook(page, site, find, settings, db, clock):
-    page.goto(f"/items/{find('tracked-items', q='hausmischung')['id']}")
-    follow(page, "Set an alert")
-    page.get_by_label("When").select_option("percent")
-    page.locator("[name=threshold]").fill("lots")
-    press(page, "Add rule")
-    expect(page.get_by_role("alert")).to_contain_text("needs a percentage")
-    page.locator("[name=threshold]").fill("3")
-    press(page, "Add rule")
-    expect(page.locator("#rules")).to_contain_text("A price moves by 3% or more")
-
-    site.page("/hook", "ok")
-    hook = SecretStr(f"json://127.0.0.1:{site.port}/hook")
-    clock.advance(timedelta(days=1))
-    run_stages(Worker(db, settings.model_copy(update={"notify_urls": hook})))
-    [delivery] = site.requests
-    assert "28.90 EUR to 29.90 EUR" in json.loads(delivery.body)["message"]
-    press(page, "Remove")
-    expect(page.locator("#rules")).to_contain_text("Default")
-    expect(page.locator("#history summary").first).to_contain_text("Sent")
 
 
 def test_prices_are_downloaded(page):

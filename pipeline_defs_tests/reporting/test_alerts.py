@@ -1,22 +1,31 @@
 import json
 from dataclasses import replace
 from datetime import timedelta
+from urllib.parse import parse_qs
 
 import pytest
 import sqlalchemy as sa
 from pydantic import SecretStr
 
+from pipeline_defs.db.migrate import upgrade
 from pipeline_defs.db.tables.catalog import tracked_items
-from pipeline_defs.db.tables.reporting import alert_deliveries, price_alerts
+from pipeline_defs.db.tables.companies import companies
+from pipeline_defs.db.tables.reporting import (
+    IS_UNDELIVERED,
+    AlertKind,
+    alert_deliveries,
+    price_alerts,
+)
 from pipeline_defs.db.tables.tracking import price_changes
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.alerts.bundles import LONGEST_HOLD
-from pipeline_defs.reporting.alerts.outbox import enqueue_due
-from pipeline_defs.reporting.alerts.rules import add_rule, list_rules, remove_rule
+from pipeline_defs.reporting.alerts.outbox import dismiss, enqueue_due, queue_message, resend
+from pipeline_defs.reporting.alerts.rules import add_rule, list_rules, remove_rule, rules_in_force
 from pipeline_defs.reporting.alerts.sending import GIVE_UP_AFTER, send_alerts
 from pipeline_defs.stages import Stage
+from pipeline_defs.upkeep.monitoring import monitor_system
 from pipeline_defs_tests.stand_ins.sites import Reply, Site
 
 
@@ -30,7 +39,9 @@ def hook():
 @pytest.fixture
 def notifying(worker, hook):
     def configure(*paths):
-        urls = ", ".join(f"json://127.0.0.1:{hook.port}{path}" for path in paths)
+        """Each is a path on the webhook, after any tags as in `sales=/path`, or a whole URL."""
+        origin = f"json://127.0.0.1:{hook.port}/"
+        urls = ", ".join(path if "://" in path else path.replace("/", origin, 1) for path in paths)
         settings = worker.settings.model_copy(update={"notify_urls": SecretStr(urls)})
         return replace(worker, settings=settings)
 
@@ -63,7 +74,10 @@ def kettle(rows, site):
 
 @pytest.fixture
 def rule(db):
-    return lambda trigger, **options: db.transact(add_rule, db.now(), trigger, **options)
+    def add(trigger, **options):
+        return db.transact(add_rule, db.now(), trigger, known_tags=["sales", "ops"], **options)
+
+    return add
 
 
 def titles(messages):
@@ -73,6 +87,10 @@ def titles(messages):
 def names(messages):
     lines = [line for message in messages for line in message["message"].splitlines()]
     return sorted(line.split()[1] for line in lines if line.startswith("•"))
+
+
+def received(hook, path):
+    return [json.loads(request.body) for request in hook.requests if request.path == path]
 
 
 def test_with_no_rule_a_change_arrives_once(rows, kettle, send):
@@ -145,7 +163,7 @@ def test_turning_alerts_on_replays_nothing(rows, db, clock, worker, kettle, rule
 
 def test_each_rule_picks_its_own_changes(rows, db, site, rule, send):
     other = rows.site("other.test")
-    company = rows.company(other, "Other")
+    company = rows.company(other, "Other", groups=["CRM", "EU"])
     plans = rows.item(site, kind="pricing")
     changes = {
         "small": (rows.item(site), "100", "95", "price_down"),
@@ -154,6 +172,9 @@ def test_each_rule_picks_its_own_changes(rows, db, site, rule, send):
         "restocked": (rows.item(site), None, "200", "back_in_stock"),
         "plan": (plans, None, "200", "offer_added"),
         "variant": (rows.item(site), None, "200", "offer_added"),
+        "renamed": (rows.item(site), None, None, "renamed"),
+        "terms": (plans, None, None, "terms_changed"),
+        "tested": (plans, "100", "120", "price_test"),
         "excluded": (rows.item(site, state="excluded"), "100", "1", "price_down"),
     }
     offers = [(rows.offer(item, name), *change) for name, (item, *change) in changes.items()]
@@ -164,13 +185,106 @@ def test_each_rule_picks_its_own_changes(rows, db, site, rule, send):
         ("back_in_stock", {}, ["restocked"]),
         ("plans", {}, ["plan"]),
         ("any_change", {"company_id": company}, ["below"]),
-        ("any_change", {"item_id": plans}, ["plan"]),
+        ("any_change", {"group": "EU"}, ["below"]),
+        ("any_change", {"item_id": plans}, ["The", "plan", "terms", "tested"]),
+        ("renamed", {}, ["Old"]),
+        ("terms_changed", {}, ["terms"]),
+        ("page_changed", {}, ["The"]),
+        ("price_test", {}, ["tested"]),
     ]:
         rule_id = rule(trigger, **options)
         for offer in offers:
-            rows.change(*offer)
+            rows.change(*offer, old_text="Old", new_text="New")
+        rows.add(price_changes, item_id=plans, kind="page_changed", changed_at=db.now())
         assert names(send()) == expected, trigger
         assert db.transact(remove_rule, rule_id)
+
+
+def test_a_bare_dollar_is_usd_unless_the_company_has_a_currency(rows, site, rule, send):
+    north = rows.site("north.test")
+    company = rows.company(north, "North")
+    rows.set(companies, company, currency="CAD")
+    offers = [
+        rows.offer(rows.item(where), name, currency=None, symbol=symbol)
+        for where, name, symbol in [(site, "Bare", "$"), (north, "North", "$"), (site, "Kr", "kr")]
+    ]
+    for code, expected in [("USD", ["Bare"]), ("CAD", ["Bare", "North"])]:
+        rule("target_price", threshold=15, currency=code)
+        for offer in offers:
+            rows.change(offer, currency=None)
+        assert names(send()) == expected
+
+
+def test_each_channel_gets_what_the_rules_send_to_its_tags(rows, db, site, rule, hook, notifying):
+    worker = notifying("sales=/sales", "ops=/ops", "ops,sales=/both", "/plain", "always=/always")
+    rule("any_change", tags=["Sales"])
+    rule("percent", threshold=50, tags=["ops"])
+    rule("incidents", tags=["ops", "sales"])
+    rows.change(rows.offer(rows.item(site), "Small"))
+    rows.change(rows.offer(rows.item(site), "Large"), new="1")
+    incident = rows.add(incidents, kind="k", subject="s", message="Stalled.", opened_at=db.now())
+    send_alerts(worker)
+    rows.set(incidents, incident, closed_at=db.now())
+    assert [send_alerts(worker), send_alerts(worker)] == [{"sent": 1}, {}]
+    for path in ("/sales", "/both", "/always"):
+        assert names(received(hook, path)) == ["Large", "Opened:", "Resolved:", "Small"]
+    assert names(received(hook, "/ops")) == ["Large", "Opened:", "Resolved:"]
+    assert titles(received(hook, "/ops"))[0] == "Acme: 1 price cut"
+    assert (hook.hits("/both"), hook.hits("/plain")) == (3, 0)
+
+
+def test_one_channel_hears_at_once_and_another_later(rows, db, clock, site, rule, hook, notifying):
+    item = rows.item(site, "blocked", last_priced_at=db.now())
+    rule("any_change", tags=["sales"])
+    rule("any_change", tags=["ops"], delivery="digest")
+    rule("failing", threshold=1, tags=["sales"])
+    rule("failing", threshold=2, tags=["ops"])
+    rows.change(rows.offer(item))
+    for _ in range(3):
+        rows.set(tracked_items, item, last_checked_at=db.now())
+        send_alerts(notifying("sales=/sales", "ops=/ops"))
+        clock.advance(timedelta(days=1))
+    failing = "Pricetrail: 1 page without a price"
+    assert titles(received(hook, "/sales")) == ["Acme: 1 price cut", failing]
+    assert titles(received(hook, "/ops")) == ["Pricetrail daily digest: 1 price cut", failing]
+
+
+def test_a_rule_replaces_only_the_default_of_its_own_sort(rows, db, kettle, rule, send):
+    def told(subject):
+        rows.change(kettle)
+        rows.add(incidents, kind="k", subject=subject, message="Stalled.", opened_at=db.now())
+        return names(send())
+
+    price_rule = rule("percent", threshold=50)
+    assert told("a") == ["Opened:"]
+    db.transact(remove_rule, price_rule)
+    rule("incidents", delivery="off")
+    assert told("b") == ["Kettle"]
+    rule("incidents")
+    assert told("c") == ["Kettle", "Opened:"]
+    assert [each.delivery for each in db.transact(list_rules)] == ["at_once"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "in_force"),
+    [
+        ([], ["any_change", "incidents"]),
+        (["incidents"], ["incidents"]),
+        (["failing", "plans"], ["failing", "plans", "incidents"]),
+    ],
+)
+def test_released_rules_keep_their_meaning(db, stored, in_force):
+    with db.begin() as conn:
+        conn.execute(sa.text("DROP SCHEMA public CASCADE; CREATE SCHEMA public"))
+        upgrade(conn, "0009")
+        for trigger in stored:
+            conn.exec_driver_sql(
+                "INSERT INTO alert_rules (trigger, delivery, created_at) "
+                f"VALUES ('{trigger}', 'at_once', now())"
+            )
+        upgrade(conn)
+        rules = rules_in_force(conn)
+    assert [each.trigger for each in rules if each.delivery != "off"] == in_force
 
 
 def test_a_digest_goes_out_once_a_day_after_the_round(rows, db, clock, site, rule, send):
@@ -230,13 +344,112 @@ def test_only_the_failing_url_is_tried_again(rows, db, clock, kettle, hook, noti
     assert (hook.hits("/good"), hook.hits("/hush-token")) == (1, 7)
 
 
-def test_a_delivery_is_given_up_after_days(rows, clock, kettle, hook, notifying):
-    hook.fallback = Reply(hang_up=True)
+def test_an_undelivered_alert_is_an_incident_until_it_is_sent_again(
+    rows, db, clock, kettle, hook, notifying, rule
+):
+    def open_incidents():
+        monitor_system(db, worker.settings)
+        kinds = rows.all(sa.select(incidents.c.kind).where(incidents.c.closed_at.is_(None)))
+        return kinds.count(("undelivered_alerts",))
+
+    rule("incidents", delivery="off")
+    hook.serve("/down", Reply(hang_up=True))
     rows.change(kettle)
-    worker = notifying("/hook")
+    worker = notifying("/up", "/down")
     send_alerts(worker)
+    assert open_incidents() == 0
     clock.advance(GIVE_UP_AFTER)
     assert [send_alerts(worker), send_alerts(worker)] == [{"failed": 1}, {}]
+    assert open_incidents() == 1
+
+    rows.set(work_items, 1, status="dead")
+    assert db.transact(resend, IS_UNDELIVERED) == 1
+    assert send_alerts(notifying("/up", "/new")) == {"sent": 1}
+    assert (hook.hits("/up"), names(received(hook, "/new"))) == (1, ["Kettle"])
+    assert open_incidents() == 0
+
+
+def test_an_alert_for_a_tag_that_is_gone_fails_in_plain_sight(rows, db, kettle, rule, notifying):
+    rule("any_change", tags=["sales"])
+    rows.change(kettle)
+    assert send_alerts(notifying("ops=/ops")) == {"failed": 1}
+    assert rows.all(sa.select(price_alerts.c.error)) == [
+        ("PRICETRAIL_NOTIFY_URLS has no channel for “sales”.",)
+    ]
+    db.transact(resend, IS_UNDELIVERED)
+    assert db.transact(dismiss, sa.true()) == 1
+    assert send_alerts(notifying("sales=/sales")) == {"obsolete": 1}
+
+
+def test_a_webhook_that_answers_after_six_seconds_gets_one_copy(rows, kettle, hook, notifying):
+    hook.fallback = Reply(200, delay_secs=6)
+    rows.change(kettle)
+    assert (send_alerts(notifying("/hook")), hook.hits("/hook")) == ({"sent": 1}, 1)
+
+
+def test_a_webhook_that_never_answers_gets_a_second_copy_only_on_request(
+    rows, db, kettle, hook, notifying
+):
+    hook.serve("/mute", Reply(200, delay_secs=60), Reply(200))
+    hook.serve("/busy", Reply(503), Reply(200))
+    worker = notifying("/mute?rto=0.3", "/busy")
+    rows.change(kettle)
+    assert send_alerts(worker)["failed"] == 1
+    assert (hook.hits("/mute"), hook.hits("/busy")) == (1, 2)
+    [(error,)] = rows.all(sa.select(price_alerts.c.error))
+    assert error.startswith("URL 1 of PRICETRAIL_NOTIFY_URLS did not answer in time.")
+    db.transact(resend, IS_UNDELIVERED)
+    assert send_alerts(worker) == {"sent": 1}
+    assert (hook.hits("/mute"), hook.hits("/busy")) == (2, 2)
+
+
+@pytest.fixture(params=["discord", "pushover"])
+def limited(request, hook, notifying, monkeypatch):
+    """Apprise's own plug-in, sending to a stand-in that refuses what the real service would."""
+    plugin, url, limit = {
+        "discord": ("NotifyDiscord", f"discord://{'1' * 18}/{'t' * 64}", 2000),
+        "pushover": ("NotifyPushover", f"pover://{'u' * 30}@{'t' * 30}", 1024),
+    }[request.param]
+    monkeypatch.setattr(f"apprise.plugins.{request.param}.{plugin}.notify_url", hook.url("/api"))
+    monkeypatch.setattr(f"apprise.plugins.{request.param}.{plugin}.request_rate_per_sec", 0)
+    accepted = []
+
+    def answer(sent):
+        is_json = sent.body.startswith(b"{")
+        text = (
+            json.loads(sent.body)["content"]
+            if is_json
+            else parse_qs(sent.body.decode())["message"][0]
+        )
+        if len(text) > limit:
+            return Reply(400)
+        accepted.append(text)
+        return Reply(200)
+
+    hook.fallback = answer
+    return notifying(url), accepted, limit
+
+
+def test_a_long_message_loses_only_whole_entries_and_counts_them(rows, site, limited):
+    worker, accepted, limit = limited
+    for number in range(30):
+        item = rows.item(site, url=f"https://acme.test/{'cast-iron-' * 5}{number}/end")
+        rows.change(rows.offer(item, f"*Kettle_{number}* <é>"))
+    assert send_alerts(worker) == {"sent": 1}
+    [text] = accepted
+    shown = text.count("•")
+    assert text.count("/end") == shown
+    assert text.endswith(f"/end\nAnd {30 - shown} more, which the dashboard lists.")
+    assert len(text) > limit - 200
+
+
+def test_a_queued_entry_that_is_too_long_by_itself_is_split_between_words(db, limited):
+    worker, accepted, _ = limited
+    body = f"{'word ' * 500}end\nAnother entry"
+    db.transact(queue_message, worker.settings, db.now(), AlertKind.INCIDENTS, "Title", body)
+    assert send_alerts(worker) == {"sent": 1}
+    assert " ".join(accepted).split().count("word") == 500
+    assert accepted[-1].endswith("end\nAnd 1 more, which the dashboard lists.")
 
 
 def test_a_name_cannot_forge_a_line(rows, site, send):
@@ -260,6 +473,10 @@ def test_rules_are_checked_and_stored_once(rows, db, rule):
         ("plans", {"item_id": 2**70}, "There is no item"),
         ("plans", {"item_id": 1, "company_id": company}, "at most one"),
         ("incidents", {"company_id": company}, "as a whole"),
+        ("plans", {"group": "CRM"}, "No company is in the group 'CRM'"),
+        ("plans", {"tags": ["seles"]}, "Choose from: all, sales, ops"),
+        ("plans", {"delivery": "off"}, "Only a default rule"),
+        ("any_change", {"delivery": "off", "company_id": company}, "Only a default rule"),
     ]:
         with pytest.raises(InputError, match=message):
             rule(trigger, **options)

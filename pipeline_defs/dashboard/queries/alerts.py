@@ -5,8 +5,14 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from pipeline_defs.dashboard.queries.records import Page, Paging, Record, fetch_page
-from pipeline_defs.db.tables.reporting import AlertKind, AlertStatus, BriefMethod, price_alerts
+from pipeline_defs.dashboard.queries.records import Page, Paging, Record, fetch, fetch_page, found
+from pipeline_defs.db.tables.reporting import (
+    IS_UNDELIVERED,
+    AlertKind,
+    AlertStatus,
+    BriefMethod,
+    price_alerts,
+)
 from pipeline_defs.reporting.briefs.current import current_brief
 from pipeline_defs.settings import Settings
 
@@ -19,8 +25,15 @@ class Alert(Record):
     status: AlertStatus
     """`recorded` means that there was no notification URL to send it to."""
     error: str | None
+    tags: list[str]
+    """Of the channels that it is for. `all` is every channel."""
     created_at: dt.datetime
     sent_at: dt.datetime | None
+
+
+class AlertFilter(Paging):
+    undelivered: bool = False
+    """Only those that are `retrying` or `failed`."""
 
 
 class Citation(Record):
@@ -38,9 +51,16 @@ class Brief(Record):
     written_at: dt.datetime
 
 
-def list_alerts(conn: sa.Connection, paging: Paging) -> Page[Alert]:
+def list_alerts(conn: sa.Connection, wanted: AlertFilter) -> Page[Alert]:
     query = sa.select(price_alerts).order_by(price_alerts.c.id.desc())
-    return fetch_page(conn, Alert, query, paging)
+    return fetch_page(
+        conn, Alert, query.where(IS_UNDELIVERED) if wanted.undelivered else query, wanted
+    )
+
+
+def lock_alert(conn: sa.Connection, alert_id: int) -> Alert:
+    query = sa.select(price_alerts).filter_by(id=alert_id).with_for_update()
+    return found(fetch(conn, Alert, query), "alert", alert_id)
 
 
 def latest_brief(

@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from pipeline_defs.db.tables.base import Text, Timestamp, id_column, metadata, one_of, reference
 
@@ -14,6 +14,10 @@ class Trigger(StrEnum):
     TARGET_PRICE = "target_price"
     BACK_IN_STOCK = "back_in_stock"
     PLANS = "plans"
+    RENAMED = "renamed"
+    TERMS_CHANGED = "terms_changed"
+    PAGE_CHANGED = "page_changed"
+    PRICE_TEST = "price_test"
     FAILING = "failing"
     INCIDENTS = "incidents"
 
@@ -21,6 +25,7 @@ class Trigger(StrEnum):
 class Delivery(StrEnum):
     AT_ONCE = "at_once"
     DIGEST = "digest"
+    OFF = "off"  # Only of a rule that turns a default rule off.
 
 
 class AlertKind(StrEnum):
@@ -35,6 +40,7 @@ class AlertStatus(StrEnum):
     SENT = "sent"
     RETRYING = "retrying"
     FAILED = "failed"
+    DISMISSED = "dismissed"  # It was not delivered, and a person has seen that.
     RECORDED = "recorded"  # There was no notification URL to send it to.
     RETRACTED = "retracted"  # All its changes were retracted before it went out.
 
@@ -70,6 +76,8 @@ alert_rules = sa.Table(
     sa.Column("delivery", one_of(Delivery), nullable=False),
     sa.Column("created_at", Timestamp, nullable=False),
     sa.Column("merged_from_id", sa.BigInteger, comment="The merged company that it was set for."),
+    sa.Column("group", Text, comment="Of the companies that it covers."),
+    sa.Column("tags", ARRAY(Text), nullable=False, server_default="{}", comment="Empty for all."),
     comment="One row per kind of event that someone wants to hear of.",
 )
 
@@ -86,15 +94,17 @@ price_alerts = sa.Table(
     sa.Column("created_at", Timestamp, nullable=False, index=True),
     sa.Column("retry_at", Timestamp, index=True),
     sa.Column("sent_at", Timestamp),
+    sa.Column("tags", ARRAY(Text), nullable=False, server_default="{all}", comment="Of channels."),
     comment="One row per notification: the outbox, and its history.",
 )
+IS_UNDELIVERED = price_alerts.c.status.in_([AlertStatus.RETRYING, AlertStatus.FAILED])
 
 alert_events = sa.Table(
     "alert_events",
     metadata,
     id_column(),
     sa.Column("kind", one_of(EventKind), nullable=False),
-    reference("change_id", "price_changes", ondelete="CASCADE", nullable=True, unique=True),
+    reference("change_id", "price_changes", ondelete="CASCADE", nullable=True),
     # No foreign key: an incident is gone when upkeep prunes it, and its table is made later.
     sa.Column("incident_id", sa.BigInteger),
     reference("item_id", "tracked_items", ondelete="CASCADE", nullable=True),
@@ -102,14 +112,18 @@ alert_events = sa.Table(
     sa.Column("delivery", one_of(Delivery), comment="Null if no rule asked for it."),
     sa.Column("noted_at", Timestamp, nullable=False, index=True),
     reference("alert_id", "price_alerts", ondelete="CASCADE", nullable=True, index=True),
-    sa.UniqueConstraint("incident_id", "kind"),
-    sa.UniqueConstraint("item_id", "failing_since"),
+    sa.Column(
+        "tag", Text, nullable=False, server_default="all", comment="Of the channels to tell."
+    ),
+    sa.UniqueConstraint("change_id", "tag"),
+    sa.UniqueConstraint("incident_id", "kind", "tag"),
+    sa.UniqueConstraint("item_id", "failing_since", "tag"),
     sa.Index(
         "alert_events_waiting_idx",
         "id",
         postgresql_where=sa.text("delivery IS NOT NULL AND alert_id IS NULL"),
     ),
-    comment="One row per event held against the rules, so that none is told twice.",
+    comment="One row per event held against the rules, and tag, so that none is told twice.",
 )
 
 alert_deliveries = sa.Table(
@@ -117,8 +131,8 @@ alert_deliveries = sa.Table(
     metadata,
     reference("alert_id", "price_alerts", ondelete="CASCADE", primary_key=True),
     sa.Column("target", Text, primary_key=True, comment="A short hash of the notification URL."),
-    sa.Column("delivered_at", Timestamp, nullable=False),
-    comment="One row per alert and service that has accepted it.",
+    sa.Column("delivered_at", Timestamp, comment="Null if the service did not answer."),
+    comment="One row per alert and service that has accepted it, or may have.",
 )
 
 exchange_rates = sa.Table(

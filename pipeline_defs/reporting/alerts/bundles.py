@@ -41,6 +41,7 @@ class Bundle:
     domain_id: int | None
     waiting_since: datetime
     event_ids: list[int] = field(default_factory=list)
+    tags: set[str] = field(default_factory=set)
 
 
 def has_waiting_events(conn: sa.Connection) -> bool:
@@ -71,7 +72,7 @@ def ready_bundles(
                 return is_overdue or not busy_sites
             case AlertKind.DIGEST:
                 return _is_digest_due(conn, latest_tick(settings, now), now, bool(busy_sites))
-            case AlertKind.INCIDENTS:
+            case _:
                 return True
 
     return [bundle for bundle in _waiting_bundles(conn) if is_ready(bundle)]
@@ -83,7 +84,7 @@ def _is_waiting() -> sa.ColumnElement[bool]:
 
 def _waiting_bundles(conn: sa.Connection) -> list[Bundle]:
     rows = conn.execute(
-        sa.select(*_event["id", "kind", "delivery", "noted_at"], _item.domain_id)
+        sa.select(*_event["id", "kind", "delivery", "tag", "noted_at"], _item.domain_id)
         .outerjoin(tracked_items, _item.id == _event.item_id)
         .where(_is_waiting())
         .order_by(_event.id)
@@ -92,7 +93,9 @@ def _waiting_bundles(conn: sa.Connection) -> list[Bundle]:
     for row in rows:
         kind = AlertKind.DIGEST if row.delivery is Delivery.DIGEST else _KINDS[row.kind]
         site = row.domain_id if kind is AlertKind.CHANGES else None
-        bundles.setdefault((kind, site), Bundle(kind, site, row.noted_at)).event_ids.append(row.id)
+        bundle = bundles.setdefault((kind, site), Bundle(kind, site, row.noted_at))
+        bundle.event_ids.append(row.id)
+        bundle.tags.add(row.tag)
     return list(bundles.values())
 
 

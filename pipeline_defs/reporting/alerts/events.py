@@ -1,4 +1,4 @@
-"""Holds each new event against the rules, once.
+"""Matches each new change, failing page and incident against the alert rules, once.
 
 What has been looked at is recorded row by row. A mark of the highest id seen would skip a change
 whose transaction commits after that of a later one.
@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.clients.notify import ALL
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.base import Timestamp
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, tracked_items
@@ -19,11 +20,13 @@ from pipeline_defs.db.tables.reporting import Delivery, EventKind, Trigger, aler
 from pipeline_defs.db.tables.tracking import ChangeKind, offers, price_changes
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.reporting.alerts.rules import Rule
+from pipeline_defs.reporting.plans import resolve_currency
 from pipeline_defs.reporting.prices import CHANGES, ITEMS
 
 # Anything older is no longer news, and is not searched for.
 LOOKBACK = timedelta(days=7)
 
+_QUICKEST_FIRST = (Delivery.AT_ONCE, Delivery.DIGEST)
 _FAILED_CHECKS = (
     CheckOutcome.NEEDS_JS,
     CheckOutcome.BLOCKED,
@@ -43,21 +46,19 @@ def is_among(column: sa.Column[Any], ids: Sequence[int]) -> Condition:
 def note_changes(conn: sa.Connection, rules: Sequence[Rule], now: datetime) -> None:
     def fires(rule: Rule) -> Condition:
         is_news = ~_change.is_quiet & _since_made(rule, _change.changed_at)
-        return is_news & _covers(rule) & _change_fits(rule)
+        in_currency = _is_priced_in(conn, unseen, rule.currency) if rule.currency else sa.true()
+        return is_news & _covers(rule) & _change_fits(rule) & in_currency
 
     # EXCEPT is linear whatever the statistics say; an anti-join planned for a small table is not.
     recent = sa.select(_change.id).where(_change.changed_at >= now - LOOKBACK)
     seen = sa.select(_event.change_id).where(_event.noted_at >= now - LOOKBACK)
     if unseen := conn.scalars(recent.except_(seen)).all():
         found = (
-            sa.select(
-                _change.id.label("change_id"), _item.id.label("item_id"), _delivery(rules, fires)
-            )
+            sa.select(_change.id.label("change_id"), _item.id.label("item_id"))
             .select_from(CHANGES)
             .where(is_among(_change.id, unseen))
-            .order_by(_change.id)
         )
-        _note(conn, EventKind.CHANGE, found, now)
+        _note(conn, EventKind.CHANGE, _matched(found, rules, fires).order_by("change_id"), now)
 
 
 def note_failing_items(conn: sa.Connection, rules: Sequence[Rule], now: datetime) -> None:
@@ -68,18 +69,24 @@ def note_failing_items(conn: sa.Connection, rules: Sequence[Rule], now: datetime
     since = sa.func.coalesce(_item.last_priced_at, _item.created_at)
     # Whole dates, since one day's check may come a little earlier than another's.
     days = sa.cast(_item.last_checked_at, sa.Date) - sa.cast(since, sa.Date)
-    delivery = _delivery(rules, lambda rule: _covers(rule) & (days >= int(rule.threshold or 0)))
+
+    def fires(rule: Rule) -> Condition:
+        return _covers(rule) & (days >= int(rule.threshold or 0))
+
     lost_price = (_item.outcome == CheckOutcome.NO_PRICE) & _item.last_priced_at.is_not(None)
     found = (
-        sa.select(_item.id.label("item_id"), since.label("failing_since"), delivery)
+        sa.select(_item.id.label("item_id"), since.label("failing_since"))
         .select_from(ITEMS)
         .where(
             _item.state == ItemState.ACTIVE,
             _item.outcome.in_(_FAILED_CHECKS) | lost_price,
-            delivery.is_not(None),
+            sa.or_(*map(fires, rules)),
         )
     )
-    _note(conn, EventKind.FAILING, found, now)
+    matched = _matched(found, rules, fires)
+    # A rule that waits for more days must still find the spell unrecorded.
+    wanted = matched.where(matched.selected_columns.delivery.is_not(None))
+    _note(conn, EventKind.FAILING, wanted, now)
 
 
 def note_incidents(conn: sa.Connection, rules: Sequence[Rule], now: datetime) -> None:
@@ -90,15 +97,15 @@ def note_incidents(conn: sa.Connection, rules: Sequence[Rule], now: datetime) ->
         seen = sa.exists().where(_event.incident_id == incident.id, _event.kind == kind)
         return (moment >= now - LOOKBACK) & ~seen
 
-    delivery = _delivery(rules, lambda rule: _since_made(rule, incident.opened_at))
-    opened = sa.select(incident.id.label("incident_id"), delivery).where(
+    opened = sa.select(incident.id.label("incident_id")).where(
         is_new(EventKind.INCIDENT_OPENED, incident.opened_at)
     )
-    _note(conn, EventKind.INCIDENT_OPENED, opened, now)
+    matched = _matched(opened, rules, lambda rule: _since_made(rule, incident.opened_at))
+    _note(conn, EventKind.INCIDENT_OPENED, matched, now)
 
     # Whoever heard of its start hears of its end, in the same way.
     start = alert_events.alias("start")
-    closed = sa.select(start.c.incident_id, start.c.delivery).where(
+    closed = sa.select(*start.c["incident_id", "delivery", "tag"]).where(
         start.c.incident_id == incident.id,
         start.c.kind == EventKind.INCIDENT_OPENED,
         is_new(EventKind.INCIDENT_CLOSED, incident.closed_at),
@@ -114,20 +121,46 @@ def _note(conn: sa.Connection, kind: EventKind, found: sa.Select[Any], now: date
     conn.execute(noted.on_conflict_do_nothing())
 
 
-def _delivery(rules: Sequence[Rule], fires: Callable[[Rule], Condition]) -> sa.Label[Any]:
-    """An event that several rules ask for is told once, in the quickest of their ways."""
-    ways = [
-        (sa.or_(sa.false(), *(fires(rule) for rule in rules if rule.delivery is way)), way.value)
-        for way in Delivery
-    ]
-    return sa.case(*ways).label("delivery")
+def _matched(
+    found: sa.Select[Any], rules: Sequence[Rule], fires: Callable[[Rule], Condition]
+) -> sa.Select[Any]:
+    """Each event, once for every tag that a rule sends it to, in the quickest of the rules' ways.
+
+    The row for `all` is there in any case, as the record that the event has been looked at.
+    """
+    conditions = [(rule.tags or [ALL], rule.delivery, fires(rule)) for rule in rules]
+
+    def for_tag(tag: str) -> sa.Select[Any]:
+        def asked(way: Delivery) -> Condition:
+            its = (met for tags, delivery, met in conditions if tag in tags and delivery is way)
+            return sa.or_(sa.false(), *its)
+
+        delivery = sa.case(*((asked(way), way.value) for way in _QUICKEST_FIRST)).label("delivery")
+        rows = found.add_columns(delivery, sa.literal(tag).label("tag"))
+        return rows if tag == ALL else rows.where(delivery.is_not(None))
+
+    all_tags = {ALL}.union(*(rule.tags for rule in rules))
+    return sa.select(sa.union_all(*map(for_tag, sorted(all_tags))).subquery())
 
 
 def _covers(rule: Rule) -> Condition:
     if rule.item_id is not None:
         return _item.id == rule.item_id
     is_wanted = _item.state != ItemState.EXCLUDED
+    if rule.group is not None:
+        return is_wanted & companies.c.groups.contains([rule.group])
     return is_wanted if rule.company_id is None else is_wanted & (companies.c.id == rule.company_id)
+
+
+def _is_priced_in(conn: sa.Connection, change_ids: Sequence[int], code: str) -> Condition:
+    """As in the comparison, so that a bare `$` is USD unless the company's currency is set."""
+    rows = conn.execute(
+        sa.select(_change.id, _change.currency, offers.c.symbol, companies.c.currency)
+        .select_from(CHANGES)
+        .where(is_among(_change.id, change_ids))
+    )
+    ids = [change_id for change_id, *written in rows if resolve_currency(*written)[0] == code]
+    return is_among(_change.id, ids)
 
 
 def _since_made(rule: Rule, moment: sa.Column[Any]) -> Condition:
@@ -145,10 +178,7 @@ def _change_fits(rule: Rule) -> Condition:
         case Trigger.TARGET_PRICE:
             crosses = (kind == ChangeKind.PRICE_DOWN) & (old > rule.threshold)
             arrives = crosses | kind.in_([ChangeKind.OFFER_ADDED, ChangeKind.BACK_IN_STOCK])
-            in_currency = _change.currency == rule.currency if rule.currency else sa.true()
-            return arrives & (new <= rule.threshold) & in_currency
-        case Trigger.BACK_IN_STOCK:
-            return kind == ChangeKind.BACK_IN_STOCK
+            return arrives & (new <= rule.threshold)
         case Trigger.PLANS:
             is_plan = (_item.kind == ItemKind.PRICING) | offers.c.period.is_not(None)
             return is_plan & kind.in_(
@@ -156,3 +186,5 @@ def _change_fits(rule: Rule) -> Condition:
             )
         case Trigger.FAILING | Trigger.INCIDENTS:
             return sa.false()
+        case _:  # The other triggers are each named after a kind of change.
+            return kind == ChangeKind(rule.trigger.value)

@@ -1,6 +1,8 @@
-"""Words a set of events as one plain-text message."""
+"""Words a set of events as one plain-text message, and shortens a message to fit a service."""
 
-from collections.abc import Sequence
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -26,7 +28,35 @@ _event = alert_events.c
 @dataclass(frozen=True)
 class Message:
     title: str
-    body: str
+    # The entries under each heading, the most important first. A heading may be empty.
+    sections: Mapping[str, Sequence[str]]
+    most_per_section: int = MOST_ENTRIES
+
+    @classmethod
+    def from_text(cls, title: str, body: str) -> "Message":
+        """Each line that is not indented starts an entry."""
+        entries = re.split(r"\n(?=\S)", body)
+        return cls(title, {"": entries}, len(entries))
+
+    @property
+    def body(self) -> str:
+        return self._listing(self.most_per_section)
+
+    def body_that(self, fits: Callable[[str, str], bool]) -> str:
+        """The body with as many whole entries as fit, and at least one of each section."""
+        counts = range(self.most_per_section, 0, -1)
+        if fits(self.title, self.body):
+            return self.body
+        first = bisect_left(counts, True, key=lambda most: fits(self.title, self._listing(most)))
+        return self._listing(counts[first] if first < len(counts) else 1)
+
+    def _listing(self, most: int) -> str:
+        def section(heading: str, entries: Sequence[str]) -> str:
+            rest = len(entries) - most
+            more = f"And {rest:,} more, which the dashboard lists." if rest > 0 else ""
+            return "\n".join(filter(None, [heading, *entries[:most], more]))
+
+        return "\n\n".join(section(*each) for each in self.sections.items())
 
 
 def compose(
@@ -41,22 +71,19 @@ def compose(
         f"{counted(len(failing), 'page')} without a price": failing,
         counted(len(troubles), "incident update"): troubles,
     }
-    parts = {heading: entries for heading, entries in parts.items() if entries}
+    parts = {
+        heading: [f"• {entry}" for entry in entries]
+        for heading, entries in parts.items()
+        if entries
+    }
     if not parts:
         return None
     if kind is AlertKind.DIGEST:
-        sections = [f"{heading}:\n{_listed(entries)}" for heading, entries in parts.items()]
-        return Message(f"Pricetrail daily digest: {', '.join(parts)}", "\n\n".join(sections))
+        sections = {f"{heading}:": entries for heading, entries in parts.items()}
+        return Message(f"Pricetrail daily digest: {', '.join(parts)}", sections)
     ((heading, entries),) = parts.items()
     sender = one_line(changes[0].company) if changes else "Pricetrail"
-    return Message(f"{sender}: {heading}", _listed(entries))
-
-
-def _listed(entries: Sequence[str]) -> str:
-    lines = [f"• {entry}" for entry in entries[:MOST_ENTRIES]]
-    if len(entries) > MOST_ENTRIES:
-        lines.append(f"And {len(entries) - MOST_ENTRIES:,} more, which the dashboard lists.")
-    return "\n".join(lines)
+    return Message(f"{sender}: {heading}", {"": entries})
 
 
 def _changes(conn: sa.Connection, which: sa.ColumnElement[bool]) -> list[Change]:
@@ -92,6 +119,7 @@ def _failing_entries(
         sa.select(COMPANY, PAGE_URL, item.reason, item.outcome, _event.failing_since)
         .select_from(ITEMS.join(alert_events, _event.item_id == item.id))
         .where(which, _event.kind == EventKind.FAILING)
+        .distinct()
         .order_by(COMPANY, PAGE_URL)
     )
     return [
@@ -107,7 +135,8 @@ def _incident_entries(conn: sa.Connection, which: sa.ColumnElement[bool]) -> lis
         sa.select(_event.kind, incidents.c.message)
         .join_from(alert_events, incidents, incidents.c.id == _event.incident_id)
         .where(which)
-        .order_by(_event.id)
+        .group_by(_event.kind, incidents.c.id)
+        .order_by(sa.func.min(_event.id))
     )
     return [
         f"{'Opened' if kind is EventKind.INCIDENT_OPENED else 'Resolved'}: "

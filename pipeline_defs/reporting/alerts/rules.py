@@ -1,6 +1,7 @@
-"""What users want to hear of."""
+"""Alert rules: which events are sent, for which items, when, and to which channels."""
 
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
@@ -9,6 +10,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
+from pipeline_defs.clients.notify import ALL
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies
@@ -24,6 +26,10 @@ TRIGGER_LABELS = {
     Trigger.TARGET_PRICE: "A price falls to a target",
     Trigger.BACK_IN_STOCK: "Back in stock",
     Trigger.PLANS: "A plan is added, renamed or withdrawn",
+    Trigger.RENAMED: "A plan or product is renamed",
+    Trigger.TERMS_CHANGED: "A plan's limits or features change",
+    Trigger.PAGE_CHANGED: "A pricing page's other text changes",
+    Trigger.PRICE_TEST: "A price is being tested",
     Trigger.FAILING: "Checks fail for days",
     Trigger.INCIDENTS: "An incident opens or closes",
 }
@@ -43,11 +49,14 @@ class Rule:
     currency: str | None = None
     company_id: int | None = None
     item_id: int | None = None
+    group: str | None = None
     delivery: Delivery = Delivery.AT_ONCE
+    # Of the channels that it sends to; empty for all of them.
+    tags: Sequence[str] = ()
     # These two are None in a default rule.
     id: int | None = None
     created_at: datetime | None = None
-    # The company's name or the item's title; None in a rule for everything.
+    # The name of its company or group, or its item's title; None in a rule for everything.
     subject: str | None = None
 
     @property
@@ -63,12 +72,18 @@ class Rule:
         return TRIGGER_LABELS[self.trigger]
 
 
-DEFAULT_RULES = (Rule(Trigger.ANY_CHANGE), Rule(Trigger.INCIDENTS))
+# Each default rule holds until there is a stored rule with one of these triggers.
+_REPLACED_BY = {
+    Trigger.ANY_CHANGE: frozenset(Trigger) - {Trigger.FAILING, Trigger.INCIDENTS},
+    Trigger.INCIDENTS: frozenset({Trigger.INCIDENTS}),
+}
 
 
 def list_rules(conn: sa.Connection) -> list[Rule]:
     """The stored rules, oldest first."""
-    subject = sa.func.coalesce(companies.c.name, tracked_items.c.title, tracked_items.c.url)
+    subject = sa.func.coalesce(
+        alert_rules.c.group, companies.c.name, *tracked_items.c["title", "url"]
+    )
     rows = conn.execute(
         sa.select(*(each for each in alert_rules.c if each.name in Rule.__annotations__))
         .add_columns(subject.label("subject"))
@@ -80,7 +95,10 @@ def list_rules(conn: sa.Connection) -> list[Rule]:
 
 
 def rules_in_force(conn: sa.Connection) -> list[Rule]:
-    return list_rules(conn) or list(DEFAULT_RULES)
+    """The stored rules, then the default rules that none of them replaces."""
+    stored = list_rules(conn)
+    used = {rule.trigger for rule in stored}
+    return stored + [Rule(trigger) for trigger, by in _REPLACED_BY.items() if not by & used]
 
 
 def add_rule(
@@ -92,7 +110,10 @@ def add_rule(
     currency: str | None = None,
     company_id: int | None = None,
     item_id: int | None = None,
+    group: str | None = None,
     delivery: str = Delivery.AT_ONCE,
+    tags: Sequence[str] = (),
+    known_tags: Collection[str] = (),
 ) -> int:
     """Takes a form's values as they come, and returns the id. Adding a rule twice adds one."""
     kind = _choice(Trigger, trigger, "kind of alert")
@@ -102,10 +123,19 @@ def add_rule(
         "currency": _currency(currency) if kind is Trigger.TARGET_PRICE else None,
         "company_id": company_id,
         "item_id": item_id,
+        "group": _group(conn, group) if group else None,
         "delivery": _choice(Delivery, delivery, "way to deliver alerts"),
+        "tags": _tags(tags, known_tags),
     }
-    _check_scope(conn, kind, company_id, item_id)
+    _check_scope(conn, kind, company_id, item_id, group)
     lock_until_commit(conn, "alert rules")
+    if delivery != Delivery.OFF:
+        # This rule keeps the default away by itself, and the default returns with its removal.
+        replaced = [default for default, by in _REPLACED_BY.items() if kind in by]
+        is_off = alert_rules.c.delivery == Delivery.OFF
+        conn.execute(alert_rules.delete().where(is_off, alert_rules.c.trigger.in_(replaced)))
+    elif company_id or item_id or group or tags or not _can_turn_off(conn, kind):
+        raise InputError("Only a default rule can be turned off, as a whole. Remove any other.")
     same: int | None = conn.scalar(sa.select(alert_rules.c.id).filter_by(**values))
     added = alert_rules.insert().values(**values, created_at=now).returning(alert_rules.c.id)
     return same or conn.execute(added).scalar_one()
@@ -115,6 +145,11 @@ def remove_rule(conn: sa.Connection, rule_id: int) -> bool:
     """Whether there was such a rule."""
     removal = alert_rules.delete().where(alert_rules.c.id == rule_id)
     return 0 < rule_id <= _LARGEST_ID and conn.execute(removal).rowcount > 0
+
+
+def _can_turn_off(conn: sa.Connection, trigger: Trigger) -> bool:
+    its_rules = [rule for rule in rules_in_force(conn) if rule.trigger is trigger]
+    return any(rule.id is None or rule.delivery is Delivery.OFF for rule in its_rules)
 
 
 def _choice(choices: type[_Choice], value: str, what: str) -> _Choice:
@@ -153,19 +188,42 @@ def _currency(given: str | None) -> str | None:
     return code or None
 
 
+def _group(conn: sa.Connection, given: str) -> str:
+    name = given.strip()
+    if not conn.scalar(sa.select(sa.exists().where(companies.c.groups.contains([name])))):
+        raise InputError(f"No company is in the group {one_line(name)!r}.")
+    return name
+
+
+def _tags(given: Sequence[str], known: Collection[str]) -> list[str]:
+    tags = {tag.strip().lower() for tag in given}
+    if not tags <= {ALL, *known}:
+        # What was given is not quoted, since it may be a channel's URL.
+        raise InputError(
+            f"No channel has that tag. Choose from: {', '.join([ALL, *known])}. To tag a channel, "
+            "write tag=URL in PRICETRAIL_NOTIFY_URLS."
+        )
+    return [] if ALL in tags else sorted(tags)
+
+
 def _check_scope(
-    conn: sa.Connection, trigger: Trigger, company_id: int | None, item_id: int | None
+    conn: sa.Connection,
+    trigger: Trigger,
+    company_id: int | None,
+    item_id: int | None,
+    group: str | None,
 ) -> None:
-    if company_id is not None and item_id is not None:
-        raise InputError("A rule is for one company, for one item or for all. Name at most one.")
+    named = sum(scope is not None for scope in (company_id, item_id, group))
+    if named > 1:
+        raise InputError("A rule is for a group, a company, an item or all. Name at most one.")
+    if named and trigger is Trigger.INCIDENTS:
+        raise InputError("Incidents concern Pricetrail as a whole. Name no group, company or item.")
     for table, row_id, what in (
         (companies, company_id, "company"),
         (tracked_items, item_id, "item"),
     ):
         if row_id is None:
             continue
-        if trigger is Trigger.INCIDENTS:
-            raise InputError(f"Incidents concern Pricetrail as a whole. Leave the {what} out.")
         found = sa.select(table.c.id).where(table.c.id == row_id)
         if not (0 < row_id <= _LARGEST_ID and conn.scalar(found)):
             raise InputError(f"There is no {what} with the id {row_id}.")

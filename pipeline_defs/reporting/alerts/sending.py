@@ -1,18 +1,20 @@
-"""The ALERT stage: delivers the outbox."""
+"""The ALERT stage: delivers each message in the outbox to its channels, and records the result."""
 
 import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from pipeline_defs.clients.notify import NotifyError, Target, notification_targets
+from pipeline_defs.clients.notify import Channel, NoAnswerError, NotifyError, list_channels
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.reporting import (
+    AlertKind,
     AlertStatus,
     alert_deliveries,
     alert_events,
@@ -33,7 +35,7 @@ GIVE_UP_AFTER = timedelta(days=3)
 _SHORTEST_PAUSE = timedelta(minutes=2)
 _LONGEST_PAUSE = timedelta(hours=1)
 
-_alert = price_alerts.c
+_alert, _event, _delivery = price_alerts.c, alert_events.c, alert_deliveries.c
 
 
 def send_alerts(worker: Worker) -> Counter[str]:
@@ -43,16 +45,20 @@ def send_alerts(worker: Worker) -> Counter[str]:
         if secs_until_due(conn, Stage.ALERT) is None:
             enqueue_undelivered(conn)
     # One at a time keeps them in order, and within the services' rate limits.
-    sender = _Sender(worker.db, worker.settings, notification_targets(worker.settings))
+    sender = _Sender(worker.db, worker.settings, list_channels(worker.settings))
     return worker.drain(sender, concurrency=1)
 
 
 @dataclass(frozen=True)
 class _Alert:
+    # With all its entries; None if all have been retracted.
     message: Message | None
+    # For each channel that still lacks it, with the entries that rules send to that channel.
+    unsent: Mapping[Channel, Message]
+    # What another try would not put right.
+    lasting_errors: Sequence[str]
     created_at: datetime
     has_failed_before: bool
-    delivered_to: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -61,47 +67,28 @@ class _Sender(Handler[_Alert]):
 
     db: Database
     settings: Settings
-    targets: Sequence[Target]
+    channels: Sequence[Channel]
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, _Alert]:
-        """Each is worded afresh, since a change may have been retracted while it waited."""
-        delivered = sa.select(alert_deliveries.c.target).where(
-            alert_deliveries.c.alert_id == _alert.id
-        )
-        rows = conn.execute(
-            sa.select(price_alerts, sa.func.array(delivered.scalar_subquery()).label("targets"))
-            .where(_alert.id.in_(keys))
-            .where(_alert.status != AlertStatus.SENT)
-        ).all()
-        return {
-            row.id: _Alert(
-                message=compose(conn, self.settings, row.kind, alert_events.c.alert_id == row.id),
-                created_at=row.created_at,
-                has_failed_before=row.status is AlertStatus.RETRYING,
-                delivered_to=frozenset(row.targets),
-            )
-            for row in rows
-        }
+        is_over = _alert.status.in_([AlertStatus.SENT, AlertStatus.DISMISSED])
+        rows = conn.execute(sa.select(price_alerts).where(_alert.id.in_(keys), ~is_over)).all()
+        return {row.id: self._prepare(conn, row) for row in rows}
 
     async def handle(self, item: Item, subject: _Alert) -> Result:
         if subject.message is None:
             return _done(item.key, AlertStatus.RETRACTED)
-        if not self.targets:
-            return _done(item.key, AlertStatus.RECORDED)
-        errors = [
-            await self._deliver(item.key, subject.message, target)
-            for target in self.targets
-            if target.key not in subject.delivered_to
-        ]
-        wording, now = asdict(subject.message), self.db.now()
-        error = " ".join(filter(None, errors))
+        results = [await self._deliver(item.key, *each) for each in subject.unsent.items()]
+        failures = [failure for failure in results if failure]
+        wording = {"title": subject.message.title, "body": subject.message.body}
+        error, now = " ".join([*subject.lasting_errors, *map(str, failures)]), self.db.now()
         if not error:
             return _done(item.key, AlertStatus.SENT, sent_at=now, **wording)
         log.warning("alert not delivered", alert=item.key, error=error)
-        if not (item.is_last_attempt or subject.has_failed_before):
+        can_retry = not all(isinstance(failure, NoAnswerError) for failure in failures)
+        if can_retry and not (item.is_last_attempt or subject.has_failed_before):
             return Retry(error)
         age = now - subject.created_at
-        if age >= GIVE_UP_AFTER:
+        if not can_retry or age >= GIVE_UP_AFTER:
             return _done(item.key, AlertStatus.FAILED, error=error, **wording)
         pause = min(max(age, _SHORTEST_PAUSE), _LONGEST_PAUSE)
         return _done(item.key, AlertStatus.RETRYING, error=error, retry_at=now + pause, **wording)
@@ -109,17 +96,55 @@ class _Sender(Handler[_Alert]):
     def give_up(self, conn: sa.Connection, key: int, error: str) -> None:
         _update(conn, key, {"status": AlertStatus.FAILED, "error": error, "retry_at": None})
 
-    async def _deliver(self, alert_id: int, message: Message, target: Target) -> str | None:
+    def _prepare(self, conn: sa.Connection, alert: sa.Row[*tuple[Any, ...]]) -> _Alert:
+        worded = cache(partial(self._message, conn, alert))
+        deliveries = sa.select(*_delivery["target", "delivered_at"]).filter_by(alert_id=alert.id)
+        delivered_at = {row.target: row.delivered_at for row in conn.execute(deliveries)}
+        unsent, errors, unrouted = {}, [], set(alert.tags)
+        for channel in self.channels:
+            tags = tuple(filter(channel.receives, alert.tags))
+            unrouted -= set(tags)
+            if channel.key not in delivered_at:
+                if tags and (message := worded(tags)):
+                    unsent[channel] = message
+            elif delivered_at[channel.key] is None:
+                errors.append(str(NoAnswerError(channel)))
+        errors += [
+            f"PRICETRAIL_NOTIFY_URLS has no channel for “{tag}”." for tag in sorted(unrouted)
+        ]
+        has_failed_before = alert.status is AlertStatus.RETRYING
+        whole = worded(tuple(alert.tags))
+        return _Alert(whole, unsent, errors, alert.created_at, has_failed_before)
+
+    def _message(
+        self, conn: sa.Connection, alert: sa.Row[*tuple[Any, ...]], tags: Sequence[str]
+    ) -> Message | None:
+        """Worded afresh where it tells of changes, since one may have been retracted meanwhile."""
+        its_events = _event.alert_id == alert.id
+        message = compose(conn, self.settings, alert.kind, its_events & _event.tag.in_(tags))
+        if message or alert.kind in (AlertKind.CHANGES, AlertKind.DIGEST):
+            return message
+        # It was queued as text, or its incidents have been pruned.
+        return Message.from_text(alert.title, alert.body)
+
+    async def _deliver(
+        self, alert_id: int, channel: Channel, message: Message
+    ) -> NotifyError | None:
+        failure = None
         try:
-            await asyncio.to_thread(target.send, message.title, message.body)
+            await asyncio.to_thread(
+                lambda: channel.send(message.title, message.body_that(channel.fits))
+            )
+        except NoAnswerError as error:
+            failure = error
         except NotifyError as error:
-            return str(error)
+            return error
         # At once, and whoever holds the lease by now: what has been delivered is a fact.
         record = insert(alert_deliveries).values(
-            alert_id=alert_id, target=target.key, delivered_at=self.db.now()
+            alert_id=alert_id, target=channel.key, delivered_at=None if failure else self.db.now()
         )
         await self.db.atransact(lambda conn: conn.execute(record.on_conflict_do_nothing()))
-        return None
+        return failure
 
 
 def _done(alert_id: int, status: AlertStatus, **values: object) -> Done:
