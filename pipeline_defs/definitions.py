@@ -1,9 +1,14 @@
-"""What Dagster loads."""
+"""Dagster's code location. Nothing is read or built until Dagster calls `defs`."""
+
+import dagster as dg
 
 from pipeline_defs.startup import lasting_objects
 
-with lasting_objects():
-    from pipeline_defs.orchestration.project import build_definitions
-    from pipeline_defs.settings import load_settings
 
-    defs = build_definitions(load_settings())
+@dg.definitions
+def defs() -> dg.Definitions:
+    with lasting_objects():
+        from pipeline_defs.orchestration.project import load_definitions
+        from pipeline_defs.settings import load_settings
+
+        return load_definitions(load_settings())

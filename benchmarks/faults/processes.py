@@ -5,13 +5,15 @@ import subprocess
 import sys
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
 
 from benchmarks.faults import steps
 from pipeline_defs.db.server import PrivateServer
-from pipeline_defs.orchestration.order import INTAKE_ASSETS, STAGE_ASSETS
+from pipeline_defs.orchestration.jobs import asset_of
+from pipeline_defs.orchestration.project import build_definitions
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
 
@@ -63,14 +65,21 @@ class LightWorker(Process):
         self._process.join()
 
 
+@cache
+def _asset_of(step: str) -> str:
+    if step == steps.INTAKE:
+        return "classified_queue"
+    (key,) = asset_of(Stage(step)).resolve(build_definitions(Settings()).resolve_asset_graph())
+    return key.to_user_string()
+
+
 class Command(Process):
     """`pricetrail run`, up to the step's asset."""
 
     def __init__(self, number: int, step: str | None, logs: Path) -> None:
         command = [sys.executable, "-m", "pipeline_defs", "run"]
         if step:
-            last = INTAKE_ASSETS[-1] if step == steps.INTAKE else STAGE_ASSETS[Stage(step)]
-            command += ["--until", last]
+            command += ["--until", _asset_of(step)]
         log = logs / f"{number:04}-{step or 'all'}-run.log"
         with log.open("w") as file:
             self._process = subprocess.Popen(command, stdout=file, stderr=file)

@@ -8,7 +8,6 @@ import typer
 
 from pipeline_defs.cli.session import DemoOption, configure, interrupt_on_signals
 from pipeline_defs.errors import InputError, PricetrailError
-from pipeline_defs.orchestration.order import Order, last_asset
 from pipeline_defs.startup import lasting_objects
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ def run(
         typer.Option(metavar="M", help="Only this month, such as aug or 2026-08. May be repeated."),
     ] = None,
     until: Annotated[
-        str | None, typer.Option(metavar="ASSET", help="Stop after this asset.")
+        str | None, typer.Option(metavar="ASSET", help="Run only this asset and those before it.")
     ] = None,
     check_all: Annotated[
         bool, typer.Option("--check-all", help="Also check the items that are not due yet.")
@@ -51,7 +50,7 @@ def run(
 
     interrupt_on_signals()
     settings = configure(demo)
-    months, until = _wanted_months(settings, month or []), last_asset(until)
+    months = _wanted_months(settings, month or [])
     with ExitStack() as stack:
         if settings.demo:
             if sheets:
@@ -66,23 +65,30 @@ def run(
         labels = [source.label for source in sources]
         months = months or months_to_read(db, settings, sources)
         try:
-            _carry_out(settings, db, Order(labels, months, until, check_all))
+            _carry_out(settings, db, labels, months, until, check_all)
         except PricetrailError:
             back_up_daily(db, settings)  # A run that ends in an error may have stored prices too.
             raise
         back_up_daily(db, settings)
 
 
-def _carry_out(settings: "Settings", db: "Database", order: Order) -> None:
+def _carry_out(
+    settings: "Settings",
+    db: "Database",
+    sources: list[str],
+    months: list[str],
+    until: str | None,
+    check_all: bool,
+) -> None:
     with lasting_objects():
         from pipeline_defs.cli.progress import progress_bars
         from pipeline_defs.cli.summary import print_summary
         from pipeline_defs.orchestration.instance import open_instance
-        from pipeline_defs.orchestration.runner import Runner
+        from pipeline_defs.orchestration.runner import Order, Runner
 
     with open_instance(settings) as instance, progress_bars(db):
-        left = Runner(settings, db, instance, order).run()
-    print_summary(settings, db, order.sources, left)
+        left = Runner(settings, db, instance, Order(sources, months, until, check_all)).run()
+    print_summary(settings, db, sources, left)
 
 
 def _wanted_months(settings: "Settings", texts: Sequence[str]) -> list[str]:

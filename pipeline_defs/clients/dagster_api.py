@@ -22,6 +22,13 @@ query ($schedule: ScheduleSelector!, $job: String!) {
     ... on Runs { results { runId } }
   }
 }"""
+_SENSOR = """
+query ($sensor: SensorSelector!) {
+  result: sensorOrError(sensorSelector: $sensor) {
+    ... on Sensor { sensorState { status } }
+    ... on Error { message }
+  }
+}"""
 _START = """
 mutation ($schedule: ScheduleSelector!) {
   result: startSchedule(scheduleSelector: $schedule) { ... on Error { message } }
@@ -61,6 +68,10 @@ class DagsterApi:
         state = data["result"]["scheduleState"]
         has_run = bool(data["runs"].get("results"))
         return ScheduleState(state["id"], state["status"] == "RUNNING", has_run)
+
+    def is_sensor_running(self, name: str) -> bool:
+        sensor = self._ask(_SENSOR, sensor=_REPOSITORY | {"sensorName": name})["result"]
+        return bool(sensor["sensorState"]["status"] == "RUNNING")
 
     def start_schedule(self, name: str) -> None:
         self._ask(_START, schedule=_REPOSITORY | {"scheduleName": name})

@@ -1,17 +1,18 @@
 """What should hold after intake, as queries that return what does not."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.intake import (
-    LinkStatus,
     raw_sheet_rows,
     sheet_entries,
     sheet_reads,
     sources,
 )
+from pipeline_defs.intake.classifying import is_new_in
 from pipeline_defs.intake.sources import all_sources, cannot_read
 from pipeline_defs.settings import Settings
 
@@ -25,9 +26,11 @@ def duplicate_links(db: Database) -> list[str]:
         return list(conn.scalars(repeated.order_by(_link.identity)))
 
 
-def links_left_new(db: Database, stored_before: datetime) -> list[str]:
+def links_left_new(
+    db: Database, stored_before: datetime, months: Collection[str] | None = None
+) -> list[str]:
     """A link stored later belongs to a run that may be about to queue it."""
-    is_left = (_link.status == LinkStatus.NEW) & (_link.first_seen_at < stored_before)
+    is_left = is_new_in(months) & (_link.first_seen_at < stored_before)
     with db.begin() as conn:
         return list(
             conn.scalars(

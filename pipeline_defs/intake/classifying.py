@@ -1,6 +1,7 @@
 """The third step of intake: classified links are handed to the stage that finds their companies."""
 
 from collections import Counter
+from collections.abc import Collection
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
@@ -9,7 +10,13 @@ from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.base import Timestamp
 from pipeline_defs.db.tables.companies import company_mentions
-from pipeline_defs.db.tables.intake import LinkStatus, link_events, revised_links, sheet_entries
+from pipeline_defs.db.tables.intake import (
+    LinkStatus,
+    link_events,
+    link_sightings,
+    revised_links,
+    sheet_entries,
+)
 from pipeline_defs.intake.linking import LINKS_LOCK
 from pipeline_defs.links.linkedin import Classification
 from pipeline_defs.stages import Stage
@@ -18,12 +25,18 @@ from pipeline_defs.work.queue import enqueue_from
 _link = sheet_entries.c
 
 
-def queue_links(db: Database) -> Counter[str]:
-    """Moves each `new` link to `queued`, with its one event, and queues revised links again.
+def is_new_in(months: Collection[str] | None) -> sa.ColumnElement[bool]:
+    """Whether a link has yet to be queued, and was seen in one of these months. None is all."""
+    is_new, seen = _link.status == LinkStatus.NEW, link_sightings.c
+    if months is None:
+        return is_new
+    is_repeated = sa.exists().where(seen.link_id == _link.id, seen.month.in_(months))
+    return is_new & (_link.month.in_(months) | is_repeated)
 
-    It takes every month's links, so that a run which stopped half-way leaves none behind.
-    """
-    is_new = _link.status == LinkStatus.NEW
+
+def queue_links(db: Database, months: Collection[str] | None = None) -> Counter[str]:
+    """Moves these months' `new` links to `queued`, one event each, and requeues revised links."""
+    is_new = is_new_in(months)
     with db.begin() as conn:
         lock_until_commit(conn, LINKS_LOCK)
         # Work items are locked before links, which is the order in which a drain locks them.

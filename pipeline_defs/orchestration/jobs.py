@@ -1,50 +1,62 @@
-"""The jobs that materialize assets. Upkeep's own are in upkeep_jobs.py."""
+"""The jobs that materialize assets, each a selection from the asset graph."""
 
-from collections.abc import Sequence
+import logging
 from typing import Any
 
 import dagster as dg
-from dagster._core.definitions.unresolved_asset_job_definition import UnresolvedAssetJobDefinition
 
+from pipeline_defs.logs import log_handler
 from pipeline_defs.orchestration import tags
-from pipeline_defs.orchestration.console import USE_CONSOLE
-from pipeline_defs.orchestration.order import (
-    INTAKE_ASSETS,
-    PIPELINE_ASSETS,
-    STAGE_ASSETS,
-    assets_until,
-)
 from pipeline_defs.orchestration.retries import RETRY_POLICY
+from pipeline_defs.settings import load_settings
 from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.scheduler import CHECK_ALL, DAILY_EXTRACTION
 
-AssetJob = UnresolvedAssetJobDefinition
+# Dagster does not export the type that `define_asset_job` returns.
+Job = Any
 
-PIPELINE = "pipeline"
+# Dagster uses a job's loggers only where its configuration names them.
+USE_CONSOLE: dict[str, Any] = {"loggers": {"console": {}}}
 
+_assets = dg.AssetSelection.assets
+
+INTAKE = dg.AssetSelection.groups("intake")
+# The weekly report keeps to its schedule, since it may be sent.
+PIPELINE = INTAKE.downstream().upstream() - _assets("weekly_report")
+
+_DATA_CHECKS = dg.AssetSelection.all_asset_checks() - INTAKE
 # Two stages share `price_snapshots`. Each one's job turns the other off.
-_ONLY_THIS_STAGE = {
-    Stage.PRICE_CHECK: {"model_read": False},
-    Stage.MODEL_READ: {"price_check": False},
-}
+_OTHER_STAGE = {Stage.PRICE_CHECK: Stage.MODEL_READ, Stage.MODEL_READ: Stage.PRICE_CHECK}
+
+
+@dg.logger(config_schema={"log_level": dg.Field(str, default_value="WARNING")})
+def console(context: dg.InitLoggerContext) -> logging.Logger:
+    """Warnings and errors on standard error. Every event is in the run's own log all the same."""
+    logger = logging.Logger("dagster", context.logger_config["log_level"])
+    logger.addHandler(log_handler(load_settings()))
+    return logger
 
 
 def step_config(step: str, **config: object) -> dict[str, Any]:
     return {"ops": {step: {"config": config}}}
 
 
-def asset_job(
+def asset_of(stage: Stage) -> dg.AssetSelection:
+    return dg.AssetSelection.tag(*tags.drains(stage).popitem())
+
+
+def _job(
     name: str,
-    assets: Sequence[str],
+    selection: dg.AssetSelection,
     description: str,
     *,
     config: dict[str, Any] | None = None,
     may_overlap: bool = False,
     job_tags: dict[str, str] | None = None,
-) -> AssetJob:
+) -> Job:
     return dg.define_asset_job(
         name,
-        dg.AssetSelection.assets(*assets),
+        selection,
         description=description,
         config=USE_CONSOLE | (config or {}),
         op_retry_policy=RETRY_POLICY,
@@ -53,56 +65,64 @@ def asset_job(
     )
 
 
-def stage_job(stage: Stage) -> AssetJob:
-    asset, config = STAGE_ASSETS[stage], _ONLY_THIS_STAGE.get(stage)
-    return asset_job(
+def stage_job(stage: Stage) -> Job:
+    other = _OTHER_STAGE.get(stage)
+    return _job(
         f"{stage}_stage",
-        [asset],
+        asset_of(stage).without_checks(),
         f"Drains the work that is due in the {stage.name} stage.",
-        config=step_config(asset, **config) if config else None,
+        config=step_config("price_snapshots", **{other.value: False}) if other else None,
         may_overlap=True,
-        # So that the stages that share the `extraction` pool take turns, however small it is.
-        job_tags={tags.STINT_SECS: "900"},
+        # So that each stage gets its share of the `extraction` pool, however small it is.
+        job_tags={tags.TIME_BUDGET_SECS: "900"},
     )
 
 
-pipeline = asset_job(
+pipeline = _job(
+    "pipeline",
     PIPELINE,
-    PIPELINE_ASSETS,
     "From a month's links to prices, alerts and briefs. `pricetrail run` runs this.",
     may_overlap=True,
 )
-sheet_ingest = asset_job("sheet_ingest", INTAKE_ASSETS, "Reads the sheets' recent months.")
-full_refresh = asset_job(
+sheet_ingest = _job("sheet_ingest", INTAKE, "Reads the sheets' recent months.")
+full_refresh = _job(
     "full_refresh",
-    assets_until("price_snapshots"),
+    _assets("link_funnel").upstream() - _DATA_CHECKS,
     "Reads every month of every sheet, and carries what is new towards prices.",
     # Far enough for a new install's first prices, but never into a long round of checks.
-    job_tags={tags.STINT_SECS: "20"},
+    job_tags={tags.TIME_BUDGET_SECS: "20"},
 )
-daily_extraction = asset_job(
+daily_extraction = _job(
     DAILY_EXTRACTION,
-    ["price_snapshots"],
+    _assets("price_snapshots", "link_funnel", "price_comparison"),
     "Checks the price of every active item.",
     config=CHECK_ALL,
     # While checks are paused, no sensor finishes what Run Now leaves.
     job_tags={tags.PATIENCE_SECS: "120"},
 )
-content_processing_main = asset_job(
+content_processing_main = _job(
     "content_processing_main",
-    ["company_briefs"],
+    _assets("company_briefs"),
     "Writes one brief.",
     config=step_config("company_briefs", max_jobs=1),
 )
-content_processing_concurrent = asset_job(
+content_processing_concurrent = _job(
     "content_processing_concurrent",
-    ["company_briefs"],
+    _assets("company_briefs"),
     "Writes up to five briefs at once.",
     config=step_config("company_briefs", max_jobs=5),
 )
-sheet_write_back = asset_job(
-    "sheet_write_back", ["sheet_reports"], "Updates Pricetrail's tabs in the sheets that want them."
+sheet_write_back = _job(
+    "sheet_write_back",
+    _assets("sheet_reports"),
+    "Updates Pricetrail's tabs in the sheets that want them.",
 )
-health_monitoring = asset_job(
-    "health_monitoring", ["system_health"], "Checks the database, sources, model key and disk."
+rate_refresh = _job(
+    "rate_refresh", _assets("exchange_rates").downstream(), "Fetches the day's exchange rates."
+)
+weekly_reporting = _job("weekly_reporting", _assets("weekly_report"), "Reports on the last week.")
+health_monitoring = _job(
+    "health_monitoring",
+    _assets("system_health") | _DATA_CHECKS,
+    "Checks the database, sources, model key and disk, and the quality of the data.",
 )

@@ -14,13 +14,13 @@ import sqlalchemy as sa
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import ProcessLock, is_held, lock_until_commit
 from pipeline_defs.logs import get_logger
-from pipeline_defs.orchestration import tags
+from pipeline_defs.orchestration import internals, tags
 from pipeline_defs.work.leases import recover_expired
 
 log = get_logger(__name__)
 
 Status = dg.DagsterRunStatus
-UNFINISHED = [Status.QUEUED, Status.NOT_STARTED, Status.STARTING, Status.STARTED, Status.CANCELING]
+_UNFINISHED = [Status.QUEUED, Status.NOT_STARTED, Status.STARTING, Status.STARTED, Status.CANCELING]
 
 # A run takes its lock just after it has STARTED, and lets go just before it ends.
 _UNLOCKED_SECS = 60
@@ -28,16 +28,20 @@ _UNLOCKED_SECS = 60
 _RELOCK_SECS = 4
 
 
+def unfinished_runs(instance: dg.DagsterInstance, job_name: str) -> int:
+    return len(instance.get_run_records(dg.RunsFilter(job_name=job_name, statuses=_UNFINISHED)))
+
+
 @contextmanager
 def run_lock(db: Database, instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
     lock = ProcessLock(db.engine, _lock_name(run_id))
     try:
         if lock.acquire():
-            instance.add_run_tags(run_id, {tags.LOCKED: run_id})
+            internals.tag_run(instance, run_id, tags.LOCKED, run_id)
         yield
     finally:
         try:
-            instance.add_run_tags(run_id, {tags.LOCKED: ""})
+            internals.tag_run(instance, run_id, tags.LOCKED, "")
         finally:
             lock.release()
 
@@ -46,15 +50,12 @@ def reap_dead_runs(db: Database, instance: dg.DagsterInstance) -> int:
     """Fails each run whose lock is free, and frees its slots and its leases."""
     # A queued run has no process yet, and Dagster's run monitoring times out a STARTING one.
     with_process = dg.RunsFilter(statuses=[Status.NOT_STARTED, Status.STARTED, Status.CANCELING])
-    run_ids = instance.get_run_ids(with_process)
+    run_ids = [record.dagster_run.run_id for record in instance.get_run_records(with_process)]
     suspects = [run_id for run_id in run_ids if db.transact(_seems_dead, instance, run_id)]
     if suspects:
         time.sleep(_RELOCK_SECS)
     reaped = sum(db.transact(_reap_if_dead, instance, run_id) for run_id in suspects)
-    for run_id in instance.event_log_storage.get_concurrency_run_ids():
-        run = instance.get_run_by_id(run_id)
-        if run is None or run.is_finished:
-            instance.event_log_storage.free_concurrency_slots_for_run(run_id)
+    internals.free_leaked_slots(instance)
     return reaped
 
 
@@ -68,11 +69,7 @@ def _end_run(conn: sa.Connection, instance: dg.DagsterInstance, run: dg.DagsterR
     """Records that the run's process is gone, and hands back what it held."""
     message = "This run's process died. Its unfinished work is back in the queue."
     items = recover_expired(conn, run.run_id)
-    if run.status is Status.CANCELING:
-        instance.report_run_canceled(run, message)
-    else:
-        instance.report_run_failed(run, message)
-    instance.event_log_storage.free_concurrency_slots_for_run(run.run_id)
+    internals.end_run(instance, run, message)
     log.warning("dead run cleared", run_id=run.run_id, job=run.job_name, items=items)
 
 

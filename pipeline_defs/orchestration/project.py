@@ -1,24 +1,24 @@
-"""Builds the definitions from the settings."""
+"""Builds the project's Dagster definitions from the settings."""
 
 from collections.abc import Mapping
 from datetime import timedelta
 
 import dagster as dg
 
-from pipeline_defs.orchestration import jobs, watch_sensors
-from pipeline_defs.orchestration.assets import catalog, companies, reporting, tracking, upkeep
+from pipeline_defs.orchestration import jobs
+from pipeline_defs.orchestration.assets import (
+    catalog,
+    checks,
+    companies,
+    reporting,
+    tracking,
+    upkeep,
+)
 from pipeline_defs.orchestration.assets.intake import intake_assets
-from pipeline_defs.orchestration.assets.intake_checks import INTAKE_CHECKS
-from pipeline_defs.orchestration.console import console
 from pipeline_defs.orchestration.partitions import monthly_partitions
-from pipeline_defs.orchestration.resources.gemini import GeminiResource
-from pipeline_defs.orchestration.resources.places import PlacesResource
-from pipeline_defs.orchestration.resources.postgres import PostgresResource
-from pipeline_defs.orchestration.resources.sheets import SheetsResource
-from pipeline_defs.orchestration.resources.web import WebResource
-from pipeline_defs.orchestration.resources.wikidata import WikidataResource
-from pipeline_defs.orchestration.schedules import timers
-from pipeline_defs.orchestration.stage_sensors import stage_sensor
+from pipeline_defs.orchestration.resources import build_resources, export_secrets
+from pipeline_defs.orchestration.schedules import build_schedules
+from pipeline_defs.orchestration.sensors import build_sensors
 from pipeline_defs.settings import Settings
 
 # Each of these is written at least daily while the scheduler runs.
@@ -28,6 +28,12 @@ _DAILY = dg.FreshnessPolicy.time_window(
 )
 
 
+def load_definitions(settings: Settings) -> dg.Definitions:
+    """The definitions, for a process that will run them."""
+    export_secrets(settings)
+    return build_definitions(settings)
+
+
 def build_definitions(
     settings: Settings, resources: Mapping[str, object] | None = None
 ) -> dg.Definitions:
@@ -35,39 +41,19 @@ def build_definitions(
     loaded = dg.load_assets_from_modules([companies, catalog, tracking, reporting, upkeep])
     assets = intake_assets(monthly_partitions(settings))
     assets += [each for each in loaded if isinstance(each, dg.AssetsDefinition)]
-    by_the_clock = timers(settings)
+    timers = [*build_schedules(settings), *build_sensors(settings)]
     return dg.Definitions(
         assets=dg.map_asset_specs(_with_freshness, assets),
-        asset_checks=INTAKE_CHECKS,
+        asset_checks=dg.load_asset_checks_from_modules([checks]),
         jobs=[jobs.pipeline],
-        schedules=[each for each in by_the_clock if isinstance(each, dg.ScheduleDefinition)],
-        sensors=[
-            *(each for each in by_the_clock if isinstance(each, dg.SensorDefinition)),
-            *(stage_sensor(stage, settings) for stage in settings.stages),
-            watch_sensors.refresh_on_startup(settings),
-            watch_sensors.watchdog,
-            watch_sensors.run_failure_incident,
-        ],
-        resources={**_resources(), **(resources or {})},
+        schedules=[each for each in timers if isinstance(each, dg.ScheduleDefinition)],
+        sensors=[each for each in timers if isinstance(each, dg.SensorDefinition)],
+        resources=build_resources(settings, resources or {}),
         # A step in a process of its own would outlive its killed run, and Celery's workers
         # cannot start one. Runs are the unit of parallelism.
         executor=dg.in_process_executor,
-        loggers={"console": console},
+        loggers={"console": jobs.console},
     )
-
-
-def _resources() -> dict[str, object]:
-    postgres = PostgresResource()
-    return {
-        "postgres": postgres,
-        "sheets": SheetsResource(postgres=postgres),
-        "web": WebResource(postgres=postgres),
-        "gemini": GeminiResource(postgres=postgres),
-        "wikidata": WikidataResource(postgres=postgres),
-        "places": PlacesResource(postgres=postgres),
-        # Assets hand nothing to each other, so nothing needs a folder.
-        "io_manager": dg.mem_io_manager,
-    }
 
 
 def _with_freshness(spec: dg.AssetSpec) -> dg.AssetSpec:

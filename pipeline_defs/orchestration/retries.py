@@ -1,4 +1,4 @@
-"""Which failures of a whole step are worth another try."""
+"""What happens when a whole step fails: whether it is retried, and what the user is told."""
 
 import functools
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import ParamSpec, TypeVar
 import dagster as dg
 
 from pipeline_defs.errors import PricetrailError
+from pipeline_defs.orchestration import internals
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -24,22 +25,25 @@ def retry_only_faults(step: Callable[_P, _T]) -> Callable[_P, _T]:
     @functools.wraps(step)
     def wrapped(*args: _P.args, **kwargs: _P.kwargs) -> _T:
         context = dg.OpExecutionContext.get()
+        run = context.instance.get_run_by_id(context.run.run_id)
         try:
             # After a step fails, Dagster goes on with those that do not depend on it.
-            if _run_status(context) is dg.DagsterRunStatus.CANCELING:
+            if run and run.status is dg.DagsterRunStatus.CANCELING:
                 raise KeyboardInterrupt
             return step(*args, **kwargs)
         except PricetrailError as error:
             metadata = {"exit_code": error.exit_code}
             raise dg.Failure(str(error), metadata, allow_retries=False) from error
         except (dg.DagsterExecutionInterruptedError, KeyboardInterrupt):
-            if _run_status(context) is dg.DagsterRunStatus.STARTED:
-                context.instance.report_run_canceling(context.run, "Interrupted.")
+            internals.cancel_run(context.instance, context.run.run_id, "Interrupted.")
             raise dg.Failure("Interrupted.", allow_retries=False) from None
 
     return wrapped
 
 
-def _run_status(context: dg.OpExecutionContext) -> dg.DagsterRunStatus | None:
-    run = context.instance.get_run_by_id(context.run.run_id)
-    return run.status if run else None
+def failure_cause(step_failure: dg.DagsterEvent) -> str:
+    """Our own message, or else that of the exception that Dagster wrapped."""
+    data = step_failure.step_failure_data
+    if data.user_failure_data and data.user_failure_data.description:
+        return data.user_failure_data.description
+    return (data.error.cause or data.error).message.strip() if data.error else "no cause is known"

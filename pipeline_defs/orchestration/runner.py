@@ -1,9 +1,8 @@
 """`pricetrail run`: Dagster runs in this process, one after another, until no work is due."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import dagster as dg
@@ -14,9 +13,9 @@ from pipeline_defs.intake.sources import was_any_read
 from pipeline_defs.logs import redact
 from pipeline_defs.orchestration import jobs, tags
 from pipeline_defs.orchestration.liveness import reap_dead_runs
-from pipeline_defs.orchestration.order import INTAKE_ASSETS, STAGE_ASSETS, Order, assets_until
-from pipeline_defs.orchestration.project import build_definitions
-from pipeline_defs.orchestration.schedules import month_tags
+from pipeline_defs.orchestration.partitions import select_months
+from pipeline_defs.orchestration.project import load_definitions
+from pipeline_defs.orchestration.retries import failure_cause
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import Backlog, backlogs
@@ -24,114 +23,127 @@ from pipeline_defs.work.queue import Backlog, backlogs
 # Work that falls due within this time is waited for.
 PATIENCE_SECS = 60
 _POLL_SECS = 0.5
-_ALL_BRIEFS = 1_000_000
+_READ = "raw_sheet_rows"
 
 
 @dataclass(frozen=True)
+class Order:
+    """What the command was asked for. With no sources, only the assets after intake run."""
+
+    sources: Sequence[str]
+    months: Sequence[str]
+    until: str | None
+    check_all: bool
+
+
 class Runner:
-    settings: Settings
-    db: Database
-    instance: dg.DagsterInstance
-    order: Order
+    def __init__(
+        self, settings: Settings, db: Database, instance: dg.DagsterInstance, order: Order
+    ) -> None:
+        self._settings, self._db, self._instance, self._order = settings, db, instance, order
+        definitions = load_definitions(settings)
+        self._job = definitions.resolve_job_def(jobs.pipeline.name)
+        self._graph = definitions.resolve_asset_graph()
+        self._asset_of = {stage: self._names(jobs.asset_of(stage)).pop() for stage in Stage}
 
     def run(self) -> dict[Stage, Backlog]:
         """Returns the work that it left."""
-        ordered = assets_until(self.order.until)
+        wanted = self._wanted_assets()
         # Screenshots come last of all, so that no retry or confirming check waits for them.
-        last = [name for name in ordered if name == STAGE_ASSETS[Stage.SCREENSHOT]]
-        assets = [name for name in ordered if name not in last]
-        after_intake = [name for name in assets if name not in INTAKE_ASSETS]
-        reap_dead_runs(self.db, self.instance)
+        last = wanted & {self._asset_of[Stage.SCREENSHOT]}
+        assets = wanted - last
+        after_intake = assets - self._names(jobs.INTAKE)
+        reap_dead_runs(self._db, self._instance)
         # The first run waits for nothing, so that one slow site holds up no other's prices.
-        opening = self._execute(assets if self.order.sources else after_intake, is_first=True)
-        if after_intake and self._is_outage_of_sheets(opening):
-            self._require(self._execute(after_intake, is_first=True))
-        else:
-            self._require(opening)
+        failure = self._execute(assets if self._order.sources else after_intake, is_first=True)
+        if failure and not (after_intake and self._is_outage_of_sheets(failure)):
+            raise self._error(failure)
+        if failure:
+            self._require(after_intake, is_first=True)
         for group in (assets, last):
-            while first := self._wait_for_work(group):
-                self._require(self._execute(group[group.index(first) :], is_first=False))
-        self._require(opening)
-        return self._backlogs(ordered)
+            while due := self._wait_for_work(group):
+                self._require(group & self._names(dg.AssetSelection.assets(*due).downstream()))
+        if failure:
+            raise self._error(failure)
+        return self._backlogs(wanted)
+
+    def _names(self, selection: dg.AssetSelection) -> set[str]:
+        return {key.to_user_string() for key in selection.resolve(self._graph)}
+
+    def _wanted_assets(self) -> set[str]:
+        known, until = self._names(jobs.PIPELINE), self._order.until
+        if until is None:
+            return known
+        if until not in known:
+            choices = ", ".join(sorted(known))
+            raise InputError(f"{until!r} is not an asset of the pipeline. Choose from {choices}.")
+        return known & self._names(dg.AssetSelection.assets(until).upstream())
 
     def _is_outage_of_sheets(self, result: dg.ExecuteInProcessResult) -> bool:
         """That must not cost the known sites a day's prices. A mistyped sheet fails at once."""
         return (
-            result.get_failed_step_keys() == {INTAKE_ASSETS[0]}
-            and isinstance(self._failure(result), PricetrailError)
-            and self.db.transact(was_any_read, self.order.sources)
+            {event.step_key for event in result.all_events if event.is_step_failure} == {_READ}
+            and isinstance(self._error(result), PricetrailError)
+            and self._db.transact(was_any_read, self._order.sources)
         )
 
-    def _require(self, result: dg.ExecuteInProcessResult) -> None:
-        if not result.success:
-            raise self._failure(result)
+    def _backlogs(self, assets: Collection[str]) -> dict[Stage, Backlog]:
+        found = self._db.transact(backlogs)
+        return {stage: found[stage] for stage in found if self._asset_of[stage] in assets}
 
-    def _backlogs(self, assets: Sequence[str]) -> dict[Stage, Backlog]:
-        found = self.db.transact(backlogs)
-        return {stage: found[stage] for stage in found if STAGE_ASSETS[stage] in assets}
-
-    def _wait_for_work(self, assets: Sequence[str]) -> str | None:
-        """The first asset that has work due, once there is one; None if none is coming."""
+    def _wait_for_work(self, assets: Collection[str]) -> set[str]:
+        """Those of the assets that have work due, once any has. Empty if none is coming."""
         while True:
-            reap_dead_runs(self.db, self.instance)
+            reap_dead_runs(self._db, self._instance)
             pending = self._backlogs(assets)
-            if due := [stage for stage, backlog in pending.items() if backlog.due]:
-                return STAGE_ASSETS[due[0]]
-            if not any(map(_is_worth_waiting_for, pending.values())):
-                return None
+            due = {self._asset_of[stage] for stage, backlog in pending.items() if backlog.due}
+            if due or not any(map(_is_worth_waiting_for, pending.values())):
+                return due
             time.sleep(_POLL_SECS)
 
-    @cached_property
-    def _job(self) -> dg.JobDefinition:
-        return build_definitions(self.settings).resolve_job_def(jobs.PIPELINE)
+    def _require(self, assets: Collection[str], *, is_first: bool = False) -> None:
+        if failure := self._execute(assets, is_first=is_first):
+            raise self._error(failure)
 
-    def _execute(self, assets: Sequence[str], *, is_first: bool) -> dg.ExecuteInProcessResult:
+    def _execute(
+        self, assets: Collection[str], *, is_first: bool
+    ) -> dg.ExecuteInProcessResult | None:
+        """The result, if the run failed."""
+        if not assets:
+            return None
         run_tags = {tags.COMMAND: "run", tags.PATIENCE_SECS: str(0 if is_first else PATIENCE_SECS)}
-        if INTAKE_ASSETS[0] in assets:
-            run_tags |= month_tags(self.order.months)
-        return self._job.execute_in_process(
-            run_config=self._run_config(assets, is_first),
-            instance=self.instance,
+        configs: dict[str, dict[str, Any]] = {
+            "price_snapshots": {"check_all": self._order.check_all and is_first}
+        }
+        if _READ in assets:
+            month_tags, config = select_months(self._order.months)
+            run_tags |= month_tags
+            configs[_READ] = config | {"urls": list(self._order.sources), "include_undated": False}
+        result = self._job.execute_in_process(
+            run_config={
+                "ops": {name: {"config": configs[name]} for name in configs if name in assets},
+                # The command says what failed, in one message.
+                "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+            },
+            instance=self._instance,
             asset_selection=[dg.AssetKey(name) for name in assets],
             tags=run_tags,
             raise_on_error=False,
         )
+        return None if result.success else result
 
-    def _run_config(self, assets: Sequence[str], is_first: bool) -> dict[str, Any]:
-        configs: dict[str, dict[str, Any]] = {
-            "raw_sheet_rows": {
-                "urls": list(self.order.sources),
-                "month_filter": ",".join(self.order.months),
-                "include_undated": False,
-            },
-            "price_snapshots": {"check_all": self.order.check_all and is_first},
-            "company_briefs": {"max_jobs": _ALL_BRIEFS},
-        }
-        return {
-            "ops": {name: {"config": config} for name, config in configs.items() if name in assets},
-            # The command says what failed, in one message.
-            "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-        }
-
-    def _failure(self, result: dg.ExecuteInProcessResult) -> BaseException:
-        failures = [event.step_failure_data for event in result.get_step_failure_events()]
-        run = self.instance.get_run_by_id(result.run_id)
-        if run and _was_interrupted(run):
+    def _error(self, result: dg.ExecuteInProcessResult) -> BaseException:
+        run = self._instance.get_run_by_id(result.run_id)
+        if run and run.status is dg.DagsterRunStatus.CANCELED:
             return KeyboardInterrupt()
-        for failure in failures:
-            if (known := failure.user_failure_data) and known.description:
-                exit_code = known.metadata.get("exit_code")
-                is_input = exit_code is None or exit_code.value == InputError.exit_code
-                return (InputError if is_input else PricetrailError)(known.description)
-        causes = [(each.error.cause or each.error).message for each in failures if each.error]
-        cause = redact(causes[0].strip(), self.settings.secrets()) if causes else "it did not start"
+        failures = [event for event in result.all_events if event.is_step_failure]
+        cause = failure_cause(failures[0]) if failures else "it did not start"
+        known = failures[0].step_failure_data.user_failure_data if failures else None
+        if known and "exit_code" in known.metadata:
+            is_input = known.metadata["exit_code"].value == InputError.exit_code
+            return (InputError if is_input else PricetrailError)(cause)
+        cause = redact(cause, self._settings.secrets())
         return PricetrailError(f"Dagster run {result.run_id} failed: {cause}")
-
-
-def _was_interrupted(run: dg.DagsterRun) -> bool:
-    """A signal between two steps fails the run, where one inside a step cancels it."""
-    is_cut_short = run.tags.get(tags.FAILURE_REASON) == "UNEXPECTED_TERMINATION"
-    return is_cut_short or run.status is dg.DagsterRunStatus.CANCELED
 
 
 def _is_worth_waiting_for(backlog: Backlog) -> bool:

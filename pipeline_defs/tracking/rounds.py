@@ -212,11 +212,15 @@ def count_late(
         enqueue_in_turn(conn, ids)
 
 
+def has_running_round(conn: sa.Connection) -> bool:
+    return _newest_running(conn, sa.true()) is not None
+
+
 def close_stale_rounds(db: Database) -> int:
     """Stops rounds from waiting for checks that will never come, and counts the rounds closed."""
     now = db.now()
     with db.begin() as conn:
-        if _newest_running(conn, sa.true()) is None:
+        if not has_running_round(conn):
             return 0
         # The search reads every awaited item, so it is done before checks are locked out.
         suspects = sa.select(_item.id).where(_item.id == any_of(_find_stale(conn)))

@@ -36,6 +36,10 @@ _WEEKLIES = 5
 _ANY_DAY = "daily-????-??-??"
 
 
+def is_backup_due(db: Database, settings: Settings) -> bool:
+    return not settings.demo and not _todays_path(db, settings).exists() and db.transact(holds_data)
+
+
 def back_up_daily(db: Database, settings: Settings) -> Counter[str]:
     """Writes today's backup unless it is there, then prunes. A failure opens an incident."""
     counts, troubles = Counter(written=0, rows=0, pruned=0, failed=0), {}
@@ -54,8 +58,12 @@ def back_up_daily(db: Database, settings: Settings) -> Counter[str]:
     return counts
 
 
+def _todays_path(db: Database, settings: Settings) -> Path:
+    return automatic_backup_path(db.engine, settings, f"daily-{db.now().date()}")
+
+
 def _write_and_prune(db: Database, settings: Settings) -> dict[str, int]:
-    path = automatic_backup_path(db.engine, settings, f"daily-{db.now().date()}")
+    path = _todays_path(db, settings)
     if path.exists():
         return {}
     pattern = automatic_backup_path(db.engine, settings, _ANY_DAY).name

@@ -12,6 +12,7 @@ from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.incidents import IncidentKind, reconcile
 from pipeline_defs.upkeep.performance import performance_by_stage
+from pipeline_defs.upkeep.quality import STALE_AFTER
 from pipeline_defs.work.holds import PAUSED_STAGES, is_paused
 from pipeline_defs.work.queue import backlogs
 from pipeline_defs.work.quota import model_use_today
@@ -22,8 +23,6 @@ _LONGEST_WAIT = timedelta(hours=1)
 _ERROR_WINDOW = timedelta(hours=1)
 _HIGHEST_ERROR_RATE = 0.5
 _FEWEST_ITEMS_FOR_A_RATE = 10
-# A day, and the twelve hours that its checks may take.
-_STALE_AFTER = timedelta(hours=36)
 
 
 def monitor_system(db: Database, settings: Settings) -> Counter[str]:
@@ -73,7 +72,7 @@ def _dead_items(conn: sa.Connection) -> dict[str, str]:
 
 def _stale_prices(conn: sa.Connection, now: datetime) -> dict[str, str]:
     item = tracked_items.c
-    is_stale = sa.func.coalesce(item.last_checked_at, item.created_at) < now - _STALE_AFTER
+    is_stale = sa.func.coalesce(item.last_checked_at, item.created_at) < now - STALE_AFTER
     count = conn.scalar(sa.select(sa.func.count()).where(item.state == ItemState.ACTIVE, is_stale))
     message = f"Active items with no check for 36 hours: {count:,}. Run `pricetrail doctor`."
     return {"tracked_items": message} if count else {}

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.stages import Stage
-from pipeline_defs.upkeep.samples import Sample, store_samples
+from pipeline_defs.upkeep.samples import Sample, latest_samples, store_samples
 
 COLLECTOR = "performance"
 WINDOW = timedelta(minutes=10)
@@ -43,6 +43,12 @@ def performance_by_stage(conn: sa.Connection, window: timedelta) -> dict[Stage, 
         stage: Performance(count, count / minutes, median or 0, p95 or 0, failed / count)
         for stage, count, median, p95, failed in rows
     }
+
+
+def has_news(conn: sa.Connection) -> bool:
+    """Whether a stage has worked lately, or the stored figures still say that one has."""
+    is_stored = any("stage" in sample.labels for sample in latest_samples(conn, COLLECTOR))
+    return is_stored or bool(performance_by_stage(conn, WINDOW))
 
 
 def record_performance(db: Database) -> dict[str, float]:

@@ -31,6 +31,10 @@ CHECK_ALL = {"ops": {"price_snapshots": {"config": {"check_all": True}}}}
 
 _GLANCE_SECS = 2
 _DAEMON_DOWN = "Dagster's daemon is not running, so nothing is checked. Start `pricetrail up`."
+_WATCHDOG_STOPPED = (
+    "The watchdog sensor is stopped, so nothing shows that the scheduler is alive. Switch it on "
+    "under Automation in Dagster's UI."
+)
 
 
 class SchedulerState(StrEnum):
@@ -77,8 +81,8 @@ class Scheduler:
         """Without asking Dagster, the state is as the watchdog saw it a few seconds ago."""
         with self.db.begin() as conn:
             is_up, paused, is_restored = is_beating(conn), is_paused(conn), is_pause_restored(conn)
-            last_run, active_items = _last_run(conn), _active_items(conn)
-        problems = [] if is_up else [_DAEMON_DOWN]
+            last_run, active_items = _last_run(conn), count_active_items(conn)
+        problems = [] if is_up else [self._why_down()]
         schedule: ScheduleState | None = None
         if is_up and ask_dagster:
             try:
@@ -101,7 +105,7 @@ class Scheduler:
         """Checks every active item, unless such a run is already under way."""
         with self.db.begin() as conn:
             if not is_beating(conn):
-                raise DagsterUnavailableError(_DAEMON_DOWN)
+                raise DagsterUnavailableError(self._why_down())
             lock_until_commit(conn, "run-now")
             if not self._api().schedule(DAILY_EXTRACTION).has_unfinished_run:
                 self._api().launch(DAILY_EXTRACTION, CHECK_ALL)
@@ -110,7 +114,7 @@ class Scheduler:
     def read_sheet(self, location: str) -> None:
         """Reads every month of one source, ahead of its schedule."""
         if not self.db.transact(is_beating):
-            raise DagsterUnavailableError(_DAEMON_DOWN)
+            raise DagsterUnavailableError(self._why_down())
         config = {"ops": {"raw_sheet_rows": {"config": {"urls": [source_label(location)]}}}}
         months = open_months(self.settings.first_month, self.db.now().date())
         self._api().launch("sheet_ingest", config, months)
@@ -139,6 +143,12 @@ class Scheduler:
             record_pause(conn, paused)
         return self.status()
 
+    def _why_down(self) -> str:
+        with suppress(DagsterUnavailableError):
+            if not self._api(_GLANCE_SECS).is_sensor_running("watchdog"):
+                return _WATCHDOG_STOPPED
+        return _DAEMON_DOWN
+
     def _state(self, is_up: bool, paused: bool) -> SchedulerState:
         if not self.settings.scheduler_enabled:
             return SchedulerState.DISABLED
@@ -157,6 +167,6 @@ def _last_run(conn: sa.Connection) -> SchedulerRun | None:
     return SchedulerRun.model_validate(row) if row else None
 
 
-def _active_items(conn: sa.Connection) -> int:
+def count_active_items(conn: sa.Connection) -> int:
     active = sa.select(sa.func.count()).where(tracked_items.c.state == ItemState.ACTIVE)
     return conn.execute(active).scalar_one()

@@ -15,6 +15,7 @@ from pipeline_defs_tests.stand_ins.sites import Site
 
 RUNS = "SELECT status FROM pricetrail_dagster.runs ORDER BY id"
 SLOTS = "SELECT run_id FROM pricetrail_dagster.concurrency_slots WHERE run_id IS NOT NULL"
+CLAIMS = "SELECT run_id FROM pricetrail_dagster.pending_steps"
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -86,11 +87,16 @@ def test_a_stopped_run_costs_no_attempt_and_a_killed_one_keeps_no_slot(
     shop.hang()
     with running([*PRICETRAIL, "run"], **QUIET):
         eventually(lambda: shop.waiting, "the page is asked for")
-    assert (query(check), len(query(SLOTS))) == ([("processing", 1)], 1)
+        assert query(check) == [("processing", 1)]
+        with running([*PRICETRAIL, "run"], **QUIET) as waiting:
+            eventually(lambda: len(query(CLAIMS)) == 2, "a second run waits for the slot")
+            waiting.send_signal(signal.SIGINT)
+            assert waiting.wait() == 130
+    assert len(query(SLOTS)) == 1
 
     shop.gate.set()
     assert "24 USD" in pricetrail("run").stdout
-    assert query(RUNS) == [("SUCCESS",), ("CANCELED",), ("FAILURE",), ("SUCCESS",)]
+    assert query(RUNS) == [("SUCCESS",), ("CANCELED",), ("FAILURE",), ("CANCELED",), ("SUCCESS",)]
     assert query(SLOTS) == []
     assert query("SELECT status, items_success FROM scheduler_runs") == [("completed", 1)]
 

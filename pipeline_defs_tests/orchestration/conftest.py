@@ -1,8 +1,10 @@
+import dagster as dg
 import pytest
 
 from pipeline_defs.orchestration.instance import open_instance
-from pipeline_defs.orchestration.resources.postgres import close_sensor_databases
+from pipeline_defs.orchestration.project import build_definitions
 from pipeline_defs.orchestration.storage import close_engines
+from pipeline_defs.settings import load_settings
 
 
 @pytest.fixture
@@ -13,7 +15,19 @@ def instance(settings):
     close_engines()
 
 
-@pytest.fixture(autouse=True)
-def _closed_connections():
-    yield
-    close_sensor_databases()
+@pytest.fixture
+def history():
+    """An instance in memory, which is much quicker to make, for tests that need only runs."""
+    with dg.DagsterInstance.ephemeral() as opened:
+        yield opened
+
+
+@pytest.fixture
+def launch(database_url, history):
+    """Runs a job by name, under the settings of the moment."""
+
+    def run(name, instance=history, resources=None, **options):
+        job = build_definitions(load_settings(), resources).resolve_job_def(name)
+        return job.execute_in_process(instance=instance, **options)
+
+    return run

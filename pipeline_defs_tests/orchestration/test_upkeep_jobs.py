@@ -1,9 +1,8 @@
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from uuid import uuid4
 
 import dagster as dg
-import pytest
 import sqlalchemy as sa
 from dagster._core.definitions.run_request import InstigatorType
 from dagster._core.remote_origin import (
@@ -21,24 +20,13 @@ from dagster._daemon.types import DaemonHeartbeat
 
 from pipeline_defs.db.tables.tracking import scheduler_runs
 from pipeline_defs.db.tables.upkeep import incidents, metric_samples
-from pipeline_defs.orchestration.project import build_definitions
-from pipeline_defs.orchestration.run_history import prune_runs
-from pipeline_defs.settings import load_settings
+from pipeline_defs.orchestration import upkeep_jobs
 from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.incidents import IncidentKind, open_incident
 from pipeline_defs.work import leases
 from pipeline_defs.work.queue import enqueue
 
 Status = dg.DagsterRunStatus
-
-
-@pytest.fixture
-def launch(instance):
-    def run(name):
-        job = build_definitions(load_settings()).resolve_job_def(name)
-        return job.execute_in_process(instance=instance)
-
-    return run
 
 
 def figures(result):
@@ -55,10 +43,13 @@ def open_incidents(db):
 
 def test_health_is_four_asset_checks_and_a_failing_source_is_an_incident(db, launch, monkeypatch):
     monkeypatch.setenv("GOOGLE_SHEETS_URLS", "missing.csv")
-    ingest = build_definitions(load_settings()).resolve_job_def("sheet_ingest")
-    ingest.execute_in_process(partition_key="2026-08", raise_on_error=False)
+    launch("sheet_ingest", partition_key="2026-08", raise_on_error=False)
     checks = launch("health_monitoring").get_asset_check_evaluations()
-    passed = {check.check_name: check.passed for check in checks}
+    passed = {
+        check.check_name: check.passed
+        for check in checks
+        if check.asset_key.path == ["system_health"]
+    }
     assert passed == {"database": True, "sources": False, "model_key": True, "disk": True}
     assert "missing.csv" in open_incidents(db)["health", "sources"]
 
@@ -73,13 +64,14 @@ def test_the_collectors_store_their_figures(db, launch):
         }
 
 
-def test_a_failed_jobs_incident_closes_once_it_has_succeeded(db, instance, launch):
-    for job in ("mended", "broken"):
-        create_run_for_test(instance, job, status=Status.FAILURE)
-        db.transact(open_incident, IncidentKind.RUN_FAILED, job, "It failed.", db.now())
-    create_run_for_test(instance, "mended", status=Status.SUCCESS)
+def test_a_failed_jobs_incident_closes_once_it_has_succeeded(db, history, launch):
+    for job in ("fixed", "__ASSET_JOB"):
+        create_run_for_test(history, job, status=Status.FAILURE)
+        name = upkeep_jobs.READABLE_NAMES.get(job, job)
+        db.transact(open_incident, IncidentKind.RUN_FAILED, name, "It failed.", db.now())
+    create_run_for_test(history, "fixed", status=Status.SUCCESS)
     launch("system_monitoring")
-    assert list(open_incidents(db)) == [("run_failed", "broken")]
+    assert list(open_incidents(db)) == [("run_failed", "Materialize in Dagster's UI")]
 
 
 def test_the_sweeper_clears_expired_leases_and_abandoned_rounds(db, launch):
@@ -92,15 +84,16 @@ def test_the_sweeper_clears_expired_leases_and_abandoned_rounds(db, launch):
     assert swept == {"dead_runs": 0, "expired_leases": 1, "closed_rounds": 1}
 
 
-def test_cleanup_prunes_only_old_upkeep_runs(db, instance, launch):
+def test_cleanup_prunes_only_old_upkeep_runs(history, launch, monkeypatch):
     for job in ("metrics_collection", "daily_extraction"):
-        create_run_for_test(instance, job, status=Status.SUCCESS)
+        create_run_for_test(history, job, status=Status.SUCCESS)
     assert figures(launch("cleanup_maintenance"))["dagster_runs"] == 0
-    assert prune_runs(instance, ["metrics_collection"], datetime.now(UTC) + timedelta(3)) == 1
-    assert {run.job_name for run in instance.get_runs()} == {
-        "daily_extraction",
+    monkeypatch.setattr(upkeep_jobs, "UPKEEP_RUNS", timedelta(seconds=-1))
+    assert figures(launch("cleanup_maintenance"))["dagster_runs"] == 2
+    assert [run.job_name for run in history.get_runs()] == [
         "cleanup_maintenance",
-    }
+        "daily_extraction",
+    ]
 
 
 def test_silent_daemons_and_overdue_or_failing_schedules_are_incidents(db, instance, launch):
@@ -114,6 +107,6 @@ def test_silent_daemons_and_overdue_or_failing_schedules_are_incidents(db, insta
         state = InstigatorState(origin, InstigatorType.SCHEDULE, InstigatorStatus.RUNNING, data)
         instance.add_instigator_state(state)
     create_run_for_test(instance, "failing", status=Status.FAILURE)
-    launch("scheduler_health_check")
-    expected = {("daemon", "SENSOR"), ("schedule", "overdue"), ("schedule", "failing")}
+    launch("scheduler_health_check", instance)
+    expected = {("daemon", "sensor"), ("schedule", "overdue"), ("schedule", "failing")}
     assert set(open_incidents(db)) == expected

@@ -5,12 +5,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import sqlalchemy as sa
 
+from pipeline_defs.clients.dagster_api import DagsterApi
 from pipeline_defs.db.backup import write_backup
 from pipeline_defs.db.tables.work import scheduler_state
 from pipeline_defs.errors import PricetrailError
 from pipeline_defs.upkeep.backup import restore_backup
 from pipeline_defs.upkeep.health import problems
-from pipeline_defs.upkeep.heartbeat import beat
+from pipeline_defs.upkeep.heartbeat import beat, stop_beating
 from pipeline_defs.upkeep.scheduler import Scheduler
 from pipeline_defs.work.holds import is_paused, record_pause
 from pipeline_defs_tests.processes import free_port
@@ -70,3 +71,11 @@ def test_a_restore_brings_back_pause_and_stops_the_schedule(scheduler, db, tmp_p
         assert heard.status().state == "paused"
     db.transact(record_pause, False)  # Someone starts the schedule in Dagster's UI.
     assert not db.transact(is_paused)
+
+
+def test_a_stopped_watchdog_is_named_as_the_cause(scheduler, db, monkeypatch):
+    db.transact(stop_beating)
+    monkeypatch.setattr(DagsterApi, "is_sensor_running", lambda _, name: name != "watchdog")
+    (problem,) = problems(scheduler)
+    assert "watchdog sensor is stopped" in problem
+    assert "pricetrail up" not in problem

@@ -1,1 +1,1 @@
-"""The assets, one module per stage. Each body calls one stage function."""
+"""Dagster's assets, one module a group, and their checks. Each body calls one stage function."""

@@ -6,31 +6,45 @@ from pipeline_defs.catalog.curation.stage import curate_pages
 from pipeline_defs.catalog.discovery import discover_sitemaps
 from pipeline_defs.catalog.importing import import_sitemaps
 from pipeline_defs.db.tables import catalog as tables
-from pipeline_defs.orchestration.resources.postgres import PostgresResource
-from pipeline_defs.orchestration.resources.web import WebResource
+from pipeline_defs.orchestration import tags
+from pipeline_defs.orchestration.metadata import Summary, summarize
+from pipeline_defs.orchestration.resources import WebResource
 from pipeline_defs.orchestration.retries import retry_only_faults
-from pipeline_defs.orchestration.summaries import Summary, summarize
+from pipeline_defs.stages import Stage
+from pipeline_defs.work.worker import Worker
 
 
-@dg.asset(deps=["domains"], group_name="catalog", kinds={"postgres"})
+@dg.asset(
+    deps=["domains"],
+    group_name="catalog",
+    kinds={"postgres"},
+    tags=tags.drains(Stage.DOMAIN_SITEMAP),
+)
 @retry_only_faults
-def sitemaps(postgres: PostgresResource, web: WebResource) -> Summary:
+def sitemaps(worker: dg.ResourceParam[Worker], web: WebResource) -> Summary:
     """One row per sitemap file of a website, found from its robots.txt or at the usual paths."""
-    counts = discover_sitemaps(postgres.worker(), web.client())
-    return summarize(postgres.database(), tables.sitemaps, counts)
+    counts = discover_sitemaps(worker, web.client())
+    return summarize(worker.db, tables.sitemaps, counts)
 
 
-@dg.asset(deps=[sitemaps], group_name="catalog", kinds={"postgres"})
+@dg.asset(
+    deps=[sitemaps],
+    group_name="catalog",
+    kinds={"postgres"},
+    tags=tags.drains(Stage.SITEMAP_IMPORT),
+)
 @retry_only_faults
-def pages(postgres: PostgresResource, web: WebResource) -> Summary:
+def pages(worker: dg.ResourceParam[Worker], web: WebResource) -> Summary:
     """One row per URL that a website's sitemaps list, or that its home page leads to."""
-    counts = import_sitemaps(postgres.worker(), web.client())
-    return summarize(postgres.database(), tables.pages, counts)
+    counts = import_sitemaps(worker, web.client())
+    return summarize(worker.db, tables.pages, counts)
 
 
-@dg.asset(deps=[pages], group_name="catalog", kinds={"postgres"})
+@dg.asset(
+    deps=[pages], group_name="catalog", kinds={"postgres"}, tags=tags.drains(Stage.PAGE_CURATION)
+)
 @retry_only_faults
-def tracked_items(postgres: PostgresResource, web: WebResource) -> Summary:
+def tracked_items(worker: dg.ResourceParam[Worker], web: WebResource) -> Summary:
     """One row per page chosen for daily checks: pricing pages first, and then products."""
-    counts = curate_pages(postgres.worker(), web.client())
-    return summarize(postgres.database(), tables.tracked_items, counts)
+    counts = curate_pages(worker, web.client())
+    return summarize(worker.db, tables.tracked_items, counts)

@@ -6,14 +6,15 @@ import dagster as dg
 from pydantic import Field
 
 from pipeline_defs.db.tables import tracking
-from pipeline_defs.orchestration.resources.gemini import GeminiResource
-from pipeline_defs.orchestration.resources.postgres import PostgresResource
-from pipeline_defs.orchestration.resources.web import WebResource
+from pipeline_defs.orchestration import tags
+from pipeline_defs.orchestration.metadata import Summary, summarize
+from pipeline_defs.orchestration.resources import GeminiResource, WebResource
 from pipeline_defs.orchestration.retries import retry_only_faults
-from pipeline_defs.orchestration.summaries import Summary, summarize
+from pipeline_defs.stages import Stage
 from pipeline_defs.tracking.model_read import read_with_model
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.tracking.screenshots import take_screenshots
+from pipeline_defs.work.worker import Worker
 
 
 class CheckConfig(dg.Config):
@@ -23,18 +24,21 @@ class CheckConfig(dg.Config):
 
 
 @dg.asset(
-    deps=["tracked_items"], group_name="tracking", kinds={"postgres", "gemini"}, pool="extraction"
+    deps=["tracked_items"],
+    group_name="tracking",
+    kinds={"postgres", "gemini"},
+    pool="extraction",
+    tags=tags.drains(Stage.PRICE_CHECK, Stage.MODEL_READ),
 )
 @retry_only_faults
 def price_snapshots(
     context: dg.AssetExecutionContext,
     config: CheckConfig,
-    postgres: PostgresResource,
+    worker: dg.ResourceParam[Worker],
     web: WebResource,
     gemini: GeminiResource,
 ) -> Summary:
     """One row per offer per check: its price, how it was read, and the text that shows it."""
-    worker = postgres.worker()
     counts: Counter[str] = Counter()
     if config.price_check:
         # A retry goes on with the round that the first try opened.
@@ -42,7 +46,7 @@ def price_snapshots(
         counts += check_prices(worker, web.client(), check_all=check_all)
     if config.model_read:
         counts += read_with_model(worker, gemini.client())
-    return summarize(postgres.database(), tracking.price_snapshots, counts)
+    return summarize(worker.db, tracking.price_snapshots, counts)
 
 
 @dg.asset(
@@ -50,10 +54,11 @@ def price_snapshots(
     group_name="tracking",
     kinds={"postgres", "playwright"},
     # Last in its run, and outside the `extraction` pool, so that no price or alert waits for it.
-    op_tags={"dagster/priority": "-1"},
+    op_tags=tags.RUN_LAST,
+    tags=tags.drains(Stage.SCREENSHOT),
 )
 @retry_only_faults
-def page_screenshots(postgres: PostgresResource, web: WebResource) -> Summary:
+def page_screenshots(worker: dg.ResourceParam[Worker], web: WebResource) -> Summary:
     """One row per saved version of a page. A pricing page's gets its screenshot here."""
-    counts = take_screenshots(postgres.worker(), web.client())
-    return summarize(postgres.database(), tracking.page_versions, counts)
+    counts = take_screenshots(worker, web.client())
+    return summarize(worker.db, tracking.page_versions, counts)

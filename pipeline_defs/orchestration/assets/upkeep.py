@@ -4,10 +4,10 @@ import dagster as dg
 
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.intake.audits import unreadable_sources
-from pipeline_defs.orchestration.resources.postgres import PostgresResource
+from pipeline_defs.orchestration.metadata import summarize
 from pipeline_defs.orchestration.retries import retry_only_faults
-from pipeline_defs.orchestration.summaries import summarize
 from pipeline_defs.upkeep import health
+from pipeline_defs.work.worker import Worker
 
 _CHECKS = {
     "database": "Postgres takes writes, and has connections to spare.",
@@ -27,9 +27,9 @@ _CHECKS = {
     ],
 )
 @retry_only_faults
-def system_health(postgres: PostgresResource) -> dg.MaterializeResult:  # type: ignore[type-arg]
+def system_health(worker: dg.ResourceParam[Worker]) -> dg.MaterializeResult:  # type: ignore[type-arg]
     """One row per incident. Its checks say whether what Pricetrail stands on is sound."""
-    db, settings = postgres.database(), postgres.settings()
+    db, settings = worker.db, worker.settings
     findings = [
         health.check_database(db),
         health.check_sources(unreadable_sources(db, settings)),

@@ -1,18 +1,20 @@
+import logging
+
 import dagster as dg
 from dagster._core.test_utils import create_run_for_test
 
 from pipeline_defs.orchestration import tags
-from pipeline_defs.orchestration.holding import RunHolds
+from pipeline_defs.orchestration.stopping import StopRule
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.holds import record_pause
 
 Status = dg.DagsterRunStatus
 
 
-def test_what_holds_a_run(db, instance):
-    def holds(run_tags=None, status=Status.STARTED):
-        run = create_run_for_test(instance, status=status, tags=run_tags)
-        return RunHolds(db, instance, run.run_id)
+def test_what_stops_a_run(db, history, caplog):
+    def holds(run_tags=None, status=Status.STARTED, **lineage):
+        run = create_run_for_test(history, status=status, tags=run_tags, **lineage)
+        return StopRule(db, history, run.run_id, logging.getLogger("run"))
 
     runs = {"ordered before the pause": holds(), "command": holds({tags.COMMAND: "run"})}
     assert not any(is_held(Stage.PRICE_CHECK) for is_held in runs.values())
@@ -20,8 +22,11 @@ def test_what_holds_a_run(db, instance):
     runs |= {
         "ordered after the pause": holds(),
         "scheduled": holds({tags.SCHEDULE: "daily_extraction"}),
+        "re-executed": holds(
+            {tags.SENSOR: "price_check_sensor"}, parent_run_id="1", root_run_id="1"
+        ),
         "terminated": holds(status=Status.CANCELING),
-        "out of time": holds({tags.STINT_SECS: "0"}),
+        "out of time": holds({tags.TIME_BUDGET_SECS: "-1"}),
     }
     held = {
         stage: {name for name, is_held in runs.items() if is_held(stage)}
@@ -29,3 +34,4 @@ def test_what_holds_a_run(db, instance):
     }
     assert held[Stage.DOMAIN] == {"terminated", "out of time"}
     assert held[Stage.PRICE_CHECK] - held[Stage.DOMAIN] == {"ordered before the pause", "scheduled"}
+    assert "Price checks are paused" in caplog.text

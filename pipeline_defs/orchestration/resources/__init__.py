@@ -1,1 +1,0 @@
-"""The typed resources. Each builds one client from the settings."""
