@@ -21,10 +21,14 @@ from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep.scheduler import Scheduler
 
 TARGET_MS = 300
+# For the pages that work through every company.
+SUMMARY_TARGET_MS = 500
+SUMMARIES = ("/compare", "/api/comparison")
 REPEATS = 7
 
 # 2,000 sites of 50 items, each with one offer that was checked on 30 days. Snapshots are stored
 # day by day, as the pipeline stores them, so that one offer's history is spread over the table.
+# Nine sites in ten also have three plans on two billing terms; the others count as shops.
 SEED = """
 INSERT INTO domains (site, url, status, created_at)
 SELECT 'shop' || n || '.example', 'https://shop' || n || '.example/', 'ok', now()
@@ -70,6 +74,20 @@ SELECT n % 100000 + 1, now() - (29 - n / 100000) * interval '1 day',
     'USD', false, 'in_stock', 'json_ld', '"price": "129.00", "priceCurrency": "USD"'
 FROM generate_series(0::bigint, 2999999) n;
 
+INSERT INTO offers (item_id, identity, position, name, currency, per_seat, first_seen_at, kind,
+    period, billed, latest_amount)
+SELECT id, n::text, n, 'Plan ' || (n + 1) / 2, (ARRAY['USD', 'EUR', 'GBP'])[domain_id % 3 + 1],
+    true, now() - interval '29 days', 'plan', 'month', (ARRAY['annually', 'monthly'])[n % 2 + 1],
+    (5 + domain_id % 40) * ((n + 1) / 2) + n % 2 * 2
+FROM tracked_items, generate_series(1, 6) n WHERE kind = 'pricing' AND domain_id % 10 > 0;
+
+WITH added AS (
+    INSERT INTO price_snapshots (offer_id, checked_at, amount, currency, starting_at, method,
+        evidence)
+    SELECT id, now(), latest_amount, currency, false, 'plan_card', '$12 per user / month'
+    FROM offers WHERE kind = 'plan' RETURNING id, offer_id
+) UPDATE offers SET latest_snapshot_id = added.id FROM added WHERE offers.id = added.offer_id;
+
 INSERT INTO price_changes (offer_id, snapshot_id, kind, old_amount, new_amount, currency,
     changed_at, item_id)
 SELECT offer_id, id, 'price_up', amount - 1, amount, 'USD', checked_at,
@@ -104,6 +122,9 @@ PATHS = (
     "/items/54321",
     "/changes",
     "/changes?kind=price_up&days=7&page=200",
+    "/compare",
+    "/compare?sort=top_monthly&currency=EUR&page=20",
+    "/api/comparison",
     "/companies",
     "/companies/1234",
     "/links",
@@ -163,17 +184,17 @@ def time_page(url: str, postgres: psutil.Process) -> tuple[float, float]:
 
 
 def report(settings: Settings, db: Database) -> bool:
-    print(f"\n{'page':<44}{'wait ms':>9}{'CPU ms':>9}")
-    slowest, postgres = 0.0, postgres_of(db)
+    print(f"\n{'page':<44}{'wait ms':>9}{'CPU ms':>9}{'target':>9}")
+    is_met, postgres = True, postgres_of(db)
     app = create_app(settings, db, Scheduler(settings, db), "127.0.0.1")
     with socket.create_server(("127.0.0.1", 0)) as listener, serving(app, listener):
         origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
         for path in PATHS:
             wait_ms, cpu_ms = time_page(origin + path, postgres)
-            slowest = max(slowest, wait_ms)
-            print(f"{path:<44}{wait_ms:>9.0f}{cpu_ms:>9.0f}", flush=True)
-    print(f"\nSlowest page: {slowest:.0f} ms (target: under {TARGET_MS} ms)")
-    return slowest < TARGET_MS
+            target_ms = SUMMARY_TARGET_MS if path.startswith(SUMMARIES) else TARGET_MS
+            is_met &= wait_ms < target_ms
+            print(f"{path:<44}{wait_ms:>9.0f}{cpu_ms:>9.0f}{target_ms:>9}", flush=True)
+    return is_met
 
 
 def main() -> None:

@@ -33,6 +33,9 @@ def export(
     company: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this company's rows. An id will do.")
     ] = None,
+    currency: Annotated[
+        str | None, typer.Option(metavar="CODE", help="Of the comparison, like EUR.")
+    ] = None,
     demo: DemoOption = False,
 ) -> None:
     """Write links, prices, their history and more as CSV, JSON lines or a workbook."""
@@ -44,7 +47,7 @@ def export(
     day = since.date() if since else None
     with (
         connect(demo) as (settings, db),
-        closing(stream_export(db, settings, what, file_format, day, company)) as chunks,
+        closing(stream_export(db, settings, what, file_format, day, company, currency)) as chunks,
     ):
         _write(chunks, output)
 

@@ -1,5 +1,6 @@
-"""What a person does to a company: add, rename, archive, bring back, merge and undo a merge."""
+"""What a person does to a company: add, rename, group, archive, merge and the like."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -20,6 +21,7 @@ from pipeline_defs.db.tables.companies import (
 )
 from pipeline_defs.db.tables.intake import sheet_entries
 from pipeline_defs.errors import InputError
+from pipeline_defs.extraction.currencies import currency_code
 from pipeline_defs.sites import site_of
 
 
@@ -67,6 +69,33 @@ def rename_company(conn: sa.Connection, company_id: int, text: str) -> None:
     registry.update_company(conn, company_id, name=name, name_key=name_key(name), is_renamed=True)
     if company.domain_id is None and name_key(name) != company.name_key:
         registry.start_search(conn, company_id)
+
+
+def set_groups(conn: sa.Connection, company_id: int, names: Iterable[str], now: datetime) -> None:
+    """No row changes them afterwards. With none, the company takes its rows' groups again."""
+    groups = sorted({" ".join(name.split()) for name in names} - {""})
+    if any(len(group) > MAX_NAME_LENGTH or not group.isprintable() for group in groups):
+        raise InputError(f"A group's name is plain text of up to {MAX_NAME_LENGTH} characters.")
+    if groups != registry.lock_for_change(conn, company_id).groups:
+        registry.update_company(conn, company_id, groups=groups, is_regrouped=bool(groups))
+        refresh(conn, company_id, now)
+
+
+def set_currency(conn: sa.Connection, company_id: int, text: str | None) -> None:
+    """Says which currency the company means by a sign that several share, such as `$`."""
+    code = currency_code(text)
+    if text and code is None:
+        raise InputError(f"{text[:20]!r} is not a currency's code, like CAD or SEK.")
+    registry.lock_for_change(conn, company_id)
+    registry.update_company(conn, company_id, currency=code)
+
+
+def set_own(conn: sa.Connection, company_id: int, is_own: bool) -> None:
+    """Marks the company as the user's own, in place of any other."""
+    registry.lock_for_change(conn, company_id)
+    if is_own:
+        conn.execute(companies.update().where(companies.c.is_own).values(is_own=False))
+    registry.update_company(conn, company_id, is_own=is_own)
 
 
 def archive_company(conn: sa.Connection, company_id: int) -> None:

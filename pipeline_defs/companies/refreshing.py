@@ -47,6 +47,8 @@ _WHAT_ROWS_SAY = (
 _IS_WANTED = sa.or_(
     _company.is_added,
     _company.is_renamed,
+    _company.is_regrouped,
+    _company.is_own,
     _company.website_status == WebsiteStatus.CHOSEN,
     sa.exists().where(_entry.company_id == _company.id),
     sa.exists().where(alert_rules.c.company_id == _company.id),
@@ -108,7 +110,7 @@ def _facts(conn: sa.Connection, company: Company, said: _Said) -> dict[str, Any]
         "name": name,
         "name_key": name_key(name),
         "linkedin_slug": next(iter(slugs), None) if said else company.linkedin_slug,
-        "groups": sorted(groups) if is_listed else company.groups,
+        "groups": sorted(groups) if is_listed and not company.is_regrouped else company.groups,
     }
 
 

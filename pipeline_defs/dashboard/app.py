@@ -12,6 +12,7 @@ from pipeline_defs.dashboard.api import (
     alerts,
     changes,
     companies,
+    comparison,
     corrections,
     exports,
     items,
@@ -26,6 +27,7 @@ from pipeline_defs.dashboard.pages import alerts as alert_pages
 from pipeline_defs.dashboard.pages import attention, downloads, overview, reference, session, sheets
 from pipeline_defs.dashboard.pages import changes as change_pages
 from pipeline_defs.dashboard.pages import companies as company_pages
+from pipeline_defs.dashboard.pages import comparison as comparison_pages
 from pipeline_defs.dashboard.pages import corrections as correction_pages
 from pipeline_defs.dashboard.pages import items as item_pages
 from pipeline_defs.dashboard.pages import sites as site_pages
@@ -65,6 +67,7 @@ def create_app(settings: Settings, db: Database, scheduler: Scheduler, host: str
         corrections,
         changes,
         companies,
+        comparison,
         alerts,
         exports,
         operations,
@@ -77,6 +80,7 @@ def create_app(settings: Settings, db: Database, scheduler: Scheduler, host: str
         correction_pages,
         change_pages,
         company_pages,
+        comparison_pages,
         attention,
         alert_pages,
         downloads,

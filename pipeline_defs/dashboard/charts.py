@@ -62,7 +62,7 @@ def chart(points: Sequence[Point]) -> Chart | None:
     amounts = [point.amount for point in points if point.amount is not None]
     if not amounts:
         return None
-    grid = _grid(min(amounts), max(amounts))
+    grid = grid_lines(min(amounts), max(amounts))
     height = _scale(grid[0], grid[-1])
     start, length = points[0].checked_at, points[-1].checked_at - points[0].checked_at
 
@@ -122,7 +122,7 @@ def _scale(low: Decimal, high: Decimal) -> Callable[[Decimal], float]:
     )
 
 
-def _grid(low: Decimal, high: Decimal) -> list[Decimal]:
+def grid_lines(low: Decimal, high: Decimal) -> list[Decimal]:
     """Round amounts that enclose the prices, with room above and below."""
     rough = ((high - low) or abs(high) / 10 or Decimal(1)) / _GRID_LINES
     power = Decimal(10) ** rough.adjusted()

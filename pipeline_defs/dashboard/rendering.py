@@ -90,6 +90,7 @@ def _templates() -> jinja2.Environment:
         page_name=wording.page_name,
         percent_change=formats.percent_change,
         sparkline=charts.sparkline,
+        zip=zip,
     )
     templates.tests["web_address"] = formats.is_web_address
     return templates

@@ -1,7 +1,7 @@
 """Plays past days of the sample sites through the real stages, so that charts have a history."""
 
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import UTC, date, datetime, time, timedelta
 from http import HTTPStatus
@@ -23,8 +23,9 @@ from pipeline_defs.companies.domain_scan import scan_domains
 from pipeline_defs.companies.resolution import resolve_companies
 from pipeline_defs.daily import latest_tick
 from pipeline_defs.db.database import Database, open_database
+from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import scheduler_runs
-from pipeline_defs.demo.pages import Reply, Site
+from pipeline_defs.demo.pages import NAMES, Reply, Site
 from pipeline_defs.demo.ports import HOST
 from pipeline_defs.demo.server import serving
 from pipeline_defs.demo.sites import answer, clear_sample_data, serve_sites, workbook_path
@@ -45,7 +46,12 @@ from pipeline_defs.work.worker import Worker
 log = get_logger(__name__)
 
 
-def play_history(settings: Settings, days: int = 30, clock: Clock = system_clock) -> int:
+def play_history(
+    settings: Settings,
+    days: int = 30,
+    clock: Clock = system_clock,
+    sites: Collection[Site] = tuple(Site),
+) -> int:
     """Plays those of the last `days` days that are still to play, today too, and counts them."""
     if not settings.demo:
         raise InputError("Sample history is played only into the demo's database. Add --demo.")
@@ -61,18 +67,20 @@ def play_history(settings: Settings, days: int = 30, clock: Clock = system_clock
             return 0
         log.info("playing the sample sites' history", days=len(unplayed))
         worker = Worker(db, settings.model_copy(update={"proxy": proxy}), first_backoff_secs=0)
+        listed = {site: origins[site] for site in sites}
         for day in unplayed:
             tick = latest_tick(settings, datetime.combine(day, time.max, UTC))
             stepped.now = min(tick, now)
             if now < tick:  # Nothing is due yet, so this is as if someone pressed Run Now.
                 start_round(db, settings)
             if day == unplayed[0] or day in days_with_new_rows(now.date()):
-                write_workbook(workbook_path(settings), origins, now.date(), as_of=day)
+                write_workbook(workbook_path(settings), listed, now.date(), as_of=day)
                 ingest(db, settings, str(workbook_path(settings)))
                 run_stages(worker)
             else:  # Reading the sitemaps on every day too would double the wait.
                 check_prices(worker, WebClient(worker.settings, db))
                 send_alerts(worker)
+        db.transact(_mark_own_company)
     return len(unplayed)
 
 
@@ -95,6 +103,13 @@ def run_stages(worker: Worker) -> None:
         stage(worker, web)
     send_alerts(worker)
     write_briefs(worker, gemini)
+
+
+def _mark_own_company(conn: sa.Connection) -> None:
+    """Unless the user has marked one."""
+    ours = companies.update().filter_by(name=NAMES[Site.SOFTWARE]).values(is_own=True)
+    if not conn.scalar(sa.select(sa.exists().where(companies.c.is_own))):
+        conn.execute(ours)
 
 
 def _make_room(db: Database, days: list[date]) -> list[date]:

@@ -1,4 +1,4 @@
-"""The pages of the three invented sites."""
+"""The pages of the invented sites."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -12,6 +12,7 @@ import jinja2
 from babel.numbers import format_currency
 
 from pipeline_defs.demo import story
+from pipeline_defs.demo.software import VENDORS
 
 
 class Site(StrEnum):
@@ -20,6 +21,11 @@ class Site(StrEnum):
     OUTFITTERS = "fernhollow-outfitters"
     ROASTERY = "roesterei-morgenrot"
     SOFTWARE = "lumenquill"
+    TOMEWICK = "tomewick"
+    INKMARROW = "inkmarrow"
+    WIKIWERFT = "wikiwerft"
+    ASKBRAMBLE = "askbramble"
+    CARNETFIL = "carnetfil"
 
 
 @dataclass(frozen=True)
@@ -40,13 +46,12 @@ class _Page:
 NAMES = {
     Site.OUTFITTERS: "Fernhollow Outfitters",
     Site.ROASTERY: "Rösterei Morgenrot",
-    Site.SOFTWARE: "Lumenquill",
-}
+} | {Site(slug): vendor.name for slug, vendor in VENDORS.items()}
 _TAGLINES = {
     Site.OUTFITTERS: "Packs, tents and stoves for long walks.",
     Site.ROASTERY: "Kaffee aus der Trommel, jede Woche frisch geröstet.",
-    Site.SOFTWARE: "Handbooks that a whole team can keep true.",
-}
+} | {Site(slug): vendor.tagline for slug, vendor in VENDORS.items()}
+_LANGUAGES = {Site.ROASTERY: "de-DE", Site.ASKBRAMBLE: "en"}
 
 
 def reply(site: Site, origin: str, path: str, day: date) -> Reply:
@@ -67,8 +72,8 @@ def reply(site: Site, origin: str, path: str, day: date) -> Reply:
         slug=site.value,
         company=NAMES[site],
         tagline=_TAGLINES[site],
-        language="de-DE" if site is Site.ROASTERY else "en-US",
-        has_plans=site is Site.SOFTWARE,
+        language=_LANGUAGES.get(site, "en-US"),
+        vendor=VENDORS.get(site),
     )
     return Reply(text, status=HTTPStatus.OK if path in pages else HTTPStatus.NOT_FOUND)
 
@@ -87,7 +92,8 @@ def _pages(site: Site, day: date) -> dict[str, _Page]:
             page = _Page("roastery.html", product.name, product, is_listed=product in current)
             pages[f"/produkt/{product.slug}"] = page
     else:
-        pages["/pricing"] = _Page("plans.html", "Pricing", story.software_plans(day))
+        pages["/pricing"] = _Page("plans.html", "Pricing", VENDORS[site].plans(day))
+    if site is Site.SOFTWARE:
         for released in story.release_days(day):
             title = f"Release notes, {released.day} {released:%B %Y}"
             pages[f"/blog/release-{released}"] = _Page("text.html", title, "Search is faster.")

@@ -58,8 +58,8 @@ def _join(serving: IO[str]) -> bool:
 def _recall(memory: Path) -> dict[Site, int]:
     try:
         ports = json.loads(memory.read_text())
-        return {site: ports[site] for site in Site if ports[site] in _PORTS}
-    except (OSError, ValueError, KeyError, TypeError):
+        return {site: ports[site] for site in Site if site in ports and ports[site] in _PORTS}
+    except (OSError, ValueError, TypeError):
         return {}
 
 

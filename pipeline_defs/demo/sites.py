@@ -61,6 +61,6 @@ def clear_sample_data(db: Database) -> None:
 def _start_afresh(settings: Settings) -> None:
     """Otherwise the old address would stay tracked, and a stranger be asked for prices."""
     if settings.demo:
-        log.warning("another program has taken a sample site's port, so the demo starts afresh")
+        log.warning("the sample sites' ports have changed, so the demo starts afresh")
         with closing(open_database(settings)) as db:
             clear_sample_data(db)

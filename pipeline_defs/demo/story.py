@@ -1,7 +1,7 @@
-"""What the three invented companies charge on a given day.
+"""What the two invented shops charge on a given day.
 
-Everything is a pure function of the date. The sale, the sell-outs and the short-lived plan come
-round every four weeks, so that any 30 days hold all of them.
+Everything is a pure function of the date. The sale and the sell-outs come round every four weeks,
+so that any 30 days hold all of them.
 """
 
 import zlib
@@ -11,10 +11,9 @@ from decimal import Decimal
 
 from babel.dates import format_date
 
-_CYCLE_DAYS = 28
+CYCLE_DAYS = 28
 _SALE_DAYS = range(16, 20)
 _SALE_SHARE = Decimal("0.8")
-_SOLO_PLAN_DAYS = range(8, 23)
 # No two neighbours are equal, so a price moves at the end of each of its spells.
 _STEPS = (0, 1, 2, 1, 0, -1)
 _CENT = Decimal("0.01")
@@ -38,16 +37,6 @@ class Product:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Amounts are per seat and month. A plan with none is sold by quote."""
-
-    name: str
-    blurb: str
-    monthly: int | None = None
-    annually: int | None = None
-
-
-@dataclass(frozen=True)
 class _Article:
     sku: str
     slug: str
@@ -55,7 +44,7 @@ class _Article:
     blurb: str
     usual: str
     step: str = "0"
-    spell_days: int = _CYCLE_DAYS
+    spell_days: int = CYCLE_DAYS
     # Each variant's label and surcharge.
     sizes: tuple[tuple[str | None, int], ...] = ((None, 0),)
     sold_out_days: range = range(0)
@@ -88,7 +77,7 @@ _ROASTERY = (
 
 
 def outfitter_products(day: date) -> list[Product]:
-    on_sale = _day_of_cycle(day) in _SALE_DAYS
+    on_sale = day_of_cycle(day) in _SALE_DAYS
     return [_product(article, day, on_sale) for article in _OUTFITTERS]
 
 
@@ -104,17 +93,6 @@ def roastery_products(day: date, months: int = 2) -> list[Product]:
     return [_product(article, day, on_sale=False) for article in articles]
 
 
-def software_plans(day: date) -> list[Plan]:
-    rise = 2 * _steps("team", day, spell_days=19)
-    solo = Plan("Solo", "For one writer with one site.", 6, 5)
-    return [
-        *([solo] if _day_of_cycle(day) in _SOLO_PLAN_DAYS else []),
-        Plan("Starter", "For a first shared handbook.", 12, 10),
-        Plan("Team", "For reviews, roles and versions.", 28 + rise, 23 + rise),
-        Plan("Enterprise", "For single sign-on and audits."),
-    ]
-
-
 def release_days(day: date) -> list[date]:
     """The days of the software firm's release notes in the past year, one a fortnight."""
     latest = day - timedelta(days=day.toordinal() % 14)
@@ -122,7 +100,7 @@ def release_days(day: date) -> list[date]:
 
 
 def _product(article: _Article, day: date, on_sale: bool) -> Product:
-    moved = Decimal(article.step) * _steps(article.sku, day, article.spell_days)
+    moved = Decimal(article.step) * steps(article.sku, day, article.spell_days)
     variants = []
     for label, surcharge in article.sizes:
         usual = (Decimal(article.usual) + moved + surcharge).quantize(_CENT)
@@ -132,16 +110,16 @@ def _product(article: _Article, day: date, on_sale: bool) -> Product:
                 label=label,
                 amount=(usual * _SALE_SHARE).quantize(_CENT) if on_sale else usual,
                 list_amount=usual if on_sale else None,
-                in_stock=_day_of_cycle(day) not in article.sold_out_days,
+                in_stock=day_of_cycle(day) not in article.sold_out_days,
             )
         )
     return Product(article.slug, article.name, article.blurb, tuple(variants))
 
 
-def _day_of_cycle(day: date) -> int:
-    return day.toordinal() % _CYCLE_DAYS
+def day_of_cycle(day: date) -> int:
+    return day.toordinal() % CYCLE_DAYS
 
 
-def _steps(name: str, day: date, spell_days: int) -> int:
+def steps(name: str, day: date, spell_days: int) -> int:
     spell = (day.toordinal() + zlib.crc32(name.encode())) // spell_days
     return _STEPS[spell % len(_STEPS)]

@@ -7,15 +7,23 @@ from pathlib import Path
 from uuid import uuid4
 
 from pipeline_defs.demo.pages import NAMES, Site
+from pipeline_defs.demo.software import VENDORS
 
-_COLUMN_WIDTHS = {"Date added": 12, "LinkedIn link": 90, "Company": 24, "Website": 24, "Title": 36}
+_COLUMN_WIDTHS = {
+    "Date added": 12,
+    "LinkedIn link": 90,
+    "Company": 24,
+    "Website": 24,
+    "Title": 36,
+    "Group": 16,
+}
 _LINKEDIN = "https://www.linkedin.com"
 
 
 @dataclass(frozen=True)
 class _Row:
     days_ago: int
-    link: str
+    link: str | None
     title: str | None = None
     site: Site | None = None
     company: str | None = None
@@ -27,6 +35,8 @@ _ROWS = (
     _Row(41, f"{_LINKEDIN}/jobs/view/4100200301", "Head of E-commerce", Site.OUTFITTERS),
     _Row(38, f"{_LINKEDIN}/company/roesterei-morgenrot/", site=Site.ROASTERY),
     _Row(34, f"{_LINKEDIN}/jobs/view/4100200302/", "Pricing Analyst", Site.SOFTWARE),
+    # Competitors, listed by name and website alone.
+    *(_Row(33, None, site=Site(slug)) for slug, vendor in VENDORS.items() if vendor.group),
     # The first link again, as a search page gives it.
     _Row(
         32,
@@ -76,24 +86,28 @@ def days_with_new_rows(today: date) -> set[date]:
 def write_workbook(
     path: Path, origins: Mapping[Site, str], today: date, *, as_of: date | None = None
 ) -> None:
-    """Writes the workbook as it stands today, or as it stood on the earlier day `as_of`."""
+    """Writes the workbook as it stands today, or as it stood on the earlier day `as_of`.
+
+    It leaves out the rows of any site that is not in `origins`.
+    """
     import openpyxl
 
     book = openpyxl.Workbook()
     book.remove(book.worksheets[0])
     for row in _ROWS:
         added = today - timedelta(days=row.days_ago)
-        if added > (as_of or today):
+        if added > (as_of or today) or (row.site and row.site not in origins):
             continue
         name = f"{added:%B %Y}"
         if name not in book:
             tab = book.create_sheet(name)
             tab.append(list(_COLUMN_WIDTHS))
-            for letter, width in zip("ABCDE", _COLUMN_WIDTHS.values(), strict=True):
+            for letter, width in zip("ABCDEF", _COLUMN_WIDTHS.values(), strict=True):
                 tab.column_dimensions[letter].width = width
         tab = book[name]
         company, website = (NAMES[row.site], origins[row.site]) if row.site else (row.company, None)
-        tab.append([added, row.shown_as or row.link, company, website, row.title])
+        group = VENDORS[row.site].group if row.site in VENDORS else None
+        tab.append([added, row.shown_as or row.link, company, website, row.title, group])
         if row.shown_as:
             tab.cell(tab.max_row, 2).hyperlink = row.link
     # Another demo process may be reading it.

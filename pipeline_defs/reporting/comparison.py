@@ -5,15 +5,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from statistics import median
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies
 from pipeline_defs.db.tables.tracking import check_states, offers, page_versions, price_snapshots
 from pipeline_defs.errors import InputError
+from pipeline_defs.extraction.currencies import currency_code
 from pipeline_defs.extraction.offers import Kind
+from pipeline_defs.extraction.trials import Trial
 from pipeline_defs.reporting.exchange_rates import ExchangeRates, newest_rates
 from pipeline_defs.reporting.outcomes import company_outcomes
 from pipeline_defs.reporting.plans import (
@@ -56,77 +60,63 @@ class MonthlyPrice(NamedTuple):
     plan: Plan[Price]
 
 
-class Trial(NamedTuple):
-    days: int
-    evidence: str
-
-
-class PricingPage(NamedTuple):
+class _PricingPage(NamedTuple):
     url: str
     trial: Trial | None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Comparison:
-    """One company's row. Its `currency` is the one asked for, unless its own has no rate."""
+@dataclass(kw_only=True)
+class ComparisonRow:
+    """A company as the export, the API and write-back give it. What is not known is None."""
 
-    company_id: int
     company: str
-    groups: Sequence[str]
+    company_id: int
+    group: str | None
     is_own: bool
+    # The one asked for, unless the company's own has no exchange rate.
     currency: str | None
-    is_comparable: bool
     rate_date: date | None
+    entry_plan: str | None = None
+    entry_monthly: Decimal | None = None
+    top_plan: str | None = None
+    top_monthly: Decimal | None = None
+    annual_discount_percent: Decimal | None = None
+    free_tier: bool | None = None
+    per_seat: bool | None = None
+    quote_only_tier: bool | None = None
+    trial_days: int | None = None
+    # The entry plan as its page gives it.
+    entry_amount: Decimal | None = None
+    entry_currency: str | None = None
+    entry_period: str | None = None
+    entry_billed: str | None = None
+    currency_assumed: bool | None = None
+    # Of a shop.
+    products: int | None = None
+    median_price: Decimal | None = None
+    on_sale_percent: Decimal | None = None
+    reason: str | None = None
+    note: str | None = None
+    page_url: str | None = None
+    checked_at: datetime | None = None
+
+
+FIELDS = tuple(ComparisonRow.__annotations__)
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """A company's row, with the plans that its figures come from."""
+
+    row: ComparisonRow
     plans: Sequence[Plan[Price]]
     # Cheapest first.
     monthly_prices: Sequence[MonthlyPrice]
-    # The offer that stands for the company: its entry plan's, or else its first.
-    lead: Price | None
-    page: PricingPage | None
+    trial: Trial | None
     shop: ShopSummary | None
-    reason: str | None
-    note: str | None
-
-    @property
-    def entry(self) -> MonthlyPrice | None:
-        return self.monthly_prices[0] if self.monthly_prices else None
-
-    @property
-    def top(self) -> MonthlyPrice | None:
-        return self.monthly_prices[-1] if self.monthly_prices else None
 
     def fields(self) -> dict[str, Any]:
-        """The row as the export, the API and write-back give it. What is not known is None."""
-        entry, top, plans, shop = self.entry, self.top, self.plans, self.shop
-        rate = entry.plan.main if entry else None
-        trial = self.page.trial if self.page else None
-        dated = self.lead or shop
-        values = (
-            *(self.company, self.company_id, ", ".join(self.groups) or None, self.is_own),
-            *(self.currency, self.rate_date),
-            *((rate.name, entry.amount) if entry and rate else (None, None)),
-            *((top.plan.main.name, top.amount) if top else (None, None)),
-            entry.plan.annual_discount_percent if entry else None,
-            any(plan.is_free for plan in plans) if plans else None,
-            any(plan.main.per_seat for plan in plans) if plans else None,
-            any(plan.is_quote_only for plan in plans) if plans else None,
-            trial.days if trial else None,
-            *((rate.amount, rate.currency, rate.period, rate.billed) if rate else (None,) * 4),
-            rate.is_currency_assumed if rate else None,
-            *((shop.products, shop.median_price, shop.on_sale_percent) if shop else (None,) * 3),
-            *(self.reason, self.note, self.page.url if self.page else None),
-            dated.checked_at if dated else None,
-        )
-        return dict(zip(FIELDS, values, strict=True))
-
-
-FIELDS = (
-    *("company", "company_id", "group", "is_own", "currency", "rate_date"),
-    *("entry_plan", "entry_monthly", "top_plan", "top_monthly", "annual_discount_percent"),
-    *("free_tier", "per_seat", "quote_only_tier", "trial_days"),
-    *("entry_amount", "entry_currency", "entry_period", "entry_billed", "currency_assumed"),
-    *("products", "median_price", "on_sale_percent", "reason", "note", "page_url", "checked_at"),
-)
+        return vars(self.row)
 
 
 def compare(
@@ -138,18 +128,22 @@ def compare(
 ) -> list[Comparison]:
     """Each active company, by name. Our own company is part of every group."""
     rates, currency = newest_rates(conn), currency.strip().upper()
-    if currency not in rates.per_euro:
-        raise InputError(
-            f"The European Central Bank gives no rate for {currency[:20]!r}. "
-            f"Compare in one of {', '.join(sorted(rates.per_euro))}."
-        )
+    if currency_code(currency) != currency:
+        raise InputError(f"{currency[:20]!r} is not a currency's code, like USD or EUR.")
     is_wanted = IS_ACTIVE
     if group:
         is_wanted &= _company.groups.contains([group]) | _company.is_own
     if company_ids is not None:
         is_wanted &= _company.id.in_(company_ids)
-    prices, pages = load_prices(conn, is_wanted & IS_CURRENT), _pricing_pages(conn, is_wanted)
-    shops = shop_summaries(conn, is_wanted, rates, currency)
+    prices = load_prices(conn, is_wanted & IS_CURRENT)
+    pages = _pricing_pages(conn, {price.item_id for own in prices.values() for price in own})
+    # A company with a paid recurring plan is compared by its plans, whatever else it sells.
+    with_plans = [
+        company_id
+        for company_id, own in prices.items()
+        if any(price.kind == Kind.PLAN and per_month(price) for price in own)
+    ]
+    shops = shop_summaries(conn, is_wanted & ~(_company.id == any_of(with_plans)), rates, currency)
     outcomes = company_outcomes().c
     found = conn.execute(
         sa.select(*_company["id", "name", "groups", "is_own"], outcomes.reason)
@@ -208,21 +202,17 @@ def monthly_prices(
     return sorted(prices, key=lambda price: price.amount)
 
 
-def _pricing_pages(
-    conn: sa.Connection, is_wanted: sa.ColumnElement[bool]
-) -> dict[int, PricingPage]:
+def _pricing_pages(conn: sa.Connection, item_ids: Collection[int]) -> dict[int, _PricingPage]:
     version, state = page_versions.c, check_states.c
     is_seen = (version.item_id == _item.id) & (version.digest == state.seen_digest)
-    has_plans = sa.exists().where(_offer.item_id == _item.id, _offer.kind != Kind.PRODUCT)
     rows = conn.execute(
         sa.select(_item.id, _item.url, version.trial_days, version.trial_evidence)
-        .join_from(tracked_items, companies, _company.domain_id == _item.domain_id)
-        .outerjoin(check_states, state.item_id == _item.id)
+        .outerjoin_from(tracked_items, check_states)
         .outerjoin(page_versions, is_seen)
-        .where(is_wanted, has_plans)
+        .where(_item.id == any_of(item_ids))
     )
     return {
-        item_id: PricingPage(url, Trial(days, evidence) if days else None)
+        item_id: _PricingPage(url, Trial(days, evidence) if days else None)
         for item_id, url, days, evidence in rows
     }
 
@@ -230,7 +220,7 @@ def _pricing_pages(
 def _comparison(
     company: sa.Row[*tuple[Any, ...]],
     prices: Sequence[Price],
-    pages: dict[int, PricingPage],
+    pages: dict[int, _PricingPage],
     shop: ShopSummary | None,
     rates: ExchangeRates,
     asked: str,
@@ -238,39 +228,62 @@ def _comparison(
     plans = plans_of(prices)
     recurring = [plan.main for plan in plans if per_month(plan.main)]
     sources = [price.currency for price in recurring] or ([shop.source_currency] if shop else [])
-    lacking = [code for code in sources if code not in rates.per_euro]
-    is_comparable = not sources or len(lacking) < len(sources)
-    currency = asked if is_comparable else lacking[0]
+    lacking = [code for code in sources if not rates.can_convert(code, asked)]
+    currency = lacking[0] if lacking and len(lacking) == len(sources) else asked
+    is_converted = any(code != asked and code not in lacking for code in sources)
     monthly = monthly_prices(plans, rates, currency)
-    lead = monthly[0].plan.main if monthly else next(iter(prices), None)
-    is_converted = any(code != asked and code in rates.per_euro for code in sources)
     # A company that has prices has a reason only if they are stale.
-    notes = [_no_rate(lacking[0]) if lacking else None, company.reason if monthly else None]
-    return Comparison(
-        company_id=company.id,
+    is_priced = monthly or shop
+    notes = [
+        _no_rate(lacking[0], asked) if lacking else None,
+        company.reason if is_priced else None,
+    ]
+    row = ComparisonRow(
         company=company.name,
-        groups=company.groups,
+        company_id=company.id,
+        group=", ".join(company.groups) or None,
         is_own=company.is_own,
         currency=currency,
-        is_comparable=is_comparable,
         rate_date=rates.day if is_converted else None,
-        plans=plans,
-        monthly_prices=monthly,
-        lead=lead,
-        page=pages.get(lead.item_id) if lead else None,
-        shop=None if monthly else shop,
         reason=None if monthly else _why_no_plan(prices, shop) or company.reason or _NO_PRICE,
         note=" ".join(filter(None, notes)) or None,
     )
+    trial = None
+    if prices:
+        lead = monthly[0].plan.main if monthly else prices[0]
+        row.page_url, trial = pages[lead.item_id]
+        row.checked_at, row.trial_days = lead.checked_at, trial.days if trial else None
+    if plans:
+        _add_plans(row, plans, monthly)
+    if shop:
+        row.products, row.median_price = shop.products, shop.median_price
+        row.on_sale_percent, row.checked_at = shop.on_sale_percent, shop.checked_at
+        row.currency_assumed = shop.is_currency_assumed
+    return Comparison(row, plans, monthly, trial, shop)
+
+
+def _add_plans(
+    row: ComparisonRow, plans: Sequence[Plan[Price]], monthly: Sequence[MonthlyPrice]
+) -> None:
+    row.free_tier = any(plan.is_free for plan in plans)
+    row.per_seat = any(plan.main.per_seat for plan in plans)
+    row.quote_only_tier = any(plan.is_quote_only for plan in plans)
+    if monthly:
+        (row.entry_monthly, entry), (row.top_monthly, top) = monthly[0], monthly[-1]
+        row.entry_plan, row.top_plan = entry.main.name, top.main.name
+        row.annual_discount_percent = entry.annual_discount_percent
+        row.entry_amount, row.entry_currency = entry.main.amount, entry.main.currency
+        row.entry_period, row.entry_billed = entry.main.period, entry.main.billed
+        row.currency_assumed = entry.main.is_currency_assumed
 
 
 _NO_PRICE = "No tracked page shows a price."
 
 
-def _no_rate(currency: str | None) -> str:
+def _no_rate(currency: str | None, asked: str) -> str:
     if currency is None:
         return "Not converted: the page does not say which currency it means."
-    return f"Not converted: the European Central Bank gives no rate for {currency}."
+    return f"Not converted: the European Central Bank gives no rate from {currency} to {asked}."
 
 
 def _why_no_plan(prices: Sequence[Price], shop: ShopSummary | None) -> str | None:
@@ -289,3 +302,26 @@ def _why_no_plan(prices: Sequence[Price], shop: ShopSummary | None) -> str | Non
         "Its plans are all free.": prices,
     }
     return next((reason for reason, holds in reasons.items() if holds), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Rank:
+    """Where our own company's figure stands among the others'."""
+
+    own: Decimal
+    # 1 is the lowest. Equal figures share a place.
+    place: int
+    out_of: int
+    median_of_others: Decimal
+
+
+def rank_own(rows: Sequence[ComparisonRow], field: str) -> Rank | None:
+    """None unless our own company and another have the figure in the same currency."""
+    ours = next((row for row in rows if row.is_own), None)
+    if ours is None or (own := getattr(ours, field)) is None:
+        return None
+    figures = (getattr(r, field) for r in rows if r is not ours and r.currency == ours.currency)
+    others = [figure for figure in figures if figure is not None]
+    if not others:
+        return None
+    return Rank(own, 1 + sum(other < own for other in others), len(others) + 1, median(others))

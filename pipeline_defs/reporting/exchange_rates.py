@@ -38,11 +38,14 @@ class ExchangeRates:
         table = (["Date", *self.per_euro], [day, *self.per_euro.values()])
         self._converter.load_lines(",".join(map(str, row)) for row in table)
 
+    def can_convert(self, source: str | None, target: str) -> bool:
+        return source == target or (source in self.per_euro and target in self.per_euro)
+
     def convert(self, amount: Decimal, source: str | None, target: str) -> Decimal | None:
         """The unrounded amount in `target`, or None if either currency has no rate."""
         if source == target:
             return amount
-        if source not in self.per_euro or target not in self.per_euro:
+        if not self.can_convert(source, target):
             return None
         return Decimal(self._converter.convert(amount, source, target))
 

@@ -1,4 +1,4 @@
-"""Keeps each link's outcome and the current prices in the sheets that ask for them."""
+"""Writes links' outcomes, current prices and the comparison to the sheets that ask for them."""
 
 import hashlib
 from collections import Counter
@@ -10,13 +10,14 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.sheets.cells import flat
 from pipeline_defs.clients.sheets.client import SheetsClient
-from pipeline_defs.clients.sheets.grid import SheetError
+from pipeline_defs.clients.sheets.grid import COMPARISON_TAB, LINKS_TAB, PRICES_TAB, SheetError
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_key
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.intake import link_sightings, sheet_entries, sources
 from pipeline_defs.db.tables.reporting import sheet_reports
 from pipeline_defs.logs import get_logger
+from pipeline_defs.reporting.comparison import FIELDS, compare
 from pipeline_defs.reporting.outcomes import link_outcomes
 from pipeline_defs.reporting.prices import latest_prices
 from pipeline_defs.sheet_labels import source_label
@@ -47,11 +48,12 @@ _PRICE_HEADER = {
     "symbol": "Symbol",
     "includes": "Includes",
 }
+_COMPARISON_HEADER = [name.replace("_", " ").capitalize() for name in FIELDS]
 
 Table = list[Sequence[object]]
 
 
-def write_reports(db: Database, sheets: SheetsClient) -> Counter[str]:
+def write_reports(db: Database, sheets: SheetsClient, currency: str) -> Counter[str]:
     """Counts the sources as `written`, `unchanged` or `failed`."""
     with db.begin() as conn:
         wanted = conn.execute(
@@ -62,26 +64,30 @@ def write_reports(db: Database, sheets: SheetsClient) -> Counter[str]:
     with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as guard:
         guard.execute(sa.select(sa.func.pg_advisory_lock(key)))
         try:
-            return Counter(_report(db, sheets, *source) for source in wanted)
+            return Counter(_report(db, sheets, currency, *source) for source in wanted)
         finally:
             guard.execute(sa.select(sa.func.pg_advisory_unlock(key)))
 
 
-def _report(db: Database, sheets: SheetsClient, source_id: int, location: str) -> str:
+def _report(
+    db: Database, sheets: SheetsClient, currency: str, source_id: int, location: str
+) -> str:
     with db.begin() as conn:
         links, prices = _links(conn, location), _prices(conn, location)
-        digest = hashlib.sha256(repr((links, prices)).encode()).hexdigest()
+        compared = compare(conn, currency, company_ids=_companies_in(location))
+        tabs: dict[str, Table] = {
+            LINKS_TAB: [_LINK_HEADER, *_capped(links)],
+            PRICES_TAB: [list(_PRICE_HEADER.values()), *_capped(prices)],
+            COMPARISON_TAB: [_COMPARISON_HEADER, *([*each.fields().values()] for each in compared)],
+        }
+        digest = hashlib.sha256(repr(tabs).encode()).hexdigest()
         known = sa.select(sheet_reports.c.digest).where(sheet_reports.c.source_id == source_id)
         if conn.scalar(known) == digest:
             return "unchanged"
         # A write that is cut short leaves the tabs holding neither the old nor the new.
         _record(conn, source_id, digest=None)
     try:
-        sheets.write_results(
-            location,
-            links=[_LINK_HEADER, *_capped(links)],
-            prices=[list(_PRICE_HEADER.values()), *_capped(prices)],
-        )
+        sheets.write_results(location, tabs)
     except SheetError as error:
         log.warning("results not written back", source=source_label(location), error=str(error))
         db.transact(_record, source_id, error=str(error))
@@ -109,12 +115,15 @@ def _links(conn: sa.Connection, location: str) -> Table:
     return [tuple(row) for row in rows]
 
 
-def _prices(conn: sa.Connection, location: str) -> Table:
-    """Only of this sheet's companies: another team's sheet may be none of its business."""
-    its_companies = sa.select(sheet_entries.c.company_id).where(
+def _companies_in(location: str) -> sa.Select[Any]:
+    """A sheet is told only of its own companies: another team's may be none of its business."""
+    return sa.select(sheet_entries.c.company_id).where(
         sheet_entries.c.id == link_sightings.c.link_id, _in_sheet(location)
     )
-    latest = latest_prices().where(companies.c.id.in_(its_companies))
+
+
+def _prices(conn: sa.Connection, location: str) -> Table:
+    latest = latest_prices().where(companies.c.id.in_(_companies_in(location)))
     query = latest.with_only_columns(*(latest.selected_columns[name] for name in _PRICE_HEADER))
     return [tuple(map(flat, row)) for row in conn.execute(query)]
 

@@ -9,6 +9,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from pipeline_defs.db.tables import tracking as tables
 from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.catalog import tracked_items
+from pipeline_defs.extraction.trials import read_trial
 from pipeline_defs.tracking import bulk
 from pipeline_defs.tracking.amendments import Amendments, load_amendments
 from pipeline_defs.tracking.checks import Check
@@ -21,8 +22,9 @@ from pipeline_defs.tracking.versions import NewVersion
 
 # `%b` sends the pages in binary. To parse them from an array's text was half of Postgres's work.
 _KEEP_VERSION = """
-    INSERT INTO page_versions (item_id, digest, url, seen_at, text, packed_html)
-    VALUES (%s, %s, %s, %s, %s, %b) ON CONFLICT DO NOTHING
+    INSERT INTO page_versions
+        (item_id, digest, url, seen_at, text, packed_html, trial_days, trial_evidence)
+    VALUES (%s, %s, %s, %s, %s, %b, %s, %s) ON CONFLICT DO NOTHING
 """
 _VERSION_IDS = sa.text("""
     SELECT item_id, id FROM page_versions
@@ -63,7 +65,8 @@ def _keep_versions(conn: sa.Connection, checks: Sequence[Check]) -> dict[int, in
 
 def _version_row(item_id: int, new: NewVersion) -> tuple[object, ...]:
     text = new.text and storable(new.text)
-    return item_id, new.digest, storable(new.url), new.seen_at, text, list(new.packed_html)
+    trial = read_trial((text or "").splitlines()) or (None, None)
+    return item_id, new.digest, storable(new.url), new.seen_at, text, list(new.packed_html), *trial
 
 
 def _state_row(check: Check) -> bulk.Row:

@@ -15,6 +15,7 @@ from pipeline_defs.clock import SteppedClock
 from pipeline_defs.dashboard.app import create_app
 from pipeline_defs.dashboard.backend import Backend
 from pipeline_defs.db.database import open_database
+from pipeline_defs.demo import pages
 from pipeline_defs.demo.history import play_history
 from pipeline_defs.demo.sites import serve_sites
 from pipeline_defs.settings import parse_settings
@@ -26,6 +27,7 @@ from pipeline_defs_tests.stand_ins.sites import Site
 
 # The first day of the outfitters' sale. The days before it hold a sell-out and a new plan.
 NOW = datetime(2026, 8, 4, 9, 30, tzinfo=UTC)
+PLAYED = (pages.Site.OUTFITTERS, pages.Site.ROASTERY, pages.Site.SOFTWARE)
 
 
 def url_of(postgres, name):
@@ -43,7 +45,7 @@ def sample(postgres, tmp_path_factory):
     }
     settings, clock = parse_settings(os.environ | own), SteppedClock(NOW)
     with serve_sites(settings, clock) as origins:
-        play_history(settings, days=10, clock=clock)
+        play_history(settings, days=10, clock=clock, sites=PLAYED)
         yield SimpleNamespace(clock=clock, origins=origins, settings=settings)
 
 

@@ -14,6 +14,7 @@ from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.demo import story
 from pipeline_defs.demo.pages import Site
 from pipeline_defs.demo.sites import serve_sample, serve_sites
+from pipeline_defs.demo.software import VENDORS
 from pipeline_defs.settings import Settings
 
 
@@ -87,10 +88,22 @@ def test_any_thirty_days_tell_the_whole_story(offset):
     days = [date(2027, 1, 1) + timedelta(days=offset + number) for number in range(30)]
     shelves = [[p.variants[0] for p in story.outfitter_products(day)] for day in days]
     stove = [(old[2].in_stock, new[2].in_stock) for old, new in pairwise(shelves)]
-    plans = {len(story.software_plans(b)) - len(story.software_plans(a)) for a, b in pairwise(days)}
     moves = [abs(new[0].amount / old[0].amount - 1) for old, new in pairwise(shelves)]
 
     assert any(all(variant.list_amount for variant in shelf) for shelf in shelves)
     assert {(True, False), (False, True)} <= set(stove)
-    assert plans == {-1, 0, 1}
     assert any(0 < move < Decimal("0.05") for move in moves)
+
+
+def test_any_week_has_a_price_move_a_new_limit_and_a_launch():
+    def news(day):
+        for vendor in VENDORS.values():
+            before = {plan.name: plan for plan in vendor.plans(day - timedelta(days=1))}
+            for plan in vendor.plans(day):
+                if (old := before.get(plan.name)) is None:
+                    yield "launch"
+                elif old != plan:
+                    yield "move" if old.monthly != plan.monthly else "limit"
+
+    days = [set(news(date(2027, 1, 1) + timedelta(days=number))) for number in range(35)]
+    assert all(len(set().union(*days[start : start + 7])) == 3 for start in range(28))

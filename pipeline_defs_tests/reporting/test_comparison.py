@@ -1,11 +1,13 @@
-from datetime import date
+from datetime import date, timedelta
 from decimal import Decimal
 
 import pytest
 
 from pipeline_defs.db.tables.reporting import exchange_rates
+from pipeline_defs.db.tables.tracking import offers
 from pipeline_defs.errors import InputError
-from pipeline_defs.reporting.comparison import compare
+from pipeline_defs.reporting.comparison import compare, rank_own
+from pipeline_defs.reporting.trends import entry_prices, price_indices
 
 RATE_DATE = date(2099, 3, 2)
 
@@ -63,7 +65,7 @@ def test_a_row_gives_the_cheapest_and_dearest_plan_per_month_in_one_currency(db,
     [
         ({"currency": None, "symbol": "$"}, ["USD", "40.00", True, None]),
         ({"currency": "CAD"}, ["USD", "25.00", False, None]),
-        ({"currency": "NGN"}, ["NGN", "40.00", False, "gives no rate for NGN"]),
+        ({"currency": "NGN"}, ["NGN", "40.00", False, "no rate from NGN to USD"]),
         ({"currency": None, "symbol": "kr"}, [None, "40.00", False, "which currency"]),
     ],
 )
@@ -110,9 +112,50 @@ def test_a_group_keeps_our_own_company_and_no_archived_one(db, rows):
     Vendor(rows, "Other", groups=["Email"])
     Vendor(rows, "Gone", groups=["CRM"], state="archived")
     Vendor(rows, "Us", is_own=True)
-    assert [each.company for each in db.transact(compare, "USD", group="CRM")] == ["Rival", "Us"]
+    assert [each.row.company for each in db.transact(compare, "USD", group="CRM")] == [
+        "Rival",
+        "Us",
+    ]
 
 
-def test_a_currency_with_no_rate_cannot_be_asked_for(db):
-    with pytest.raises(InputError, match="Compare in one of CAD, EUR, GBP, USD"):
+def test_any_real_currency_can_be_asked_for(db, rows):
+    Vendor(rows, currency="NGN").plan("Pro", "9000")
+    assert row(db, "entry_monthly", "note", currency="NGN") == ["9000.00", None]
+    with pytest.raises(InputError, match="'XYZ' is not a currency's code"):
         db.transact(compare, "xyz")
+
+
+def test_our_own_company_is_ranked_among_those_in_its_currency(db, rows):
+    for name, amount in (("A", "10"), ("B", "20"), ("C", "35"), ("D", "90")):
+        Vendor(rows, name).plan("Pro", amount)
+    Vendor(rows, "Naira", currency="NGN").plan("Pro", "5")
+    Vendor(rows, "Us", is_own=True).plan("Pro", "20")
+    rank = rank_own([each.row for each in db.transact(compare, "USD")], "entry_monthly")
+    assert (rank.place, rank.out_of, rank.median_of_others) == (2, 5, Decimal("27.5"))
+
+
+def test_entry_prices_follow_confirmed_changes_and_no_exchange_rate(db, rows, clock):
+    acme, start = Vendor(rows, currency="EUR"), clock.now
+    team, solo = acme.plan("Team", "24"), acme.plan("Solo", "8")
+    days = [start + timedelta(days=number) for number in range(5)]
+    rows.set(offers, solo, withdrawn_at=days[3])
+    rows.change(team, "20", "24", "price_up", changed_at=days[1])
+    rows.change(solo, None, "8", "offer_added", changed_at=days[2])
+    rows.change(solo, "8", None, "offer_withdrawn", changed_at=days[3])
+    rows.change(team, "2", "24", "price_up", changed_at=days[4], retracted_at=days[4])
+    rows.add(exchange_rates, day=days[1].date(), currency="USD", per_euro=Decimal(9))
+    trend = db.transact(entry_prices, [acme.id], "USD", start - timedelta(days=9))[acme.id]
+    assert trend == list(zip(days, [25, 30, 10, 30], strict=False))
+
+
+def test_a_shops_index_moves_with_prices_and_not_with_its_range(db, rows, clock):
+    shop, start = Vendor(rows), clock.now
+    kettle, _ = shop.product("121"), shop.product("5")
+    clock.advance(timedelta(days=1))
+    rows.change(kettle, "100", "121", "price_up")  # The square root of 1.21 is 1.1.
+    clock.advance(timedelta(days=1))
+    lamp = shop.product("640")
+    clock.advance(timedelta(days=1))
+    rows.change(lamp, "1250", "640")  # The cube root of 0.512 is 0.8.
+    index = db.transact(price_indices, [shop.id], start)[shop.id]
+    assert [((when - start).days, level) for when, level in index] == [(0, 100), (1, 110), (3, 88)]

@@ -25,6 +25,9 @@ OFFER = "name sku amount currency list_amount period billed per_seat unit starti
 PRICE = f"{OFFER} availability method evidence company page_url checked_at"
 PRICE += " kind one_time symbol includes company_id offer_id"
 FIELDS = {
+    "comparison": "company company_id group page_url checked_at currency rate_date entry_plan "
+    "entry_monthly top_monthly annual_discount_percent free_tier per_seat quote_only_tier "
+    "trial_days reason",
     "links": f"{LINK} status month outcome",
     "companies": "name website outcome",
     "pages": "url company",

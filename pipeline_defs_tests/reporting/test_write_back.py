@@ -2,7 +2,7 @@ import pytest
 import sqlalchemy as sa
 
 from pipeline_defs.clients.sheets.client import SheetsClient
-from pipeline_defs.clients.sheets.grid import LINKS_TAB, PRICES_TAB
+from pipeline_defs.clients.sheets.grid import COMPARISON_TAB, LINKS_TAB, PRICES_TAB
 from pipeline_defs.db.tables.intake import link_sightings, sources
 from pipeline_defs.db.tables.reporting import sheet_reports
 from pipeline_defs.reporting.write_back import write_reports
@@ -22,7 +22,7 @@ def write(db, settings, google, tmp_path):
         "sheets_base_url": google.base_url,
         "google_application_credentials": google.key_file(tmp_path),
     }
-    return lambda: write_reports(db, SheetsClient(settings.model_copy(update=account)))
+    return lambda: write_reports(db, SheetsClient(settings.model_copy(update=account)), "EUR")
 
 
 def source(rows, google, name, access="editor", write_back=True):
@@ -60,6 +60,11 @@ def test_a_sheet_gets_its_own_links_and_prices_when_they_change(rows, db, google
         (3, "", "no_company"),
     ]
     assert [row[:5] for row in sheet.tabs[PRICES_TAB][1:]] == [["Acme", "=1+1", "", 20, "USD"]]
+    [compared] = (
+        dict(zip(sheet.tabs[COMPARISON_TAB][0], row, strict=True))
+        for row in sheet.tabs[COMPARISON_TAB][1:]
+    )
+    assert (compared["Company"], compared["Currency"], compared["Products"]) == ("Acme", "EUR", 1)
     assert (sheet.tabs["Aug"], list(unasked.tabs)) == ([["mine"]], ["Aug"])
 
     google.requests.clear()

@@ -1,7 +1,7 @@
 """How one value is written, so that numbers stay exact and text stays text."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 # XML cannot hold these, and a terminal would obey some of them.
@@ -15,7 +15,7 @@ def json_value(value: object) -> object:
         return f"{value:f}"  # str() would write a usage price as 1.5E-7.
     if isinstance(value, datetime):
         return value.astimezone(UTC).isoformat(timespec="seconds")
-    return value
+    return value.isoformat() if isinstance(value, date) else value
 
 
 def flat(value: object) -> object:

@@ -1,12 +1,12 @@
 """The one door to spreadsheets. Google's libraries are imported only when a URL needs them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pipeline_defs.clients.sheets.files import open_file
-from pipeline_defs.clients.sheets.grid import LINKS_TAB, PRICES_TAB, SheetError, Spreadsheet
+from pipeline_defs.clients.sheets.grid import SheetError, Spreadsheet
 from pipeline_defs.clients.sheets.locations import google_id
 from pipeline_defs.clients.sheets.pacing import Pacing
 from pipeline_defs.settings import Settings
@@ -34,14 +34,8 @@ class SheetsClient:
             return download_workbook(sheet_id, self._base_url(), self._pacing)
         return GoogleSheet(self._reading_api, sheet_id)
 
-    def write_results(
-        self,
-        location: str,
-        *,
-        links: Sequence[Sequence[object]],
-        prices: Sequence[Sequence[object]],
-    ) -> None:
-        """Replaces what our two tabs hold, adding them if need be. First rows are headers."""
+    def write_results(self, location: str, tabs: Mapping[str, Sequence[Sequence[object]]]) -> None:
+        """Replaces what the tabs hold, adding them if need be. First rows are headers."""
         from pipeline_defs.clients.sheets.google_api import with_service_account
         from pipeline_defs.clients.sheets.write_back import fill_tabs
 
@@ -54,7 +48,7 @@ class SheetsClient:
                 "writing results back needs a service account. Set GOOGLE_APPLICATION_CREDENTIALS."
             )
         api = with_service_account(key_file, self._base_url(), self._pacing, writing=True)
-        fill_tabs(api, sheet_id, {LINKS_TAB: links, PRICES_TAB: prices})
+        fill_tabs(api, sheet_id, tabs)
 
     @cached_property
     def _reading_api(self) -> "GoogleApi | None":

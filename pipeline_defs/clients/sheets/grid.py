@@ -16,6 +16,7 @@ LAST_ROW = 2**20
 
 LINKS_TAB = "Pricetrail links"
 PRICES_TAB = "Pricetrail prices"
+COMPARISON_TAB = "Pricetrail comparison"
 
 
 class SheetError(InputError):
@@ -57,7 +58,7 @@ class Spreadsheet(Protocol):
 
 
 def is_own_tab(name: str) -> bool:
-    return name.strip().casefold() in (LINKS_TAB.casefold(), PRICES_TAB.casefold())
+    return name.strip().casefold() in map(str.casefold, (LINKS_TAB, PRICES_TAB, COMPARISON_TAB))
 
 
 def fill_merged(rows: Sequence[Row], merges: Iterable[Span]) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""Keeps Pricetrail's own two tabs of a Google Sheet filled."""
+"""Keeps Pricetrail's own tabs of a Google Sheet filled."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -30,6 +30,8 @@ class ExportOptions(Input):
     """Only rows from this day on."""
     company: str | None = Field(default=None, max_length=500)
     """Only the rows of the company with this name or id."""
+    currency: str | None = Field(default=None, max_length=20)
+    """Of the comparison. By default, PRICETRAIL_CURRENCY."""
 
 
 class _Download(StreamingResponse):
@@ -57,7 +59,13 @@ def export(
 ) -> Response:
     """The same file as `pricetrail export` writes."""
     chunks = stream_export(
-        backend.db, backend.settings, what, wanted.format, wanted.since, wanted.company
+        backend.db,
+        backend.settings,
+        what,
+        wanted.format,
+        wanted.since,
+        wanted.company,
+        wanted.currency,
     )
     response = _Download(chunks, backend.download_slots)
     name = f"pricetrail-{what}-{backend.db.now():%Y-%m-%d}.{wanted.format}"

@@ -13,6 +13,7 @@ from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
 router = APIRouter()
 
 _CONTENTS = {
+    ExportKind.COMPARISON: "Each company's entry and top plan per month, in one currency.",
     ExportKind.PRICES: "Each offer's latest price, with its method and evidence.",
     ExportKind.CHANGES: "Every confirmed change, with the old and the new amount.",
     ExportKind.HISTORY: "Every price ever read. It can be large.",

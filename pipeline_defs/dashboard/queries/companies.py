@@ -68,6 +68,9 @@ class Company(_Named):
     state: CompanyState
     """`unused`: its rows now name other companies, and it has no prices and nobody's work."""
     groups: list[str]
+    currency: str | None
+    """What a person says that it means by a sign such as `$`."""
+    is_own: bool
     lost_its_rows: bool
     """No row names it any more, and nobody added it by hand."""
     description: str | None
@@ -199,7 +202,7 @@ def _details(conn: sa.Connection, chosen: sa.Select[*tuple[Any, ...]]) -> list[C
     )
     query = (
         sa.select(
-            *_company["id", "name", "website_status", "state", "groups"],
+            *_company["id", "name", "website_status", "state", "groups", "currency", "is_own"],
             _LOST_ITS_ROWS.label("lost_its_rows"),
             *verdict["site", "website", "outcome", "reason", "mend"],
             domains.c.description,

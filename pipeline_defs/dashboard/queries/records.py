@@ -47,8 +47,8 @@ class Paging(Input):
     per_page: int = Field(default=50, ge=1, le=500)
 
 
-class Page(Record, Generic[_Record]):
-    items: list[_Record]
+class Page(Record, Generic[_Row]):
+    items: list[_Row]
     total: int
     """The number of rows on all pages."""
     page: int
@@ -79,8 +79,13 @@ def rows_with_total(
     return rows, count_rows(conn, query) if paging.page > 1 else 0
 
 
-def page_of(items: Sequence[_Record], total: int, paging: Paging) -> Page[_Record]:
+def page_of(items: Sequence[_Row], total: int, paging: Paging) -> Page[_Row]:
     return Page(items=list(items), total=total, page=paging.page, per_page=paging.per_page)
+
+
+def page_in(rows: Sequence[_Row], paging: Paging) -> Page[_Row]:
+    start = (paging.page - 1) * paging.per_page
+    return page_of(rows[start : start + paging.per_page], len(rows), paging)
 
 
 def fetch_page(

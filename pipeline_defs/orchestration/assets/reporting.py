@@ -56,8 +56,8 @@ def company_briefs(
 @dg.asset(deps=["price_snapshots"], group_name="reporting", kinds={"postgres", "googlesheets"})
 @retry_only_faults
 def sheet_reports(worker: dg.ResourceParam[Worker], sheets: SheetsResource) -> Summary:
-    """One row per Google Sheet in which two tabs show each link's outcome and current prices."""
-    counts = write_reports(worker.db, sheets.client())
+    """One row per Google Sheet in which tabs show links' outcomes, prices and the comparison."""
+    counts = write_reports(worker.db, sheets.client(), worker.settings.currency)
     return summarize(worker.db, reporting.sheet_reports, counts)
 
 

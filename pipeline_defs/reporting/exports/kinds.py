@@ -12,6 +12,7 @@ class ExportKind(StrEnum):
     HISTORY = "history"
     CHANGES = "changes"
     RUNS = "runs"
+    COMPARISON = "comparison"
 
 
 # The field that `--since` filters on.

@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from datetime import date
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -12,8 +12,10 @@ import sqlalchemy as sa
 from pipeline_defs.clients.sheets.cells import csv_value, json_value
 from pipeline_defs.daily import start_of_day
 from pipeline_defs.db.database import Database
+from pipeline_defs.errors import InputError
+from pipeline_defs.reporting.comparison import FIELDS, compare
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
-from pipeline_defs.reporting.exports.queries import export_query
+from pipeline_defs.reporting.exports.queries import company_ids, export_query
 from pipeline_defs.reporting.prices import next_check_at
 from pipeline_defs.settings import Settings
 
@@ -31,15 +33,32 @@ def stream_export(
     file_format: ExportFormat,
     since: date | None = None,
     company: str | None = None,
+    currency: str | None = None,
 ) -> Generator[bytes, None, None]:
     """A wrong filter, or a database that is down, fails here and not halfway through a download.
 
     The stream holds a database connection until it is used up or closed.
     """
     start = start_of_day(settings, since) if since else None
+    if kind is ExportKind.COMPARISON:
+        frame = db.transact(_comparison, currency or settings.currency, start, company)
+        return _encode((batch for batch in [frame]), kind, file_format)
+    if currency:
+        raise InputError(f"Only the comparison is converted. The {kind} export takes no currency.")
     with db.begin() as conn:
         query = export_query(conn, kind, next_check_at(conn, settings, db.now()), start, company)
     return _encode(_batches(db, query), kind, file_format)
+
+
+def _comparison(
+    conn: sa.Connection, currency: str, since: datetime | None, company: str | None
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    found = compare(conn, currency, company_ids=company_ids(conn, company) if company else None)
+    if since:
+        found = [each for each in found if each.row.checked_at and each.row.checked_at >= since]
+    return pd.DataFrame([each.fields() for each in found], columns=FIELDS, dtype=object)
 
 
 def _encode(

@@ -169,12 +169,12 @@ def test_results_replace_our_two_tabs_and_touch_no_other(google, client):
     location = google.add("s", sheet)
     sheets = client("account")
     many = [["Link", "Why"], *([f"link {number}", "old"] for number in range(5001))]
-    sheets.write_results(location, links=many, prices=[["Name"], ["old"]])
+    sheets.write_results(location, {LINKS_TAB: many, PRICES_TAB: [["Name"], ["old"]]})
     assert sheet.tabs[LINKS_TAB] == many
 
     noon = datetime(2026, 8, 1, 12, tzinfo=UTC)
     links = [["Link", "Why", "Price", "At"], ["=1+1", None, Decimal("9.50"), noon]]
-    sheets.write_results(location, links=links, prices=[["Name"]])
+    sheets.write_results(location, {LINKS_TAB: links, PRICES_TAB: [["Name"]]})
 
     assert sheet.tabs == {
         "Aug": [["mine"]],
@@ -191,5 +191,5 @@ def test_results_replace_our_two_tabs_and_touch_no_other(google, client):
 def test_writing_needs_a_service_account_that_may_edit(google, client, way_in, message):
     sheet = Sheet("Leads", {"Aug": []}, access="viewer")
     with pytest.raises(SheetError, match=message):
-        client(way_in).write_results(google.add("s", sheet), links=[], prices=[])
+        client(way_in).write_results(google.add("s", sheet), {LINKS_TAB: []})
     assert list(sheet.tabs) == ["Aug"]
