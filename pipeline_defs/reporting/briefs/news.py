@@ -66,13 +66,15 @@ def _links(since: datetime) -> sa.Select[*tuple[Any, ...]]:
 def launches(since: datetime) -> sa.Select[*tuple[Any, ...]]:
     """Tracked pages that are new on their site."""
     item, earlier = tracked_items.c, tracked_items.alias("earlier").c
-    new_after = sa.func.min(earlier.created_at) + _FIRST_READ
-    # Looked up once for each company. Most sites have gained no page, and end here.
+    first_tracked = sa.select(sa.func.min(earlier.created_at)).where(
+        earlier.domain_id == companies.c.domain_id
+    )
+    # OFFSET 0 has it looked up once for each company, not for each page.
     site = (
-        sa.select(new_after.label("new_after"))
-        .where(earlier.domain_id == companies.c.domain_id)
-        .having(sa.func.max(earlier.created_at) > new_after)
-        .correlate(companies)
+        sa.select(
+            (first_tracked.correlate(companies).scalar_subquery() + _FIRST_READ).label("new_after")
+        )
+        .offset(sa.literal_column("0"))
         .lateral("site")
     )
     return (

@@ -221,7 +221,13 @@ def _links(conn: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[tupl
 
 
 def _new_pages(since: datetime) -> sa.Select[*tuple[Any, ...]]:
-    found = launches(since)
+    # Few sites gain a page in a week, and one pass that finds them spares a search of the others.
+    newest = sa.func.max(_item.created_at)
+    grown = sa.select(_item.domain_id).group_by(_item.domain_id).correlate(None)
+    grown = grown.having(newest >= since, newest > sa.func.min(_item.created_at))
+    found = launches(since).where(
+        companies.c.domain_id == sa.any_(sa.func.array(grown.scalar_subquery()))
+    )
     seen_at = found.selected_columns.first_seen_at
     return found.with_only_columns(*companies.c["id", "name"], _item.title, _item.url, seen_at)
 
