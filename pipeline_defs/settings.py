@@ -159,6 +159,7 @@ class Settings(BaseModel):
     ecb_base_url: _Url | None = None
 
     notify_urls: SecretStr | None = Field(default=None, alias="PRICETRAIL_NOTIFY_URLS")
+    weekly_report: bool = Field(default=False, alias="PRICETRAIL_WEEKLY_REPORT")
     token: SecretStr | None = Field(default=None, alias="PRICETRAIL_TOKEN")
     view_token: SecretStr | None = Field(default=None, alias="PRICETRAIL_VIEW_TOKEN")
     public_url: _Url | None = Field(default=None, alias="PRICETRAIL_PUBLIC_URL")

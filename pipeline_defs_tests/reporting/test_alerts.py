@@ -24,6 +24,7 @@ from pipeline_defs.reporting.alerts.bundles import LONGEST_HOLD
 from pipeline_defs.reporting.alerts.outbox import dismiss, enqueue_due, queue_message, resend
 from pipeline_defs.reporting.alerts.rules import add_rule, list_rules, remove_rule, rules_in_force
 from pipeline_defs.reporting.alerts.sending import GIVE_UP_AFTER, send_alerts
+from pipeline_defs.reporting.report.weekly import publish_report
 from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.monitoring import monitor_system
 from pipeline_defs_tests.stand_ins.sites import Reply, Site
@@ -486,3 +487,28 @@ def test_rules_are_checked_and_stored_once(rows, db, rule):
     (stored,) = db.transact(list_rules)
     assert (stored.description, stored.subject) == ("A price moves by 10% or more", "Acme")
     assert [db.transact(remove_rule, first) for _ in range(2)] == [True, False]
+
+
+def test_the_weekly_summary_is_sent_once_a_week_and_only_if_asked(
+    rows, db, clock, notifying, send, kettle
+):
+    def publish(**changes):
+        publish_report(db, notifying("/hook").settings.model_copy(update=changes))
+        return [each for each in send() if each["title"].startswith("Pricing report")]
+
+    rows.change(kettle, note="Match it.")
+    assert publish() == []
+    [message] = publish(weekly_report=True, public_url="https://prices.test")
+    assert message["title"] == "Pricing report, 10 Aug 2026 to 17 Aug 2026"
+    assert message["message"].splitlines() == [
+        "https://prices.test/report?since=2026-08-10",
+        "1 page read; 0 could not be read.",
+        "• Acme: 1 price cut",
+        "  Kettle fell from 20 USD to 15 USD (-25%)",
+        "  Note: Match it.",
+    ]
+    clock.advance(timedelta(days=6))
+    assert publish(weekly_report=True) == []
+    clock.advance(timedelta(days=1, minutes=1))
+    [message] = publish(weekly_report=True)
+    assert message["message"] == "0 pages read; 1 could not be read.\nNo change was found."

@@ -33,6 +33,7 @@ class AlertKind(StrEnum):
     FAILING = "failing"
     INCIDENTS = "incidents"
     DIGEST = "digest"
+    REPORT = "report"
 
 
 class AlertStatus(StrEnum):
