@@ -230,10 +230,13 @@ def test_dead_work_is_retried_and_runs_link_into_dagster(page, db, dagster):
 
 def test_prices_are_downloaded(page):
     page.goto("/downloads")
+    page.get_by_label("Company").select_option("Fernhollow Outfitters")
+    expect(page.get_by_role("button", name="Runs as CSV")).to_be_hidden()
     with page.expect_download() as started:
-        follow(page, "Prices as CSV")
+        press(page, "Prices as CSV")
     assert started.value.suggested_filename == "pricetrail-prices-2026-08-04.csv"
-    prices = csv.DictReader(started.value.path().read_text("utf-8-sig").splitlines())
+    prices = list(csv.DictReader(started.value.path().read_text("utf-8-sig").splitlines()))
+    assert {each["company"] for each in prices} == {"Fernhollow Outfitters"}
     assert {each["name"]: each["amount"] for each in prices}["Ember Stove"] == "51.60"
 
 
@@ -248,7 +251,7 @@ def test_every_page_fits_a_phone_even_with_names_that_cannot_wrap(page, db):
             conn.exec_driver_sql("UPDATE {} SET {} = repeat('W', 120)".format(*column.split(".")))
     page.set_viewport_size({"width": 360, "height": 700})
     paths = "/ /items /items/1 /changes /companies /companies/1 /links /attention /runs /alerts"
-    for path in [*paths.split(), "/downloads", "/docs", "/incidents", "/model-calls"]:
+    for path in [*paths.split(), "/report", "/downloads", "/docs", "/incidents", "/model-calls"]:
         assert page.goto(path).ok
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
     page.set_viewport_size({"width": 1100, "height": 700})  # The narrowest with full tables.

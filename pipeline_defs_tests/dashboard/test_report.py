@@ -32,7 +32,6 @@ def test_the_api_keeps_a_note_through_bad_input_and_filters_exports(call):
     assert call("PUT /api/changes/99999/note", json={"note": "x"}).status_code == 404
 
     wanted = {"company": change["company"], "since": change["changed_at"][:10]}
-    assert "company=" in call("GET /downloads", params=wanted).text
     assert ",Ours\r\n" in call("GET /api/exports/changes", params=wanted).text
     assert ",Ours" not in call("GET /api/exports/changes?since=2030-01-01").text
     assert call("GET /api/exports/changes?company=Nobody").status_code == 400

@@ -1,8 +1,6 @@
 """The page of downloads."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from pipeline_defs.dashboard.api import exports as api
 from pipeline_defs.dashboard.backend import Served
@@ -27,15 +25,12 @@ _FORMATS = {ExportFormat.XLSX: "Excel", ExportFormat.CSV: "CSV", ExportFormat.JS
 
 
 @router.get("/downloads")
-def downloads(
-    request: Request, backend: Served, wanted: Annotated[api.ExportOptions, Query()]
-) -> Response:
+def downloads(request: Request, backend: Served) -> Response:
     return render(
         request,
         "downloads.html",
         contents=_CONTENTS,
         formats=_FORMATS,
-        filters=wanted.model_dump(include={"since", "company"}, exclude_none=True),
         names=[(name, name) for name in backend.db.transact(company_names)],
         sources=api.list_sources(backend).items,
     )
