@@ -24,6 +24,8 @@ log = get_logger(__name__)
 _MACHINE_PATHS = ("/api/", "/openapi.json", "/healthz", "/metrics")
 # Down; read-only, as a standby is; and with every connection of ours in use.
 DATABASE_TROUBLE = (sa.exc.OperationalError, sa.exc.InternalError, sa.exc.TimeoutError)
+_NOTHING_HERE = "There is nothing at this address."
+_TITLES = {HTTPStatus.NOT_FOUND: "No such page", HTTPStatus.UNPROCESSABLE_ENTITY: "Wrong address"}
 _NOT_AN_OBJECT = "The body must be a JSON object, with `Content-Type: application/json`."
 
 
@@ -41,7 +43,8 @@ def problem_response(
 ) -> Response:
     if wants_json(request):
         return JSONResponse(Problem(detail=message).model_dump(), status, headers)
-    page = render(request, "problem.html", status=status, title=status.phrase, message=message)
+    title = _TITLES.get(status, status.phrase)
+    page = render(request, "problem.html", status=status, title=title, message=message)
     page.headers.update(headers or {})
     return page
 
@@ -54,6 +57,8 @@ def handle_problems(app: FastAPI) -> None:
 
 async def _answer(request: Request, error: Exception) -> Response:
     status, message = explain(error)
+    if request.method == "GET" and not wants_json(request):
+        status, message = _wrong_address(error) or (status, message)
     # Masking a viewer's own input would confirm a guess at a secret.
     if not (isinstance(error, InputError) and request.state.role is Role.VIEWER):
         message = redact(message, backend_of(request).settings.secrets())
@@ -78,12 +83,24 @@ def explain(error: Exception) -> tuple[HTTPStatus, str]:
         case RequestValidationError():
             return HTTPStatus.UNPROCESSABLE_ENTITY, _name_faults(error)
         case HTTPException(detail="Not Found"):
-            return HTTPStatus.NOT_FOUND, "There is nothing at this address."
+            return HTTPStatus.NOT_FOUND, _NOTHING_HERE
         case HTTPException():
             return HTTPStatus(error.status_code), error.detail
     log.warning("the database cannot be used", error=str(error).partition("\n")[0])
     message = "The database cannot be used at present. Run `pricetrail doctor` to see why."
     return HTTPStatus.SERVICE_UNAVAILABLE, message
+
+
+def _wrong_address(error: Exception) -> tuple[HTTPStatus, str] | None:
+    """For a person who followed a bad link, and has no use for a parameter's type."""
+    match error:
+        case RequestValidationError() if error.errors()[0]["loc"][0] == "query":
+            names = dict.fromkeys(f"`{fault['loc'][:2][-1]}`" for fault in error.errors())
+            message = f"This page cannot use what the address gives for {' and '.join(names)}."
+            return HTTPStatus.UNPROCESSABLE_ENTITY, message
+        case RequestValidationError() | HTTPException(status_code=HTTPStatus.METHOD_NOT_ALLOWED):
+            return HTTPStatus.NOT_FOUND, _NOTHING_HERE
+    return None
 
 
 def _name_faults(error: RequestValidationError) -> str:

@@ -15,6 +15,7 @@ from pipeline_defs.dashboard.access import Role
 from pipeline_defs.dashboard.backend import backend_of
 from pipeline_defs.dashboard.notices import NOTICE_COOKIE, Notice, waiting_notice
 from pipeline_defs.reporting.outcomes import Mend
+from pipeline_defs.reporting.plans import group_into_plans, per_month, rounded
 from pipeline_defs.reporting.wording import excerpts
 
 
@@ -87,8 +88,11 @@ def _templates() -> jinja2.Environment:
     templates.globals.update(
         Mend=Mend,
         excerpts=excerpts,
+        group_into_plans=group_into_plans,
         page_name=wording.page_name,
+        per_month=per_month,
         percent_change=formats.percent_change,
+        rounded=rounded,
         sparkline=charts.sparkline,
         zip=zip,
     )

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from pipeline_defs.clients.sheets.locations import UPLOAD
 from pipeline_defs.dashboard.formats import short_url
+from pipeline_defs.extraction.offers import Kind
 
 # States whose own name, with spaces, would not say enough.
 _LABELS = {
@@ -30,6 +31,8 @@ _LABELS = {
     "unread": "Without a price",
     "waiting_for_model": "Waiting for Gemini",
 }
+# A plan or a service has no stock.
+_PLAN_LABELS = {"out_of_stock": "Unavailable", "back_in_stock": "Available again"}
 _TONES = {
     "good": """
         priced running completed answered sent delivered price_down back_in_stock offer_added
@@ -52,7 +55,9 @@ class _Terms(Protocol):
     one_time: bool
 
 
-def label(state: str) -> str:
+def label(state: str, offer_kind: str | None = None) -> str:
+    if offer_kind not in (None, Kind.PRODUCT) and state in _PLAN_LABELS:
+        return _PLAN_LABELS[state]
     return _LABELS.get(state) or state.replace("_", " ").capitalize()
 
 

@@ -102,14 +102,16 @@ class Change:
         at_new = "" if self.new_amount is None else f" at {new}"
         was = "" if self.old_amount is None else f" (it was {self._priced(self.old_amount)})"
         by = f" ({self._percent()})" if self._percent() else ""
+        is_plan = self.offer_kind != Kind.PRODUCT
         return {
             ChangeKind.PRICE_UP: f"rose from {old} to {new}{by}",
             ChangeKind.PRICE_DOWN: f"fell from {old} to {new}{by}",
             ChangeKind.OFFER_ADDED: f"was added at {new}",
             ChangeKind.OFFER_WITHDRAWN: f"was withdrawn{was}",
             ChangeKind.NOW_QUOTE_ONLY: f"is now priced on request{was}",
-            ChangeKind.OUT_OF_STOCK: "went out of stock",
-            ChangeKind.BACK_IN_STOCK: f"came back in stock{at_new}",
+            ChangeKind.OUT_OF_STOCK: "is unavailable" if is_plan else "went out of stock",
+            ChangeKind.BACK_IN_STOCK: ("is available again" if is_plan else "came back in stock")
+            + at_new,
             ChangeKind.CURRENCY_CHANGED: f"is now sold in another currency{at_new}",
             ChangeKind.RENAMED: f"was renamed {one_line(self.new_text or '')}",
             ChangeKind.TERMS_CHANGED: f"changed its terms: {self._edit()}",

@@ -73,6 +73,12 @@ class SchedulerStatus:
 
 
 @dataclass(frozen=True)
+class RunNowStatus(SchedulerStatus):
+    # False if a run was already under way.
+    started: bool
+
+
+@dataclass(frozen=True)
 class Scheduler:
     settings: Settings
     db: Database
@@ -101,15 +107,16 @@ class Scheduler:
             problems=tuple(problems),
         )
 
-    def run_now(self) -> SchedulerStatus:
+    def run_now(self) -> RunNowStatus:
         """Checks every active item, unless such a run is already under way."""
         with self.db.begin() as conn:
             if not is_beating(conn):
                 raise DagsterUnavailableError(self._why_down())
             lock_until_commit(conn, "run-now")
-            if not self._api().schedule(DAILY_EXTRACTION).has_unfinished_run:
+            started = not self._api().schedule(DAILY_EXTRACTION).has_unfinished_run
+            if started:
                 self._api().launch(DAILY_EXTRACTION, CHECK_ALL)
-        return self.status()
+        return RunNowStatus(**vars(self.status()), started=started)
 
     def read_sheet(self, location: str) -> None:
         """Reads every month of one source, ahead of its schedule."""

@@ -167,10 +167,14 @@ def wake_parked(conn: sa.Connection, settings: Settings) -> int:
     return conn.execute(woken).rowcount
 
 
+def is_todays_call(conn: sa.Connection) -> sa.ColumnElement[bool]:
+    start, _ = day_bounds(_now(conn))
+    return _call.slot_until >= start
+
+
 def model_use_today(conn: sa.Connection, settings: Settings) -> ModelUse:
     now = _now(conn)
-    start, end = day_bounds(now)
-    today = _call.slot_until >= start
+    today, (_, end) = is_todays_call(conn), day_bounds(now)
 
     def count_by(column: sa.ColumnElement[StrEnum]) -> dict[str, int]:
         counts = sa.select(column, sa.func.count()).where(today, column.is_not(None))

@@ -5,8 +5,10 @@ from datetime import timedelta
 
 from playwright.sync_api import expect
 from pydantic import SecretStr
+from selectolax.lexbor import LexborHTMLParser
 
 from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.db.tables.model import model_calls
 from pipeline_defs.db.tables.tracking import scheduler_runs
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.demo.history import run_stages
@@ -41,6 +43,8 @@ def test_run_now_shows_progress_and_then_the_results(page, dagster, worker, cloc
     expect(panel).to_contain_text("Tomorrow 08:00")
     page.get_by_role("button", name="Run Now", exact=True).click()
     expect(panel).to_contain_text("under way")
+    press(page, "Run Now")
+    expect(page.get_by_role("status")).to_contain_text("A run is already under way")
     assert dagster.launches == 1
 
     clock.advance(timedelta(hours=5))
@@ -73,23 +77,40 @@ def test_no_check_is_promised_while_paused_or_down(page, dagster, db):
     assert dagster.launches == 0
 
 
-def test_each_number_of_the_overview_opens_its_rows(page):
-    for name, rows in [("With prices", 7), ("14 succeeded", 14), ("2 stopped", 2)]:
-        page.goto("/")
-        follow(page, name)
-        expect(page.locator("tbody tr")).to_have_count(rows)
+def test_each_number_of_the_overview_opens_that_many_rows(page, call, find, db):
+    call(f"POST /api/companies/{find('companies', q='lumenquill')['id']}/archive")
+    stopped = call("GET /api/links?outcome=stopped").json()["items"][0]
+    call("POST /attention/dismiss", data={"kind": "link", "key": stopped["id"]})
+    with db.begin() as conn:
+        conn.exec_driver_sql("UPDATE tracked_items SET outcome = 'failed' WHERE id %% 4 = 0")
+        long_ago = dict.fromkeys(("started_at", "slot_until"), db.now() - timedelta(days=400))
+        conn.execute(model_calls.insert().values(purpose="prices", model="any", **long_ago))
     page.goto("/")
-    cuts = page.locator("a[href*=price_down]")
-    count = int(cuts.inner_text())
-    cuts.click()
-    expect(page.locator("tbody tr")).to_have_count(count)
-    expect(page.locator("tbody")).to_contain_text("$64.50 → $51.60 −20%")
+    counts = page.locator("main a[href*='?']").evaluate_all(
+        "links => links.map(link => [link.getAttribute('href'), link.innerText.match(/\\d+/)[0]])"
+    )
+    assert len(counts) >= 13
+    for path, count in counts:
+        rows = LexborHTMLParser(call(f"GET {path}").text).css("tbody tr")
+        assert len(rows) == int(count), path
+
+
+def test_an_items_page_shows_its_check_without_a_reload(page, site, worker, clock):
+    page.goto("/items")
+    page.get_by_label("URL to track").fill(site.page("/kettle", product_page("Kettle", "42.50")))
+    for button, shown in [("Add URL", "Today 09:31"), ("Check now", "Today 09:32")]:
+        press(page, button)
+        expect(page.get_by_role("progressbar")).to_be_visible()
+        clock.advance(timedelta(minutes=1))
+        run_stages(worker)
+        expect(page.locator(".offer")).to_contain_text(shown)
+        expect(page.get_by_role("progressbar")).to_have_count(0)
 
 
 def test_items_are_searched_sorted_filtered_and_paged(page):
     page.goto("/items?per_page=5")
     follow(page.locator("thead"), "Price")
-    expect(products(page).first).to_have_text("Pricing")
+    expect(page.locator("th[aria-sort=ascending]")).to_contain_text("Price")
     follow(page.locator("thead"), "Price")
     expect(products(page).first).to_have_text("Siebträger Aurora")
     expect(row(page, "Aurora")).to_contain_text("€1,249.00")
@@ -181,7 +202,7 @@ def test_a_company_has_its_timeline_plans_and_brief(page):
     expect(page.locator("#source-1")).to_be_visible()
     follow(page, "Posts")
     expect(page.locator("#timeline ul > li")).to_have_count(1)
-    follow(page.locator("#plans"), "Team")
+    follow(page.locator("#plans"), "Pricing")
     expect(page.locator(".offer")).to_have_count(7)
 
 

@@ -20,6 +20,18 @@ def test_a_refusal_names_the_parameter_at_fault(call):
     assert "'stopped'" in call("GET /api/links?outcome=x").json()["detail"]
 
 
+def test_a_wrong_address_gets_a_plain_message(call):
+    for path, status, message in [
+        ("/items/abc", 404, "There is nothing at this address."),
+        (f"/companies/{10**30}", 404, "There is nothing at this address."),
+        ("/scheduler/run-now", 404, "There is nothing at this address."),
+        ("/items/999", 404, "There is no tracked item number 999."),
+        ("/items?outcome=x", 422, "cannot use what the address gives for <code>outcome</code>."),
+    ]:
+        reply = call(f"GET {path}")
+        assert (reply.status_code, message in reply.text) == (status, True), path
+
+
 def test_a_body_that_is_no_json_object_is_told_so(call):
     as_json, as_form = "application/json", "application/x-www-form-urlencoded"
     for body, kind in [("{", as_json), ("[]", as_json), ("", as_json), ('{"url": "a"}', as_form)]:

@@ -23,6 +23,7 @@ class CompanyDetail(companies.Company):
     """The latest."""
     plans: list[Offer]
     """What its pricing pages offer at present. Its products are among the tracked items."""
+    add_ons: list[Offer]
     merged_into: companies.Related | None
     merged_from: list[companies.Related]
     former_sites: list[str]
@@ -90,6 +91,7 @@ def get_company(backend: Served, company_id: Id) -> CompanyDetail:
             leads=companies.leads_of(conn, company_id),
             brief=latest_brief(conn, company_id, backend.db.now(), backend.settings),
             plans=list_plans(conn, company_id),
+            add_ons=list_plans(conn, company_id, add_ons=True),
             merged_into=companies.merged_into(conn, company_id),
             merged_from=companies.merged_from(conn, company_id),
             former_sites=companies.former_sites(conn, company_id),

@@ -85,10 +85,10 @@ def list_incidents(
 
 @router.get("/model-calls")
 def list_model_calls(
-    backend: Served, paging: Annotated[Paging, Query()]
+    backend: Served, wanted: Annotated[operations.ModelCallFilter, Query()]
 ) -> Page[operations.ModelCall]:
     """Requests to Gemini, newest first."""
-    return backend.db.transact(operations.list_model_calls, paging)
+    return backend.db.transact(operations.list_model_calls, wanted)
 
 
 @router.get("/dead-work")

@@ -9,7 +9,7 @@ from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.queries.records import Record
 from pipeline_defs.upkeep.health import problems
 from pipeline_defs.upkeep.metrics import prometheus_text
-from pipeline_defs.upkeep.scheduler import SchedulerStatus
+from pipeline_defs.upkeep.scheduler import RunNowStatus, SchedulerStatus
 
 router = APIRouter(tags=["Scheduler"])
 
@@ -27,8 +27,8 @@ def scheduler_status(backend: Served) -> SchedulerStatus:
 
 
 @router.post("/api/scheduler/run-now")
-def run_now(backend: Served) -> SchedulerStatus:
-    """Checks every active item. Asking again while that goes on starts nothing more."""
+def run_now(backend: Served) -> RunNowStatus:
+    """Checks every active item. While that goes on, asking again gives `started: false`."""
     return backend.scheduler.run_now()
 
 

@@ -28,6 +28,10 @@ _PRODUCTS_SHOWN = 10
 _MATCHES_SHOWN = 20
 
 
+class _LinksView(LinkFilter):
+    with_rows: bool = True
+
+
 class _CompanyView(TimelineFilter):
     per_page: int = Field(default=25, ge=1, le=500)
 
@@ -38,11 +42,11 @@ class _MergeView(Input):
 
 
 @router.get("/links")
-def links(request: Request, backend: Served, wanted: Annotated[LinkFilter, Query()]) -> Response:
+def links(request: Request, backend: Served, wanted: Annotated[_LinksView, Query()]) -> Response:
     return render(
         request,
         "links.html",
-        links=api.list_links(backend, wanted.model_copy(update={"with_rows": True})),
+        links=api.list_links(backend, wanted),
         wanted=wanted,
         step_labels=STEP_LABELS,
         outcomes=Outcome,
@@ -71,6 +75,7 @@ def company(
         company=api.get_company(backend, company_id),
         events=api.list_events(backend, company_id, wanted),
         products=list_items(backend, products),
+        pricing_pages=list_items(backend, ItemFilter(company=company_id, kind=ItemKind.PRICING)),
         wanted=wanted,
     )
 

@@ -13,7 +13,7 @@ from pipeline_defs.dashboard.formats import short_url
 from pipeline_defs.dashboard.notices import Notice, go_back, go_to
 from pipeline_defs.dashboard.queries.companies import company_name
 from pipeline_defs.dashboard.queries.history import SnapshotFilter, trusted_points
-from pipeline_defs.dashboard.queries.items import ItemFilter, ItemSort, OutcomeGroup
+from pipeline_defs.dashboard.queries.items import ItemFilter, OutcomeGroup
 from pipeline_defs.dashboard.queries.records import Id, PageNumber, Paging
 from pipeline_defs.dashboard.rendering import render
 from pipeline_defs.dashboard.wording import page_name
@@ -49,7 +49,6 @@ def items(request: Request, backend: Served, wanted: Annotated[ItemFilter, Query
         state=backend.glance.state,
         outcomes=[*OutcomeGroup, *CheckOutcome],
         states=ItemState,
-        sorts=ItemSort,
     )
 
 

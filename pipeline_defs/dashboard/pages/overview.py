@@ -9,7 +9,7 @@ from pipeline_defs.dashboard.api import operations as api
 from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.notices import Notice, go_to
 from pipeline_defs.dashboard.queries.items import count_unread
-from pipeline_defs.dashboard.queries.operations import IncidentFilter
+from pipeline_defs.dashboard.queries.operations import IncidentFilter, ModelCallFilter
 from pipeline_defs.dashboard.queries.records import Paging
 from pipeline_defs.dashboard.rendering import render
 from pipeline_defs.reporting.funnel import STEP_LABELS
@@ -37,8 +37,9 @@ def panel(request: Request, backend: Served) -> Response:
 
 @router.post("/scheduler/run-now")
 def run_now(backend: Served) -> Response:
-    backend.scheduler.run_now()
-    return go_to("/", Notice("Every active item is being checked."))
+    if backend.scheduler.run_now().started:
+        return go_to("/", Notice("Every active item is being checked."))
+    return go_to("/", Notice("A run is already under way, so no other was started."))
 
 
 @router.post("/scheduler/pause")
@@ -67,5 +68,8 @@ def incidents(
 
 
 @router.get("/model-calls")
-def model_calls(request: Request, backend: Served, paging: Annotated[Paging, Query()]) -> Response:
-    return render(request, "model_calls.html", calls=api.list_model_calls(backend, paging))
+def model_calls(
+    request: Request, backend: Served, wanted: Annotated[ModelCallFilter, Query()]
+) -> Response:
+    calls = api.list_model_calls(backend, wanted)
+    return render(request, "model_calls.html", calls=calls, wanted=wanted)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pydantic import Field
 from starlette.exceptions import HTTPException
 
+from pipeline_defs.dashboard.queries.items import offer_mentions, page_mentions, search_words
 from pipeline_defs.dashboard.queries.records import (
     Amount,
     Id,
@@ -22,7 +23,7 @@ from pipeline_defs.dashboard.queries.records import (
 )
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies
-from pipeline_defs.db.tables.tracking import ChangeKind, price_changes
+from pipeline_defs.db.tables.tracking import ChangeKind, offers, price_changes
 from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.reporting.prices import CHANGE_HOLDS, CHANGES, IS_ARCHIVED, confirmed_changes
 
@@ -31,6 +32,8 @@ _NEWEST_FIRST = (_change.changed_at.desc(), _change.id.desc())
 
 
 class ChangeFilter(Paging):
+    q: str | None = Field(default=None, max_length=2048)
+    """Words that must all stand in the offer's name or SKU, the title, the URL or the company."""
     kind: ChangeKind | None = None
     company: Id | None = None
     item: Id | None = None
@@ -103,6 +106,10 @@ def matching_changes(wanted: ChangeFilter, now: datetime) -> sa.Select[*tuple[An
     query = sa.select(_change.id).where(CHANGE_HOLDS)
     if wanted.kind:
         query = query.where(_change.kind == wanted.kind)
+    for word in search_words(wanted.q):
+        pages = sa.select(tracked_items.c.id).where(page_mentions(word)).correlate(None)
+        named = sa.select(offers.c.id).where(offer_mentions(word)).correlate(None)
+        query = query.where(_change.item_id.in_(pages) | _change.offer_id.in_(named))
     if wanted.days:
         query = query.where(_change.changed_at >= now - timedelta(days=wanted.days))
     if wanted.company or wanted.item:

@@ -141,13 +141,14 @@ def list_offers(conn: sa.Connection, item_id: int, paging: Paging) -> Page[Offer
     return fetch_page(conn, Offer, select_offers().where(_offer.item_id == item_id), paging)
 
 
-def list_plans(conn: sa.Connection, company_id: int) -> list[Offer]:
-    """What the company's pricing pages offer at present, without add-ons."""
+def list_plans(conn: sa.Connection, company_id: int, *, add_ons: bool = False) -> list[Offer]:
+    """What the company's pricing pages offer at present: either their add-ons, or the rest."""
     item = tracked_items.c
     plans = (
         select_offers()
         .join(companies, companies.c.domain_id == item.domain_id)
-        .where(companies.c.id == company_id, item.kind == ItemKind.PRICING, IS_CURRENT, ~IS_ADD_ON)
+        .where(companies.c.id == company_id, item.kind == ItemKind.PRICING, IS_CURRENT)
+        .where(IS_ADD_ON if add_ons else ~IS_ADD_ON)
     )
     return fetch(conn, Offer, plans.limit(_MOST_PLANS))
 

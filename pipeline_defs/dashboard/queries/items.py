@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from decimal import Decimal
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -10,13 +11,8 @@ import sqlalchemy as sa
 from pydantic import Field
 from sqlalchemy.dialects.postgresql import distinct_on
 
-from pipeline_defs.dashboard.queries.history import (
-    IS_ADD_ON,
-    OFFER_ORDER,
-    Offer,
-    select_offers,
-    trusted_points,
-)
+from pipeline_defs.dashboard.queries.history import IS_ADD_ON, Offer, select_offers, trusted_points
+from pipeline_defs.dashboard.queries.item_prices import PaidRange, paid_ranges, with_price_key
 from pipeline_defs.dashboard.queries.records import (
     Amount,
     Id,
@@ -35,11 +31,19 @@ from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, t
 from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.db.tables.tracking import offers
 from pipeline_defs.db.tables.work import WorkStatus, work_items
-from pipeline_defs.reporting.prices import COMPANY, COMPANY_ID, IS_ARCHIVED, IS_ON_SALE, IS_TRACKED
+from pipeline_defs.reporting.prices import (
+    COMPANY,
+    COMPANY_ID,
+    IS_ARCHIVED,
+    IS_ON_SALE,
+    IS_SHOWN,
+    IS_TRACKED,
+)
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking.checks import SUCCESSES
 
 _item = tracked_items.c
+_MOST_WORDS = 8
 _TREND_LENGTH = timedelta(days=30)
 # For this transaction. A late page sorts every item, which would spill to disk in the usual 4 MB.
 # Parallel workers cost more than they save, and the best plan depends on the filters' values.
@@ -68,7 +72,7 @@ class ItemSort(StrEnum):
 
 class ItemFilter(Paging):
     q: str | None = Field(default=None, max_length=2048)
-    """Words that must all stand in the title, the URL or the company's name."""
+    """Words that must all stand in the title, the URL, the company, or an offer's name or SKU."""
     company: Id | None = None
     kind: ItemKind | None = None
     state: ItemState | Literal["all"] | None = None
@@ -103,6 +107,8 @@ class Item(Record):
     offer_count: int
     trend: list[Amount]
     """That offer's amounts in the last 30 days, oldest first."""
+    paid_range: PaidRange | None
+    """Null unless it is a pricing page with a paid offer."""
 
 
 @dataclass(frozen=True)
@@ -115,8 +121,8 @@ class Timetable:
 def list_items(conn: sa.Connection, wanted: ItemFilter, timetable: Timetable) -> Page[Item]:
     """Sorts bare ids, and only then reads the one page's details."""
     matches = sa.select(_item.id).where(*_conditions(wanted))
-    ordered = _sorted(matches, wanted)
     conn.execute(_TUNE_FOR_SORTING)
+    ordered = _sorted(conn, matches, wanted)
     if wanted.q:
         rows, total = rows_with_total(conn, ordered, wanted)
     else:
@@ -139,7 +145,7 @@ def require_item(conn: sa.Connection, item_id: int) -> None:
 
 
 def _conditions(wanted: ItemFilter) -> list[sa.ColumnElement[bool]]:
-    conditions = [_mentions(word) for word in (wanted.q or "").split()[:8]]
+    conditions = [_mentions(word) for word in search_words(wanted.q)]
     if wanted.company:
         conditions.append(_item.domain_id.in_(_domains_of(companies.c.id == wanted.company)))
     elif not wanted.state:
@@ -153,14 +159,31 @@ def _conditions(wanted: ItemFilter) -> list[sa.ColumnElement[bool]]:
     return conditions
 
 
-def _mentions(word: str) -> sa.ColumnElement[bool]:
-    text = sa.func.coalesce(_item.title, "") + " " + _item.url
-    if word.isascii():
-        in_text = sa.func.strpos(_ascii_lower(text), sa.literal(word.lower(), Text)) > 0
-    else:
-        in_text = text.icontains(word, autoescape=True)
+def search_words(text: str | None) -> list[str]:
+    return (text or "").split()[:_MOST_WORDS]
+
+
+def page_mentions(word: str) -> sa.ColumnElement[bool]:
+    """Of an item: the word stands in its title, its URL or its company's name."""
     is_named = companies.c.name.icontains(word, autoescape=True)
-    return _item.domain_id.in_(_domains_of(is_named)) | in_text
+    return _item.domain_id.in_(_domains_of(is_named)) | _contains(word, _item.title, _item.url)
+
+
+def offer_mentions(word: str) -> sa.ColumnElement[bool]:
+    return IS_SHOWN & _contains(word, offers.c.name, offers.c.sku)
+
+
+def _mentions(word: str) -> sa.ColumnElement[bool]:
+    return page_mentions(word) | _item.id.in_(
+        sa.select(offers.c.item_id).where(offer_mentions(word)).correlate(None)
+    )
+
+
+def _contains(word: str, *columns: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
+    text = sa.func.concat_ws(" ", *columns, type_=Text)
+    if word.isascii():
+        return sa.func.strpos(_ascii_lower(text), sa.literal(word.lower(), Text)) > 0
+    return text.icontains(word, autoescape=True)
 
 
 def _ascii_lower(text: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
@@ -186,7 +209,7 @@ def _ended_as(outcome: CheckOutcome | OutcomeGroup) -> sa.ColumnElement[bool]:
     return _item.outcome == outcome
 
 
-def _sorted(query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
+def _sorted(conn: sa.Connection, query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
     key: sa.ColumnElement[Any]
     match wanted.sort:
         case ItemSort.STORE:
@@ -198,11 +221,7 @@ def _sorted(query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
             query = query.outerjoin(stores, stores.c.domain_id == _item.domain_id)
             key = stores.c.rank
         case ItemSort.PRICE:
-            is_first = (offers.c.position == 0) & IS_ON_SALE & ~IS_ADD_ON
-            query = query.outerjoin(offers, (offers.c.item_id == _item.id) & is_first)
-            # The join is quick. Only an item that it leaves without an amount is looked up.
-            amount = sa.func.coalesce(offers.c.latest_amount, _shown_amount())
-            key = sa.cast(amount, sa.Double)  # Floats sort faster.
+            query, key = with_price_key(conn, query)
         case ItemSort.PRODUCT:
             key = _ascii_lower(_item.title)
         case ItemSort.OUTCOME:
@@ -213,28 +232,27 @@ def _sorted(query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
     return query.order_by(direction(key).nulls_last(), _item.id)
 
 
-def _shown_amount() -> sa.ScalarSelect[Any]:
-    its_offers = sa.select(offers.c.latest_amount).where(
-        offers.c.item_id == _item.id, offers.c.latest_snapshot_id.is_not(None), ~IS_ADD_ON
-    )
-    return its_offers.order_by(*OFFER_ORDER).limit(1).correlate(tracked_items).scalar_subquery()
-
-
 def _details(conn: sa.Connection, ids: Sequence[int], timetable: Timetable) -> list[Item]:
     their_offers = select_offers().where(offers.c.item_id.in_(ids), ~IS_ADD_ON)
     leading = their_offers.ext(distinct_on(offers.c.item_id))
     prices = {offer.item_id: offer for offer in fetch(conn, Offer, leading)}
-    since = timetable.now - _TREND_LENGTH
-    points = trusted_points(conn, [offer.offer_id for offer in prices.values()], since)
+    ranges = paid_ranges(conn, ids)
+    charted = [offer.offer_id for offer in prices.values()]
+    charted += [paid.offer_id for paid in ranges.values()]
+    points = trusted_points(conn, charted, timetable.now - _TREND_LENGTH)
+
+    def trend(offer_id: int) -> list[Decimal]:
+        return [point.amount for point in points[offer_id] if point.amount is not None]
+
     items = {}
     for row in conn.execute(_select_items().where(_item.id.in_(ids))):
-        price = prices.get(row.id)
-        trend = points[price.offer_id] if price else []
+        price, paid = prices.get(row.id), ranges.get(row.id)
         items[row.id] = Item(
             **row._asdict(),
             next_check_at=timetable.next_run_at if row.state is ItemState.ACTIVE else None,
             price=price,
-            trend=[point.amount for point in trend if point.amount is not None],
+            trend=trend(price.offer_id) if price else [],
+            paid_range=paid.model_copy(update={"trend": trend(paid.offer_id)}) if paid else None,
         )
     return [items[item_id] for item_id in ids if item_id in items]
 

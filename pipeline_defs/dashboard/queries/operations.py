@@ -18,6 +18,7 @@ from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerRun
 from pipeline_defs.work.queue import has_status
+from pipeline_defs.work.quota import is_todays_call
 
 # What to call the row that a stage's key points to.
 _SUBJECTS = {
@@ -73,6 +74,11 @@ class Source(Record):
     """What the last read skipped or doubted."""
     written_at: datetime | None
     write_error: str | None
+
+
+class ModelCallFilter(Paging):
+    today: bool = False
+    """Only those that count towards today's quota."""
 
 
 class ModelCall(Record):
@@ -134,9 +140,11 @@ def list_troubled_sources(conn: sa.Connection) -> list[Source]:
     return [source for source in list_sources(conn) if source.id in ids]
 
 
-def list_model_calls(conn: sa.Connection, paging: Paging) -> Page[ModelCall]:
+def list_model_calls(conn: sa.Connection, wanted: ModelCallFilter) -> Page[ModelCall]:
     query = sa.select(model_calls).order_by(model_calls.c.id.desc())
-    return fetch_page(conn, ModelCall, query, paging)
+    if wanted.today:
+        query = query.where(is_todays_call(conn))
+    return fetch_page(conn, ModelCall, query, wanted)
 
 
 def _run_url(scheduler: Scheduler, run_id: sa.ColumnElement[Any]) -> sa.Label[Any]:

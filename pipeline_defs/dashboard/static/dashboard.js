@@ -67,7 +67,21 @@ async function followScheduler(panel) {
   }
 }
 
+// Shows the page as the server now draws it, once its check has a result. That may take a day.
+async function followCheck() {
+  const pending = (root) => root.querySelector("[data-pending]")?.dataset.pending;
+  for (let wait = BUSY_POLL_MS; pending(document); wait = Math.min(wait + 100, IDLE_POLL_MS)) {
+    await new Promise((wake) => setTimeout(wake, wait));
+    const response = document.hidden ? null : await fetch(location.href).catch(() => null);
+    const html = response?.ok && (await response.text().catch(() => null));
+    if (!html) continue;
+    const main = new DOMParser().parseFromString(html, "text/html").querySelector("main");
+    if (pending(main) !== pending(document)) document.querySelector("main").replaceWith(main);
+  }
+}
+
 keepScrollAcrossForms();
+followCheck();
 focusSearchOnSlash();
 pressOnShortcut();
 scrollTextsToFirstAmount();

@@ -1,0 +1,93 @@
+"""PRICETRAIL_VIEW_TOKEN, tried on every route that the application has."""
+
+import re
+from urllib.parse import urlsplit
+
+import pytest
+import sqlalchemy as sa
+from fastapi.routing import iter_route_contexts
+from pydantic import SecretStr
+from selectolax.lexbor import LexborHTMLParser
+
+from pipeline_defs.db.schema import declared_schema
+from pipeline_defs.db.tables.work import WorkStatus, work_items
+from pipeline_defs.reporting.exports.kinds import ExportKind
+
+SHEET_ID = "1SecretSheetId"
+SECRETS = {"token": "the owner's", "view_token": "only looking", "notify_urls": "json://hook-key"}
+VIEWER = {"Authorization": "Bearer only looking"}
+OWNERS_PAGES = ("/sheets", "/items/1/correct", "/companies/1/merge")
+# Any other parameter of a path is an id.
+VALUES = {"what": list(ExportKind), "kind": ["source"], "decision": ["pause"]}
+
+
+@pytest.fixture
+def routes(server):
+    """Each as `METHOD /path`, those that the OpenAPI document leaves out too."""
+    lines = []
+    for route in iter_route_contexts(server.app.routes):
+        paths = [route.path_format] if route.methods else []
+        for name in re.findall(r"{(\w+)}", route.path_format):
+            values = VALUES.get(name, ["1"])
+            paths = [path.replace(f"{{{name}}}", value) for path in paths for value in values]
+        lines += [f"{method} {path}" for path in paths for method in route.methods]
+    assert {"POST /items/1/pause", "DELETE /api/alert-rules/1", "GET /sheets"} <= set(lines)
+    return lines
+
+
+@pytest.fixture(autouse=True)
+def shared(origin, configure, db):
+    """With a Google Sheet that failed, and rows that bring out the pages' buttons."""
+    configure(**{name: SecretStr(value) for name, value in SECRETS.items()})
+    url = f"https://docs.google.com/spreadsheets/d/{SHEET_ID}"
+    with db.begin() as conn:
+        conn.exec_driver_sql("SET LOCAL session_replication_role = replica")
+        for table in declared_schema().sorted_tables:
+            if table.name == "sources":
+                conn.execute(table.update().values(location=url, title=None, error="Not shared."))
+            elif table.name.startswith("sheet_") and isinstance(table.c.get("source"), sa.Column):
+                conn.execute(table.update().values(source=url))
+        conn.execute(work_items.update().values(status=WorkStatus.DEAD, run_id="abc"))
+        conn.exec_driver_sql("UPDATE scheduler_runs SET dagster_run_id = 'abc'")
+
+
+def everything_stored(db):
+    with db.begin() as conn:
+        return {
+            name: sorted(conn.scalars(sa.text(f"SELECT each::text FROM {name} each")))
+            for name in declared_schema().tables
+        }
+
+
+def test_it_changes_nothing_and_is_shown_no_secret_and_no_control(call, routes, db, dagster):
+    before, targets = everything_stored(db), set()
+    for line in routes:
+        method, path = line.split()
+        reply = call(line, headers=VIEWER)
+        if path in ("/sign-in", "/sign-out"):
+            continue
+        if method not in ("GET", "HEAD") or path.startswith(OWNERS_PAGES):
+            assert (reply.status_code, "read-only" in reply.text) == (403, True), line
+        else:
+            assert reply.status_code in (200, 404), line
+        assert not [each for each in (SHEET_ID, "hook-key", "owner's") if each in reply.text], line
+        if "text/html" in reply.headers["Content-Type"]:
+            html = LexborHTMLParser(reply.text)
+            forms = {form.attributes["action"] for form in html.css("form[method=post]")}
+            assert forms <= {"/sign-out"}, line
+            targets |= {link.attributes["href"] for link in html.css("a[href]")}
+    assert everything_stored(db) == before
+    assert (dagster.launches, dagster.is_running) == (0, True)
+    assert "/items/1" in targets
+    assert not [url for url in targets if url.startswith(dagster.url)]
+    paths = {re.sub(r"\d+", "1", urlsplit(url).path) for url in targets if url.startswith("/")}
+    assert not [path for path in paths if path.startswith(OWNERS_PAGES)]
+    assert SHEET_ID in call("GET /sheets", auth=("", SECRETS["token"])).text
+
+
+def test_a_browser_that_signs_in_with_it_only_reads(call):
+    cookies = call("POST /sign-in", data={"password": "only looking"}).cookies
+    assert "Read-only" in call("GET /items", cookies=cookies).text
+    assert call("POST /items/1/pause", cookies=cookies).status_code == 403
+    call("POST /sign-out", cookies=cookies)
+    assert call("GET /items", cookies=cookies).status_code == 401
