@@ -8,6 +8,7 @@ from typing import Annotated
 from fastapi import Depends
 from starlette.requests import Request
 
+from pipeline_defs.dashboard.access import Role
 from pipeline_defs.dashboard.throttle import Throttle
 from pipeline_defs.db.database import Database
 from pipeline_defs.settings import Settings
@@ -26,6 +27,8 @@ class Backend:
         default_factory=lambda: threading.Semaphore(_DOWNLOADS_AT_ONCE)
     )
     throttle: Throttle = field(default_factory=Throttle)
+    # Of the request. Anyone else is told a file's name, but not its folder.
+    is_owner: bool = False
 
     @cached_property
     def glance(self) -> SchedulerStatus:
@@ -36,7 +39,7 @@ class Backend:
 def backend_of(request: Request) -> Backend:
     """A copy for this request, so that nothing is cached beyond it."""
     backend: Backend = request.app.state.backend
-    return replace(backend)
+    return replace(backend, is_owner=getattr(request.state, "role", None) is Role.OWNER)
 
 
 Served = Annotated[Backend, Depends(backend_of)]

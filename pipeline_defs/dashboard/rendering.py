@@ -11,7 +11,6 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from pipeline_defs.dashboard import charts, formats, wording
-from pipeline_defs.dashboard.access import Role
 from pipeline_defs.dashboard.backend import backend_of
 from pipeline_defs.dashboard.notices import NOTICE_COOKIE, Notice, waiting_notice
 from pipeline_defs.reporting.outcomes import Mend
@@ -34,7 +33,7 @@ def render(
     shared = {
         "path": request.scope["path"],
         "is_admitted": request.state.role is not None,
-        "is_owner": request.state.role is Role.OWNER,
+        "is_owner": backend.is_owner,
         "has_token": settings.token is not None,
         "is_demo": settings.demo,
         "dagster_url": settings.dagster_public_url or settings.dagster_url,

@@ -10,11 +10,12 @@ from pydantic import SecretStr
 from selectolax.lexbor import LexborHTMLParser
 
 from pipeline_defs.db.schema import declared_schema
+from pipeline_defs.db.tables.intake import sources
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.reporting.exports.kinds import ExportKind
 
 SHEET_ID = "1SecretSheetId"
-SECRETS = {"token": "the owner's", "view_token": "only looking", "notify_urls": "json://hook-key"}
+SECRETS = {"token": "owner-key", "view_token": "only looking", "notify_urls": "json://hook-key"}
 VIEWER = {"Authorization": "Bearer only looking"}
 OWNERS_PAGES = ("/sheets", "/items/1/correct", "/companies/1/merge")
 # Any other parameter of a path is an id.
@@ -37,16 +38,12 @@ def routes(server):
 
 @pytest.fixture(autouse=True)
 def shared(origin, configure, db):
-    """With a Google Sheet that failed, and rows that bring out the pages' buttons."""
+    """With a file and a Google Sheet that failed, and rows that bring out the pages' buttons."""
     configure(**{name: SecretStr(value) for name, value in SECRETS.items()})
     url = f"https://docs.google.com/spreadsheets/d/{SHEET_ID}"
     with db.begin() as conn:
-        conn.exec_driver_sql("SET LOCAL session_replication_role = replica")
-        for table in declared_schema().sorted_tables:
-            if table.name == "sources":
-                conn.execute(table.update().values(location=url, title=None, error="Not shared."))
-            elif table.name.startswith("sheet_") and isinstance(table.c.get("source"), sa.Column):
-                conn.execute(table.update().values(source=url))
+        conn.execute(sources.insert().values(location=url, remembered=True))
+        conn.execute(sources.update().values(title=None, error="It cannot be opened."))
         conn.execute(work_items.update().values(status=WorkStatus.DEAD, run_id="abc"))
         conn.exec_driver_sql("UPDATE scheduler_runs SET dagster_run_id = 'abc'")
 
@@ -59,7 +56,10 @@ def everything_stored(db):
         }
 
 
-def test_it_changes_nothing_and_is_shown_no_secret_and_no_control(call, routes, db, dagster):
+def test_it_changes_nothing_and_is_shown_no_secret_and_no_control(
+    call, routes, db, dagster, sample
+):
+    folder = str(sample.settings.home)
     before, targets = everything_stored(db), set()
     for line in routes:
         method, path = line.split()
@@ -70,7 +70,9 @@ def test_it_changes_nothing_and_is_shown_no_secret_and_no_control(call, routes, 
             assert (reply.status_code, "read-only" in reply.text) == (403, True), line
         else:
             assert reply.status_code in (200, 404), line
-        assert not [each for each in (SHEET_ID, "hook-key", "owner's") if each in reply.text], line
+        assert not [
+            each for each in (SHEET_ID, folder, "hook-key", "owner-key") if each in reply.text
+        ], line
         if "text/html" in reply.headers["Content-Type"]:
             html = LexborHTMLParser(reply.text)
             forms = {form.attributes["action"] for form in html.css("form[method=post]")}
@@ -82,7 +84,8 @@ def test_it_changes_nothing_and_is_shown_no_secret_and_no_control(call, routes, 
     assert not [url for url in targets if url.startswith(dagster.url)]
     paths = {re.sub(r"\d+", "1", urlsplit(url).path) for url in targets if url.startswith("/")}
     assert not [path for path in paths if path.startswith(OWNERS_PAGES)]
-    assert SHEET_ID in call("GET /sheets", auth=("", SECRETS["token"])).text
+    for secret, path in [(SHEET_ID, "/sheets"), (folder, "/api/exports/links")]:
+        assert secret in call(f"GET {path}", auth=("", SECRETS["token"])).text
 
 
 def test_a_browser_that_signs_in_with_it_only_reads(call):

@@ -32,6 +32,7 @@ class PaidRange(Record):
 
     low: Amount
     high: Amount
+    starting_at: bool
     currency: str | None
     symbol: str | None
     is_currency_assumed: bool

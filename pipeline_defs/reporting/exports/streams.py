@@ -34,6 +34,8 @@ def stream_export(
     since: date | None = None,
     company: str | None = None,
     currency: str | None = None,
+    *,
+    with_folders: bool = True,
 ) -> Generator[bytes, None, None]:
     """A wrong filter, or a database that is down, fails here and not halfway through a download.
 
@@ -47,6 +49,9 @@ def stream_export(
         raise InputError(f"Only the comparison is converted. The {kind} export takes no currency.")
     with db.begin() as conn:
         query = export_query(conn, kind, next_check_at(conn, settings, db.now()), start, company)
+    if kind is ExportKind.LINKS and not with_folders:
+        name = sa.func.regexp_replace(query.selected_columns.source, ".*/", "").label("source")
+        query = query.with_only_columns(*(dict(query.selected_columns) | {"source": name}).values())
     return _encode(_batches(db, query), kind, file_format)
 
 
