@@ -82,6 +82,12 @@ RESULTS = (
         _double("company_briefs", "company_id, text, citations, method, written_at"),
     ),
     Check(
+        "corrections",
+        f"""SELECT {_day("made_at")}, url, undone_at IS NOT NULL
+            FROM corrections JOIN tracked_items item ON item.id = item_id""",
+        _spoil("corrections", "undone_at = NULL"),
+    ),
+    Check(
         "rounds",
         f"""SELECT {_day("started_at")}, status, items_total, items_success, items_failed
             FROM scheduler_runs""",
@@ -93,6 +99,19 @@ LEFTOVERS = (
         "work not done",
         "SELECT stage, key, status, attempts, error FROM work_items WHERE status <> 'done'",
         _spoil("work_items", "status = 'dead'"),
+    ),
+    Check(
+        "still corrected",
+        """SELECT id FROM offers WHERE is_ignored OR joined_to_id IS NOT NULL OR name = 'Renamed'
+           UNION ALL SELECT id FROM price_snapshots WHERE marked_wrong_at IS NOT NULL
+           UNION ALL SELECT id FROM price_changes WHERE retracted_at IS NOT NULL""",
+        _spoil("price_changes", "retracted_at = now()"),
+    ),
+    Check(
+        "no screenshot",
+        """SELECT id FROM page_versions WHERE text IS NOT NULL
+           EXCEPT SELECT key FROM work_items WHERE stage = 'screenshot'""",
+        "DELETE FROM work_items WHERE stage = 'screenshot'",
     ),
     Check(
         "checks awaited",

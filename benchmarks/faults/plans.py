@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from benchmarks.faults.siege import Blow, Strike
-from benchmarks.faults.steps import INTAKE, STAGES, STEPS
+from benchmarks.faults.steps import CORRECTIONS, INTAKE, STAGES, STEPS
 from benchmarks.faults.story import Story
 from pipeline_defs.stages import Stage
 
@@ -35,10 +35,11 @@ def full_plan(seed: int) -> Plan:
     strikes = [
         *[Strike(step, Blow.KILL) for step in STEPS] * 7,
         Strike(Stage.PRICE_CHECK, Blow.KILL),
-        *[Strike(step, Blow.KILL, is_on_command=True) for step in STEPS] * 2,
+        *[Strike(step, Blow.KILL, is_on_command=True) for step in (INTAKE, *STAGES)] * 2,
         *(Strike(stage, Blow.FREEZE) for stage in STAGES),
         *(Strike(step, Blow.CRASH) for step in (INTAKE, Stage.SITEMAP_IMPORT, Stage.PRICE_CHECK)),
         *(Strike(step, Blow.RESTART) for step in (Stage.COMPANY, Stage.MODEL_READ, Stage.ALERT)),
+        Strike(CORRECTIONS, Blow.CRASH),
         Strike(Stage.PRICE_CHECK, Blow.RESTART, is_on_command=True),
         Strike(Stage.DEEP_SCAN, Blow.CRASH, is_on_command=True),
     ]

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 import tenacity
 
 from benchmarks.faults.processes import WORKER_PREFIX, Command, LightWorker, Process, kill_postgres
-from benchmarks.faults.steps import INTAKE, LOST_DATABASE, REFUSED_LATE_RESULT
+from benchmarks.faults.steps import CORRECTIONS, INTAKE, LOST_DATABASE, REFUSED_LATE_RESULT
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.server import PrivateServer
 from pipeline_defs.settings import Settings
@@ -31,7 +31,11 @@ _LONGEST_STEP_SECS = 300
 _LAST_ATTEMPT_STRUCK = 2
 # These leave a site for the next day if its fault comes on the third attempt.
 _STRUCK_ONLY_ONCE = (Stage.DOMAIN_SITEMAP, Stage.SITEMAP_IMPORT, Stage.PAGE_CURATION)
-_INTAKE_TABLES = ("raw_sheet_rows", "linkedin_links", "link_events")
+# Steps with no queue are caught by their locks on these tables.
+_WRITTEN_TABLES = {
+    INTAKE: ("raw_sheet_rows", "sheet_entries", "link_events"),
+    CORRECTIONS: ("corrections",),
+}
 
 _IN_FLIGHT = sa.text("""
     SELECT run_id, max(attempts) FROM work_items
@@ -104,16 +108,17 @@ class Siege:
         self._deadline = time.monotonic() + _LONGEST_STEP_SECS
 
     def _is_known_to_be_over(self) -> bool:
-        """Other steps queue their own work, but only price checks leave any for the model."""
-        if self._step == INTAKE or not (self._has_ended_once or self._step == Stage.MODEL_READ):
+        """Other steps queue their own work, but only price checks leave any for these two."""
+        is_handed_work = self._step in (Stage.MODEL_READ, Stage.SCREENSHOT)
+        if self._step == INTAKE or not (self._has_ended_once or is_handed_work):
             return False
         return not self._ask(backlogs)[Stage(self._step)].unfinished
 
     def _catch_at_work(self, strike: Strike) -> tuple[Process, str] | None:
         """A process that has been stopped in the middle of work, and its run's id."""
-        table = self._dice.choice(_INTAKE_TABLES)
+        table = self._dice.choice(_WRITTEN_TABLES.get(self._step, ("",)))
         # Intake's transactions and the companies' batches last only milliseconds.
-        longest_delay_secs = 0.01 if self._step in (INTAKE, Stage.COMPANY) else 0.08
+        longest_delay_secs = 0.01 if self._step in (*_WRITTEN_TABLES, Stage.COMPANY) else 0.08
         delay_secs = self._dice.uniform(0, longest_delay_secs)
         while self._crew if strike.is_on_command else self._fill_crew():
             if found := self._at_work(strike, table):
@@ -131,7 +136,7 @@ class Siege:
         self, strike: Strike, table: str, only: Process | None = None
     ) -> tuple[Process, str] | None:
         crew = [each for each in self._crew if only in (None, each) and each.exit_code() is None]
-        if self._step == INTAKE:
+        if self._step in _WRITTEN_TABLES:
             is_writing = self._ask(lambda conn: conn.scalar(_IS_WRITING, {"table": table}))
             return (crew[0], crew[0].name) if crew and is_writing else None
         attempts = dict(
@@ -172,7 +177,7 @@ class Siege:
 
     def _fill_crew(self) -> bool:
         """Starts workers while there is work for them, and says whether the step goes on."""
-        if self._step == INTAKE:  # One at a time, since a lock does not say whose it is.
+        if self._step in _WRITTEN_TABLES:  # One at a time, since a lock does not say whose it is.
             size, is_due, is_open = 1, False, False
         else:
             backlog = self._ask(backlogs)[Stage(self._step)]

@@ -1,13 +1,17 @@
 """What a light worker does: one stage's function, as its asset would call it."""
 
 import os
+import shutil
 import sys
 from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import sqlalchemy as sa
 
+from benchmarks.faults.story import CORRECTED_NAMES_END
 from pipeline_defs.catalog.curation.stage import curate_pages
 from pipeline_defs.catalog.discovery import discover_sitemaps
 from pipeline_defs.catalog.importing import import_sitemaps
@@ -31,16 +35,35 @@ from pipeline_defs.reporting.alerts.sending import send_alerts
 from pipeline_defs.reporting.briefs.stage import write_briefs
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
+from pipeline_defs.tracking.amendments import OfferFields
+from pipeline_defs.tracking.corrections import (
+    fix_offer,
+    ignore_offer,
+    join_offers,
+    mark_wrong,
+    undo,
+)
 from pipeline_defs.tracking.model_read import read_with_model
 from pipeline_defs.tracking.price_check import check_prices
+from pipeline_defs.tracking.screenshots import take_screenshots
 from pipeline_defs.work.worker import Worker
 
-# Intake has no queue, and so is no Stage.
+# These have no queue, and so are no Stage.
 INTAKE = "intake"
-STAGES = tuple(stage for stage in Stage if stage is not Stage.SCREENSHOT)
-STEPS = (INTAKE, *STAGES)
+CORRECTIONS = "corrections"
+STAGES = tuple(Stage)
+# A correction queues a check. Made before the day's round, it adds no snapshot to the truth.
+STEPS = (CORRECTIONS, INTAKE, *STAGES)
 
 _PATIENCE_SECS = 2
+_NOT_CORRECTED_TODAY = sa.text("""
+    SELECT array_agg(offers.id ORDER BY offers.id), max(latest_snapshot_id)
+    FROM offers JOIN tracked_items item ON item.id = item_id JOIN companies USING (domain_id)
+    WHERE companies.name < :end AND item.id NOT IN (
+        SELECT item_id FROM corrections WHERE made_at > now() - interval '1 day'
+    )
+    GROUP BY item.id
+""")
 
 # Exit codes.
 LOST_DATABASE = 10
@@ -67,6 +90,7 @@ def _call(step: str, worker: Worker) -> Counter[str]:
     settings, db = worker.settings, worker.db
     web, gemini = WebClient(settings, db), GeminiClient(settings, db)
     return {
+        CORRECTIONS: lambda: _correct_and_undo(worker),
         INTAKE: lambda: _ingest(worker),
         Stage.COMPANY: lambda: resolve_companies(worker),
         Stage.DEEP_SCAN: lambda: scan_companies(
@@ -80,7 +104,34 @@ def _call(step: str, worker: Worker) -> Counter[str]:
         Stage.MODEL_READ: lambda: read_with_model(worker, gemini),
         Stage.ALERT: lambda: send_alerts(worker),
         Stage.BRIEF: lambda: write_briefs(worker, gemini),
+        Stage.SCREENSHOT: lambda: take_screenshots(_without_browser(worker), web),
     }[step]()
+
+
+def _without_browser(worker: Worker) -> Worker:
+    """The work is claimed and ended as ever, but its browser exits at once."""
+    settings = worker.settings.model_copy(update={"browser": Path(shutil.which("false"))})
+    return replace(worker, settings=settings)
+
+
+def _correct_and_undo(worker: Worker) -> Counter[str]:
+    """Each correction and each undo has its own transaction, as on the dashboard."""
+    db, dice = worker.db, Random(worker.run_id)
+    with db.begin() as conn:
+        pages = conn.execute(_NOT_CORRECTED_TODAY, {"end": CORRECTED_NAMES_END}).all()
+    for (offer, *others), snapshot in pages:
+        ways = [
+            (ignore_offer, offer),
+            (fix_offer, offer, OfferFields(name="Renamed")),
+        ]
+        # A mark on a page of rates would drop its recipe, which the truth does not follow.
+        ways.append((join_offers, offer, *others) if others else (mark_wrong, snapshot))
+        db.transact(*dice.choice(ways), db.now())
+    with db.begin() as conn:
+        standing = conn.scalars(sa.text("SELECT id FROM corrections WHERE undone_at IS NULL")).all()
+    for correction_id in standing:
+        db.transact(undo, correction_id, db.now())
+    return Counter(undone=len(standing))
 
 
 def _ingest(worker: Worker) -> Counter[str]:

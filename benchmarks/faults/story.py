@@ -7,6 +7,7 @@ from enum import Enum, auto
 from random import Random
 
 RATES_PATH = "/pricing"
+CORRECTED_NAMES_END = "Gor"
 
 _SYLLABLES = ("bar", "del", "fen", "gor", "hal", "kin", "lum", "mor", "nev", "pol", "ros", "tav")
 _CENT = Decimal("0.01")
@@ -44,6 +45,11 @@ class Company:
     def gives_website(self) -> bool:
         """If its rows do not, only Gemini knows its site."""
         return self.number % 2 == 0
+
+    @property
+    def is_corrected(self) -> bool:
+        """Each day, someone corrects each of its pages and then undoes that."""
+        return self.name < CORRECTED_NAMES_END
 
     @property
     def has_rates(self) -> bool:

@@ -18,7 +18,7 @@ from benchmarks.faults.plans import Plan
 from benchmarks.faults.services import Services
 from benchmarks.faults.siege import Siege, Strike, StuckError
 from benchmarks.faults.sites import Websites
-from benchmarks.faults.steps import STEPS
+from benchmarks.faults.steps import CORRECTIONS, STEPS
 from benchmarks.faults.truth import Ledger, true_ledger
 from benchmarks.harness import scratch_database
 from pipeline_defs.clock import system_clock
@@ -86,7 +86,7 @@ def _variables(plan: Plan) -> dict[str, str]:
         "PRICETRAIL_FETCH_CONCURRENCY": "4",
         "PRICETRAIL_LEASE_SECS": str(plan.lease_secs),
         "PRICETRAIL_GUESS_WEBSITES": "false",
-        "PRICETRAIL_SCREENSHOTS": "false",
+        "PRICETRAIL_SCREENSHOTS": "true",
         # No real day may begin while the trial runs.
         "SCHEDULER_HOUR": str(system_clock().hour),
         # A killed request keeps its slot for 75 s, which the trial would only sit out.
@@ -103,7 +103,7 @@ def _play_day(plan: Plan, siege: Siege, day: int) -> None:
     if day == plan.story.sheets_down_on:  # `pricetrail run` ends at a sheet that it cannot read.
         left = [strike for strike in left if not strike.is_on_command]
     if day == 0:  # No price has changed yet.
-        left = [strike for strike in left if strike.step != Stage.ALERT]
+        left = [strike for strike in left if strike.step not in (CORRECTIONS, Stage.ALERT)]
     for step in STEPS:
         strikes = [strike for strike in left if strike.step == step]
         # The last day is kept for those that miss.

@@ -47,6 +47,8 @@ def _enter_history(ledger: Ledger, story: Story, page: Page, url: str, last_day:
     before: tuple[Decimal, ...] = ()
     moved = set()
     for day in range(story.tracked_from(page.company), last_day + 1):
+        if before and page.company.is_corrected:
+            ledger["corrections"][day, url, True] += 1
         if not story.is_readable(page, day):
             continue
         prices = story.prices(page, day)
