@@ -2,35 +2,34 @@
 
 from pathlib import Path
 
+from pipeline_defs.clients.web.limits import Limits
 from pipeline_defs.errors import InputError, PricetrailError
 
 
-def read_source(name: str, max_bytes: int) -> tuple[bytes, str | None, str | None]:
+def read_source(name: str, limits: Limits) -> tuple[bytes, str | None, str | None]:
     """The bytes and, for a URL, its final address and content type."""
     if name.lower().startswith(("http://", "https://")):
-        return _fetch(name, max_bytes)
+        return _fetch(name, limits)
     try:
         with Path(name).open("rb") as file:
-            body = file.read(max_bytes + 1)
+            body = file.read(limits.max_bytes + 1)
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror}. Check the path.") from error
-    if len(body) > max_bytes:
-        raise InputError(f"{name} is over the limit of {max_bytes // 2**20} MiB.")
+    if len(body) > limits.max_bytes:
+        raise InputError(f"{name} is over the limit of {limits.max_bytes // 2**20} MiB.")
     return body, None, None
 
 
-def _fetch(url: str, max_bytes: int) -> tuple[bytes, str | None, str | None]:
+def _fetch(url: str, limits: Limits) -> tuple[bytes, str | None, str | None]:
     import asyncio
-    from dataclasses import replace
 
     from pipeline_defs.cli.session import configure
     from pipeline_defs.clients.web.client import WebClient
     from pipeline_defs.clients.web.failures import FetchError, SiteBusyError
-    from pipeline_defs.clients.web.limits import PAGE_LIMITS
 
     async def get() -> tuple[bytes, str | None, str | None]:
         async with WebClient(configure(), None) as web:
-            reply = await web.get(url, limits=replace(PAGE_LIMITS, max_bytes=max_bytes))
+            reply = await web.get(url, limits=limits)
         return reply.body, reply.url, reply.content_type
 
     try:

@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pipeline_defs.cli.fetching import read_source
+from pipeline_defs.clients.web.limits import MIB, PAGE_LIMITS
 from pipeline_defs.errors import InputError, PricetrailError
 
 if TYPE_CHECKING:
     from pipeline_defs.extraction.document import Document
     from pipeline_defs.extraction.offers import Reading
 
-_MAX_MIB = 10
-_MAX_BYTES = _MAX_MIB * 2**20
+_MAX_BYTES = PAGE_LIMITS.max_bytes
+_MAX_MIB = _MAX_BYTES // MIB
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -41,7 +42,7 @@ def inspect_page(
     with _reader(model) as read:
         for name in files:
             try:
-                body, fetched_url, content_type = read_source(name, _MAX_BYTES)
+                body, fetched_url, content_type = read_source(name, PAGE_LIMITS)
                 reading = read(parse_page(_unpacked(name, body), fetched_url or url, content_type))
             except PricetrailError as error:
                 failures.append(error)

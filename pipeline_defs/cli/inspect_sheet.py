@@ -10,6 +10,7 @@ import typer
 
 from pipeline_defs.cli.fetching import read_source
 from pipeline_defs.cli.session import configure
+from pipeline_defs.clients.web.limits import Limits
 from pipeline_defs.clock import system_clock
 from pipeline_defs.errors import InputError
 from pipeline_defs.sheet_labels import with_labels
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from pipeline_defs.clients.sheets.grid import Spreadsheet
     from pipeline_defs.intake.config import Source
     from pipeline_defs.settings import Settings
+
+_DOWNLOAD_SECS = 300
 
 
 def inspect_sheet(
@@ -56,7 +59,7 @@ def _open(name: str, settings: "Settings") -> tuple["Source", "Spreadsheet"]:
     from pipeline_defs.intake.config import Source, named_sources
 
     if is_other_url(name):
-        content, _, _ = read_source(name, MAX_FILE_BYTES)
+        content, _, _ = read_source(name, Limits(MAX_FILE_BYTES, _DOWNLOAD_SECS))
         return Source(name), open_content(PurePosixPath(unquote(urlsplit(name).path)), content)
     [source] = named_sources(settings, [name])
     return source, SheetsClient(settings).open(source.location)

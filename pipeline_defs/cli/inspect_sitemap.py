@@ -26,7 +26,7 @@ def inspect_sitemap(
     errors: list[PricetrailError] = []
     for source in sources:
         try:
-            body, fetched_from, _ = read_source(source, SITEMAP_LIMITS.max_bytes)
+            body, fetched_from, _ = read_source(source, SITEMAP_LIMITS)
         except PricetrailError as error:
             errors.append(error)
             continue

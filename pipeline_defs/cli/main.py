@@ -1,5 +1,6 @@
 """The commands, and how their errors are shown."""
 
+import errno
 import sys
 
 import typer
@@ -62,12 +63,19 @@ def main() -> None:
     except PricetrailError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(error.exit_code)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        place = f" at {error.filename}" if error.filename else ""
+        typer.echo(f"Error: The disk is full{place}. Free some space, and try again.", err=True)
+        sys.exit(PricetrailError.exit_code)
     except Exception as error:
         # Imported here, since `inspect` must start without the database's libraries.
+        import psycopg
         from sqlalchemy.exc import OperationalError
 
-        if not isinstance(error, OperationalError):
+        if not isinstance(error, OperationalError | psycopg.OperationalError):
             raise
-        cause = str(error.orig).strip().partition("\n")[0]
+        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
         typer.echo(f"Error: The database failed: {cause}. Nothing stored is lost.", err=True)
         sys.exit(PricetrailError.exit_code)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pwd
+import re
 import shlex
 import shutil
 import signal
@@ -25,6 +26,9 @@ from pipeline_defs.errors import InputError, PricetrailError
 _ROLE = "pricetrail"
 _LONGEST_SOCKET_FOLDER = 85  # A socket's whole path may have 103 bytes on macOS, 107 on Linux.
 _WAIT_SECS = 60
+_LIBPQ_VARIABLE = re.compile("PG[A-Z_]+")
+# A new cluster takes 40 MiB, and each file of its write-ahead log 16 more.
+_LEAST_FREE_MIB = 64
 _OTHER_CLIENTS = """
     SELECT FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
 """
@@ -115,8 +119,11 @@ class PrivateServer:
         return f"cluster_name=pricetrail-{self._cluster.stat().st_ino}"
 
     def _connect(self, database: str) -> psycopg.Connection[tuple[object, ...]]:
+        # They describe another server, yet libpq would apply them here, and in child processes.
+        for name in [name for name in os.environ if _LIBPQ_VARIABLE.fullmatch(name)]:
+            os.environ.pop(name, None)
         return psycopg.connect(
-            host=str(self._sockets), port=5432, user=_ROLE, dbname=database, autocommit=True
+            host=str(self._sockets), user=_ROLE, dbname=database, autocommit=True
         )
 
     def _answers(self, database: str) -> bool:
@@ -141,11 +148,17 @@ class PrivateServer:
             complaint = "it does not answer" if self.process() else self._launch()
             passing = self.process() or "shared memory block" in complaint
             if complaint and (not passing or time.monotonic() > deadline):
-                raise PricetrailError(
-                    f"The private Postgres in {self.folder} did not start: {complaint}. "
-                    "Mend that, or set DATABASE_URL."
-                )
+                raise self._failure(complaint)
             time.sleep(0.2 if complaint else 0)
+
+    def _failure(self, complaint: str) -> PricetrailError:
+        """On a full disk the server cannot log its complaint, so the last one is an old one."""
+        if (free_mib := shutil.disk_usage(self.folder).free // 2**20) < _LEAST_FREE_MIB:
+            complaint = f"the disk is full ({free_mib} MiB are free)"
+        return PricetrailError(
+            f"The private Postgres in {self.folder} did not start: {complaint}. "
+            "Mend that, or set DATABASE_URL."
+        )
 
     def _launch(self) -> str:
         """Starts the server, and returns what it complained of if that failed."""
@@ -188,7 +201,7 @@ class PrivateServer:
             command += ["-U", _ROLE, "--auth=trust", "--encoding=UTF8", f"--locale={locale}"]
             made = run_program(command, user, cluster.fds)
         if made.returncode:
-            raise PricetrailError(f"Postgres could not set up {self.folder}: {made.stderr.strip()}")
+            raise self._failure(made.stderr.strip())
         (self._cluster / "new").rename(self._cluster / "data")
 
     @staticmethod

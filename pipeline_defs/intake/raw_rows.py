@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 import orjson
+import psycopg
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
@@ -84,7 +85,7 @@ def read_sheets(
     for source in wanted:
         try:
             counts, notices = _read(db, sheets, source, calendar, set(months), include_undated)
-        except sa.exc.OperationalError:
+        except (sa.exc.OperationalError, psycopg.OperationalError):
             raise  # The database is in trouble, and no other source would fare better.
         except SheetError as error:
             report.failures.append(_record_failure(db, source, str(error)))

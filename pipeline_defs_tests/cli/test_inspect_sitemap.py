@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from pipeline_defs.cli.inspect_sitemap import inspect_sitemap
-from pipeline_defs.errors import InputError
-from pipeline_defs_tests.stand_ins.sites import Site, urlset
+from pipeline_defs.clients.web.limits import Limits
+from pipeline_defs.errors import InputError, PricetrailError
+from pipeline_defs_tests.stand_ins.sites import Reply, Site, urlset
 
 
 def test_a_file_is_read_with_no_database_network_or_dagster():
@@ -35,3 +36,11 @@ def test_a_missing_file_is_named_and_the_other_sources_are_still_read(capsys):
     index, page = map(json.loads, capsys.readouterr().out.splitlines())
     assert (index["kind"], index["sitemaps"]) == ("index", [site.url("/a.xml")])
     assert (page["kind"], page["complete"]) == (None, False)
+
+
+def test_a_url_gets_a_sitemaps_time_and_not_a_pages(monkeypatch):
+    monkeypatch.setattr("pipeline_defs.clients.web.limits.SITEMAP_LIMITS", Limits(1000, 0.2))
+    with Site() as site:
+        site.fallback = lambda request: Reply(delay_secs=request.path.count("slow"))
+        with pytest.raises(PricetrailError, match="was not fetched"):
+            inspect_sitemap([site.url("/slow.xml")])

@@ -1,3 +1,4 @@
+import errno
 import os
 import pwd
 import shutil
@@ -5,11 +6,15 @@ import stat
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import psutil
+import psycopg
 import pytest
 import sqlalchemy as sa
 
+from pipeline_defs.cli import main
 from pipeline_defs.db import binaries
 from pipeline_defs.db.database import open_database
 from pipeline_defs.db.locks import ProcessLock, is_held
@@ -29,7 +34,9 @@ def server(tmp_path):
     private.stop()
 
 
-def test_it_starts_by_itself_out_of_others_reach_and_survives_a_crash(server):
+def test_it_starts_by_itself_out_of_others_reach_and_survives_a_crash(server, monkeypatch):
+    for name, value in {"PGPORT": "6543", "PGOPTIONS": "-c nonsense=1"}.items():
+        monkeypatch.setenv(name, value)
     with closing(open_database(Settings(home=server.home))) as db:
         row = {"kind": "k", "subject": "s", "message": "kept", "opened_at": db.now()}
         with db.begin() as conn:
@@ -109,3 +116,24 @@ def test_any_text_can_be_stored(db):
     with db.begin() as conn:
         stored = conn.scalar(sa.select(sa.cast(value, sa.dialects.postgresql.JSONB)))
     assert stored == {"nul": "ab", "surrogate": "?", "escape": "\\u0000", "both": "\\"}
+
+
+def test_a_start_that_fails_on_a_full_disk_says_so(server, monkeypatch):
+    monkeypatch.setattr(PrivateServer, "_launch", lambda _: "an old line of the log")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=4096))
+    with pytest.raises(PricetrailError, match="did not start: the disk is full"):
+        server.ensure("pricetrail")
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (Mock(side_effect=OSError(errno.ENOSPC, "No space left")), "Error: The disk is full"),
+        (Mock(side_effect=psycopg.errors.DiskFull("No space left")), "failed: No space left"),
+    ],
+)
+def test_a_command_that_fills_the_disk_ends_in_a_message(write, message, monkeypatch, capsys):
+    monkeypatch.setattr(main, "app", write)
+    with pytest.raises(SystemExit, match="1"):
+        main.main()
+    assert message in capsys.readouterr().err

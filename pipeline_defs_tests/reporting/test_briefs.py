@@ -145,28 +145,37 @@ def test_a_run_takes_its_number_of_jobs_oldest_news_first(rows, db, write):
     assert (written[0], sorted(written)) == (made[-1], made[1:])
 
 
-def test_gemini_words_the_facts_and_is_sent_nothing_else(rows, settings, gemini, write):
-    company = rows.company()
-    rows.link(company, title="Designer")
-    rows.link(company, title="Engineer", notes="call Dana")
+def test_gemini_is_sent_the_name_and_public_facts_only(rows, settings, gemini, write):
+    site = rows.site()
+    company = rows.company(site)
+    rows.link(company, title="Poach their CTO", notes="call Dana")
+    write(gemini.configure(settings))
+    assert gemini.calls == []
+    rows.change(rows.offer(rows.item(site)))
     gemini.script(unavailable())
-    gemini.answer = lambda call: says("Acme's Engineer ad was listed on 17 August 2026.", 1)
+    gemini.answer = lambda call: says("Acme cut its Kettle on 17 August 2026.", 2)
 
     write(gemini.configure(settings))
 
-    (brief,) = briefs(rows)
-    assert brief.text == "Acme's Engineer ad was listed on 17 August 2026 [1]."
-    assert (brief.method, [each["number"] for each in brief.citations]) == ("model", [1])
-    asked = gemini.calls[-1].text
-    assert len(json.loads(asked)["facts"]) == 2
-    assert "Dana" not in asked
-    assert "linkedin" not in asked
+    _, brief = briefs(rows)
+    assert brief.text == (
+        "Acme cut its Kettle on 17 August 2026 [2]. "
+        "Hiring: “Poach their CTO” was listed on 17 Aug 2026 [1]."
+    )
+    assert (brief.method, [each["number"] for each in brief.citations]) == ("model", [1, 2])
+    fall = "Kettle fell from 20 USD to 15 USD (-25%) on 17 Aug 2026"
+    assert json.loads(gemini.calls[-1].text) == {
+        "company": "Acme",
+        "totals": {"price": "1 change in 30 days"},
+        "facts": [{"number": 2, "kind": "price", "text": fall}],
+    }
 
 
 def test_the_template_stands_in_for_a_false_draft_or_a_spent_quota(rows, settings, gemini, write):
-    company = rows.company()
+    site = rows.site()
+    company = rows.company(site)
     gemini.answer = lambda call: says("Acme hired 40 people on 17 Aug 2026.", 1)
-    rows.link(company)
+    rows.change(rows.offer(rows.item(site)))
     write(gemini.configure(settings))
     gemini.script(per_day_quota())
     rows.link(company)
@@ -179,7 +188,9 @@ def test_the_template_stands_in_for_a_false_draft_or_a_spent_quota(rows, setting
 
 
 def test_briefs_wait_behind_pages_that_need_the_model(rows, settings, gemini, write):
-    rows.link(rows.company())
+    site = rows.site()
+    rows.company(site)
+    rows.change(rows.offer(rows.item(site)))
     rows.work(Stage.MODEL_READ, 1)
     write(gemini.configure(settings))
     assert (briefs(rows), gemini.calls) == ([], [])

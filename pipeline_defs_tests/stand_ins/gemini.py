@@ -92,7 +92,8 @@ def over_quota(periods=(), delay_secs=None):
         {"@type": f"{_RPC}.QuotaFailure", "violations": [{"quotaId": each} for each in ids]},
         {"@type": f"{_RPC}.RetryInfo", "retryDelay": f"{delay_secs}s"},
     ]
-    return error(429, "RESOURCE_EXHAUSTED", "Quota exceeded.", details if periods else None)
+    message = "You exceeded your current quota, please check your plan and billing details."
+    return error(429, "RESOURCE_EXHAUSTED", message, details if periods else None)
 
 
 class GeminiStandIn:

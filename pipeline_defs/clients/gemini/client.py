@@ -32,6 +32,7 @@ _KEY_CHECK_SECS = 10
 _HOLDS = {
     CallResult.MINUTE_QUOTA: HoldKind.MINUTE,
     CallResult.DAY_QUOTA: HoldKind.DAY,
+    CallResult.SPENDING_LIMIT: HoldKind.SETUP,
     CallResult.BAD_KEY: HoldKind.SETUP,
     CallResult.NO_SUCH_MODEL: HoldKind.SETUP,
 }

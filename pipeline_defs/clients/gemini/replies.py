@@ -20,6 +20,8 @@ _DEFAULT_PAUSE_SECS = 60
 _LONGEST_PAUSE_SECS = 3600
 _LONGEST_QUOTE = 200
 _CHECK_KEY = "Check GEMINI_API_KEY and its project."
+# Only the message tells these from a quota, whose own message also speaks of billing.
+_OUT_OF_MONEY = re.compile(r"spend(ing)? (cap|limit)|credits? (are|is) depleted", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,9 @@ def read_error(status: int, body: object, model: str) -> Reply[Any]:
     message = " ".join(storable(str(error.get("message") or "no reason given")).split())
     said = f"HTTP {status}: {message[:_LONGEST_QUOTE].rstrip('.')}"
     details = str(error.get("details"))
+    if status in (HTTPStatus.TOO_MANY_REQUESTS, 402) and _OUT_OF_MONEY.search(message):
+        mend = "Raise the spending cap or add credit in AI Studio."
+        return Reply(CallResult.SPENDING_LIMIT, f"Gemini's budget is spent ({said}). {mend}")
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         return _over_quota(details)
     if status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, 499):

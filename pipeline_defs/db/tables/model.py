@@ -22,6 +22,7 @@ class CallResult(StrEnum):
     REFUSED = "refused"  # The service found fault with this one request.
     MINUTE_QUOTA = "minute_quota"
     DAY_QUOTA = "day_quota"
+    SPENDING_LIMIT = "spending_limit"
     BAD_KEY = "bad_key"
     NO_SUCH_MODEL = "no_such_model"
     UNAVAILABLE = "unavailable"

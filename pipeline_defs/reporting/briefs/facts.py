@@ -1,8 +1,8 @@
 """The stored facts that a brief may state."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
@@ -17,6 +17,8 @@ from pipeline_defs.reporting.changes import load_changes
 from pipeline_defs.reporting.wording import day, one_line
 
 FACTS_PER_KIND = 3
+# Read from the company's own site. What a team lists in its sheet, and when, is private.
+PUBLIC_KINDS = frozenset({NewsKind.LAUNCH, NewsKind.PRICE})
 # In a brief, square brackets mean a citation and nothing else.
 _NO_BRACKETS = str.maketrans("[]", "()")
 
@@ -59,6 +61,11 @@ class Dossier:
     @property
     def totals(self) -> Mapping[NewsKind, int]:
         return Counter(event.kind for event in self.events)
+
+    def only(self, kinds: Collection[NewsKind]) -> "Dossier":
+        """Its facts keep their numbers."""
+        events = [event for event in self.events if event.kind in kinds]
+        return replace(self, events=events, facts=[f for f in self.facts if f.kind in kinds])
 
     def citations(self, text: str) -> list[dict[str, object]]:
         """The facts that a brief's text cites."""

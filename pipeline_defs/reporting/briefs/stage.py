@@ -13,9 +13,9 @@ from pipeline_defs.clients.gemini.errors import ModelError, ModelFaultError, Mod
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies
 from pipeline_defs.db.tables.model import Purpose
-from pipeline_defs.db.tables.reporting import BriefMethod, briefed_news, company_briefs
+from pipeline_defs.db.tables.reporting import BriefMethod, NewsKind, briefed_news, company_briefs
 from pipeline_defs.reporting.briefs import drafts
-from pipeline_defs.reporting.briefs.facts import Dossier, gather
+from pipeline_defs.reporting.briefs.facts import PUBLIC_KINDS, Dossier, gather
 from pipeline_defs.reporting.briefs.news import outdated_companies
 from pipeline_defs.reporting.briefs.template import from_template
 from pipeline_defs.settings import Settings
@@ -61,7 +61,7 @@ class _Writer(Handler[Dossier]):
 
     async def handle(self, item: Item, subject: Dossier) -> Result:
         note = None
-        if subject.facts and self.gemini.is_available:
+        if subject.only(PUBLIC_KINDS).facts and self.gemini.is_available:
             try:
                 return _done(item, subject, _Brief(await self._worded(subject), BriefMethod.MODEL))
             except drafts.UnfaithfulDraftError as error:
@@ -76,10 +76,13 @@ class _Writer(Handler[Dossier]):
         return _done(item, subject, _Brief(from_template(subject), BriefMethod.TEMPLATE, note))
 
     async def _worded(self, dossier: Dossier) -> str:
+        """The model is sent only public facts, since a free key lets Google train on them."""
+        public, private = dossier.only(PUBLIC_KINDS), dossier.only(set(NewsKind) - PUBLIC_KINDS)
         draft = await self.gemini.ask(
-            Purpose.BRIEF, drafts.INSTRUCTIONS, drafts.question(dossier), drafts.Draft
+            Purpose.BRIEF, drafts.INSTRUCTIONS, drafts.question(public), drafts.Draft
         )
-        return drafts.from_draft(draft, dossier)
+        text = drafts.from_draft(draft, public)
+        return f"{text} {from_template(private)}" if private.facts else text
 
 
 def _done(item: Item, dossier: Dossier, brief: _Brief) -> Done:

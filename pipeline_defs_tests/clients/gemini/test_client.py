@@ -192,6 +192,23 @@ async def test_a_stop_ends_by_itself_and_never_shows_the_key(db, settings, servi
         assert await ask(gemini) == Echo(word="hello")
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Your project has exceeded its monthly spending cap.",
+        "Your prepayment credits are depleted.",
+    ],
+)
+async def test_a_spent_budget_parks_the_work_and_opens_an_incident(db, settings, service, message):
+    service.script(replies.error(429, "RESOURCE_EXHAUSTED", message))
+    async with GeminiClient(service.configure(settings), db) as gemini:
+        waits = [await wait_of(gemini), await wait_of(gemini)]
+    assert (len(service.calls), [wait.parked for wait in waits]) == (1, [True, True])
+    [incident] = rows(db, incidents)
+    assert message.rstrip(".") in incident.message
+    assert "AI Studio" in incident.message
+
+
 async def test_briefs_rank_behind_prices(db, settings, service):
     async with GeminiClient(service.configure(settings, gemini_rpd=5), db, IMPATIENT) as gemini:
         db.transact(enqueue, Stage.MODEL_READ, 1)

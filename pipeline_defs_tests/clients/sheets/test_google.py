@@ -159,6 +159,17 @@ def test_a_key_file_that_is_no_key_is_named_but_not_quoted(google, tmp_path):
     assert "hush" not in str(raised.value)
 
 
+def test_a_key_file_that_may_not_be_read_is_not_called_a_bad_key(google, tmp_path, monkeypatch):
+    def refuse(*_, **__):  # Root can read any file.
+        raise PermissionError(13, "Permission denied")
+
+    key = google.key_file(tmp_path)
+    settings = Settings(sheets_base_url=google.base_url, google_application_credentials=key)
+    monkeypatch.setattr("google.auth._service_account_info.from_filename", refuse)
+    with pytest.raises(SheetError, match=r"cannot be read \(Permission denied\)"):
+        SheetsClient(settings).open(google.add("s", None))
+
+
 def test_google_is_not_asked_offline():
     with pytest.raises(SheetError, match="PRICETRAIL_OFFLINE"):
         SheetsClient(Settings(offline=True)).open("https://docs.google.com/spreadsheets/d/s")
