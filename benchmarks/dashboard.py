@@ -23,7 +23,7 @@ from pipeline_defs.upkeep.scheduler import Scheduler
 TARGET_MS = 300
 # For the pages that work through every company.
 SUMMARY_TARGET_MS = 500
-SUMMARIES = ("/compare", "/api/comparison")
+SUMMARIES = ("/compare", "/api/comparison", "/report", "/api/report")
 REPEATS = 7
 
 # 2,000 sites of 50 items, each with one offer that was checked on 30 days. Snapshots are stored
@@ -42,8 +42,8 @@ FROM generate_series(1, 2200) n;
 INSERT INTO linkedin_links (url, identity, classification, status, title, source, tab, row, month,
     first_seen_at, extracted_at, company_id)
 SELECT 'https://www.linkedin.com/jobs/view/' || n, 'job:' || n, 'job', 'queued', 'Buyer',
-    'links.xlsx', 'August', n, '2026-08', now() - n % 30 * interval '1 day', now(),
-    CASE WHEN n % 20 > 0 THEN n % 2200 + 1 END
+    'links.xlsx', 'August', n, to_char(now(), 'YYYY-MM'),
+    now() - n % 30 * interval '1 day', now(), CASE WHEN n % 20 > 0 THEN n % 2200 + 1 END
 FROM generate_series(1, 10000) n;
 
 INSERT INTO tracked_items (domain_id, url, kind, created_at, title, outcome, last_checked_at,
@@ -125,6 +125,8 @@ PATHS = (
     "/compare",
     "/compare?sort=top_monthly&currency=EUR&page=20",
     "/api/comparison",
+    "/report",
+    "/api/report",
     "/companies",
     "/companies/1234",
     "/links",

@@ -56,7 +56,8 @@ def company_ids(conn: sa.Connection, name_or_id: str) -> list[int]:
         if ids := list(conn.scalars(known.where(sa.func.lower(column) == sa.func.lower(wanted)))):
             return ids
     names = conn.scalars(known.with_only_columns(company.name)).all()
-    close = get_close_matches(name_or_id, names, n=1)
+    close = [name for name in names if name_or_id.casefold() in name.casefold()]
+    close = close or get_close_matches(name_or_id, names, n=1)
     hint = f"Did you mean {close[0]!r}?" if close else "The companies export lists them."
     raise InputError(f"No company has the name or id {name_or_id!r}. {hint}")
 
