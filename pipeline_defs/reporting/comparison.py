@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from pipeline_defs.db.arrays import any_of
-from pipeline_defs.db.tables.catalog import tracked_items
+from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies
 from pipeline_defs.db.tables.tracking import check_states, offers, page_versions, price_snapshots
 from pipeline_defs.errors import InputError
@@ -31,6 +31,7 @@ from pipeline_defs.reporting.prices import IS_CURRENT, OFFERS
 from pipeline_defs.reporting.shops import ShopSummary, shop_summaries
 
 _item, _offer, _snapshot, _company = tracked_items.c, offers.c, price_snapshots.c, companies.c
+_READ = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY)
 
 
 class Price(NamedTuple):
@@ -63,6 +64,7 @@ class MonthlyPrice(NamedTuple):
 class _PricingPage(NamedTuple):
     url: str
     trial: Trial | None
+    is_stale: bool
 
 
 @dataclass(kw_only=True)
@@ -144,16 +146,27 @@ def compare(
         if any(price.kind == Kind.PLAN and per_month(price) for price in own)
     ]
     shops = shop_summaries(conn, is_wanted & ~(_company.id == any_of(with_plans)), rates, currency)
-    outcomes = company_outcomes().c
     found = conn.execute(
-        sa.select(*_company["id", "name", "groups", "is_own"], outcomes.reason)
-        .where(outcomes.company_id == _company.id, is_wanted)
+        sa.select(*_company["id", "name", "groups", "is_own"])
+        .where(is_wanted)
         .order_by(sa.func.lower(_company.name), _company.id)
     )
-    return [
+    compared = [
         _comparison(row, prices.get(row.id, ()), pages, shops.get(row.id), rates, currency)
         for row in found
     ]
+    _explain_unpriced(conn, [each.row for each in compared if each.row.checked_at is None])
+    return compared
+
+
+def _explain_unpriced(conn: sa.Connection, rows: Sequence[ComparisonRow]) -> None:
+    outcomes = company_outcomes(tuple(row.company_id for row in rows)).c
+    reasons = {
+        each.company_id: each.reason
+        for each in conn.execute(sa.select(*outcomes["company_id", "reason"]))
+    }
+    for row in rows:
+        row.reason = reasons.get(row.company_id) or "No tracked page shows a price."
 
 
 def load_prices(conn: sa.Connection, where: sa.ColumnElement[bool]) -> dict[int, list[Price]]:
@@ -206,14 +219,14 @@ def _pricing_pages(conn: sa.Connection, item_ids: Collection[int]) -> dict[int, 
     version, state = page_versions.c, check_states.c
     is_seen = (version.item_id == _item.id) & (version.digest == state.seen_digest)
     rows = conn.execute(
-        sa.select(_item.id, _item.url, version.trial_days, version.trial_evidence)
+        sa.select(_item.id, _item.url, _item.outcome, version.trial_days, version.trial_evidence)
         .outerjoin_from(tracked_items, check_states)
         .outerjoin(page_versions, is_seen)
         .where(_item.id == any_of(item_ids))
     )
     return {
-        item_id: _PricingPage(url, Trial(days, evidence) if days else None)
-        for item_id, url, days, evidence in rows
+        item_id: _PricingPage(url, Trial(days, evidence) if days else None, outcome not in _READ)
+        for item_id, url, outcome, days, evidence in rows
     }
 
 
@@ -232,12 +245,6 @@ def _comparison(
     currency = lacking[0] if lacking and len(lacking) == len(sources) else asked
     is_converted = any(code != asked and code not in lacking for code in sources)
     monthly = monthly_prices(plans, rates, currency)
-    # A company that has prices has a reason only if they are stale.
-    is_priced = monthly or shop
-    notes = [
-        _no_rate(lacking[0], asked) if lacking else None,
-        company.reason if is_priced else None,
-    ]
     row = ComparisonRow(
         company=company.name,
         company_id=company.id,
@@ -245,13 +252,15 @@ def _comparison(
         is_own=company.is_own,
         currency=currency,
         rate_date=rates.day if is_converted else None,
-        reason=None if monthly else _why_no_plan(prices, shop) or company.reason or _NO_PRICE,
-        note=" ".join(filter(None, notes)) or None,
+        reason=None if monthly else _why_no_plan(prices, shop),
+        note=_no_rate(lacking[0], asked) if lacking else None,
     )
     trial = None
     if prices:
         lead = monthly[0].plan.main if monthly else prices[0]
-        row.page_url, trial = pages[lead.item_id]
+        row.page_url, trial, is_stale = pages[lead.item_id]
+        if is_stale:
+            row.note = f"The last check found no price; these are older. {row.note or ''}".strip()
         row.checked_at, row.trial_days = lead.checked_at, trial.days if trial else None
     if plans:
         _add_plans(row, plans, monthly)
@@ -275,9 +284,6 @@ def _add_plans(
         row.entry_amount, row.entry_currency = entry.main.amount, entry.main.currency
         row.entry_period, row.entry_billed = entry.main.period, entry.main.billed
         row.currency_assumed = entry.main.is_currency_assumed
-
-
-_NO_PRICE = "No tracked page shows a price."
 
 
 def _no_rate(currency: str | None, asked: str) -> str:

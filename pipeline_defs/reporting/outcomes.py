@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.base import one_of
 from pipeline_defs.db.tables.catalog import CatalogOutcome, site_catalogs, tracked_items
 from pipeline_defs.db.tables.companies import (
@@ -226,9 +227,16 @@ def _fenced(query: sa.Select[Any], name: str) -> sa.Subquery:
 
 
 @lru_cache(maxsize=16)
-def company_outcomes(company_id: int | None = None) -> sa.Subquery:
-    """`company_id`, `company`, `domain_id`, `site`, `website`, `step` and the verdict."""
-    best, domain_id = best_pages(), companies.c.domain_id
+def company_outcomes(company_id: int | tuple[int, ...] | None = None) -> sa.Subquery:
+    """`company_id`, `company`, `domain_id`, `site`, `website`, `step` and the verdict.
+
+    Given one id or several, it looks at no other company's pages.
+    """
+    ids = (company_id,) if isinstance(company_id, int) else company_id
+    where = [] if ids is None else [companies.c.id == any_of(ids)]
+    domain_id = companies.c.domain_id
+    sites = (sa.select(domain_id).where(is_wanted).correlate(None) for is_wanted in where)
+    best = best_pages(*map(tracked_items.c.domain_id.in_, sites))
     scan = Work(domain_id, (Stage.DOMAIN,))
     listing = Work(domain_id, (Stage.DOMAIN_SITEMAP, Stage.SITEMAP_IMPORT, Stage.PAGE_CURATION))
     is_priced = best.c.standing <= int(Standing.STALE)
@@ -264,9 +272,8 @@ def company_outcomes(company_id: int | None = None) -> sa.Subquery:
         .outerjoin(site_catalogs, site_catalogs.c.domain_id == domain_id)
         .outerjoin(best, best.c.domain_id == domain_id)
         .outerjoin(tracked_items, tracked_items.c.id == best.c.item_id)
+        .where(*where)
     )
-    if company_id is not None:
-        query = query.where(companies.c.id == company_id)
     return _fenced(query, "company_outcomes")
 
 

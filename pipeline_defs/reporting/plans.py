@@ -82,6 +82,7 @@ def group_into_plans(offers: Iterable[_P], kind: Kind = Kind.PLAN) -> list[Plan[
     """The offers of one kind, in their order, with each plan's monthly and annual rates joined."""
     plans: list[Plan[_P]] = []
     unpaired: dict[tuple[object, ...], int] = {}
+    annual_periods: dict[object, str | None] = {}
     for offer in offers:
         if offer.kind != kind:
             continue
@@ -90,6 +91,9 @@ def group_into_plans(offers: Iterable[_P], kind: Kind = Kind.PLAN) -> list[Plan[
             continue
         is_annual = offer.period == Period.YEAR or offer.billed == Billing.ANNUALLY
         key = (_name_without_term(offer.name), offer.currency, offer.per_seat, offer.unit)
+        # "$7 a month, billed annually" and "$84 a year" are one rate, stated twice.
+        if is_annual and annual_periods.setdefault(key, offer.period) != offer.period:
+            continue
         place = unpaired.pop((key, not is_annual), None)
         if place is None:
             unpaired.setdefault((key, is_annual), len(plans))
@@ -104,8 +108,8 @@ def group_into_plans(offers: Iterable[_P], kind: Kind = Kind.PLAN) -> list[Plan[
 def _name_without_term(name: str | None) -> str:
     """So that "Pro (monthly)" and "Pro Annual" are one plan."""
     text = (name or "").lower()
-    for term in ("terms.billed-monthly", "terms.billed-annually", "terms.monthly", "terms.yearly"):
-        text = words(term).sub("", text)
+    for term in ("billed-monthly", "billed-annually", "monthly", "yearly", "one-term"):
+        text = words(f"terms.{term}").sub("", text)
     return "".join(letter for letter in text if letter.isalnum() or letter == "+")
 
 

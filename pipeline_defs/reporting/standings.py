@@ -78,7 +78,7 @@ class Work:
 CHECKS = Work(tracked_items.c.id, (Stage.PRICE_CHECK, Stage.MODEL_READ))
 
 
-def best_pages() -> sa.Subquery:
+def best_pages(*where: sa.ColumnElement[bool]) -> sa.Subquery:
     """For each `domain_id` with tracked pages: the best one's `item_id` and `standing`."""
     item = tracked_items.c
     best = sa.func.min(sa.cast(_standing(), sa.BigInteger) * _ID_RANGE + item.id)
@@ -88,6 +88,7 @@ def best_pages() -> sa.Subquery:
             (best // _ID_RANGE).label("standing"),
             (best % _ID_RANGE).label("item_id"),
         )
+        .where(*where)
         .group_by(item.domain_id)
         .subquery("best_page")
     )

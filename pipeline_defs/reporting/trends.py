@@ -31,6 +31,8 @@ from pipeline_defs.reporting.prices import (
 Trend = list[tuple[datetime, Decimal | None]]
 
 _offer, _change = offers.c, price_changes.c
+# Pandas would guess another type for a column that holds no time.
+_TIME = "datetime64[us, UTC]"
 _MOVES = (ChangeKind.PRICE_UP, ChangeKind.PRICE_DOWN)
 _REPRICINGS = (*_MOVES, ChangeKind.NOW_QUOTE_ONLY, ChangeKind.CURRENCY_CHANGED)
 _LISTINGS = (ChangeKind.OFFER_ADDED, ChangeKind.OFFER_WITHDRAWN)
@@ -120,9 +122,7 @@ def price_indices(
     is_wanted &= (_offer.kind == Kind.PRODUCT) & (_offer.position == 0)
     shop = companies.c.id.label("shop")
     listed = sa.select(shop, *_offer["first_seen_at", "withdrawn_at"]).select_from(OFFERS)
-    products = pd.read_sql(
-        listed.where(is_wanted), conn, parse_dates={"withdrawn_at": {"utc": True}}
-    )
+    products = pd.read_sql(listed.where(is_wanted), conn, dtype={"withdrawn_at": _TIME})
     ratio = (_change.new_amount / _change.old_amount).label("ratio")
     moves = pd.read_sql(
         sa.select(shop, _change.changed_at, ratio)
@@ -131,7 +131,7 @@ def price_indices(
         .where(_change.old_amount > 0, _change.new_amount > 0)
         .order_by(_change.changed_at),
         conn,
-        parse_dates={"changed_at": {"utc": True}},
+        dtype={"changed_at": _TIME},
     )
     indices: dict[int, Trend] = {}
     for shop_id in map(int, products.shop.unique()):

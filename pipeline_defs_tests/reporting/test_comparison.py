@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.reporting import exchange_rates
 from pipeline_defs.db.tables.tracking import offers
 from pipeline_defs.errors import InputError
@@ -98,6 +99,16 @@ def test_a_company_that_was_never_read_gives_its_outcomes_reason(db, rows):
     assert row(db, "entry_monthly", "free_tier", "reason") == [None, None, "No website was found."]
 
 
+def test_prices_outlast_a_failed_check_and_say_so(db, rows):
+    acme = Vendor(rows)
+    acme.plan("Pro", "40")
+    rows.set(tracked_items, acme.page, outcome="failed")
+    assert row(db, "entry_monthly", "note") == [
+        "40.00",
+        "The last check found no price; these are older.",
+    ]
+
+
 def test_a_shop_has_a_summary_in_place_of_plans(db, rows):
     shop = Vendor(rows, currency="EUR")
     for amount in ("4", "10", "100"):
@@ -151,7 +162,8 @@ def test_entry_prices_follow_confirmed_changes_and_no_exchange_rate(db, rows, cl
 def test_a_shops_index_moves_with_prices_and_not_with_its_range(db, rows, clock):
     shop, start = Vendor(rows), clock.now
     kettle, _ = shop.product("121"), shop.product("5")
-    clock.advance(timedelta(days=1))
+    assert db.transact(price_indices, [shop.id], start) == {shop.id: [(start, 100)]}
+    clock.advance(timedelta(days=1, microseconds=1))
     rows.change(kettle, "100", "121", "price_up")  # The square root of 1.21 is 1.1.
     clock.advance(timedelta(days=1))
     lamp = shop.product("640")

@@ -1,4 +1,5 @@
 from decimal import Decimal
+from itertools import permutations
 
 import pytest
 
@@ -42,6 +43,7 @@ def test_other_prices_have_none(terms):
         (offer(billed="monthly"), offer(amount="8", billed="annually"), "20.0"),
         (offer(amount="29"), offer(amount="290", period="year"), "16.7"),
         (offer("Pro (monthly)", "12"), offer("Pro Annual", "99", "year"), "31.3"),
+        (offer("1 Month Plan", "99"), offer("12 Months Plan", "891", "year"), "25.0"),
         (offer("Monthly", "5"), offer("Yearly", "60", "year"), "0.0"),
         (offer(), offer(amount="150", period="year"), None),
     ],
@@ -59,6 +61,13 @@ def test_a_plans_two_rates_are_joined_in_either_order(monthly, annual, percent):
 def test_rates_for_different_things_give_no_discount(other):
     plans = group_into_plans([offer(), offer(amount="96", period="year", **other)])
     assert [plan.annual_discount_percent for plan in plans] == [None, None]
+
+
+def test_a_years_sum_beside_its_monthly_rate_is_no_second_plan():
+    rates = [offer(), offer(amount="7", billed="annually"), offer(amount="84", period="year")]
+    for offers in permutations(rates):
+        [plan] = group_into_plans(offers)
+        assert (plan.main.amount, plan.annual_discount_percent) == (10, 30)
 
 
 def test_add_ons_and_usage_rates_are_no_plans():
