@@ -8,6 +8,11 @@ storage:
     class: PricetrailStorage
     config: {}
 
+# In PRICETRAIL_HOME, whichever command ran the run.
+compute_logs:
+  module: pipeline_defs.orchestration.storage
+  class: PricetrailComputeLogs
+
 concurrency:
   pools:
     # The `extraction` pool, of the steps that can call Gemini. MAX_CONCURRENT_EXTRACTIONS resizes it.
@@ -42,6 +47,11 @@ run_monitoring:
 # Keeps the terminal quiet. Every event of a run is in the UI all the same.
 python_logs:
   python_log_level: WARNING
+
+# No asset has an automation condition, so the daemon that polls for them is not started.
+auto_materialize:
+  enabled: false
+  use_sensors: false
 
 freshness:
   enabled: true

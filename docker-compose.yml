@@ -1,5 +1,5 @@
 # Put POSTGRES_PASSWORD and PRICETRAIL_TOKEN in .env, then: docker compose up --detach
-# For runs on Celery workers, also set CELERY_BROKER_URL=redis://redis:6379/0 there, then:
+# For runs on Celery workers, also set REDIS_PASSWORD and CELERY_BROKER_URL there, then:
 #   docker compose --profile celery up --detach --scale worker=3
 # docs/deployment.md has the rest.
 name: pricetrail
@@ -22,6 +22,11 @@ x-pricetrail: &pricetrail
   depends_on:
     postgres:
       condition: service_healthy
+  cap_drop: [ALL]
+  security_opt:
+    - no-new-privileges=true
+    # Lets Chromium make the user namespace that its sandbox needs.
+    - seccomp=./seccomp.json
   init: true
   restart: unless-stopped
   stop_grace_period: 30s
@@ -53,7 +58,6 @@ services:
   webserver:
     <<: *pricetrail
     command: [pricetrail, serve, webserver, --host, 0.0.0.0, --port, "3000"]
-    # Dagster's UI has no login, so it is never published beyond this machine.
     ports:
       - 127.0.0.1:3000:3000
     healthcheck:
@@ -87,9 +91,13 @@ services:
   redis:
     profiles: [celery]
     image: redis:7
-    command: [redis-server, --bind, 0.0.0.0, --port, "6379", --save, ""]
+    environment:
+      # Never empty, and yet not asked of those who run no Redis.
+      REDISCLI_AUTH: &redis-password "${REDIS_PASSWORD:-${POSTGRES_PASSWORD}}"
+    command:
+      [redis-server, --bind, 0.0.0.0, --port, "6379", --save, "", --requirepass, *redis-password]
     healthcheck:
-      test: [CMD, redis-cli, -p, "6379", ping]
+      test: [CMD, redis-cli, -e, -p, "6379", ping]
       interval: 5s
       retries: 12
     restart: unless-stopped

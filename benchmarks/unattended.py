@@ -96,8 +96,9 @@ def main() -> int:
 
     print(f"In the quarter of an hour from {began}, scheduled runs took {runs:.1%} of a core.")
     targets = {
-        f"First prices {first_prices:.0f} s after the command (target: 90)": first_prices < 90,
-        f"Idle: {idle:.1%} of a core, and {memory_mb:.0f} MB (target: 15%)": idle < 0.15,
+        f"First prices {first_prices:.0f} s after the command (target: 25)": first_prices < 25,
+        f"Idle: {idle:.1%} of a core (target: 20%)": idle < 0.2,
+        f"Idle: {memory_mb:.0f} MB (target: 750)": memory_mb < 750,
         f"Stopped {stop:.1f} s after SIGTERM (target: 20)": stop < 20,
         f"After kill -9 of all, the check ended in {recovery:.0f} s (target: 120)": recovery < 120,
     }

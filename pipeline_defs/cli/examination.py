@@ -19,8 +19,13 @@ from pipeline_defs.intake.config import Source, configured_sources
 from pipeline_defs.intake.sources import all_sources, cannot_read
 from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep.health import Finding, check_database, check_disk, check_model_key
-from pipeline_defs.upkeep.scheduler import Scheduler
+from pipeline_defs.upkeep.heartbeat import was_ever_started
+from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerState
 from pipeline_defs.work.queue import backlogs
+
+
+class Caution(Finding):
+    """Not working, but no failure either, such as the scheduler before the first `up`."""
 
 
 def examine(settings: Settings) -> Iterator[Finding]:
@@ -44,8 +49,13 @@ def examine(settings: Settings) -> Iterator[Finding]:
 
 def _scheduler(settings: Settings, db: Database) -> Finding:
     status = Scheduler(settings, db).status(ask_dagster=False)
-    # Whoever uses only `pricetrail run` needs no scheduler, so one that is down is no failure.
-    return Finding("scheduler", True, " ".join([f"It is {status.state}.", *status.problems]))
+    message = " ".join([f"It is {status.state}.", *status.problems])
+    if status.state is not SchedulerState.DOWN:
+        return Finding("scheduler", True, message)
+    if not db.transact(was_ever_started):
+        return Caution("scheduler", True, message)
+    without = "If you use only `pricetrail run`, set SCHEDULER_ENABLED=false."
+    return Finding("scheduler", False, f"{message} {without}")
 
 
 def _queue(db: Database) -> Finding:

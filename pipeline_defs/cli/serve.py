@@ -2,7 +2,7 @@
 
 import os
 import signal
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
@@ -20,23 +20,30 @@ _Check = Annotated[bool, typer.Option("--check", help="Start nothing; exit 0 if 
 
 def dashboard(host: HostOption = LOOPBACK, port: _Port = 8000) -> None:
     """The dashboard and its API. It finds Dagster at PRICETRAIL_DAGSTER_URL."""
-    from pipeline_defs.cli.serving import listen, serving
-    from pipeline_defs.dashboard.app import create_app
-    from pipeline_defs.upkeep.scheduler import Scheduler
+    from pipeline_defs.cli.serving import listen, serve_dashboard
 
     interrupt_on_signals()
-    with suppress(KeyboardInterrupt), connect(demo=False) as (settings, db):
-        app = create_app(settings, db, Scheduler(settings, db), host)
-        with listen(host, port, "--port") as listener, serving(app, listener):
-            signal.pause()
+    with suppress(KeyboardInterrupt), connect(demo=False) as (settings, db), ExitStack() as stack:
+        serve_dashboard(stack, settings, db, stack.enter_context(listen(host, port, "--port")))
+        signal.pause()
 
 
-def webserver(
-    host: Annotated[str, typer.Option(help="The UI has no login: keep it private.")] = LOOPBACK,
-    port: _Port = 3000,
-) -> None:
-    """Dagster's UI and GraphQL API."""
-    _become(_services().webserver(host, port))
+def webserver(host: HostOption = LOOPBACK, port: _Port = 3000) -> None:
+    """Dagster's UI and GraphQL API, behind the dashboard's guards."""
+    from pipeline_defs.cli.serving import listen, serve_ui
+    from pipeline_defs.dashboard.access import require_token
+    from pipeline_defs.orchestration.instance import open_instance
+    from pipeline_defs.orchestration.internals import webserver_app
+    from pipeline_defs.orchestration.services import Services
+
+    interrupt_on_signals()
+    with suppress(KeyboardInterrupt), connect(demo=False) as (settings, db), ExitStack() as stack:
+        require_token(settings, host)
+        listener = stack.enter_context(listen(host, port, "--port"))
+        workspace = Services(settings).workspace()
+        instance = stack.enter_context(open_instance(settings, for_ui=True))
+        serve_ui(stack, settings, db, webserver_app(instance, workspace), listener)
+        signal.pause()
 
 
 def daemon(check: _Check = False) -> None:
@@ -57,20 +64,19 @@ def worker(
     """A Celery worker that takes runs from CELERY_BROKER_URL. Run any number."""
     services = _services()
     if services.settings.celery_broker_url is None:
-        raise InputError("A worker needs CELERY_BROKER_URL, such as redis://redis:6379/0.")
+        raise InputError("A worker needs CELERY_BROKER_URL, such as redis://:secret@redis:6379/0.")
     _become(services.worker_ping() if check else services.worker(concurrency))
 
 
 def _services() -> "Services":
-    from pipeline_defs.orchestration.instance import write_dagster_home
     from pipeline_defs.orchestration.services import Services
 
     # Connecting first turns a wrong setting or an absent database into one clear message.
     with connect(demo=False) as (settings, _):
-        return Services(settings, write_dagster_home(settings))
+        return Services(settings)
 
 
 def _become(service: "Service") -> NoReturn:
     interrupt_on_signals()
     os.chdir(service.folder)
-    os.execve(service.command[0], service.command, service.environment)
+    os.execv(service.command[0], service.command)

@@ -1,16 +1,47 @@
-"""Serves the dashboard from a thread, so that the command keeps the signals."""
+"""Serves the dashboard and Dagster's UI, from threads, so that the command keeps the signals."""
 
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
+from pipeline_defs.db.database import Database
 from pipeline_defs.errors import InputError
+from pipeline_defs.settings import Settings
+from pipeline_defs.startup import lasting_objects
+from pipeline_defs.upkeep.scheduler import Scheduler
 
 _STOP_SECS = 2
+
+
+def serve_dashboard(
+    stack: ExitStack, settings: Settings, db: Database, listener: socket.socket
+) -> None:
+    with lasting_objects():
+        from pipeline_defs.dashboard.app import create_app
+
+        app = create_app(settings, db, Scheduler(settings, db), listener.getsockname()[0])
+    stack.enter_context(serving(app, listener))
+
+
+def serve_ui(
+    stack: ExitStack,
+    settings: Settings,
+    db: Database,
+    ui: AbstractContextManager[ASGIApp],
+    listener: socket.socket,
+) -> None:
+    """The guard calls Dagster's application directly, so there is no port behind it."""
+    with lasting_objects():
+        from pipeline_defs.dashboard.backend import Backend
+        from pipeline_defs.dashboard.dagster_guard import DagsterGuard
+
+        app = stack.enter_context(ui)
+    guarded = DagsterGuard(app, Backend(settings, db, Scheduler(settings, db)))
+    stack.enter_context(serving(guarded, listener))
 
 
 def listen(host: str, port: int, option: str) -> socket.socket:
@@ -25,12 +56,12 @@ def listen(host: str, port: int, option: str) -> socket.socket:
 
 
 @contextmanager
-def serving(app: FastAPI, listener: socket.socket) -> Iterator[None]:
+def serving(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
     config = uvicorn.Config(
         app, log_config=None, access_log=False, timeout_graceful_shutdown=_STOP_SECS
     )
     server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=([listener],), name="dashboard", daemon=True)
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:
         yield

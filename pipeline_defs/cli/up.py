@@ -1,7 +1,6 @@
 """`pricetrail up`."""
 
 import tempfile
-import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,7 +13,6 @@ from pipeline_defs.startup import lasting_objects
 
 if TYPE_CHECKING:
     from pipeline_defs.db.database import Database
-    from pipeline_defs.orchestration.supervisor import Supervisor
     from pipeline_defs.settings import Settings
 
 LOOPBACK = "127.0.0.1"
@@ -34,32 +32,42 @@ def up(
     interrupt_on_signals()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         with lasting_objects():
-            from pipeline_defs.cli.serving import listen, serving
-            from pipeline_defs.dashboard.app import create_app
+            from pipeline_defs.cli.serving import listen, serve_dashboard, serve_ui
+            from pipeline_defs.dashboard.access import require_token
             from pipeline_defs.logs import get_logger
-            from pipeline_defs.upkeep.scheduler import Scheduler
 
         log = get_logger(__name__)
-        # Dagster's UI has no login, so it stays on loopback whatever the dashboard does.
+        # Whoever reaches Dagster's UI can run code, so it stays on loopback whatever `host` is.
         dagster_url = f"http://{LOOPBACK}:{dagster_port}"
         settings = configure(demo).model_copy(update={"dagster_url": dagster_url})
+        require_token(settings, host)
         db = _open_alone(stack, settings)
-        app = create_app(settings, db, Scheduler(settings, db), host)
         listener = stack.enter_context(listen(host, port, "--port"))
-        supervisor = _supervisor(stack, settings, db, dagster_port)
-        listen(LOOPBACK, dagster_port, "--dagster-port").close()
-        if settings.demo:
-            _serve_demo(stack, settings, db)
-        stack.enter_context(serving(app, listener))
+        ui_listener = stack.enter_context(listen(LOOPBACK, dagster_port, "--dagster-port"))
+        with lasting_objects():
+            from pipeline_defs.orchestration.instance import open_instance
+            from pipeline_defs.orchestration.internals import webserver_app
+            from pipeline_defs.orchestration.services import Services
+            from pipeline_defs.orchestration.supervisor import Supervisor
+
+        sockets = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pricetrail-")))
+        services = Services(settings, sockets / "code")
+        instance = stack.enter_context(open_instance(settings, for_ui=True))
+        supervisor = Supervisor(settings, db, instance, services)
         stack.callback(log.info, "stopped")
         stack.callback(supervisor.stop)
+        stack.callback(ignore_signals)
+        # Each of Dagster's processes loads while this one builds an application.
+        supervisor.start_code_server()
+        if settings.demo:
+            _serve_demo(stack, settings, db)
+        serve_dashboard(stack, settings, db, listener)
+        supervisor.start_daemon()
+        serve_ui(stack, settings, db, webserver_app(instance, services.workspace()), ui_listener)
         stack.callback(log.info, "stopping: letting go of leases")
         stack.callback(ignore_signals)
-        supervisor.start()
         typer.echo(f"Dashboard: http://{host}:{port}\nDagster:   {dagster_url}")
-        while True:
-            time.sleep(0.5)
-            supervisor.revive()
+        supervisor.watch()
 
 
 def _open_alone(stack: ExitStack, settings: "Settings") -> "Database":
@@ -78,24 +86,6 @@ def _open_alone(stack: ExitStack, settings: "Settings") -> "Database":
     if not lock.acquire():
         raise InputError("Another `pricetrail up` is running on this database. Stop it first.")
     return db
-
-
-def _supervisor(
-    stack: ExitStack, settings: "Settings", db: "Database", dagster_port: int
-) -> "Supervisor":
-    from pipeline_defs.orchestration.instance import open_instance, write_dagster_home
-    from pipeline_defs.orchestration.services import Services
-    from pipeline_defs.orchestration.storage import close_engines
-    from pipeline_defs.orchestration.supervisor import Supervisor
-
-    stack.callback(close_engines)
-    instance = stack.enter_context(open_instance(settings))
-    sockets = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pricetrail-")))
-    services = Services(settings, write_dagster_home(settings), sockets / "code")
-    hosts = [services.daemon(), services.webserver(LOOPBACK, dagster_port)]
-    supervisor = Supervisor(settings, db, instance, services, hosts)
-    supervisor.clear_leftovers()
-    return supervisor
 
 
 def _serve_demo(stack: ExitStack, settings: "Settings", db: "Database") -> None:

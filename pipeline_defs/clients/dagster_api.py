@@ -1,7 +1,7 @@
 """Steers Dagster from outside, through its webserver's GraphQL API."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import requests
@@ -62,6 +62,7 @@ class ScheduleState:
 class DagsterApi:
     url: str
     timeout_secs: float = 20
+    token: str | None = field(default=None, repr=False)
 
     def schedule(self, name: str) -> ScheduleState:
         data = self._ask(_SCHEDULE, schedule=_REPOSITORY | {"scheduleName": name}, job=name)
@@ -99,6 +100,8 @@ class DagsterApi:
         try:
             with requests.Session() as session:
                 session.trust_env = False  # Dagster is next door, never behind the user's proxy.
+                if self.token:
+                    session.headers["Authorization"] = f"Bearer {self.token}".encode()
                 reply = session.post(
                     f"{self.url}/graphql",
                     json={"query": query, "variables": variables},

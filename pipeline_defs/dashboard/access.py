@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
+from pipeline_defs.errors import InputError
 from pipeline_defs.settings import Settings
 
 READ_ONLY = "PRICETRAIL_VIEW_TOKEN gives read-only access. This needs PRICETRAIL_TOKEN."
@@ -52,13 +53,27 @@ def is_loopback(host: str) -> bool:
         return name == "localhost" or name.endswith(".localhost")
 
 
-def is_addressed_to_loopback(request: HTTPConnection) -> bool:
-    """False when a website has pointed a name of its own at this machine (DNS rebinding)."""
+def require_token(settings: Settings, host: str) -> None:
+    """`host` is the address that a server will listen on."""
+    if settings.token is None and not is_loopback(host):
+        raise InputError(
+            f"Other machines can reach {host or 'every address'}, so Pricetrail needs a "
+            "password. Set PRICETRAIL_TOKEN to a long random text, or listen on 127.0.0.1."
+        )
+
+
+def addressed_name(request: HTTPConnection) -> str:
+    """The name in the Host header, or "" if that is malformed."""
     authority = request.headers.get("host", "")
     try:
-        return "@" not in authority and is_loopback(urlsplit(f"//{authority}").hostname or "")
+        return "" if "@" in authority else urlsplit(f"//{authority}").hostname or ""
     except ValueError:
-        return False
+        return ""
+
+
+def is_addressed_to_loopback(request: HTTPConnection) -> bool:
+    """False when a website has pointed a name of its own at this machine (DNS rebinding)."""
+    return is_loopback(addressed_name(request))
 
 
 def is_from_another_website(request: HTTPConnection) -> bool:

@@ -7,7 +7,7 @@ from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
-from pipeline_defs.dashboard.access import is_loopback
+from pipeline_defs.dashboard.access import require_token
 from pipeline_defs.dashboard.api import (
     alerts,
     changes,
@@ -33,7 +33,6 @@ from pipeline_defs.dashboard.pages import items as item_pages
 from pipeline_defs.dashboard.pages import sites as site_pages
 from pipeline_defs.dashboard.problems import Problem, handle_problems
 from pipeline_defs.db.database import Database
-from pipeline_defs.errors import InputError
 from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep.scheduler import Scheduler
 
@@ -44,11 +43,7 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 
 def create_app(settings: Settings, db: Database, scheduler: Scheduler, host: str) -> FastAPI:
     """`host` is the address that the server will listen on."""
-    if settings.token is None and not is_loopback(host):
-        raise InputError(
-            f"Other machines can reach {host or 'every address'}, so the dashboard needs a "
-            "password. Set PRICETRAIL_TOKEN to a long random text, or listen on 127.0.0.1."
-        )
+    require_token(settings, host)
     app = FastAPI(
         title="Pricetrail",
         version=version("pricetrail"),

@@ -1,11 +1,31 @@
-"""The calls to a Dagster instance that have no public form. pyproject.toml caps the version."""
+"""Everything that Pricetrail needs of Dagster and that has no public form.
+
+No other module may import from Dagster's private packages. pyproject.toml holds Dagster to the
+minor version that this was tested with: run the whole suite before raising it.
+"""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
+from dagster._core.storage.base_storage import DagsterStorage
+from dagster._core.storage.local_compute_log_manager import LocalComputeLogManager
+from dagster._core.storage.noop_compute_log_manager import NoOpComputeLogManager
+from dagster._serdes import ConfigurableClass, ConfigurableClassData
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+__all__ = [
+    "ConfigurableClass",
+    "ConfigurableClassData",
+    "DagsterStorage",
+    "LocalComputeLogManager",
+    "NoOpComputeLogManager",
+]
 
 
 @dataclass(frozen=True)
@@ -53,9 +73,9 @@ def tag_run(instance: dg.DagsterInstance, run_id: str, key: str, value: str) -> 
 
 
 def cancel_run(instance: dg.DagsterInstance, run_id: str, message: str) -> None:
-    """Makes a started run end as canceled, not failed."""
+    """Makes a launched run end as canceled, not failed."""
     run = instance.get_run_by_id(run_id)
-    if run and run.status is dg.DagsterRunStatus.STARTED:
+    if run and run.status in (dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED):
         instance.report_run_canceling(run, message)
 
 
@@ -77,3 +97,26 @@ def free_leaked_slots(instance: dg.DagsterInstance) -> None:
 def run_logs_folder(instance: dg.DagsterInstance) -> Path:
     """Holds a folder for each run, named by its id."""
     return Path(instance.storage_directory())
+
+
+def set_pool_limit(instance: dg.DagsterInstance, pool: str, limit: int) -> None:
+    storage = instance.event_log_storage
+    if (pool, limit) not in [(each.name, each.limit) for each in storage.get_pool_limits()]:
+        storage.set_concurrency_slots(pool, limit)
+
+
+@contextmanager
+def webserver_app(instance: dg.DagsterInstance, workspace: Path) -> Iterator["ASGIApp"]:
+    """Dagster's UI and GraphQL API. Its own command can only serve them on an unguarded port."""
+    # Imported here, since every run imports this module and none needs these.
+    from dagster._core.workspace.context import WorkspaceProcessContext
+    from dagster._core.workspace.load_target import WorkspaceFileTarget
+    from dagster_webserver.app import create_app_from_workspace_process_context
+
+    with WorkspaceProcessContext(
+        instance,
+        WorkspaceFileTarget(paths=[str(workspace)]),
+        version=dg.__version__,
+        code_server_log_level="WARNING",
+    ) as context:
+        yield create_app_from_workspace_process_context(context)

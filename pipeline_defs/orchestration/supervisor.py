@@ -1,22 +1,22 @@
-"""Keeps Dagster's processes running for `pricetrail up`, and stops them cleanly."""
+"""Keeps Dagster's code server and daemon running for `pricetrail up`, and stops them cleanly."""
 
 import hashlib
+import os
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from contextlib import suppress
 
 import dagster as dg
 import psutil
-import sqlalchemy as sa
+from sqlalchemy.exc import OperationalError
 
 from pipeline_defs.db.database import Database
 from pipeline_defs.errors import PricetrailError
 from pipeline_defs.logs import get_logger
-from pipeline_defs.orchestration import tags
+from pipeline_defs.orchestration import internals, tags
 from pipeline_defs.orchestration.liveness import end_if_unlocked, reap_dead_runs
 from pipeline_defs.orchestration.services import Service, Services
 from pipeline_defs.settings import Settings
@@ -28,108 +28,83 @@ log = get_logger(__name__)
 # of a supervisor that was killed.
 _MARK = "PRICETRAIL_SUPERVISED"
 _RESTART_SECS = 15
-# Together, well within the 20 s that stopping may take.
-_HOSTS_STOP_SECS = 2
+# Well within the 20 s that stopping may take.
 _RUNS_STOP_SECS = 9
 
 _Status = dg.DagsterRunStatus
 
 
-@dataclass
 class Supervisor:
-    """Only one may be at work on a database at a time; the caller sees to that."""
+    """Only one may be at work on a database at a time; the caller sees to that.
 
-    settings: Settings
-    db: Database
-    instance: dg.DagsterInstance
-    services: Services
-    hosts: Sequence[Service]
-    _children: dict[str, subprocess.Popen[bytes]] = field(default_factory=dict)
-    _restart_at: dict[str, float] = field(default_factory=dict)
+    It looks after processes even while Postgres is down. The next start clears up the rest.
+    """
 
-    def __post_init__(self) -> None:
-        self.code_server = self.services.code_server()
+    def __init__(
+        self, settings: Settings, db: Database, instance: dg.DagsterInstance, services: Services
+    ) -> None:
+        self._settings, self._db, self._instance, self._services = settings, db, instance, services
+        self._code_server, self._daemon = services.code_server(), services.daemon()
+        self._mark = hashlib.sha256(f"{settings.home} {db.engine.url}".encode()).hexdigest()
+        self._children: dict[Service, subprocess.Popen[bytes]] = {}
 
-    def clear_leftovers(self) -> None:
-        """Ends the processes and runs that a killed predecessor left behind."""
-        self._kill_all()
-        self.db.transact(stop_beating)
-        self._end_launched_runs()
-        reap_dead_runs(self.db, self.instance)
+    def start_code_server(self) -> None:
+        """First ends the processes and runs that a killed predecessor left behind."""
+        self._end_everything()
+        self._spawn(self._code_server)
+        reap_dead_runs(self._db, self._instance)
 
-    def start(self) -> None:
-        self._spawn(self.code_server)
-        self._wait_for_code_server()
-        for service in self.hosts:
-            self._spawn(service)
+    def start_daemon(self) -> None:
+        while not (self._services.code_socket and self._services.code_socket.exists()):
+            if self._children[self._code_server].poll() is not None:
+                raise PricetrailError("Dagster could not load the definitions; see above.")
+            time.sleep(0.1)
+        self._spawn(self._daemon)
 
-    def revive(self) -> None:
-        """Starts again, after a rest, whatever has died."""
-        for service in (self.code_server, *self.hosts):
-            exit_code = self._children[service.name].poll()
-            if exit_code is None:
-                continue
-            if service.name not in self._restart_at:
-                log.error("process ended", service=service.name, exit_code=exit_code)
-                self._restart_at[service.name] = time.monotonic() + _RESTART_SECS
-                if service.name != "webserver":
-                    with _if_the_database_answers():
-                        self.db.transact(stop_beating)
-            elif time.monotonic() >= self._restart_at[service.name]:
-                del self._restart_at[service.name]
-                self._spawn(service)
+    def watch(self) -> None:
+        """Starts again, after a rest, whichever has died. It never returns."""
+        while True:
+            time.sleep(0.5)
+            for service, child in self._children.items():
+                if child.poll() is not None:
+                    log.error("process ended", service=service.name, exit_code=child.returncode)
+                    with suppress(OperationalError):
+                        self._db.transact(stop_beating)
+                    time.sleep(_RESTART_SECS)
+                    self._spawn(service)
 
     def stop(self) -> None:
-        """First whatever launches runs, then the runs, which let go of their leases."""
+        """First the daemon, which launches runs, then the runs, which let go of their leases."""
         try:
-            hosts = [
-                self._children[each.name] for each in self.hosts if each.name in self._children
-            ]
-            _interrupt([psutil.Process(h.pid) for h in hosts if h.poll() is None], _HOSTS_STOP_SECS)
-            for host in hosts:
-                host.kill()
-            with _if_the_database_answers():
-                self.db.transact(stop_beating)
+            if daemon := self._children.get(self._daemon):
+                # Dagster resumes a killed tick, but fails an interrupted one, with a traceback.
+                daemon.kill()
+            with suppress(OperationalError):
+                self._db.transact(stop_beating)
                 for run in self._launched_runs():
-                    if run.status is not _Status.CANCELING:
-                        self.instance.report_run_canceling(run, "Pricetrail is stopping.")
-            stop_runs(filter(_is_run, self._marked()))
+                    internals.cancel_run(self._instance, run.run_id, "Pricetrail is stopping.")
+            # The code server starts each run with `multiprocessing`.
+            stop_runs(p for p in self._marked() if "--multiprocessing-fork" in p.info["cmdline"])
         finally:
-            self._kill_all()
-        with _if_the_database_answers():
-            self.db.transact(stop_beating)
-            self._end_launched_runs()
+            with suppress(OperationalError):
+                self._end_everything()
 
     def _spawn(self, service: Service) -> None:
-        self._children[service.name] = subprocess.Popen(
+        self._children[service] = subprocess.Popen(
             service.command,
             cwd=service.folder,
-            env={**service.environment, _MARK: self._mark},
+            env={**os.environ, _MARK: self._mark},
             stdin=subprocess.DEVNULL,
             stdout=sys.stderr,
             # Out of reach of Ctrl-C, so that they stop in our order.
             start_new_session=True,
         )
 
-    def _wait_for_code_server(self) -> None:
-        server = self._children[self.code_server.name]
-        while not (self.services.code_socket and self.services.code_socket.exists()):
-            if server.poll() is not None:
-                raise PricetrailError("Dagster could not load the definitions; see above.")
-            time.sleep(0.1)
-
-    @property
-    def _mark(self) -> str:
-        return hashlib.sha256(f"{self.settings.home} {self.db.engine.url}".encode()).hexdigest()
-
     def _marked(self) -> list[psutil.Process]:
-        return [
-            process
-            for process in psutil.process_iter(["environ"])
-            if (process.info["environ"] or {}).get(_MARK) == self._mark
-        ]
+        processes = psutil.process_iter(["environ", "cmdline"], ad_value={})
+        return [each for each in processes if each.info["environ"].get(_MARK) == self._mark]
 
-    def _kill_all(self) -> None:
+    def _end_everything(self) -> None:
         while marked := self._marked():
             for process in marked:
                 with suppress(psutil.NoSuchProcess):
@@ -137,55 +112,27 @@ class Supervisor:
             time.sleep(0.05)
         for child in self._children.values():
             child.wait()
+        self._db.transact(stop_beating)
+        for run in self._launched_runs():
+            self._db.transact(end_if_unlocked, self._instance, run)
 
     def _launched_runs(self) -> list[dg.DagsterRun]:
         """The runs whose processes are ours: not a command's, and not on a Celery worker."""
-        if self.settings.celery_broker_url:
+        if self._settings.celery_broker_url:
             return []
         launched = dg.RunsFilter(statuses=[_Status.STARTING, _Status.STARTED, _Status.CANCELING])
-        return [run for run in self.instance.get_runs(launched) if tags.COMMAND not in run.tags]
-
-    def _end_launched_runs(self) -> None:
-        for run in self._launched_runs():
-            self.db.transact(end_if_unlocked, self.instance, run)
-
-
-@contextmanager
-def _if_the_database_answers() -> Iterator[None]:
-    """Processes are looked after even with Postgres away. The next start clears up the rest."""
-    try:
-        yield
-    except sa.exc.OperationalError:
-        log.warning("the database cannot be reached")
-
-
-def _is_run(process: psutil.Process) -> bool:
-    """The code server starts each run with `multiprocessing`."""
-    try:
-        return "--multiprocessing-fork" in process.cmdline()
-    except psutil.NoSuchProcess:
-        return False
+        runs = [record.dagster_run for record in self._instance.get_run_records(launched)]
+        return [run for run in runs if tags.COMMAND not in run.tags]
 
 
 def stop_runs(processes: Iterable[psutil.Process]) -> None:
     """A run with no connection yet holds nothing, and Ctrl-C in its imports would be noisy."""
-    begun = []
-    for process in processes:
+    signalled = list(processes)
+    for process in signalled:
         with suppress(psutil.NoSuchProcess):
-            if process.net_connections("all"):
-                begun.append(process)
-            else:
-                process.kill()
-    _interrupt(begun, _RUNS_STOP_SECS)
-
-
-def _interrupt(processes: Iterable[psutil.Process], wait_secs: float) -> None:
-    waiting = list(processes)
-    for process in waiting:
-        with suppress(psutil.NoSuchProcess):
-            process.send_signal(signal.SIGINT)
-    deadline = time.monotonic() + wait_secs
-    while any(map(_is_alive, waiting)) and time.monotonic() < deadline:
+            process.send_signal(signal.SIGINT if process.net_connections("all") else signal.SIGKILL)
+    deadline = time.monotonic() + _RUNS_STOP_SECS
+    while any(map(_is_alive, signalled)) and time.monotonic() < deadline:
         time.sleep(0.05)
 
 

@@ -24,3 +24,7 @@ def stop_beating(conn: sa.Connection) -> None:
 
 def is_beating(conn: sa.Connection) -> bool:
     return bool(conn.scalar(sa.select(scheduler_state.c.beat_at > sa.func.now() - SILENCE)))
+
+
+def was_ever_started(conn: sa.Connection) -> bool:
+    return conn.scalar(sa.select(scheduler_state.c.id)) is not None

@@ -164,7 +164,8 @@ class Scheduler:
         return SchedulerState.PAUSED if paused else SchedulerState.RUNNING
 
     def _api(self, timeout_secs: float = DagsterApi.timeout_secs) -> DagsterApi:
-        return DagsterApi(self.settings.dagster_url, timeout_secs)
+        token = self.settings.token.get_secret_value() if self.settings.token else None
+        return DagsterApi(self.settings.dagster_url, timeout_secs, token)
 
 
 def _last_run(conn: sa.Connection) -> SchedulerRun | None:

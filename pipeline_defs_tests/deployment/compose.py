@@ -32,7 +32,7 @@ class Compose(ExitStack):
         self._binaries = find_binaries(Path.cwd(), None, self._user)
 
     def local(self, text):
-        text = re.sub(r"\$\{(\w+)[^}]*\}", lambda found: self.dotenv[found[1]], text)
+        text = re.sub(r"\$\{(\w+)[^}]*\}+", lambda found: self.dotenv[found[1]], text)
         text = re.sub(rf"(?<=[@/])({'|'.join(SERVICES)})(?=:\d)|0\.0\.0\.0", "127.0.0.1", text)
         return re.sub(rf"\b({'|'.join(self.ports)})\b", lambda port: str(self.ports[port[1]]), text)
 

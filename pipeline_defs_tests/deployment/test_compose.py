@@ -1,3 +1,4 @@
+import json
 import re
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -5,10 +6,11 @@ from pathlib import Path
 import psutil
 import psycopg
 import pytest
+import redis
 import requests
 from celery import Celery
 
-from pipeline_defs_tests.deployment.compose import SERVICES, Compose
+from pipeline_defs_tests.deployment.compose import FILE, SERVICES, Compose
 from pipeline_defs_tests.processes import eventually, family_of, kill_family
 from pipeline_defs_tests.stand_ins.gemini import GeminiStandIn
 from pipeline_defs_tests.stand_ins.shops import Shop
@@ -22,6 +24,17 @@ def test_each_service_is_watched_and_published_on_loopback_only():
     for name, service in SERVICES.items():
         assert service["healthcheck"]["test"][0] == "CMD", name
         assert all(port.startswith("127.0.0.1:") for port in service.get("ports", [])), name
+
+
+def test_the_browser_gets_its_sandbox_and_the_containers_no_other_privilege():
+    for service in (SERVICES["daemon"], SERVICES["worker"]):
+        assert (service["cap_drop"], service.get("cap_add")) == (["ALL"], None)
+        assert service["security_opt"] == ["no-new-privileges=true", "seccomp=./seccomp.json"]
+    profile = json.loads(FILE.with_name("seccomp.json").read_text())
+    allowed = {name for rule in profile["syscalls"] for name in rule["names"]}
+    assert profile["defaultAction"] == "SCMP_ACT_ERRNO"
+    assert allowed >= {"chroot", "clone", "seccomp", "unshare"}
+    assert not allowed & {"bpf", "io_uring_setup", "keyctl", "mount", "ptrace", "setns"}
 
 
 def show_logs():
@@ -57,7 +70,8 @@ def test_three_workers_that_share_no_folder_keep_the_limits_and_survive_losing_o
         dotenv = gemini.variables | {
             "POSTGRES_PASSWORD": "for-this-test",
             "PRICETRAIL_TOKEN": "for-this-test-only",
-            "CELERY_BROKER_URL": "redis://redis:6379/0",
+            "CELERY_BROKER_URL": "redis://:for-the-broker@redis:6379/0",
+            "REDIS_PASSWORD": "for-the-broker",
             "GOOGLE_SHEETS_URLS": str(Path("links.csv").absolute()),
             "GEMINI_RPM": "1000",
             "PRICETRAIL_MODEL_USE": "always",
@@ -70,6 +84,11 @@ def test_three_workers_that_share_no_folder_keep_the_limits_and_survive_losing_o
         for service in ("postgres", "redis"):
             compose.start(service)
             compose.wait_until_healthy(service)
+        with (
+            redis.from_url(compose.local("redis://redis:6379/0")) as stranger,
+            pytest.raises(redis.AuthenticationError),
+        ):
+            stranger.ping()
         workers = {name: compose.start("worker", name) for name in ("first", "second", "third")}
         for service in ("daemon", "webserver", "dashboard"):
             compose.start(service)
@@ -106,3 +125,7 @@ def test_three_workers_that_share_no_folder_keep_the_limits_and_survive_losing_o
         assert requests.get(status).status_code == 401
         token = {"Authorization": f"Bearer {dotenv['PRICETRAIL_TOKEN']}"}
         assert requests.get(status, headers=token).json()["state"] == "running"
+        ui = compose.local("http://webserver:3000/runs")
+        assert [requests.get(ui, headers=each).status_code for each in ({}, token)] == [401, 200]
+        # The dashboard gets through to Dagster.
+        assert requests.post(status.replace("status", "pause"), headers=token).ok

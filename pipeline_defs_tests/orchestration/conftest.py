@@ -3,7 +3,6 @@ import pytest
 
 from pipeline_defs.orchestration.instance import open_instance
 from pipeline_defs.orchestration.project import build_definitions
-from pipeline_defs.orchestration.storage import close_engines
 from pipeline_defs.settings import load_settings
 
 
@@ -12,7 +11,6 @@ def instance(settings):
     """The real Dagster instance, on the test's database."""
     with open_instance(settings) as opened:
         yield opened
-    close_engines()
 
 
 @pytest.fixture

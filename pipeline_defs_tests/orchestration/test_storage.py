@@ -1,42 +1,119 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import dagster as dg
 import pytest
 import sqlalchemy as sa
-from dagster._core.storage.event_log.schema import AssetKeyTable, SqlEventLogStorageMetadata
+import yaml
+from dagster._core.storage.compute_log_manager import ComputeIOType
 from dagster_postgres import PostgresEventLogStorage, PostgresRunStorage, PostgresScheduleStorage
+
+from pipeline_defs.db.database import open_database
+from pipeline_defs.orchestration.instance import open_instance
+from pipeline_defs.orchestration.services import write_dagster_home
+from pipeline_defs.settings import load_settings
+from pipeline_defs_tests.processes import eventually, free_port, running
+from pipeline_defs_tests.released.dagster_history import RUN_ID, load_dagster_history
+
+ROOT = Path(__file__).parents[2]
+PGBOUNCER = """
+[databases]
+* = host={host} user=pricetrail
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = any
+pool_mode = session
+"""
+
+
+@dg.asset
+def greeting():
+    pass
+
+
+def test_the_storage_is_stock_and_a_tick_opens_no_connection(instance):
+    def backend_of(opened):
+        with opened.run_storage.connect() as conn:
+            return conn.scalar(sa.select(sa.func.pg_backend_pid()))
+
+    parts = (instance.run_storage, instance.event_log_storage, instance.schedule_storage)
+    stock = [PostgresRunStorage, PostgresEventLogStorage, PostgresScheduleStorage]
+    assert list(map(type, parts)) == stock
+    with dg.DagsterInstance.from_ref(instance.get_ref()) as ticks:
+        assert backend_of(ticks) == backend_of(instance)
+
+
+@pytest.mark.parametrize("written_by", ["1.13.27", "1.13.0"])
+def test_the_first_releases_runs_and_pause_are_kept(database_url, settings, db, written_by):
+    load_dagster_history(database_url)
+    with db.begin() as conn:  # An older Dagster's schema is upgraded.
+        conn.execute(sa.text(f"COMMENT ON SCHEMA pricetrail_dagster IS '{written_by}'"))
+
+    with open_instance(settings) as instance:
+        (run,) = instance.get_runs()
+        assert (run.run_id, run.job_name, run.is_success) == (RUN_ID, "company_stage", True)
+        assert instance.all_logs(RUN_ID, of_type=dg.DagsterEventType.RUN_SUCCESS)
+        (state,) = instance.all_instigator_state()
+        assert (state.instigator_name, state.is_running) == ("daily_extraction", False)
 
 
 @pytest.fixture
-def statements():
-    sent = []
-
-    def note(conn, cursor, statement, *_):
-        sent.append(statement)
-
-    sa.event.listen(sa.Engine, "before_cursor_execute", note)
-    yield sent
-    sa.event.remove(sa.Engine, "before_cursor_execute", note)
-
-
-def test_what_is_assumed_of_the_schema_is_what_dagster_would_find(instance):
-    runs, events = instance.run_storage, instance.event_log_storage
-
-    assert PostgresRunStorage.has_run_stats_index_cols(runs)
-    assert PostgresRunStorage.has_backfill_id_column(runs)
-    assert PostgresEventLogStorage.has_default_pool_limit_col.func(events)
-    for table in SqlEventLogStorageMetadata.tables:
-        assert PostgresEventLogStorage.has_table(events, table), table
-    with events.index_connection() as conn:
-        assert PostgresScheduleStorage._has_instigators_table(instance.schedule_storage, conn)
-        for column in AssetKeyTable.columns:
-            assert PostgresEventLogStorage._has_asset_key_col_on_connection(
-                events, conn, column.name
-            )
+def pgbouncer(postgres, database_url, monkeypatch):
+    """DATABASE_URL leads through a real PgBouncer, in session mode."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    if program is None:
+        pytest.skip("PgBouncer is not installed.")
+    port, sockets = free_port(), Path(postgres.info.host)
+    # It refuses root, and only the server's user may enter the socket's folder.
+    folder = os.open(sockets, os.O_RDONLY)
+    with tempfile.NamedTemporaryFile("w") as config, Path("pgbouncer.log").open("w") as log:
+        config.write(PGBOUNCER.format(host=f"/proc/self/fd/{folder}", port=port))
+        config.flush()
+        Path(config.name).chmod(0o644)
+        options = {"user": sockets.stat().st_uid, "pass_fds": [folder], "cwd": "/"}
+        with running([program, config.name], stdout=log, stderr=subprocess.STDOUT, **options):
+            eventually(lambda: "process up" in Path(log.name).read_text(), "it listens", 20)
+            name = sa.make_url(database_url).database
+            monkeypatch.setenv("DATABASE_URL", f"postgresql://pricetrail@127.0.0.1:{port}/{name}")
+            yield
+    os.close(folder)
 
 
-def test_the_daemons_polls_do_not_read_the_catalog(instance, statements):
-    instance.get_run_records(limit=1)
-    instance.get_asset_records()
-    instance.all_instigator_state()
-    instance.event_log_storage.get_pool_limits()
+def test_runs_are_stored_through_pgbouncer_and_in_dagsters_own_schema(pgbouncer):
+    settings = load_settings()
+    with open_instance(settings) as instance, closing(open_database(settings)) as db:
+        run_id = dg.materialize([greeting], instance=instance).run_id
 
-    assert statements
-    assert [each for each in statements if "pg_catalog" in each] == []
+        assert instance.get_latest_materialization_event(greeting.key).run_id == run_id
+        with db.begin() as conn:
+            assert conn.scalar(sa.text("SELECT run_id FROM pricetrail_dagster.runs")) == run_id
+            assert conn.scalar(sa.select(sa.func.to_regclass("runs"))) is None
+
+
+def test_output_that_dagster_dev_captured_opens_in_the_homes_instance(settings):
+    # As `dagster dev` makes its instance: the checkout's file, and a folder that it deletes.
+    config = yaml.safe_load((ROOT / "dagster.yaml").read_text())
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        dg.DagsterInstance.local_temp(folder, config) as dev,
+        dev.compute_log_manager.open_log_stream(["run", "step"], ComputeIOType.STDERR) as stream,
+    ):
+        stream.write("Hello")
+
+    with open_instance(settings, for_ui=True) as up:
+        assert up.compute_log_manager.get_log_data(["run", "step"]).stderr == b"Hello"
+
+
+def test_writers_with_one_process_id_as_in_containers_do_not_collide(settings):
+    with ThreadPoolExecutor(4) as threads:
+        (home,) = set(threads.map(write_dagster_home, [settings] * 40))
+
+    assert [path.name for path in home.iterdir()] == ["dagster.yaml"]
+    assert "storage" in yaml.safe_load((home / "dagster.yaml").read_text())
