@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 
@@ -37,7 +37,11 @@ _ANY_DAY = "daily-????-??-??"
 
 
 def is_backup_due(db: Database, settings: Settings) -> bool:
-    return not settings.demo and not _todays_path(db, settings).exists() and db.transact(holds_data)
+    # A folder that cannot be used leaves the backup due, so that its failure opens the incident.
+    with suppress(InputError, OSError):
+        if settings.demo or _todays_path(db, settings).exists():
+            return False
+    return db.transact(holds_data)
 
 
 def back_up_daily(db: Database, settings: Settings) -> Counter[str]:

@@ -16,7 +16,7 @@ from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.demo.history import play_history
 from pipeline_defs.demo.sites import clear_sample_data
 from pipeline_defs.errors import InputError
-from pipeline_defs.upkeep.backup import back_up_daily, restore_backup
+from pipeline_defs.upkeep.backup import back_up_daily, is_backup_due, restore_backup
 from pipeline_defs.upkeep.heartbeat import beat, stop_beating
 
 FILE = Path("backup.zip")
@@ -107,7 +107,9 @@ def test_a_week_of_dailies_and_a_month_of_weeklies_are_kept_in_private(db, setti
 
 def test_a_failed_backup_is_an_incident_until_one_works(db, settings, item, incident_log):
     FILE.touch()
-    assert back_up_daily(db, settings.model_copy(update={"backup_dir": FILE}))["failed"] == 1
+    blocked = settings.model_copy(update={"backup_dir": FILE})
+    assert is_backup_due(db, blocked)
+    assert back_up_daily(db, blocked)["failed"] == 1
     assert incident_log() == [("backup", "daily", True)]
     back_up_daily(db, settings)
     assert incident_log() == [("backup", "daily", False)]
