@@ -91,7 +91,8 @@ def test_no_log_alert_event_reply_or_export_holds_an_id(db, google, monkeypatch)
     assert db.transact(tables_with, SECRET) == set()
     # Each place did speak of the sheets.
     good, *failed = map(source_label, urls)
-    assert all(label in run.output and label in alerts for label in failed)
+    assert [label for label in failed if label not in run.output] == []
+    assert [label for label in failed if label not in alerts] == [], alerts
     assert "No handler for ***" in run.output
     assert good in replies["/api/exports/links"]
     assert good in replies["/api/sources"]
