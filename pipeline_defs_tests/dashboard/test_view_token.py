@@ -11,6 +11,8 @@ from selectolax.lexbor import LexborHTMLParser
 
 from pipeline_defs.db.schema import declared_schema
 from pipeline_defs.db.tables.intake import sources
+from pipeline_defs.db.tables.reporting import price_alerts
+from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.reporting.exports.kinds import ExportKind
 
@@ -44,6 +46,10 @@ def shared(origin, configure, db):
     with db.begin() as conn:
         conn.execute(sources.insert().values(location=url, remembered=True))
         conn.execute(sources.update().values(title=None, error="It cannot be opened."))
+        message = f"Cannot read {conn.scalar(sa.select(sources.c.label).filter_by(id=1))}."
+        conn.execute(price_alerts.update().values(body=message))
+        trouble = {"kind": "run_failed", "subject": "sheet_ingest", "opened_at": db.now()}
+        conn.execute(incidents.insert().values(message=message, **trouble))
         conn.execute(work_items.update().values(status=WorkStatus.DEAD, run_id="abc"))
         conn.exec_driver_sql("UPDATE scheduler_runs SET dagster_run_id = 'abc'")
 
@@ -84,7 +90,7 @@ def test_it_changes_nothing_and_is_shown_no_secret_and_no_control(
     assert not [url for url in targets if url.startswith(dagster.url)]
     paths = {re.sub(r"\d+", "1", urlsplit(url).path) for url in targets if url.startswith("/")}
     assert not [path for path in paths if path.startswith(OWNERS_PAGES)]
-    for secret, path in [(SHEET_ID, "/sheets"), (folder, "/api/exports/links")]:
+    for secret, path in [(SHEET_ID, "/sheets"), (folder, "/incidents")]:
         assert secret in call(f"GET {path}", auth=("", SECRETS["token"])).text
 
 

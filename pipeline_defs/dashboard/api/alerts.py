@@ -129,7 +129,7 @@ def list_alerts(
     backend: Served, wanted: Annotated[alerts.AlertFilter, Query()]
 ) -> Page[alerts.Alert]:
     """The alerts raised, newest first, and whether each was delivered."""
-    return backend.db.transact(alerts.list_alerts, wanted)
+    return backend.page_without_folders(backend.db.transact(alerts.list_alerts, wanted))
 
 
 @router.post("/alerts/resend")

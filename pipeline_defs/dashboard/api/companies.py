@@ -11,8 +11,7 @@ from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.queries import companies, links, timeline
 from pipeline_defs.dashboard.queries.alerts import Brief, latest_brief
 from pipeline_defs.dashboard.queries.history import Offer, list_plans
-from pipeline_defs.dashboard.queries.records import Body, Id, Page, Paging, Record, page_of
-from pipeline_defs.dashboard.wording import source_name
+from pipeline_defs.dashboard.queries.records import Body, Id, Page, Paging, Record
 from pipeline_defs.errors import InputError
 
 router = APIRouter(prefix="/api", tags=["Links and companies"])
@@ -72,11 +71,7 @@ class Decided(Record):
 @router.get("/links")
 def list_links(backend: Served, wanted: Annotated[links.LinkFilter, Query()]) -> Page[links.Link]:
     """The sheets' links, newest first. One that has stopped has a reason and a mend."""
-    found = backend.db.transact(links.list_links, wanted)
-    if backend.is_owner:
-        return found
-    named = [link.model_copy(update={"source": source_name(link.source)}) for link in found.items]
-    return page_of(named, found.total, wanted)
+    return backend.page_without_folders(backend.db.transact(links.list_links, wanted))
 
 
 @router.get("/companies")

@@ -14,7 +14,6 @@ from starlette.types import Receive, Scope, Send
 from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.queries import operations
 from pipeline_defs.dashboard.queries.records import Input, Record
-from pipeline_defs.dashboard.wording import source_name
 from pipeline_defs.reporting.exports.kinds import MEDIA_TYPES, ExportFormat, ExportKind
 from pipeline_defs.reporting.exports.streams import stream_export
 
@@ -79,7 +78,4 @@ def export(
 @router.get("/sources")
 def list_sources(backend: Served) -> Sources:
     """The spreadsheets that are read, and whether results are written back to them."""
-    sources = backend.db.transact(operations.list_sources)
-    if not backend.is_owner:
-        sources = [s.model_copy(update={"location": source_name(s.location)}) for s in sources]
-    return Sources(items=sources)
+    return Sources(items=backend.without_folders(backend.db.transact(operations.list_sources)))

@@ -53,6 +53,7 @@ class Retried(Record):
 def overview(backend: Served) -> Overview:
     """The funnel from links to prices, recent changes, open incidents and today's model use."""
     now = backend.db.now()
+    incidents = list_incidents(backend, operations.IncidentFilter(per_page=_OPEN_INCIDENTS))
     with backend.db.begin() as conn:
         counted = funnel(conn)
         return Overview(
@@ -62,9 +63,7 @@ def overview(backend: Served) -> Overview:
             changes_in_7_days=changes.count_by_kind(conn, 7, now),
             unread_items=items.count_unread(conn),
             readings_to_review=readings.count_queue(conn),
-            open_incidents=operations.list_incidents(
-                conn, operations.IncidentFilter(per_page=_OPEN_INCIDENTS)
-            ),
+            open_incidents=incidents,
             model_use=ModelUse.model_validate(model_use_today(conn, backend.settings)),
         )
 
@@ -80,7 +79,7 @@ def list_incidents(
     backend: Served, wanted: Annotated[operations.IncidentFilter, Query()]
 ) -> Page[operations.Incident]:
     """Incidents, newest first."""
-    return backend.db.transact(operations.list_incidents, wanted)
+    return backend.page_without_folders(backend.db.transact(operations.list_incidents, wanted))
 
 
 @router.get("/model-calls")
