@@ -1,4 +1,4 @@
-"""A stand-in for the four GraphQL operations by which Pricetrail steers Dagster."""
+"""A stand-in for the GraphQL operations by which Pricetrail steers Dagster."""
 
 import json
 import threading
@@ -30,6 +30,8 @@ class ScheduleApi:
             self.launches += 1
             self.has_unfinished_run = True
             return {"result": {"run": {"runId": "run-1"}}}
+        if "sensorState" in query:
+            return {"result": {"sensorState": {"status": "RUNNING"}}}
         if "mutation" in query:
             self.is_running = "startSchedule" in query
             return {"result": {}}
