@@ -157,7 +157,8 @@ def _edits_of(
     if before is None or before.is_withdrawn:
         # A page that was gone may come back just as it was.
         is_back = before is not None and not any(each.stands or each.is_dropped for each in known)
-        if any(each.snapshot_id for each in known) and (is_back or is_awaited or edits.added(new)):
+        is_baseline = not any(each.snapshot_id for each in known)
+        if not is_baseline and (is_back or is_awaited or edits.added(new, before)):
             yield Edit(EditKind.ADDED, old_version_id=edits.last_version_id)
         return
     is_awaited = is_awaited or _confirms(new, awaited.get(str(before.id)))

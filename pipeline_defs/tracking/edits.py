@@ -100,14 +100,15 @@ class Edits:
         if self._trusts(known):
             return True
         if versions := self._since(known):
-            return self._only_in(old, *versions)
+            return self._only_in(old, *versions) and not self._is_overlooked(old, *versions)
         if old.currency and self._is_in_another_currency(old):
             return True
         return not (self._still_shows(old) or self._may_be_misnamed(old))
 
-    def added(self, new: Offer) -> bool:
-        """Whether the site put the offer on the page. Without an earlier version, none can tell."""
-        if self._is_trusted:
+    def added(self, new: Offer, known: KnownOffer | None) -> bool:
+        """Whether the site put the offer on the page, or repriced it while it was not read."""
+        lost = known.offer.amount if known and known.is_dropped else None
+        if self._is_trusted or (lost and lost != new.amount and not self._now.count(lost)):
             return True
         return self._last is not None and self._only_in(new, *self._pair(self._last)[::-1])
 
@@ -249,6 +250,12 @@ class Edits:
 
     def _still_shows(self, old: Offer) -> bool:
         return bool(self._now.statements(old, self._rivals(old))) or self._was_no_price(old)
+
+    def _is_overlooked(self, old: Offer, then: PageVersion, now: PageVersion) -> bool:
+        """Whether its name and amount stand as before, with something new between the two."""
+        is_read = any(offer.amount == old.amount for offer in self._seen)
+        is_kept = bool(old.amount) and now.count(old.amount) >= then.count(old.amount)
+        return is_kept and not is_read and now.writes(old.name)
 
     def _may_be_misnamed(self, old: Offer) -> bool:
         """Whether its name and amount both stand, and no other stored offer explains the amount."""

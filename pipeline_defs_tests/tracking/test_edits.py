@@ -164,6 +164,15 @@ def test_a_lost_offer_that_is_found_at_a_new_price_has_moved(plans):
     assert plans.changes == [("price_up", "20", "25")]
 
 
+def test_an_offer_lost_behind_a_banner_is_not_withdrawn_and_its_next_price_is_a_move(plans):
+    banner = "<h3>Pro</h3><h3>Hurry!</h3><p>$25/month</p><h3>Launch offer</h3>"
+    read(plans, "/pricing", TWO_PLANS, *READING)
+    read(plans, "/pricing", TWO_PLANS.replace("<h3>Pro</h3>", banner), READING[0])
+    assert [kind for kind, *_ in plans.changes] == ["page_changed"]
+    read(plans, "/pricing", TWO_PLANS.replace("$20", "$25"), READING[0], plan("Pro", 25))
+    assert plans.changes[1:] == [("price_up", "20", "25")]
+
+
 def test_a_browser_that_comes_and_goes_raises_only_what_the_site_edited(plans):
     drawn = pricing_page(BASIC, card("Pro", "$22/month", "$18/month billed annually"))
     seen = (READING[0], plan("Pro", 22), plan("Pro", 18, **ANNUAL))
