@@ -10,7 +10,7 @@ from pipeline_defs.extraction.offers import ASSISTED, Kind, Offer, PageOutcome, 
 from pipeline_defs.tracking.answers import Answer, overlooked, with_markup
 from pipeline_defs.tracking.checks import Finding, Source
 from pipeline_defs.tracking.comparison import is_rejected
-from pipeline_defs.tracking.identity import match_offers
+from pipeline_defs.tracking.identity import identity_of, match_offers
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.tracking.taught import Taught
 from pipeline_defs.tracking.versions import PageVersion
@@ -19,6 +19,7 @@ _IN_DOUBT = "The page leaves its price in doubt, so none was stored."
 _NO_LONGER_FITS = "The page has changed since it was corrected, so it needs another look."
 _UNSHOWN = "The page does not show the amount last given for {}, so that is not repeated."
 _INVENTED = "The model gave no price that stands on the page."
+_LIKELY = 0.5
 
 
 def outcome_of(offers: Sequence[Offer]) -> PageOutcome:
@@ -59,6 +60,17 @@ class Look:
     def is_overruled(self) -> bool:
         return self.last_answer is not None and self.last_answer.overrules
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Doubt about plans is doubt about their names and terms, which stored plans settle.
+
+        Otherwise a page at the edge of the threshold would lose its history to any small edit.
+        """
+        plans = {identity_of(o) for o in self.reading.offers if o.kind in (Kind.PLAN, Kind.USAGE)}
+        stored = {identity_of(each.offer) for each in self.page.offers if each.snapshot_id}
+        is_settled = plans and plans <= stored
+        return self.reading.doubtful and not (is_settled and self.reading.confidence >= _LIKELY)
+
     def repeats_a_mistake(self, offers: Sequence[Offer]) -> bool:
         known = self.page.offers
         has_mistake = any(each.memory.rejected for each in known)
@@ -75,7 +87,7 @@ class Look:
             source=self.source,
             version=self.version,
         )
-        if reading.doubtful or (reading.offers and self.is_overruled):
+        if self.is_in_doubt or (reading.offers and self.is_overruled):
             reason = f"{reading.reason or _IN_DOUBT} {advice}".strip()
             finding = replace(finding, outcome=CheckOutcome.NO_PRICE, offers=(), reason=reason)
             return replace(finding, is_in_doubt=True, best_reading=reading)

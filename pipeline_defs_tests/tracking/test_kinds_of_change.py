@@ -1,10 +1,13 @@
 """What each edit of a page is reported as, through the real reader."""
 
 import gzip
+from dataclasses import replace
 
 import pytest
 
 from pipeline_defs.db.backup import write_backup
+from pipeline_defs.extraction.reader import read_page
+from pipeline_defs.tracking import price_check
 from pipeline_defs.tracking.proof import load_version
 from pipeline_defs.upkeep.backup import restore_backup
 from pipeline_defs_tests.stand_ins.plans import card, pricing_page
@@ -108,6 +111,20 @@ def test_an_amount_on_a_page_that_cannot_be_read_is_a_change_of_the_page(shop):
     show(shop, prose(Attic="45.00", Suite="90.00"))
     [(kind, old, new)] = shop.sql("SELECT kind, old_text, new_text FROM price_changes")
     assert (kind, "40.00" in old, "45.00" in new, shop.standing) == ("page_changed", True, True, [])
+
+
+@pytest.mark.parametrize(
+    ("edit", "kind"), [(("$75", "$80"), "price_up"), (("Premium", "Elite"), None)]
+)
+def test_doubt_holds_back_only_a_reading_with_plans_that_are_not_stored(
+    shop, monkeypatch, edit, kind
+):
+    shop.track("/pricing", "pricing")
+    show(shop, PAGE)
+    monkeypatch.setattr(price_check, "read_page", lambda it: replace(read_page(it), doubtful=True))
+    show(shop, PAGE.replace(*edit))
+    assert shop.column("SELECT kind FROM price_changes") == [kind] * bool(kind)
+    assert shop.item.outcome == ("priced" if kind else "no_price")
 
 
 def test_each_version_is_kept_once_and_a_backup_holds_them(shop, tmp_path):
