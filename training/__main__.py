@@ -46,7 +46,6 @@ def main() -> None:
     _save("pricing", trees)
     _save("confidence", confidence, indent=1)
     print(summary([(each.page.label, reading) for each, reading in readings.items()]))
-    print(f"Readings are stored from a confidence of {confidence['threshold']}.")
     _print_calibration(readings)
 
 

@@ -59,10 +59,11 @@ def _page(name: str, example: Label, writer: Writer) -> LabelledPage:
     def renamed(text: str) -> str:
         return re.sub("|".join(others), lambda found: others[found[0]], text)
 
-    offers = (offer.rpartition(" ") for offer in example.get("offers", "").split(", ") if offer)
     plans = [
-        {"plan": renamed(plan), "amount": None if amount == "quote" else amount} | _NO_TERMS
-        for plan, _, amount in offers
+        fields | {"plan": renamed(plan), "amount": None if amount == "quote" else amount}
+        for key, fields in (("offers", _NO_TERMS), ("add_ons", _EXTRA))
+        for offer in filter(None, example.get(key, "").split(", "))
+        for plan, _, amount in [offer.rpartition(" ")]
     ]
     is_wrapped = writer.chance(0.5) and not example["html"].startswith(("<title", "<h1", "<script"))
     html = renamed(example["html"])

@@ -16,7 +16,6 @@ from tldextract import TLDExtract
 from pipeline_defs.extraction.document import Document, parse_page
 
 LABELS = Path(__file__).parent / "labels"
-_SET_ASIDE_SHARE = 4
 _SUFFIXES = TLDExtract(cache_dir=None, suffix_list_urls=(), include_psl_private_domains=True)
 
 Label = dict[str, Any]
@@ -50,13 +49,10 @@ def site_hash(site: str) -> int:
 def labels_of(kind: str, *, set_aside: bool = False) -> list[Label]:
     """The labels of `pricing` or `products` pages: those to train on, or those kept for the test.
 
-    A quarter of the sites are set aside by a hash of their host. One is not if its label says
-    `seen`, since the rules were written on it, or if another host of its firm is trained on.
+    A page is for the test if its label says `set_aside`, and nothing of its firm is trained on.
     """
     labels = _read(LABELS / f"{kind}.jsonl")
-    seen = {site_of(label) for label in labels if label.get("seen")}
-    aside = {s for s in map(site_of, labels) if site_hash(s) % _SET_ASIDE_SHARE == 0} - seen
-    trained_on = {firm_of(site) for site in map(site_of, labels) if site not in aside}
+    trained_on = {firm_of(site_of(label)) for label in labels if not label.get("set_aside")}
     return [x for x in labels if (firm_of(site_of(x)) not in trained_on) == set_aside]
 
 

@@ -37,8 +37,7 @@ class Example:
 
 def fold_of(page: LabelledPage) -> int | None:
     """All pages of one firm share a fold. An invented page is never tested on."""
-    # The hash's last bits set sites aside, so the folds take others.
-    return None if page.label.get("invented") else site_hash(firm_of(page.site)) // 1000 % FOLDS
+    return None if page.label.get("invented") else site_hash(firm_of(page.site)) % FOLDS
 
 
 def train(examples: Sequence[Example]) -> tuple[dict[str, Any], list[list[Scored]]]:

@@ -185,7 +185,9 @@ def _read_digits(
     ):
         return None
     whole = "".join(numbers) or "0"
-    if len(whole) > _MAX_WHOLE_DIGITS or len(decimals) > _MAX_DECIMALS:
+    # An animated counter holds "0123456789" in place of each digit.
+    is_counter = whole.startswith("0123")
+    if is_counter or len(whole) > _MAX_WHOLE_DIGITS or len(decimals) > _MAX_DECIMALS:
         return None
     return Decimal(f"{whole}.{decimals}" if decimals else whole)
 

@@ -23,6 +23,11 @@ class Cell:
     # Its column's cells in the table's first rows, from the top.
     column_heads: tuple[Box, ...]
 
+    @property
+    def heading_row(self) -> Box | None:
+        """The same for all cells of one table."""
+        return self.column_heads[0].parent if self.column_heads else None
+
 
 def cell_of(box: Box) -> Cell | None:
     around = list(box.lineage(8))

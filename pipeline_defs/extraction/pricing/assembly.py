@@ -19,17 +19,22 @@ LIKELY = 0.45
 _MAX_RATES_IN_PLAN = 24
 _TEASER_GAP = 0.15
 _SMALL_PRINT_LINES = 6
+_MONTHS_IN: dict[Period | None, int] = {Period.MONTH: 1, Period.YEAR: 12}
 
 
 @dataclass(frozen=True, slots=True)
 class Assembled:
     offer: Offer
     scored: Scored
+    is_named_by_table: bool
 
 
 def assemble(layout: Layout, scored: list[Scored]) -> list[Assembled]:
     """In the page's order, add-ons last."""
     likely = [each for each in scored if max(each.offer, each.add_on) >= LIKELY]
+    if any(each.price.is_written and each.price.amount and each.offer >= LIKELY for each in likely):
+        # Markup for search engines is often stale, and seldom states terms.
+        likely = [each for each in likely if each.price.origin is not Origin.MARKUP]
     likely += _other_billing(layout, scored, likely)
     likely.sort(key=lambda each: (each.price.box.hidden, -round(each.offer, 1)))
     same_amount = defaultdict(list)
@@ -50,7 +55,8 @@ def assemble(layout: Layout, scored: list[Scored]) -> list[Assembled]:
             for rate in _rates_of(layout, namesakes[:_MAX_RATES_IN_PLAN]):
                 offer = _offer(layout, rate, namesakes[0].name, is_add_on)
                 terms = (offer.period, offer.billed, offer.unit, offer.per_seat)
-                found.setdefault((is_add_on, key, terms), Assembled(offer, rate.scored))
+                assembled = Assembled(offer, rate.scored, rate.is_named_by_table)
+                found.setdefault((is_add_on, key, terms), assembled)
     return _in_order(list(found.values()))
 
 
@@ -62,16 +68,16 @@ def _in_order(found: list[Assembled]) -> list[Assembled]:
 
 
 def _other_billing(layout: Layout, scored: list[Scored], likely: list[Scored]) -> list[Scored]:
-    """The small print under a price that gives it on the other term: "$25 if billed monthly"."""
+    """The small print under a price that gives it on the other term: "or $200 a year"."""
     paid = {each.names[0][0]: each.price for each in likely if each.price.amount}
     found = []
     for each in scored:
         main, terms = paid.get(each.names[0][0]), layout.prices.terms_of(each.price)
         if main and each.price.amount and terms.billed and max(each.offer, each.add_on) < LIKELY:
-            is_rate = terms.period is Period.MONTH and not terms.unit
+            months = _MONTHS_IN.get(terms.period) if not terms.unit else None
             is_near = 0 <= each.price.line.index - main.line.index <= _SMALL_PRINT_LINES
-            ratio = each.price.amount / (main.amount or 1)
-            found += [each] * (is_rate and is_near and 0.6 < ratio < 1.6)
+            ratio = each.price.amount / (main.amount or 1) / (months or 1)
+            found += [each] * bool(months and is_near and 0.6 < ratio < 1.6)
     return found
 
 

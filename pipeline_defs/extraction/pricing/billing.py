@@ -30,6 +30,7 @@ class Rate:
     scored: Scored
     name: str
     terms: Terms
+    is_named_by_table: bool = False
 
     @property
     def price(self) -> Candidate:
@@ -78,8 +79,11 @@ def _share_terms(prices: Prices, rates: list[Rate]) -> None:
 
 
 def _period_around(prices: Prices, rate: Rate) -> Period | None:
-    if side := _side(prices, rate.price) or rate.terms.billed or term_named(rate.name):
-        return PERIOD_OF[side]
+    # "Pay month to month" in a footnote does not make a set-up fee or a rate per word monthly.
+    has_sides = prices.switches.over(rate.price.line) or panel_term(rate.price.box)
+    side = _side(prices, rate.price) if has_sides else worked_term(rate.price.box)
+    if term := side or rate.terms.billed or term_named(rate.name):
+        return PERIOD_OF[term]
     return None if rate.terms.unit else prices.noted_period
 
 

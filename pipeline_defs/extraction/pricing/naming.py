@@ -1,6 +1,6 @@
 """Gives each price its name, and lengthens those that one label would leave alike."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from pipeline_defs.extraction.lexicon import words
@@ -8,6 +8,7 @@ from pipeline_defs.extraction.lines import Box, Line
 from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import Billing
 from pipeline_defs.extraction.pricing.billing import Rate
+from pipeline_defs.extraction.pricing.labels import Label
 from pipeline_defs.extraction.pricing.layout import Layout, style_of
 from pipeline_defs.extraction.pricing.scoring import Scored
 from pipeline_defs.extraction.switches import panel_term, worked_term
@@ -79,26 +80,45 @@ def _is_outdone(rate: Rate, namesakes: list[Rate]) -> bool:
 def _name_cells(layout: Layout, rates: list[Rate]) -> None:
     """A cell of a matrix is named for its row and its column."""
     cells = {rate: cell for rate in rates if (cell := cell_of(rate.price.box)) and cell.row_heads}
-    rows, columns = defaultdict(set), defaultdict(set)
+    rows, tables = defaultdict(set), defaultdict(set)
     for cell in cells.values():
         rows[cell.row_heads[0]].add(cell.box)
-        columns[cell.column_heads[:1]].add(cell.box)
+        tables[cell.heading_row].add(cell.row_heads[0])
+    # A cell that holds a price of its own heads nothing.
+    priced = {rate.price.line.index for rate in rates} | {
+        price.line.index
+        for price in layout.candidates
+        if (cell := cell_of(price.box)) and cell.row_heads and cell.column_heads
+    }
+    repeats = {table: _repeats(layout, heads) for table, heads in tables.items()}
     for rate, cell in cells.items():
         label = rate.scored.names[0][0]
-        named = label.line.index
-        is_column = any(named in head.span for head in cell.column_heads)
-        if len(rows[cell.row_heads[0]]) < 2 or (
-            is_column and len(columns[cell.column_heads[:1]]) < 2
-        ):
+        is_column = any(label.line.index in head.span for head in cell.column_heads)
+        if len(rows[cell.row_heads[0]]) < 2 or (is_column and len(tables[cell.heading_row]) < 2):
             continue
         row, column = (
-            label.text
-            if any(named in head.span for head in heads)
-            else next(filter(None, (_wording(layout, _first_line(layout, h)) for h in heads)), "")
-            for heads in (cell.row_heads, cell.column_heads[::-1])
+            _heading(layout, label, [h for h in heads if priced.isdisjoint(h.span)], counts)
+            for heads, counts in (
+                (cell.row_heads, repeats[cell.heading_row]),
+                (cell.column_heads[::-1], Counter[str]()),
+            )
         )
         if row and column:
-            rate.name = f"{row} ({column})"
+            rate.name, rate.is_named_by_table = f"{row} ({column})", True
+
+
+def _repeats(layout: Layout, heads: set[Box]) -> Counter[str]:
+    """How often each wording heads a row again. One that every row has tells none apart."""
+    texts = Counter(_wording(layout, _first_line(layout, head)) for head in heads)
+    return texts - Counter(set(texts))
+
+
+def _heading(layout: Layout, label: Label, heads: list[Box], repeats: Counter[str]) -> str:
+    """The words in these cells that recur least; of equals, the label."""
+    texts = [label.text for head in heads if label.line.index in head.span]
+    others = (head for head in heads if label.line.index not in head.span)
+    texts += filter(None, (_wording(layout, _first_line(layout, head)) for head in others))
+    return min(texts, key=repeats.__getitem__, default="")
 
 
 def _clash(layout: Layout, group: list[Rate]) -> bool:

@@ -2,6 +2,10 @@ from decimal import Decimal
 
 import pytest
 
+from pipeline_defs.extraction import trained
+from pipeline_defs.extraction.document import parse_page
+from pipeline_defs.extraction.pricing import reader
+from pipeline_defs.extraction.pricing.layout import Layout
 from pipeline_defs_tests.extraction.pricing.pages import BUTTON, deck, read
 
 ANNUAL, MONTHLY = (8, "month", "annually"), (10, "month", "monthly")
@@ -101,8 +105,12 @@ def test_terms_in_a_tables_headings():
 
 
 def test_an_amount_that_is_left_unexplained_lowers_the_confidence():
-    plain, odd = (read(cards(f"<p>$10/mo</p>{more}")) for more in ("", "<p>$8/mo</p>"))
-    assert odd.confidence < plain.confidence
+    html = cards("<p>$10/mo</p><p>$8/mo</p>")
+    layout = Layout(parse_page(html, "https://acme.example/pricing"))
+    scored, model = reader._score(layout), trained.load("confidence")
+    odd = reader.conclude(layout, scored, model)
+    given = [each for each in scored if each.price.amount in {o.amount for o in odd.offers}]
+    assert odd.confidence < reader.conclude(layout, given, model).confidence
 
 
 @pytest.mark.parametrize(
@@ -183,3 +191,8 @@ def test_a_switch_with_the_prices_of_one_side_asks_for_the_browser():
 
 def test_a_note_gives_the_period_of_every_price():
     assert pro("<p>Prices are per night.</p>" + cards("<p>$80</p>", "$95")) == [(80, "day", None)]
+
+
+def test_a_footnote_on_billing_gives_no_period_to_a_bare_amount():
+    note = "<p>There is no contract. Just pay month-to-month.</p>"
+    assert pro(cards("<p>$900</p>") + note) == [(900, None, None)]

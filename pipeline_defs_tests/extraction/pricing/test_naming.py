@@ -77,7 +77,7 @@ def test_names_each_cell_of_a_matrix():
 def test_a_name_that_recurs_at_another_price_takes_its_heading():
     html = """<h2>Hair</h2><ul><li>Cut <span>£45</span></li><li>Colour <span>£60</span></li></ul>
         <h2>Nails</h2><ul><li>Colour <span>£20</span></li><li>Repair <span>£8</span></li></ul>"""
-    assert priced(html)[2:] == [("Nails: Colour", 20), ("Repair", 8)]
+    assert priced(html)[1:3] == [("Colour", 60), ("Nails: Colour", 20)]
 
 
 def test_neither_a_feature_nor_a_section_names_a_plan():
