@@ -71,7 +71,7 @@ class StageSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, alias_generator=str.upper, validate_by_name=True)
 
-    interval_minutes: float = Field(default=0.05, gt=0, allow_inf_nan=False)
+    interval_minutes: float = Field(default=0.1, gt=0, allow_inf_nan=False)
     batch_size: int = Field(ge=1)
     max_instances: int = Field(ge=1)
 
@@ -85,8 +85,9 @@ STAGE_DEFAULTS = {
     Stage.PAGE_CURATION: StageSettings(batch_size=10, max_instances=1),
     Stage.PRICE_CHECK: StageSettings(batch_size=200, max_instances=3),
     Stage.MODEL_READ: StageSettings(batch_size=50, max_instances=3),
-    Stage.ALERT: StageSettings(batch_size=50, max_instances=1),
-    Stage.SCREENSHOT: StageSettings(batch_size=10, max_instances=1),
+    # No other stage waits for these two, so their sensors poll less often.
+    Stage.ALERT: StageSettings(interval_minutes=0.25, batch_size=50, max_instances=1),
+    Stage.SCREENSHOT: StageSettings(interval_minutes=0.5, batch_size=10, max_instances=1),
 }
 _FALLBACK_PREFIXES = {Stage.COMPANY: "SITEMAP", Stage.DEEP_SCAN: "SITEMAP"}
 

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import dagster as dg
 
+from pipeline_defs.logs import configure_logging
 from pipeline_defs.orchestration import jobs
 from pipeline_defs.orchestration.assets import (
     catalog,
@@ -30,6 +31,7 @@ _DAILY = dg.FreshnessPolicy.time_window(
 
 def load_definitions(settings: Settings) -> dg.Definitions:
     """The definitions, for a process that will run them."""
+    configure_logging(settings)  # For sensors and schedules, which have no worker to do it.
     export_secrets(settings)
     return build_definitions(settings)
 

@@ -11,6 +11,7 @@ import requests
 from playwright.sync_api import expect
 
 from pipeline_defs.clients.dagster_api import DagsterApi
+from pipeline_defs.stages import Stage
 from pipeline_defs_tests.chromium import loopback_chromium
 from pipeline_defs_tests.processes import (
     PRICETRAIL,
@@ -89,6 +90,8 @@ def test_it_runs_unattended_can_be_steered_and_outlives_any_stop(
     monkeypatch.setenv("GOOGLE_SHEETS_URLS", "links.csv")
     monkeypatch.setenv("SCHEDULER_INTERVAL_SECS", "86400")
     monkeypatch.setenv("SCHEDULER_INTERVAL_HOURS", "24")
+    for stage in Stage:
+        monkeypatch.setenv(f"{stage.name}_INTERVAL_MINUTES", "0.05")
     # Twelve hours off, so that the schedule itself does not fire during the test.
     monkeypatch.setenv("SCHEDULER_HOUR", str((datetime.now(UTC).hour + 12) % 24))
     shop, up = open_shop("Kettles", kettle="24.00"), Up()

@@ -76,6 +76,8 @@ def test_three_workers_that_share_no_folder_keep_the_limits_and_survive_losing_o
             "GEMINI_RPM": "1000",
             "PRICETRAIL_MODEL_USE": "always",
             "PRICETRAIL_HOST_DELAY_SECS": str(GAP_SECS),
+            "PRICE_CHECK_SCHEDULER_INTERVAL_MINUTES": "0.05",
+            "MODEL_READ_SCHEDULER_INTERVAL_MINUTES": "0.05",
             "PRICE_CHECK_SCHEDULER_BATCH_SIZE": "4",
             "MODEL_READ_SCHEDULER_BATCH_SIZE": "4",
         }
