@@ -274,7 +274,7 @@ def _comparison(
 def _add_plans(
     row: ComparisonRow, plans: Sequence[Plan[Price]], monthly: Sequence[MonthlyPrice]
 ) -> None:
-    row.free_tier = any(plan.is_free for plan in plans)
+    row.free_tier = any(plan.is_free_tier for plan in plans)
     row.per_seat = any(plan.main.per_seat for plan in plans)
     row.quote_only_tier = any(plan.is_quote_only for plan in plans)
     if monthly:

@@ -56,6 +56,11 @@ class Plan(Generic[_P]):
         return self.main.amount == 0
 
     @property
+    def is_free_tier(self) -> bool:
+        """Free, and not merely for a trial."""
+        return self.is_free and not words("trials.trial").search((self.main.name or "").lower())
+
+    @property
     def is_quote_only(self) -> bool:
         return self.main.amount is None
 

@@ -70,6 +70,11 @@ def test_a_years_sum_beside_its_monthly_rate_is_no_second_plan():
         assert (plan.main.amount, plan.annual_discount_percent) == (10, 30)
 
 
+def test_a_free_trial_is_no_free_tier():
+    plans = group_into_plans([offer("Free Trial", "0"), offer("Hobby", "0")])
+    assert [plan.is_free_tier for plan in plans] == [False, True]
+
+
 def test_add_ons_and_usage_rates_are_no_plans():
     offers = [offer(kind="add_on"), offer(kind="usage"), offer(amount="0"), offer(amount=None)]
     plans = group_into_plans(offers)
