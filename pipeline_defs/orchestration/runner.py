@@ -134,7 +134,7 @@ class Runner:
 
     def _error(self, result: dg.ExecuteInProcessResult) -> BaseException:
         run = self._instance.get_run_by_id(result.run_id)
-        if run and run.status is dg.DagsterRunStatus.CANCELED:
+        if run and _was_interrupted(run):
             return KeyboardInterrupt()
         failures = [event for event in result.all_events if event.is_step_failure]
         cause = failure_cause(failures[0]) if failures else "it did not start"
@@ -144,6 +144,13 @@ class Runner:
             return (InputError if is_input else PricetrailError)(cause)
         cause = redact(cause, self._settings.secrets())
         return PricetrailError(f"Dagster run {result.run_id} failed: {cause}")
+
+
+def _was_interrupted(run: dg.DagsterRun) -> bool:
+    """A signal that Dagster raises just outside a step's body fails the run, not cancels it."""
+    is_cut_short = run.tags.get(tags.FAILURE_REASON) == "UNEXPECTED_TERMINATION"
+    canceled = (dg.DagsterRunStatus.CANCELING, dg.DagsterRunStatus.CANCELED)
+    return is_cut_short or run.status in canceled
 
 
 def _is_worth_waiting_for(backlog: Backlog) -> bool:

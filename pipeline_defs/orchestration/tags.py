@@ -15,6 +15,7 @@ LOCKED = ".dagster/pricetrail_locked"
 
 SCHEDULE = "dagster/schedule_name"
 SENSOR = "dagster/sensor_name"
+FAILURE_REASON = "dagster/failure_reason"
 PARTITION = "dagster/partition"
 FIRST_PARTITION = "dagster/asset_partition_range_start"
 LAST_PARTITION = "dagster/asset_partition_range_end"
