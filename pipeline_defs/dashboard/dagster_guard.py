@@ -3,12 +3,13 @@
 They are stricter here: Dagster acts on a GET and over a websocket too, and has no read-only role.
 """
 
+from contextlib import suppress
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
-from starlette.requests import HTTPConnection
+from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
@@ -45,7 +46,9 @@ class DagsterGuard:
         refusal: ASGIApp | None = await run_in_threadpool(self._refusal, HTTPConnection(scope))
         if refusal and scope["type"] == "websocket":
             refusal = WebSocketClose()  # Before the handshake, this is a 403.
-        await (refusal or self._app)(scope, receive, send)
+        # Such as the dashboard, which gives up on a UI that is still starting.
+        with suppress(ClientDisconnect):
+            await (refusal or self._app)(scope, receive, send)
 
     def _refusal(self, request: HTTPConnection) -> Response | None:
         path = request.scope["path"]
