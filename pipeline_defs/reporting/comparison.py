@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from pipeline_defs.db.arrays import any_of
-from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
+from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, tracked_items
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies
 from pipeline_defs.db.tables.tracking import check_states, offers, page_versions, price_snapshots
 from pipeline_defs.errors import InputError
@@ -27,11 +27,12 @@ from pipeline_defs.reporting.plans import (
     resolve_currency,
     rounded,
 )
-from pipeline_defs.reporting.prices import IS_CURRENT, OFFERS
+from pipeline_defs.reporting.prices import IS_CURRENT, IS_SHOWN, IS_TRACKED, ITEMS, OFFERS
 from pipeline_defs.reporting.shops import ShopSummary, shop_summaries
 
 _item, _offer, _snapshot, _company = tracked_items.c, offers.c, price_snapshots.c, companies.c
 _READ = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY)
+_UNREAD = sorted(set(CheckOutcome) - {*_READ, CheckOutcome.NO_PRICE, CheckOutcome.GONE})
 
 
 class Price(NamedTuple):
@@ -55,9 +56,10 @@ class Price(NamedTuple):
 
 
 class MonthlyPrice(NamedTuple):
-    """A paid recurring plan, and what it costs per month in its comparison's currency."""
+    """A paid recurring plan, and what it costs per month."""
 
     amount: Decimal
+    currency: str | None
     plan: Plan[Price]
 
 
@@ -75,8 +77,8 @@ class ComparisonRow:
     company_id: int
     group: str | None
     is_own: bool
-    # The one asked for, unless the company's own has no exchange rate.
-    currency: str | None
+    # The one asked for. An amount that cannot be converted to it is None.
+    currency: str
     rate_date: date | None
     entry_plan: str | None = None
     entry_monthly: Decimal | None = None
@@ -97,6 +99,9 @@ class ComparisonRow:
     products: int | None = None
     median_price: Decimal | None = None
     on_sale_percent: Decimal | None = None
+    # The median as its pages give it.
+    median_amount: Decimal | None = None
+    median_currency: str | None = None
     reason: str | None = None
     note: str | None = None
     page_url: str | None = None
@@ -112,7 +117,7 @@ class Comparison:
 
     row: ComparisonRow
     plans: Sequence[Plan[Price]]
-    # Cheapest first.
+    # Cheapest first. In the company's own currency if none can be converted.
     monthly_prices: Sequence[MonthlyPrice]
     trial: Trial | None
     shop: ShopSummary | None
@@ -156,6 +161,8 @@ def compare(
         for row in found
     ]
     _explain_unpriced(conn, [each.row for each in compared if each.row.checked_at is None])
+    partly_priced = (each for each in compared if not (each.monthly_prices or each.shop))
+    _explain_unread(conn, [each.row for each in partly_priced if each.row.checked_at])
     return compared
 
 
@@ -167,6 +174,27 @@ def _explain_unpriced(conn: sa.Connection, rows: Sequence[ComparisonRow]) -> Non
     }
     for row in rows:
         row.reason = reasons.get(row.company_id) or "No tracked page shows a price."
+
+
+def _explain_unread(conn: sa.Connection, rows: Sequence[ComparisonRow]) -> None:
+    """What was stored says nothing of how a company charges while some of its prices were not."""
+    state = check_states.c
+    is_unstored = _offer.withdrawn_at.is_(None) & _offer.latest_snapshot_id.is_(None) & IS_SHOWN
+    is_unread = sa.or_(
+        sa.func.jsonb_typeof(state.best_reading) == "object",
+        state.why_incomplete.is_not(None),
+        (_item.kind == ItemKind.PRICING) & _item.outcome.in_(_UNREAD),
+        sa.exists().where(_offer.item_id == _item.id, is_unstored),
+    )
+    pages = conn.execute(
+        sa.select(_company.id, sa.func.min(_item.url))
+        .select_from(ITEMS.outerjoin(check_states, state.item_id == _item.id))
+        .where(_company.id == any_of([row.company_id for row in rows]), IS_TRACKED, is_unread)
+        .group_by(_company.id)
+    )
+    by_id = {row.company_id: row for row in rows}
+    for company_id, url in pages:
+        by_id[company_id].reason = f"No paid plan is stored, but {url} was not read in full."
 
 
 def load_prices(conn: sa.Connection, where: sa.ColumnElement[bool]) -> dict[int, list[Price]]:
@@ -195,23 +223,34 @@ def plans_of(prices: Sequence[Price]) -> list[Plan[Price]]:
         pages[price.item_id].append(price)
     plans: dict[object, Plan[Price]] = {}
     for plan in (plan for page in pages.values() for plan in group_into_plans(page)):
-        key = (plan.main.name, plan.main.amount, plan.main.currency, plan.main.period)
-        if key not in plans or plan.annual:
+        if (key := _rate(plan.main)) not in plans or plan.annual:
             plans[key] = plan
-    return list(plans.values())
+    # A home page often gives only the lower, annual rate, which is no cheaper plan.
+    annual = {_rate(p.annual) for p in plans.values() if p.annual and p.annual_discount_percent}
+    return [p for key, p in plans.items() if key not in annual or p.annual_discount_percent]
+
+
+def _rate(price: Price) -> tuple[object, ...]:
+    return price.name, price.amount, price.currency, price.period
 
 
 def monthly_prices(
     plans: Sequence[Plan[Price]], rates: ExchangeRates, currency: str | None
 ) -> list[MonthlyPrice]:
-    """The paid recurring plans that can be given in the currency, cheapest first."""
+    """The paid recurring plans that can be given in the currency, cheapest first.
+
+    A plan that is sold in the currency counts at that price, whatever it costs in other regions.
+    """
+    local = {p.main.name for p in plans if p.main.currency == currency and per_month(p.main)}
     prices = []
     for plan in plans:
         amount = per_month(plan.main)
         if amount and plan.main.currency != currency:
-            amount = rates.convert(amount, plan.main.currency, currency) if currency else None
+            if currency is None or (plan.main.name and plan.main.name in local):
+                continue
+            amount = rates.convert(amount, plan.main.currency, currency)
         if amount:
-            prices.append(MonthlyPrice(rounded(amount, currency), plan))
+            prices.append(MonthlyPrice(rounded(amount, currency), currency, plan))
     return sorted(prices, key=lambda price: price.amount)
 
 
@@ -242,15 +281,17 @@ def _comparison(
     recurring = [plan.main for plan in plans if per_month(plan.main)]
     sources = [price.currency for price in recurring] or ([shop.source_currency] if shop else [])
     lacking = [code for code in sources if not rates.can_convert(code, asked)]
-    currency = lacking[0] if lacking and len(lacking) == len(sources) else asked
-    is_converted = any(code != asked and code not in lacking for code in sources)
-    monthly = monthly_prices(plans, rates, currency)
+    monthly = monthly_prices(plans, rates, asked)
+    used = [price.plan.main.currency for price in monthly] or sources
+    is_converted = any(code != asked and code not in lacking for code in used)
+    if recurring and not monthly:
+        monthly = monthly_prices(plans, rates, lacking[0])
     row = ComparisonRow(
         company=company.name,
         company_id=company.id,
         group=", ".join(company.groups) or None,
         is_own=company.is_own,
-        currency=currency,
+        currency=asked,
         rate_date=rates.day if is_converted else None,
         reason=None if monthly else _why_no_plan(prices, shop),
         note=_no_rate(lacking[0], asked) if lacking else None,
@@ -267,6 +308,7 @@ def _comparison(
     if shop:
         row.products, row.median_price = shop.products, shop.median_price
         row.on_sale_percent, row.checked_at = shop.on_sale_percent, shop.checked_at
+        row.median_amount, row.median_currency = shop.source_median, shop.source_currency
         row.currency_assumed = shop.is_currency_assumed
     return Comparison(row, plans, monthly, trial, shop)
 
@@ -278,7 +320,11 @@ def _add_plans(
     row.per_seat = any(plan.main.per_seat for plan in plans)
     row.quote_only_tier = any(plan.is_quote_only for plan in plans)
     if monthly:
-        (row.entry_monthly, entry), (row.top_monthly, top) = monthly[0], monthly[-1]
+        entry, top = monthly[0].plan, monthly[-1].plan
+        if monthly[0].currency == row.currency:
+            row.entry_monthly, row.top_monthly = monthly[0].amount, monthly[-1].amount
+        else:
+            row.reason = _no_rate(monthly[0].currency, row.currency)
         row.entry_plan, row.top_plan = entry.main.name, top.main.name
         row.annual_discount_percent = entry.annual_discount_percent
         row.entry_amount, row.entry_currency = entry.main.amount, entry.main.currency
@@ -298,14 +344,18 @@ def _why_no_plan(prices: Sequence[Price], shop: ShopSummary | None) -> str | Non
         return "A shop: it sells products, not plans."
     paid = [price for price in prices if price.amount]
     plans = [price for price in paid if price.kind == Kind.PLAN]
+    has_quote = any(price.amount is None and price.kind != Kind.ADD_ON for price in prices)
+    has_free = any(price.amount == 0 and price.kind == Kind.PLAN for price in prices)
     reasons = {
         "Its prices are paid once.": plans and all(price.one_time for price in plans),
         "It charges by the hour or the day.": any(price.period for price in plans),
         "Its page does not say how often its prices are paid.": plans,
         "It charges by usage.": any(price.kind == Kind.USAGE for price in paid),
-        "It gives prices only on request.": any(price.amount is None for price in prices),
+        "Only free plans and plans priced on request were found.": has_free and has_quote,
+        "It gives prices only on request.": has_quote,
         "Only its add-ons have a price.": paid,
-        "Its plans are all free.": prices,
+        "Only free plans were found.": has_free,
+        "No plan was found.": prices,
     }
     return next((reason for reason, holds in reasons.items() if holds), None)
 
@@ -322,11 +372,11 @@ class Rank:
 
 
 def rank_own(rows: Sequence[ComparisonRow], field: str) -> Rank | None:
-    """None unless our own company and another have the figure in the same currency."""
+    """None unless our own company and another have the figure."""
     ours = next((row for row in rows if row.is_own), None)
     if ours is None or (own := getattr(ours, field)) is None:
         return None
-    figures = (getattr(r, field) for r in rows if r is not ours and r.currency == ours.currency)
+    figures = (getattr(r, field) for r in rows if r is not ours)
     others = [figure for figure in figures if figure is not None]
     if not others:
         return None

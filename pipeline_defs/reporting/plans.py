@@ -86,7 +86,7 @@ def per_month(offer: Priced) -> Decimal | None:
 def group_into_plans(offers: Iterable[_P], kind: Kind = Kind.PLAN) -> list[Plan[_P]]:
     """The offers of one kind, in their order, with each plan's monthly and annual rates joined."""
     plans: list[Plan[_P]] = []
-    unpaired: dict[tuple[object, ...], int] = {}
+    unpaired: dict[tuple[object, ...], list[int]] = {}
     annual_periods: dict[object, str | None] = {}
     for offer in offers:
         if offer.kind != kind:
@@ -99,13 +99,14 @@ def group_into_plans(offers: Iterable[_P], kind: Kind = Kind.PLAN) -> list[Plan[
         # "$7 a month, billed annually" and "$84 a year" are one rate, stated twice.
         if is_annual and annual_periods.setdefault(key, offer.period) != offer.period:
             continue
-        place = unpaired.pop((key, not is_annual), None)
-        if place is None:
-            unpaired.setdefault((key, is_annual), len(plans))
-            plans.append(Plan(offer, offer if is_annual else None))
-        else:
+        # Tiers that share a name pair up in their order.
+        if waiting := unpaired.get((key, not is_annual)):
+            place = waiting.pop(0)
             other = plans[place].main
             plans[place] = Plan(other, offer) if is_annual else Plan(offer, other)
+        else:
+            unpaired.setdefault((key, is_annual), []).append(len(plans))
+            plans.append(Plan(offer, offer if is_annual else None))
     return plans
 
 

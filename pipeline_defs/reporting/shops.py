@@ -25,8 +25,8 @@ _offer, _snapshot = offers.c, price_snapshots.c
 class ShopSummary:
     products: int
     on_sale_percent: Decimal
-    # Converted if its currency has a rate.
-    median_price: Decimal
+    # None if its currency has no rate.
+    median_price: Decimal | None
     source_median: Decimal
     source_currency: str | None
     is_currency_assumed: bool
@@ -71,12 +71,12 @@ def shop_summaries(
 
 def _summary(row: sa.Row[*tuple[Any, ...]], rates: ExchangeRates, currency: str) -> ShopSummary:
     source, is_assumed = resolve_currency(row.currency, row.symbol, row.chosen)
-    median, converted = rounded(row.median, source), rates.convert(row.median, source, currency)
+    converted = rates.convert(row.median, source, currency)
     return ShopSummary(
         products=int(row.products),
         on_sale_percent=(100 * row.on_sale / row.products).quantize(Decimal("0.1"), ROUND_HALF_UP),
-        median_price=rounded(converted, currency) if converted else median,
-        source_median=median,
+        median_price=rounded(converted, currency) if converted else None,
+        source_median=rounded(row.median, source),
         source_currency=source,
         is_currency_assumed=is_assumed,
         checked_at=row.checked_at,

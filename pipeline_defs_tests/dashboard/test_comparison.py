@@ -25,6 +25,17 @@ def test_the_route_gives_the_sample_pages_own_figures_and_sorts_blanks_last(call
     assert call("GET /api/comparison?currency=xyz").status_code == 400
 
 
+def test_amounts_with_no_rate_are_shown_in_their_own_currency(call, find):
+    vendor = find("companies", q="Lume")["id"]
+    for path in ("/compare?", f"/compare/plans?company={vendor}&"):
+        text = call(f"GET {path}currency=NGN").text
+        assert ("$6.00" in text, "NGN\u00a0" in text, "Not converted" in text) == (
+            True,
+            False,
+            True,
+        )
+
+
 def test_a_persons_settings_outrank_the_sheet_and_one_company_is_our_own(call, find, db):
     shop = find("companies", q="Fernhollow")["id"]
     change = f"POST /api/companies/{shop}/settings"

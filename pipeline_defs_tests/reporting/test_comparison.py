@@ -5,7 +5,7 @@ import pytest
 
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.reporting import exchange_rates
-from pipeline_defs.db.tables.tracking import offers
+from pipeline_defs.db.tables.tracking import check_states, offers
 from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.comparison import compare, rank_own
 from pipeline_defs.reporting.trends import entry_prices, price_indices
@@ -66,8 +66,8 @@ def test_a_row_gives_the_cheapest_and_dearest_plan_per_month_in_one_currency(db,
     [
         ({"currency": None, "symbol": "$"}, ["USD", "40.00", True, None]),
         ({"currency": "CAD"}, ["USD", "25.00", False, None]),
-        ({"currency": "NGN"}, ["NGN", "40.00", False, "no rate from NGN to USD"]),
-        ({"currency": None, "symbol": "kr"}, [None, "40.00", False, "which currency"]),
+        ({"currency": "NGN"}, ["USD", None, False, "no rate from NGN to USD"]),
+        ({"currency": None, "symbol": "kr"}, ["USD", None, False, "which currency"]),
     ],
 )
 def test_a_doubtful_currency_is_marked(db, rows, vendor, expected):
@@ -80,7 +80,7 @@ def test_a_doubtful_currency_is_marked(db, rows, vendor, expected):
 @pytest.mark.parametrize(
     ("amount", "terms", "reason"),
     [
-        ("0", {}, "Its plans are all free."),
+        ("0", {}, "Only free plans were found."),
         (None, {}, "It gives prices only on request."),
         ("5", {"kind": "usage"}, "It charges by usage."),
         ("5", {"kind": "add_on"}, "Only its add-ons have a price."),
@@ -92,6 +92,39 @@ def test_a_doubtful_currency_is_marked(db, rows, vendor, expected):
 def test_a_company_with_no_paid_plan_says_why_and_is_never_zero(db, rows, amount, terms, reason):
     Vendor(rows).plan("Only", amount, **terms)
     assert row(db, "entry_monthly", "top_monthly", "reason") == [None, None, reason]
+
+
+@pytest.mark.parametrize("cause", ["in doubt", "needs a browser", "marked wrong"])
+def test_a_paid_plan_that_was_not_stored_does_not_make_prices_on_request(db, rows, cause):
+    acme = Vendor(rows)
+    acme.plan("Enterprise", None)
+    if cause == "in doubt":
+        rows.add(check_states, item_id=acme.page, revision=1, best_reading={"offers": []})
+    elif cause == "needs a browser":
+        rows.item(acme.site, "needs_js", kind="pricing")
+    else:
+        rows.set(offers, acme.plan("Pro", "40"), latest_snapshot_id=None)
+    assert row(db, "reason")[0].endswith("was not read in full.")
+
+
+def test_an_amount_with_no_rate_is_given_only_beside_its_own_currency(db, rows):
+    Vendor(rows, "A", currency="NGN").plan("Pro", "9000")
+    Vendor(rows, "B", currency="NGN").product("500")
+    vendor, shop = (each.row for each in db.transact(compare, "USD"))
+    assert (vendor.top_monthly, vendor.entry_amount, vendor.entry_currency) == (None, 9000, "NGN")
+    assert "no rate from NGN to USD" in vendor.reason
+    assert (shop.median_price, shop.median_amount, shop.median_currency) == (None, 500, "NGN")
+
+
+def test_a_plans_annual_or_regional_rate_on_another_page_is_no_cheaper_plan(db, rows):
+    acme = Vendor(rows)
+    acme.plan("Pro", "10", billed="monthly")
+    acme.plan("Pro", "8", billed="annually")
+    acme.page = rows.item(acme.site, kind="pricing")
+    acme.plan("Pro", "8")
+    acme.page, acme.money = rows.item(acme.site, kind="pricing"), {"currency": "CAD"}
+    acme.plan("Pro", "12")
+    assert row(db, "entry_monthly", "top_monthly", "rate_date") == ["10.00", "10.00", None]
 
 
 def test_a_company_that_was_never_read_gives_its_outcomes_reason(db, rows):

@@ -70,6 +70,15 @@ def test_a_years_sum_beside_its_monthly_rate_is_no_second_plan():
         assert (plan.main.amount, plan.annual_discount_percent) == (10, 30)
 
 
+def test_tiers_that_share_a_name_pair_up_in_their_order():
+    annual = [offer(amount=amount, billed="annually") for amount in ("8", "9")]
+    plans = group_into_plans([offer(), offer(amount="12"), *annual])
+    assert [(plan.main.amount, plan.annual_discount_percent) for plan in plans] == [
+        (10, 20),
+        (12, 25),
+    ]
+
+
 def test_a_free_trial_is_no_free_tier():
     plans = group_into_plans([offer("Free Trial", "0"), offer("Hobby", "0")])
     assert [plan.is_free_tier for plan in plans] == [False, True]

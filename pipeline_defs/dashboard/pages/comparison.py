@@ -58,7 +58,7 @@ def compare(
         charted = {
             each.row.company_id: each
             for each in (*vendors.items, own)
-            if each and each.monthly_prices and each.row.currency == currency
+            if each and each.row.entry_monthly
         }
         entries = entry_prices(conn, charted, currency, now - _CHARTED)
         indices = price_indices(conn, [s.row.company_id for s in shops.items], now - _CHARTED)

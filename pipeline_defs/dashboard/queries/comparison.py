@@ -31,9 +31,6 @@ class ComparisonSort(StrEnum):
     CHECKED_AT = "checked_at"
 
 
-_AMOUNTS = (ComparisonSort.ENTRY_MONTHLY, ComparisonSort.TOP_MONTHLY, ComparisonSort.MEDIAN_PRICE)
-
-
 class ComparisonFilter(Paging):
     currency: str | None = Field(default=None, pattern="^[A-Za-z]{3}$")
     """By default, PRICETRAIL_CURRENCY."""
@@ -54,22 +51,17 @@ class Evidence(Record):
 def sorted_comparison(
     conn: sa.Connection, wanted: ComparisonFilter, currency: str
 ) -> list[Comparison]:
-    """In either order, companies with no such figure come last, after any that is not converted."""
-    converted, unconverted, blank = [], [], []
-    for each in compare(conn, currency, group=wanted.group, company_ids=wanted.company or None):
-        if each.fields()[wanted.sort] is None:
-            blank.append(each)
-        elif wanted.sort in _AMOUNTS and each.row.currency != currency:
-            unconverted.append(each)
-        else:
-            converted.append(each)
+    """In either order, companies with no such figure come last: first those with paid plans."""
+    found = compare(conn, currency, group=wanted.group, company_ids=wanted.company or None)
 
     def key(each: Comparison) -> Any:
         value = each.fields()[wanted.sort]
         return value.casefold() if isinstance(value, str) else value
 
-    converted.sort(key=key, reverse=wanted.order == "desc")
-    return [*converted, *unconverted, *blank]
+    known = [each for each in found if key(each) is not None]
+    blank = [each for each in found if key(each) is None]
+    known.sort(key=key, reverse=wanted.order == "desc")
+    return known + sorted(blank, key=lambda each: not each.monthly_prices)
 
 
 def evidence_for(conn: sa.Connection, shown: Iterable[Comparison]) -> dict[int, Evidence]:
