@@ -17,7 +17,7 @@ from pipeline_defs.dashboard.throttle import Throttle
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.intake import sources
 from pipeline_defs.settings import Settings
-from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerStatus
+from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerGlance
 
 # Each holds a database connection for as long as it lasts, and the pages need the others.
 _DOWNLOADS_AT_ONCE = 3
@@ -57,9 +57,9 @@ class Backend:
         return page.model_copy(update={"items": self.without_folders(page.items)})
 
     @cached_property
-    def glance(self) -> SchedulerStatus:
+    def glance(self) -> SchedulerGlance:
         """The scheduler as Postgres knows it, read once a request."""
-        return self.scheduler.status(ask_dagster=False)
+        return self.scheduler.glance()
 
 
 def backend_of(request: Request) -> Backend:

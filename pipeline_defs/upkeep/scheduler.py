@@ -61,10 +61,14 @@ class SchedulerRun(BaseModel):
 
 
 @dataclass(frozen=True)
-class SchedulerStatus:
+class SchedulerGlance:
     state: SchedulerState
     # Null unless the state is `running`.
     next_run_at: datetime | None
+
+
+@dataclass(frozen=True)
+class SchedulerStatus(SchedulerGlance):
     last_run: SchedulerRun | None
     active_items: int
     # A `daily_extraction` run is queued or under way.
@@ -83,8 +87,14 @@ class Scheduler:
     settings: Settings
     db: Database
 
+    def glance(self) -> SchedulerGlance:
+        """As the watchdog saw it a few seconds ago. It never waits for Dagster."""
+        with self.db.begin() as conn:
+            is_up, paused = is_beating(conn), is_paused(conn)
+        return self._glance(is_up, paused)
+
     def status(self, *, ask_dagster: bool = True) -> SchedulerStatus:
-        """Without asking Dagster, the state is as the watchdog saw it a few seconds ago."""
+        """Without `ask_dagster`, Dagster is asked only why a scheduler is down."""
         with self.db.begin() as conn:
             is_up, paused, is_restored = is_beating(conn), is_paused(conn), is_pause_restored(conn)
             last_run, active_items = _last_run(conn), count_active_items(conn)
@@ -96,11 +106,8 @@ class Scheduler:
                 paused = is_restored or not schedule.is_running
             except DagsterUnavailableError as error:
                 problems.append(str(error))
-        state = self._state(is_up, paused)
-        is_running = state is SchedulerState.RUNNING
         return SchedulerStatus(
-            state=state,
-            next_run_at=next_tick(self.settings, self.db.now()) if is_running else None,
+            **vars(self._glance(is_up, paused)),
             last_run=last_run,
             active_items=active_items,
             run_pending=bool(schedule and schedule.has_unfinished_run),
@@ -156,12 +163,14 @@ class Scheduler:
                 return _WATCHDOG_STOPPED
         return _DAEMON_DOWN
 
-    def _state(self, is_up: bool, paused: bool) -> SchedulerState:
+    def _glance(self, is_up: bool, paused: bool) -> SchedulerGlance:
         if not self.settings.scheduler_enabled:
-            return SchedulerState.DISABLED
+            return SchedulerGlance(SchedulerState.DISABLED, None)
         if not is_up:
-            return SchedulerState.DOWN
-        return SchedulerState.PAUSED if paused else SchedulerState.RUNNING
+            return SchedulerGlance(SchedulerState.DOWN, None)
+        if paused:
+            return SchedulerGlance(SchedulerState.PAUSED, None)
+        return SchedulerGlance(SchedulerState.RUNNING, next_tick(self.settings, self.db.now()))
 
     def _api(self, timeout_secs: float = DagsterApi.timeout_secs) -> DagsterApi:
         token = self.settings.token.get_secret_value() if self.settings.token else None

@@ -73,6 +73,12 @@ def test_a_restore_brings_back_pause_and_stops_the_schedule(scheduler, db, tmp_p
     assert not db.transact(is_paused)
 
 
+def test_a_glance_at_a_scheduler_that_is_down_does_not_wait_for_dagster(scheduler, db, monkeypatch):
+    db.transact(stop_beating)
+    monkeypatch.setattr(DagsterApi, "is_sensor_running", lambda *_: pytest.fail("It was asked."))
+    assert scheduler.glance().state == "down"
+
+
 def test_a_stopped_watchdog_is_named_as_the_cause(scheduler, db, monkeypatch):
     db.transact(stop_beating)
     monkeypatch.setattr(DagsterApi, "is_sensor_running", lambda _, name: name != "watchdog")
