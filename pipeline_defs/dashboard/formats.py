@@ -1,4 +1,4 @@
-"""Amounts, times and addresses as people read them."""
+"""Percentages, times and addresses as people read them."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,6 @@ from itertools import groupby
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
-from babel.numbers import get_currency_precision, get_currency_symbol
 from markupsafe import Markup, escape
 
 from pipeline_defs.dashboard.queries.timeline import Event
@@ -18,28 +17,12 @@ from pipeline_defs.dashboard.queries.versions import Line
 _NEAR_DAYS = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}
 
 
-def money(amount: Decimal | None, currency: str | None = None, symbol: str | None = None) -> str:
-    """Never rounded: 0.000015 keeps its digits. `symbol` stands in for an unknown currency."""
-    if amount is None:
-        return "Contact sales"
-    own_digits = len(f"{amount:f}".partition(".")[2].rstrip("0"))
-    digits = max(own_digits, get_currency_precision(currency or ""))
-    symbol = get_currency_symbol(currency, locale="en") if currency else symbol or ""
-    gap = "\u00a0" if symbol[-1:].isalpha() else ""
-    return f"{symbol}{gap}{amount:,.{digits}f}"
-
-
 def percent_change(old: Decimal | None, new: Decimal | None) -> str | None:
     if not old or new is None or old == new:
         return None
     size = abs(new - old) / abs(old) * 100
     figure = "<0.1" if size < Decimal("0.05") else f"{size:,.1f}".removesuffix(".0")
     return f"{'+' if new > old else '−'}{figure}%"
-
-
-def count(number: int, noun: str = "", plural: str = "") -> str:
-    word = noun if number == 1 or not noun else plural or f"{noun}s"
-    return f"{number:,} {word}".rstrip()
 
 
 def duration(length: timedelta) -> str:

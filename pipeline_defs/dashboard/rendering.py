@@ -15,7 +15,7 @@ from pipeline_defs.dashboard.backend import backend_of
 from pipeline_defs.dashboard.notices import NOTICE_COOKIE, Notice, waiting_notice
 from pipeline_defs.reporting.outcomes import Mend
 from pipeline_defs.reporting.plans import group_into_plans, per_month, rounded
-from pipeline_defs.reporting.wording import excerpts
+from pipeline_defs.reporting.wording import counted, excerpts, price_tag
 
 
 def render(
@@ -73,11 +73,11 @@ def _templates() -> jinja2.Environment:
     templates.filters.update(
         choices=wording.choices,
         cited=formats.cited,
-        counted=formats.count,
+        counted=counted,
         duration=formats.duration,
         highlighted=formats.highlighted,
         label=wording.label,
-        money=formats.money,
+        money=price_tag,
         prose=formats.prose,
         short_url=formats.short_url,
         source_name=wording.source_name,

@@ -8,6 +8,7 @@ from typing import Protocol
 from pipeline_defs.clients.sheets.locations import UPLOAD
 from pipeline_defs.dashboard.formats import short_url
 from pipeline_defs.extraction.offers import Kind
+from pipeline_defs.reporting.wording import PLAN_LABELS
 
 # States whose own name, with spaces, would not say enough.
 _LABELS = {
@@ -31,8 +32,6 @@ _LABELS = {
     "unread": "Without a price",
     "waiting_for_model": "Waiting for Gemini",
 }
-# A plan or a service has no stock.
-_PLAN_LABELS = {"out_of_stock": "Unavailable", "back_in_stock": "Available again"}
 _TONES = {
     "good": """
         priced running completed answered sent delivered price_down back_in_stock offer_added
@@ -56,14 +55,15 @@ class _Terms(Protocol):
 
 
 def label(state: str, offer_kind: str | None = None) -> str:
-    if offer_kind not in (None, Kind.PRODUCT) and state in _PLAN_LABELS:
-        return _PLAN_LABELS[state]
+    if offer_kind not in (None, Kind.PRODUCT) and state in PLAN_LABELS:
+        return PLAN_LABELS[state]
     return _LABELS.get(state) or state.replace("_", " ").capitalize()
 
 
 def choices(states: Iterable[str], prefix: str = "") -> list[tuple[str, str]]:
-    """The values and labels of a select."""
-    return [(state, prefix + label(state).lower() if prefix else label(state)) for state in states]
+    """The values and labels of a select. A plan's words are true of a product too."""
+    labels = {state: label(state, Kind.PLAN) for state in states}
+    return [(state, prefix + text.lower() if prefix else text) for state, text in labels.items()]
 
 
 def tone(state: str) -> str:

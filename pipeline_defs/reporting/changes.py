@@ -1,5 +1,6 @@
 """A confirmed change in words, for alerts, briefs and reports alike."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from datetime import datetime
 from decimal import Decimal
@@ -9,9 +10,10 @@ import sqlalchemy as sa
 from pipeline_defs.db.tables.tracking import ChangeKind, price_changes
 from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.reporting.prices import confirmed_changes
-from pipeline_defs.reporting.wording import excerpts, money, one_line
+from pipeline_defs.reporting.wording import PLAN_LABELS, excerpts, money, one_line, price_tag
 
 _LONGEST_QUOTE = 160
+_AmountFormat = Callable[[Decimal, str | None, str | None], str]
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,11 @@ class Change:
         """Whether its two texts are what changed, and not the evidence for two amounts."""
         return self.kind in (ChangeKind.RENAMED, ChangeKind.TERMS_CHANGED, ChangeKind.PAGE_CHANGED)
 
-    def clause(self) -> str:
+    def clause(self, write: _AmountFormat = money) -> str:
         """Like `Team (billed annually) rose from 10 USD to 12 USD per seat a month (+20%)`."""
         if self.kind is ChangeKind.PAGE_CHANGED:
-            return f"The page {self._predicate()}"
-        return f"{self.subject()} {self._predicate()}"
+            return f"The page {self._predicate(write)}"
+        return f"{self.subject()} {self._predicate(write)}"
 
     def subject(self) -> str:
         """Like `Team (billed annually)`."""
@@ -77,6 +79,8 @@ class Change:
 
     def label(self) -> str:
         """A move's percentage, or else the kind of change."""
+        if self.offer_kind != Kind.PRODUCT and self.kind in PLAN_LABELS:
+            return PLAN_LABELS[self.kind]
         is_move = self.kind in (ChangeKind.PRICE_UP, ChangeKind.PRICE_DOWN)
         kind = self.kind.removeprefix("offer_").replace("_", " ").capitalize()
         return (is_move and self._percent()) or kind
@@ -88,19 +92,30 @@ class Change:
         old_currency = self.currency
         if self.kind is ChangeKind.CURRENCY_CHANGED:
             old_currency = self.old_currency
-        old = "" if self.old_amount is None else money(self.old_amount, old_currency, self.symbol)
-        new = "" if self.new_amount is None else self._money(self.new_amount)
+        old, new = (
+            "" if amount is None else price_tag(amount, currency, self.symbol)
+            for amount, currency in (
+                (self.old_amount, old_currency),
+                (self.new_amount, self.currency),
+            )
+        )
         if self.kind is ChangeKind.NOW_QUOTE_ONLY or (
             self.kind is ChangeKind.OFFER_ADDED and not new
         ):
             return old, "On request"
         return ("", new) if old == new else (old, new)
 
-    def _predicate(self) -> str:
-        old = "no price" if self.old_amount is None else self._money(self.old_amount)
-        new = "a price on request" if self.new_amount is None else self._priced(self.new_amount)
+    def _predicate(self, write: _AmountFormat) -> str:
+        def bare(amount: Decimal) -> str:
+            return write(amount, self.currency, self.symbol)
+
+        def with_terms(amount: Decimal) -> str:
+            return f"{bare(amount)} {self.terms()}".rstrip()
+
+        old = "no price" if self.old_amount is None else bare(self.old_amount)
+        new = "a price on request" if self.new_amount is None else with_terms(self.new_amount)
         at_new = "" if self.new_amount is None else f" at {new}"
-        was = "" if self.old_amount is None else f" (it was {self._priced(self.old_amount)})"
+        was = "" if self.old_amount is None else f" (it was {with_terms(self.old_amount)})"
         by = f" ({self._percent()})" if self._percent() else ""
         is_plan = self.offer_kind != Kind.PRODUCT
         return {
@@ -124,12 +139,6 @@ class Change:
         if old and new:
             return f"“{old}” became “{new}”"
         return f"“{old}” was removed" if old else f"“{new}” was added"
-
-    def _money(self, amount: Decimal) -> str:
-        return money(amount, self.currency, self.symbol)
-
-    def _priced(self, amount: Decimal) -> str:
-        return f"{self._money(amount)} {self.terms()}".rstrip()
 
     def _percent(self) -> str:
         if not self.old_amount or self.new_amount is None:

@@ -6,10 +6,14 @@ from decimal import Decimal
 from itertools import takewhile
 from operator import eq
 
+from babel.numbers import get_currency_precision, get_currency_symbol
+
 # Controls and line breaks could forge a line of ours, and bidirectional marks reverse an amount.
 _UNSAFE = re.compile("[\\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 _LONGEST_NAME = 100
 _WORDS_OF_CONTEXT = 3
+# A plan or a service has no stock.
+PLAN_LABELS = {"out_of_stock": "Unavailable", "back_in_stock": "Available again"}
 
 
 def one_line(text: str, longest: int = _LONGEST_NAME) -> str:
@@ -31,14 +35,28 @@ def day(moment: datetime) -> str:
     return f"{moment.day} {moment:%b %Y}"
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {plural or f'{noun}s'}"
+def counted(count: int, noun: str = "", plural: str = "") -> str:
+    word = noun if count == 1 or not noun else plural or f"{noun}s"
+    return f"{count:,} {word}".rstrip()
 
 
 def money(amount: Decimal, currency: str | None, symbol: str | None = None) -> str:
-    """With the currency's code where it is known, else with the page's sign. Never rounded."""
+    """For messages, like `12 USD`. The page's sign stands in for an unknown currency."""
     whole, _, fraction = f"{amount:,f}".partition(".")
     fraction = fraction.rstrip("0")
     digits = f"{whole}.{fraction:0<2}" if fraction else whole
     sign = one_line(currency or symbol or "")
     return f"{digits} {sign}" if sign[:1].isalpha() else f"{sign}{digits}"
+
+
+def price_tag(
+    amount: Decimal | None, currency: str | None = None, symbol: str | None = None
+) -> str:
+    """For the dashboard and the report, like `$12.00`. Never rounded: 0.000015 keeps its digits."""
+    if amount is None:
+        return "Contact sales"
+    own_digits = len(f"{amount:f}".partition(".")[2].rstrip("0"))
+    digits = max(own_digits, get_currency_precision(currency or ""))
+    sign = get_currency_symbol(currency, locale="en") if currency else one_line(symbol or "")
+    gap = "\u00a0" if sign[-1:].isalpha() else ""
+    return f"{sign}{gap}{amount:,.{digits}f}"

@@ -5,9 +5,10 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from pipeline_defs.dashboard.charts import chart, sparkline
-from pipeline_defs.dashboard.formats import Calendar, money, percent_change
+from pipeline_defs.dashboard.formats import Calendar, percent_change
 from pipeline_defs.dashboard.queries.history import Point
-from pipeline_defs.dashboard.wording import page_name
+from pipeline_defs.dashboard.wording import choices, page_name
+from pipeline_defs.reporting.wording import price_tag
 
 START = datetime(2026, 8, 1, 8, tzinfo=UTC)
 
@@ -31,7 +32,7 @@ def points(amounts_by_day):
     ],
 )
 def test_money_is_never_rounded_or_given_the_wrong_sign(amount, currency, shown):
-    assert money(Decimal(amount), currency) == shown
+    assert price_tag(Decimal(amount), currency) == shown
 
 
 @pytest.mark.parametrize(
@@ -40,6 +41,10 @@ def test_money_is_never_rounded_or_given_the_wrong_sign(amount, currency, shown)
 )
 def test_percent_change(old, new, shown):
     assert percent_change(Decimal(old), Decimal(new)) == shown
+
+
+def test_a_filter_on_availability_has_words_that_suit_plans_too():
+    assert choices(["out_of_stock"]) == [("out_of_stock", "Unavailable")]
 
 
 def test_days_are_those_of_the_schedulers_time_zone():

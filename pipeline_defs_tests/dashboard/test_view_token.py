@@ -45,7 +45,8 @@ def shared(origin, configure, db):
     url = f"https://docs.google.com/spreadsheets/d/{SHEET_ID}"
     with db.begin() as conn:
         conn.execute(sources.insert().values(location=url, remembered=True))
-        conn.execute(sources.update().values(title=None, error="It cannot be opened."))
+        error = sa.func.concat(sources.c.label, " cannot be opened.")
+        conn.execute(sources.update().values(title=None, error=error))
         message = f"Cannot read {conn.scalar(sa.select(sources.c.label).filter_by(id=1))}."
         conn.execute(price_alerts.update().values(body=message))
         trouble = {"kind": "run_failed", "subject": "sheet_ingest", "opened_at": db.now()}

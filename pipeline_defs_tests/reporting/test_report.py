@@ -37,7 +37,7 @@ def plan(rows, name="Acme", state="active", **terms):
 
 
 def test_every_kind_of_change_has_its_section_and_its_before_and_after(rows, read):
-    *_, team = plan(rows)
+    *_, team = plan(rows, kind="plan")
     rows.change(team, "10", "12", "price_up", note="We can follow.")
     rows.change(team, "12", "9", "price_down")
     rows.change(team, "9", None, "now_quote_only")
@@ -53,13 +53,13 @@ def test_every_kind_of_change_has_its_section_and_its_before_and_after(rows, rea
 
     texts = read()
     assert texts("section h4, .values") == [
-        *("Price moves", "10 USD → 12 USD +20%", "12 USD → 9 USD -25%"),
-        *("9 USD → On request Now quote only", "9 USD → 8.50 EUR Currency changed"),
-        "9 USD ⇄ 11 USD Price test",
+        *("Price moves", "$10.00 → $12.00 +20%", "$12.00 → $9.00 -25%"),
+        *("$9.00 → On request Now quote only", "$9.00 → €8.50 Currency changed"),
+        "$9.00 ⇄ $11.00 Price test",
         *("Packaging", "Pro → Team Renamed", "5 seats → 3 seats Terms changed"),
-        *("Free trial Page changed", "9 USD Withdrawn"),
+        *("Free trial Page changed", "$9.00 Withdrawn"),
         *("Launches", "On request Added"),
-        *("Stock", "9 USD Out of stock", "9 USD Back in stock"),
+        *("Availability", "$9.00 Unavailable", "$9.00 Available again"),
     ]
     assert len(texts(".values")) == len(ChangeKind)
     assert texts(".note") == ["Note: We can follow."]
@@ -83,10 +83,10 @@ def test_only_the_periods_news_is_told(rows, read, db, clock):
     texts = read()
     assert texts("header p") == ["18 Aug 2026 to 25 Aug 2026 · 3 pages read · 1 company changed"]
     assert texts("h3, .values, section > p") == [
-        *("Acme", "2 USD → 3 USD +50%", "New page", "Pricing lead")
+        *("Acme", "$2.00 → $3.00 +50%", "New page", "Pricing lead")
     ]
     assert "Quiet" in texts(".pair b")
-    assert read(date(2026, 8, 17))("section del") == ["1 USD", "2 USD"]
+    assert read(date(2026, 8, 17))("section del") == ["$1.00", "$2.00"]
     with pytest.raises(InputError, match="today is 25 Aug 2026"):
         read(date(2026, 8, 26))
 
@@ -119,7 +119,7 @@ def test_a_long_report_counts_what_it_does_not_list_and_drops_no_note(rows, read
 
     texts = read()
     assert texts("ins, section .rest") == [
-        *("11 USD", "15 USD", "And 1 more change, which the dashboard lists.", "99 USD")
+        *("$11.00", "$15.00", "And 1 more change, which the dashboard lists.", "$99.00")
     ]
     assert (texts("dd")[:2], texts(".pair")[-1]) == (["3", "2"], "Small 1 price cut")
 
@@ -153,5 +153,5 @@ def test_the_command_writes_one_file(rows):
     printed = CliRunner().invoke(app, ["--since", "2026-08-01"]).stdout
     CliRunner().invoke(app, ["--since", "2026-08-01", "--output", "week.html"])
     for html in (printed, Path("week.html").read_text(encoding="utf-8")):
-        assert "Team fell from 20 USD to 15 USD per seat a month (-25%)" in html
-        assert "15 USD</ins>" in html.partition("<small>per seat a month</small>")[0]
+        assert "Team fell from $20.00 to $15.00 per seat a month (-25%)" in html
+        assert "$15.00</ins>" in html.partition("<small>per seat a month</small>")[0]

@@ -8,7 +8,6 @@ from pydantic import Field
 from pipeline_defs.dashboard.api import alerts as api
 from pipeline_defs.dashboard.api.items import get_item
 from pipeline_defs.dashboard.backend import Served
-from pipeline_defs.dashboard.formats import count
 from pipeline_defs.dashboard.notices import Notice, go_back
 from pipeline_defs.dashboard.queries.alerts import AlertFilter
 from pipeline_defs.dashboard.queries.companies import company_name, list_groups
@@ -17,6 +16,7 @@ from pipeline_defs.dashboard.rendering import render
 from pipeline_defs.dashboard.wording import page_name
 from pipeline_defs.db.tables.reporting import Delivery, Trigger
 from pipeline_defs.reporting.alerts.rules import TRIGGER_LABELS
+from pipeline_defs.reporting.wording import counted
 
 router = APIRouter()
 
@@ -92,11 +92,11 @@ def dismiss_alert(request: Request, backend: Served, alert_id: Id) -> Response:
 
 
 def _queued(result: api.Affected) -> Notice:
-    return Notice(f"Queued {count(result.alerts, 'alert')} for sending.")
+    return Notice(f"Queued {counted(result.alerts, 'alert')} for sending.")
 
 
 def _dismissed(result: api.Affected) -> Notice:
-    return Notice(f"Dismissed {count(result.alerts, 'alert')}.")
+    return Notice(f"Dismissed {counted(result.alerts, 'alert')}.")
 
 
 def _subject(backend: Served, wanted: _AlertsView) -> str | None:

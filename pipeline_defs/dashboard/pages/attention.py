@@ -7,7 +7,6 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from pipeline_defs.dashboard.api import companies as api
 from pipeline_defs.dashboard.api import operations
 from pipeline_defs.dashboard.backend import Served
-from pipeline_defs.dashboard.formats import count
 from pipeline_defs.dashboard.notices import Notice, go_back
 from pipeline_defs.dashboard.queries import dismissals
 from pipeline_defs.dashboard.queries.companies import list_without_rows
@@ -16,6 +15,7 @@ from pipeline_defs.dashboard.queries.operations import list_troubled_sources
 from pipeline_defs.dashboard.queries.records import Body, Id, Input, PageNumber, Paging
 from pipeline_defs.dashboard.queries.sites import OutageFilter, list_holds, list_outages
 from pipeline_defs.dashboard.rendering import render
+from pipeline_defs.reporting.wording import counted
 
 router = APIRouter()
 
@@ -47,7 +47,7 @@ def attention(
     return render(
         request,
         "attention.html",
-        sources=db.transact(list_troubled_sources),
+        sources=backend.without_folders(db.transact(list_troubled_sources)),
         links=api.list_links(backend, stopped),
         reviews=api.list_reviews(backend, Paging(page=wanted.websites_page, per_page=size)),
         without_rows=db.transact(
@@ -95,4 +95,4 @@ def retry_one(request: Request, backend: Served, work_id: Id) -> Response:
 
 
 def _retried(result: operations.Retried) -> Notice:
-    return Notice(f"Queued {count(result.retried, 'piece')} of work again.")
+    return Notice(f"Queued {counted(result.retried, 'piece')} of work again.")

@@ -51,7 +51,7 @@ class Topic(StrEnum):
     PRICING = "other price change"
     PACKAGING = "packaging change"
     LAUNCH = "launch"
-    STOCK = "stock change"
+    AVAILABILITY = "availability change"
     JOB = "job ad"
 
     def counted(self, count: int) -> str:
@@ -69,8 +69,8 @@ TOPICS = {
     ChangeKind.OFFER_WITHDRAWN: Topic.PACKAGING,
     ChangeKind.PAGE_CHANGED: Topic.PACKAGING,
     ChangeKind.OFFER_ADDED: Topic.LAUNCH,
-    ChangeKind.OUT_OF_STOCK: Topic.STOCK,
-    ChangeKind.BACK_IN_STOCK: Topic.STOCK,
+    ChangeKind.OUT_OF_STOCK: Topic.AVAILABILITY,
+    ChangeKind.BACK_IN_STOCK: Topic.AVAILABILITY,
 }
 
 

@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from pipeline_defs.reporting.report.contents import MOST_UNREAD, Report, Topic
-from pipeline_defs.reporting.wording import counted, day, one_line
+from pipeline_defs.reporting.wording import counted, day, one_line, price_tag
 
 
 def render_file(report: Report, dashboard_url: str | None) -> str:
@@ -35,5 +35,5 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(counted=counted, day=day, one_line=one_line)
-    templates.globals.update(Topic=Topic, MOST_UNREAD=MOST_UNREAD)
+    templates.globals.update(Topic=Topic, MOST_UNREAD=MOST_UNREAD, price_tag=price_tag)
     return templates
