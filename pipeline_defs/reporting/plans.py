@@ -88,11 +88,15 @@ def group_into_plans(offers: Iterable[_P], kind: Kind = Kind.PLAN) -> list[Plan[
     plans: list[Plan[_P]] = []
     unpaired: dict[tuple[object, ...], list[int]] = {}
     annual_periods: dict[object, str | None] = {}
+    unpaid: set[tuple[object, ...]] = set()
     for offer in offers:
         if offer.kind != kind:
             continue
         if not per_month(offer):
-            plans.append(Plan(offer))
+            # A page with a billing toggle shows its free and quote-only plans on both terms.
+            if offer.amount or not offer.name or (offer.name, offer.amount) not in unpaid:
+                plans.append(Plan(offer))
+            unpaid.add((offer.name, offer.amount))
             continue
         is_annual = offer.period == Period.YEAR or offer.billed == Billing.ANNUALLY
         key = (_name_without_term(offer.name), offer.currency, offer.per_seat, offer.unit)

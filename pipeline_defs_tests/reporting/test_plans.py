@@ -79,6 +79,12 @@ def test_tiers_that_share_a_name_pair_up_in_their_order():
     ]
 
 
+@pytest.mark.parametrize("amount", ["0", None])
+def test_an_unpaid_plan_on_both_billing_terms_is_one_plan(amount):
+    offers = [offer(amount=amount, billed=term) for term in ("monthly", "annually")]
+    assert [plan.main for plan in group_into_plans(offers)] == offers[:1]
+
+
 def test_a_free_trial_is_no_free_tier():
     plans = group_into_plans([offer("Free Trial", "0"), offer("Hobby", "0")])
     assert [plan.is_free_tier for plan in plans] == [False, True]
