@@ -194,7 +194,7 @@ def _details(conn: sa.Connection, chosen: sa.Select[*tuple[Any, ...]]) -> list[C
     ids = conn.scalars(chosen).all()
     if not ids:
         return []
-    outcomes = company_outcomes(ids[0] if len(ids) == 1 else None)
+    outcomes = company_outcomes(tuple(ids))
     verdict, item = outcomes.c, tracked_items.c
     links = sa.select(sa.func.count()).where(linkedin_links.c.company_id == _company.id)
     items = sa.select(sa.func.count()).where(
