@@ -4,6 +4,7 @@ Both follow confirmed changes, so a corrected misreading is no move. All days ar
 newest exchange rates, so a move in a rate is none either.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -12,7 +13,9 @@ from itertools import groupby
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import aggregate_order_by
 
+from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import ChangeKind, offers, price_changes
 from pipeline_defs.extraction.offers import Kind
@@ -31,8 +34,6 @@ from pipeline_defs.reporting.prices import (
 Trend = list[tuple[datetime, Decimal | None]]
 
 _offer, _change = offers.c, price_changes.c
-# Pandas would guess another type for a column that holds no time.
-_TIME = "datetime64[us, UTC]"
 _MOVES = (ChangeKind.PRICE_UP, ChangeKind.PRICE_DOWN)
 _REPRICINGS = (*_MOVES, ChangeKind.NOW_QUOTE_ONLY, ChangeKind.CURRENCY_CHANGED)
 _LISTINGS = (ChangeKind.OFFER_ADDED, ChangeKind.OFFER_WITHDRAWN)
@@ -43,24 +44,26 @@ def entry_prices(
 ) -> dict[int, Trend]:
     """By company, from `since` or from its first check."""
     is_wanted = companies.c.id.in_(company_ids) & IS_TRACKED & IS_SHOWN & (_offer.kind == Kind.PLAN)
+    current_ids = sa.func.array_agg(_offer.id).filter(IS_CURRENT)
+    starts = conn.execute(
+        sa.select(companies.c.id, sa.func.min(_offer.first_seen_at).label("at"))
+        .add_columns(sa.func.array_agg(_offer.id).label("offer_ids"), current_ids.label("current"))
+        .select_from(OFFERS)
+        .where(is_wanted)
+        .group_by(companies.c.id)
+    ).all()
+    # By id from here on, so that the companies' pages are searched only once.
+    is_theirs = _offer.id == any_of(offer_id for start in starts for offer_id in start.offer_ids)
     changes = defaultdict(list)
     for change in conn.execute(
         sa.select(companies.c.id.label("company_id"), price_changes)
         .select_from(CHANGES)
-        .where(is_wanted, CHANGE_HOLDS, _change.changed_at > since)
+        .where(is_theirs, CHANGE_HOLDS, _change.changed_at > since)
         .where(_change.kind.in_([*_REPRICINGS, *_LISTINGS]))
         .order_by(_change.changed_at.desc(), _change.id.desc())
     ):
         changes[change.company_id].append(change)
-    known, rates = load_prices(conn, is_wanted), newest_rates(conn)
-    current_ids = sa.func.array_agg(_offer.id).filter(IS_CURRENT)
-    starts = conn.execute(
-        sa.select(companies.c.id, sa.func.min(_offer.first_seen_at).label("at"))
-        .add_columns(current_ids.label("current"))
-        .select_from(OFFERS)
-        .where(is_wanted)
-        .group_by(companies.c.id)
-    )
+    known, rates = load_prices(conn, is_theirs), newest_rates(conn)
     return {
         start.id: _undo_changes(
             known[start.id],
@@ -114,36 +117,37 @@ def price_indices(
     Each day multiplies it by the geometric mean of new price over old, across the products then
     on offer. So a product that comes or goes does not move it.
     """
-    if not company_ids:
-        return {}
-    import pandas as pd
-
     is_wanted = companies.c.id.in_(company_ids) & IS_SHOWN
     is_wanted &= (_offer.kind == Kind.PRODUCT) & (_offer.position == 0)
-    shop = companies.c.id.label("shop")
-    listed = sa.select(shop, *_offer["first_seen_at", "withdrawn_at"]).select_from(OFFERS)
-    products = pd.read_sql(listed.where(is_wanted), conn, dtype={"withdrawn_at": _TIME})
-    ratio = (_change.new_amount / _change.old_amount).label("ratio")
-    moves = pd.read_sql(
-        sa.select(shop, _change.changed_at, ratio)
+    added, withdrawn = (
+        sa.func.array_agg(aggregate_order_by(time, time)).filter(time.is_not(None))
+        for time in _offer["first_seen_at", "withdrawn_at"]
+    )
+    shops = sa.select(companies.c.id, added, withdrawn).select_from(OFFERS).where(is_wanted)
+    moves = defaultdict(list)
+    for shop_id, changed_at, ratio in conn.execute(
+        sa.select(companies.c.id, _change.changed_at, _change.new_amount / _change.old_amount)
         .select_from(CHANGES)
         .where(is_wanted, CHANGE_HOLDS, _change.kind.in_(_MOVES), _change.changed_at > since)
         .where(_change.old_amount > 0, _change.new_amount > 0)
-        .order_by(_change.changed_at),
-        conn,
-        dtype={"changed_at": _TIME},
-    )
-    indices: dict[int, Trend] = {}
-    for shop_id in map(int, products.shop.unique()):
-        its_products, its_moves = products[products.shop == shop_id], moves[moves.shop == shop_id]
-        added, withdrawn = (
-            its_products[column].dropna().sort_values().searchsorted(its_moves.changed_at)
-            for column in ("first_seen_at", "withdrawn_at")
-        )
-        steps = its_moves.ratio.astype(float) ** (1 / (added - withdrawn).clip(1))
-        levels = its_moves.assign(level=100 * steps.cumprod())
-        daily = levels.groupby(levels.changed_at.dt.date).tail(1)
-        start = max(its_products.first_seen_at.min(), since)
-        points = [(start, 100), *zip(daily.changed_at, daily.level, strict=True)]
-        indices[shop_id] = [(when, Decimal(f"{level:.1f}")) for when, level in points]
-    return indices
+        .order_by(_change.changed_at)
+    ):
+        moves[shop_id].append((changed_at, float(ratio)))
+    return {
+        shop_id: [(max(first[0], since), Decimal("100.0")), *_chain(moves[shop_id], first, last)]
+        for shop_id, first, last in conn.execute(shops.group_by(companies.c.id))
+    }
+
+
+def _chain(
+    moves: Sequence[tuple[datetime, float]],
+    added: Sequence[datetime],
+    withdrawn: Sequence[datetime] | None,
+) -> Trend:
+    """The index after each day's last move. All three arguments are in time order."""
+    level, daily = 100.0, {}
+    for changed_at, ratio in moves:
+        on_offer = bisect_left(added, changed_at) - bisect_left(withdrawn or (), changed_at)
+        level *= ratio ** (1 / max(on_offer, 1))
+        daily[changed_at.date()] = changed_at, level
+    return [(when, Decimal(f"{value:.1f}")) for when, value in daily.values()]
