@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.dialects.postgresql import JSONB
 
 from pipeline_defs.dashboard.queries.history import IS_ADD_ON, OFFER_ORDER
 from pipeline_defs.dashboard.queries.records import Amount, Record
@@ -82,23 +82,21 @@ def with_price_key(
         item_id: _sortable(span.low, span.cheapest.currency, rates)
         for item_id, span in _spans(conn, sa.true()).items()
     }
-    arrays = (
-        sa.literal([*lows], ARRAY(sa.BigInteger)),
-        sa.literal([*lows.values()], ARRAY(sa.Double)),
-    )
-    ranges = sa.func.unnest(*arrays).table_valued("item_id", "low").render_derived()
+    # Looked up for the few pricing pages, where a join would handle every item.
+    ranges, item_key = sa.literal(lows, JSONB), sa.cast(_item.id, sa.Text)
+    has_range = (_item.kind == ItemKind.PRICING) & ranges.has_key(item_key)
     value = sa.cast(_offer.latest_amount, sa.Double) * _factor(conn, rates)
     shown = sa.select(value).where(
         _offer.item_id == _item.id, _offer.latest_snapshot_id.is_not(None), ~IS_ADD_ON
     )
     key = sa.case(
-        (ranges.c.item_id.is_not(None), ranges.c.low),
+        (has_range, sa.cast(ranges.op("->>")(item_key), sa.Double)),
         (_offer.id.is_not(None), value),
         # The join is quick. Only an item that it leaves without an offer is looked up.
         else_=shown.order_by(*OFFER_ORDER).limit(1).correlate(tracked_items).scalar_subquery(),
     )
     is_first = (_offer.item_id == _item.id) & (_offer.position == 0) & IS_ON_SALE & ~IS_ADD_ON
-    return items.outerjoin(offers, is_first).outerjoin(ranges, ranges.c.item_id == _item.id), key
+    return items.outerjoin(offers, is_first), key
 
 
 def _spans(conn: sa.Connection, is_wanted: sa.ColumnElement[bool]) -> dict[int, _Span]:
