@@ -7,18 +7,16 @@ import socket
 import statistics
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import sqlalchemy as sa
 
 from benchmarks.harness import scratch_database
-from pipeline_defs.cli.serving import serving
-from pipeline_defs.dashboard.app import create_app
+from pipeline_defs.cli.serving import serve_dashboard
 from pipeline_defs.db.database import Database
 from pipeline_defs.settings import Settings
-from pipeline_defs.upkeep.scheduler import Scheduler
 
 TARGET_MS = 300
 # For the pages that work through every company.
@@ -188,8 +186,8 @@ def time_page(url: str, postgres: psutil.Process) -> tuple[float, float]:
 def report(settings: Settings, db: Database) -> bool:
     print(f"\n{'page':<44}{'wait ms':>9}{'CPU ms':>9}{'target':>9}")
     is_met, postgres = True, postgres_of(db)
-    app = create_app(settings, db, Scheduler(settings, db), "127.0.0.1")
-    with socket.create_server(("127.0.0.1", 0)) as listener, serving(app, listener):
+    with socket.create_server(("127.0.0.1", 0)) as listener, ExitStack() as stack:
+        serve_dashboard(stack, settings, db, listener)
         origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
         for path in PATHS:
             wait_ms, cpu_ms = time_page(origin + path, postgres)

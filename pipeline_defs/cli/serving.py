@@ -1,5 +1,6 @@
 """Serves the dashboard and Dagster's UI, from threads, so that the command keeps the signals."""
 
+import gc
 import socket
 import threading
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from pipeline_defs.startup import lasting_objects
 from pipeline_defs.upkeep.scheduler import Scheduler
 
 _STOP_SECS = 2
+# A comparison holds tens of thousands of objects, which Python would search after every 700.
+_OBJECTS_PER_COLLECTION = 20_000
 
 
 def serve_dashboard(
@@ -24,6 +27,7 @@ def serve_dashboard(
         from pipeline_defs.dashboard.app import create_app
 
         app = create_app(settings, db, Scheduler(settings, db), listener.getsockname()[0])
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     stack.enter_context(serving(app, listener))
 
 
