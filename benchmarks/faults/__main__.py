@@ -17,7 +17,7 @@ _EXAMPLES = 8
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.faults", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--short", action="store_true", help="the form that the tests run")
+    parser.add_argument("--short", action="store_true", help="two days of four companies")
     parser.add_argument("--logs", type=Path, help="a folder to keep each process's log in")
     options = parser.parse_args()
     interrupt_on_signals()

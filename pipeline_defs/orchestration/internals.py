@@ -68,6 +68,10 @@ def is_stopped(instance: dg.DagsterInstance, schedule: str) -> bool:
     return any(s.instigator_name == schedule and s.status.value == "STOPPED" for s in states)
 
 
+def asset_names(definitions: dg.Definitions, selection: dg.AssetSelection) -> set[str]:
+    return {key.to_user_string() for key in selection.resolve(definitions.resolve_asset_graph())}
+
+
 def tag_run(instance: dg.DagsterInstance, run_id: str, key: str, value: str) -> None:
     instance.add_run_tags(run_id, {key: value})
 

@@ -12,6 +12,7 @@ from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.intake.sources import was_any_read
 from pipeline_defs.logs import redact
 from pipeline_defs.orchestration import jobs, tags
+from pipeline_defs.orchestration.internals import asset_names
 from pipeline_defs.orchestration.liveness import reap_dead_runs
 from pipeline_defs.orchestration.partitions import select_months
 from pipeline_defs.orchestration.project import load_definitions
@@ -41,9 +42,8 @@ class Runner:
         self, settings: Settings, db: Database, instance: dg.DagsterInstance, order: Order
     ) -> None:
         self._settings, self._db, self._instance, self._order = settings, db, instance, order
-        definitions = load_definitions(settings)
-        self._job = definitions.resolve_job_def(jobs.pipeline.name)
-        self._graph = definitions.resolve_asset_graph()
+        self._definitions = load_definitions(settings)
+        self._job = self._definitions.resolve_job_def(jobs.pipeline.name)
         self._asset_of = {stage: self._names(jobs.asset_of(stage)).pop() for stage in Stage}
 
     def run(self) -> dict[Stage, Backlog]:
@@ -68,7 +68,7 @@ class Runner:
         return self._backlogs(wanted)
 
     def _names(self, selection: dg.AssetSelection) -> set[str]:
-        return {key.to_user_string() for key in selection.resolve(self._graph)}
+        return asset_names(self._definitions, selection)
 
     def _wanted_assets(self) -> set[str]:
         known, until = self._names(jobs.PIPELINE), self._order.until

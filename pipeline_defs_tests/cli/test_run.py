@@ -34,7 +34,7 @@ def test_the_demo_prints_its_prices_from_nothing_and_ignores_the_users_settings(
         assert {price["currency"] for price in prices} >= {"USD", "EUR"}
         assert len({price["company"] for price in prices}) == 8
         assert all(price["name"] in printed for price in prices)
-        assert "7 priced, 1 no_company, 1 no_website" in printed
+        assert "12 priced, 1 no_company, 1 no_website" in printed
         assert "has stopped" in pricetrail("down", "--demo").stdout
     finally:
         assert not PrivateServer(Path("home").absolute()).stop()

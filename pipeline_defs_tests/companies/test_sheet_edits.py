@@ -60,7 +60,7 @@ def query(world, statement):
 
 
 def exported(world, *fields):
-    rows = query(world, export_query(ExportKind.COMPANIES, None))
+    rows = query(world, world.db.transact(export_query, ExportKind.COMPANIES, None, None, None))
     return [tuple(getattr(row, field) for field in fields) for row in rows]
 
 

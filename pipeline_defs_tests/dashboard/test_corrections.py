@@ -1,5 +1,6 @@
 """Reviewing and correcting readings, and the proof of a change. No test here has a Gemini key."""
 
+from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 
@@ -9,6 +10,8 @@ from playwright.sync_api import expect
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.dashboard.offer_form import OfferForm
 from pipeline_defs.errors import InputError
+from pipeline_defs.extraction.reader import read_page
+from pipeline_defs.tracking import price_check
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs_tests.stand_ins.plans import card, pricing_page
 from pipeline_defs_tests.stand_ins.sites import html_page
@@ -31,6 +34,11 @@ def publish(site, call, worker, clock):
         check_prices(worker, WebClient(worker.settings, worker.db))
 
     return and_check
+
+
+@pytest.fixture
+def in_doubt(monkeypatch):
+    monkeypatch.setattr(price_check, "read_page", lambda it: replace(read_page(it), doubtful=True))
 
 
 def prose(amount):
@@ -93,6 +101,7 @@ def test_a_change_shows_each_screenshot_that_was_taken(publish, call, db):
     assert call(f"GET {path}").content == b"JPEG"
 
 
+@pytest.mark.usefixtures("in_doubt")
 def test_the_queue_is_worked_by_keyboard_and_an_acceptance_is_undone(page, publish, call):
     for path in ("/pricing", "/plans"):
         publish(DOUBTFUL, path)
@@ -115,6 +124,7 @@ def test_the_queue_is_worked_by_keyboard_and_an_acceptance_is_undone(page, publi
     assert call("GET /api/tracked-items/1").json()["price"] is None
 
 
+@pytest.mark.usefixtures("in_doubt")
 def test_a_reading_that_a_later_check_replaced_is_not_accepted_unseen(publish, call, find):
     publish(DOUBTFUL)
     seen = {"checked_at": find("reading-reviews")["best_reading"]["checked_at"]}

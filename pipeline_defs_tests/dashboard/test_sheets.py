@@ -100,7 +100,7 @@ def test_a_form_reaches_no_file_of_the_server_and_stores_nothing_unsound(call, d
     for link in (str(own), f"file://{own}", f"x/docs.google.com/../../{own.name}", "upload:a.csv"):
         assert call("POST /sheets/link", data={"link": link}).status_code == 400
     assert call("POST /sheets/upload", data={"file": str(own)}).status_code == 400
-    assert call("GET /sheets/source/own.csv").status_code == 422
+    assert call("GET /sheets/source/own.csv").status_code == 404
     for content, cause in [
         (b"x" * 2 * MAX_UPLOAD_BYTES, "limit of 20 MiB"),
         (b"%PDF-", "not a text"),

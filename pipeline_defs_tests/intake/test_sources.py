@@ -17,6 +17,7 @@ from pipeline_defs.intake.sources import (
 )
 from pipeline_defs.months import month_range
 from pipeline_defs.settings import Settings
+from pipeline_defs.sheet_labels import source_label
 from pipeline_defs_tests.stand_ins.sheets import API_KEY, Sheet, SheetsStandIn
 
 VIEW = "https://www.linkedin.com/jobs/view/"
@@ -58,7 +59,7 @@ def test_a_failing_source_keeps_its_rows_and_stops_no_other(intake, google):
         f"{VIEW}{number}" for number in (1, 2, 5)
     ]
     assert [failure.partition(": ")[0] for failure in report.failures] == [
-        f"Cannot read {url}",
+        f"Cannot read {source_label(url)}",
         f"Cannot read {broken}",
     ]
     report.raise_if_all_failed()

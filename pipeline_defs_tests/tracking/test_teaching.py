@@ -73,7 +73,7 @@ def test_an_added_offer_is_read_from_its_place_under_its_corrected_name(inn):
 
 def test_a_product_that_cannot_be_read_is_corrected_on_its_latest_page(shop):
     def page(amount):
-        return html_page("Kettle", f"<p>Ours for ${amount} in the shop.</p>")
+        return html_page("Kettle", f"<p>Last spring we raised ${amount} for the school.</p>")
 
     shop.track("/pricing", "product")
     show(shop, page("40.00"))

@@ -118,8 +118,9 @@ class Grounds:
         # It loads NumPy and the trees, which most answers have no need of.
         from pipeline_defs.extraction.pricing.reader import likely_names
 
-        label = likely_names(self._document).get(price)
-        if label is None or key_words(label.text) != key_words(name):
+        labels = likely_names(self._document).get(price, [])
+        label = next((each for each in labels if key_words(each.text) == key_words(name)), None)
+        if label is None:
             return None
         line, start, text = label.line, label.start, label.text
         written = Label(line, start, start + len(text), words_of(text), is_title=True)

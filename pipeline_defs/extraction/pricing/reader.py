@@ -12,7 +12,7 @@ from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Billing, Kind, Offer, PageOutcome, Reading
 from pipeline_defs.extraction.pricing.assembly import assemble
 from pipeline_defs.extraction.pricing.confidence import offer_features
-from pipeline_defs.extraction.pricing.labels import Label
+from pipeline_defs.extraction.pricing.labels import Label, Part
 from pipeline_defs.extraction.pricing.layout import Layout
 from pipeline_defs.extraction.pricing.scoring import Scored, score
 from pipeline_defs.extraction.pricing.trees import Table, Trees, Vector
@@ -24,7 +24,7 @@ _POSSIBLE = 0.25
 # 95% of the offers so stored from pages that list plans are right. A higher one gains little.
 _SURE = 0.85
 
-_NAMES: WeakKeyDictionary[Document, dict[Candidate, Label]] = WeakKeyDictionary()
+_NAMES: WeakKeyDictionary[Document, dict[Candidate, list[Label]]] = WeakKeyDictionary()
 
 
 def read_plans(document: Document) -> Reading:
@@ -32,8 +32,8 @@ def read_plans(document: Document) -> Reading:
     return conclude(layout, _score(layout), trained.load("confidence"))
 
 
-def likely_names(document: Document) -> dict[Candidate, Label]:
-    """For each candidate that could be a price, its likeliest name."""
+def likely_names(document: Document) -> dict[Candidate, list[Label]]:
+    """For each candidate that could be a price, its likeliest name and its card's logo."""
     if document not in _NAMES:
         _score(Layout(document))
     return _NAMES[document]
@@ -42,7 +42,10 @@ def likely_names(document: Document) -> dict[Candidate, Label]:
 def _score(layout: Layout) -> list[Scored]:
     """Keeps the names, so that grounding need not score a page that was just read."""
     scored = score(layout, _predict)
-    _NAMES[layout.document] = {each.price: each.names[0][0] for each in scored}
+    _NAMES[layout.document] = {
+        each.price: [x for n, (x, _) in enumerate(each.names) if not n or x.part is Part.PICTURE]
+        for each in scored
+    }
     return scored
 
 
