@@ -6,7 +6,11 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import Browser, sync_playwright
 
-from pipeline_defs.clients.browser.chromium import BrowserUnavailableError, find_chromium
+from pipeline_defs.clients.browser.chromium import (
+    DISABLED_FEATURES,
+    BrowserUnavailableError,
+    find_chromium,
+)
 from pipeline_defs.settings import Settings
 
 _FLAGS = [
@@ -19,6 +23,8 @@ _FLAGS = [
     "--disable-gpu",
     "--disable-quic",
     "--disable-sync",
+    "--disable-software-rasterizer",
+    f"--disable-features={','.join(DISABLED_FEATURES)}",
 ]
 
 

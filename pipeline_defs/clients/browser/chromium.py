@@ -31,6 +31,35 @@ _PROGRAMS = (
     *(f"/Applications/{app}.app/Contents/MacOS/{app}" for app in _MAC_APPS),
     *(f"~/Applications/{app}.app/Contents/MacOS/{app}" for app in _MAC_APPS),
 )
+DISABLED_FEATURES = (
+    # Every new context would load the address bar's pop-ups and start a spare process, which
+    # takes more CPU time than a small page does.
+    "InitialWebUI",
+    "PreloadTopChromeWebUI",
+    "SpareRendererForSitePerProcess",
+    "WebUIOmniboxAimPopup",
+    "WebUIOmniboxFullPopup",
+    "WebUIOmniboxPopup",
+    "WebUIReloadButton",
+    # Playwright's own list, since Chromium heeds only the last one that it is given.
+    "AimEnabled",
+    "AvoidCorsURLLoaderRestartOnRedirect",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose",
+    "HttpsFirstBalancedModeAutoEnable",
+    "HttpsUpgrades",
+    "LensOverlay",
+    "MediaRouter",
+    "NetworkTimeServiceQuerying",
+    "OptimizationHints",
+    "PaintHolding",
+    "PreconnectToSearch",
+    "SuppressFullscreenFromUnfocusedView",
+    "TcpPortRandomizationWin",
+    "ThirdPartyStoragePartitioning",
+    "msEdgeUpdateLaunchServicesPreferredVersion",
+    "msForceBrowserSignIn",
+)
 _FLAGS = (
     "--host-resolver-rules=MAP * ^NOTFOUND",  # It covers numeric addresses too.
     # After a name that is not found, Chromium tests the DNS with a look-up of its own, past the
@@ -45,6 +74,7 @@ _FLAGS = (
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    f"--disable-features={','.join(DISABLED_FEATURES)}",
     "--js-flags=--max-old-space-size=512",
 )
 # The rest of the environment holds keys and passwords.

@@ -1,5 +1,6 @@
 """In real Chromium. The forbidden site is a second stand-in, left off the allow list."""
 
+import re
 import socket
 
 import pytest
@@ -94,6 +95,13 @@ async def test_chromium_reaches_nothing_itself_and_has_no_cause_to_probe_the_dns
         with pytest.raises(Exception, match="ERR_PROXY_CONNECTION_FAILED"):
             await page.goto(forbidden.url())
     assert forbidden.requests == []
+
+
+async def test_what_playwright_disables_stays_disabled(browser):
+    cdp = await (await browser._running()).new_browser_cdp_session()
+    command = (await cdp.send("SystemInfo.getInfo"))["commandLine"]
+    playwrights, *_, heeded = re.findall(r"--disable-features=(\S+)", command)
+    assert set(playwrights.split(",")) < set(heeded.split(","))
 
 
 async def test_a_page_may_move_on_to_an_allowed_one(site, render):
