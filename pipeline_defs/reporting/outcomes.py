@@ -143,7 +143,7 @@ def _search_rules() -> list[_Rule]:
     ]
 
 
-def _stale_rule(best: sa.Subquery) -> _Rule:
+def _stale_rule(best: sa.CTE) -> _Rule:
     page = tracked_items.c
     read_on = sa.func.to_char(sa.func.timezone("UTC", page.last_priced_at), "FMDD Mon YYYY")
     since = sa.func.concat("The prices are from ", read_on, " (UTC), and the last check found none")
@@ -151,7 +151,7 @@ def _stale_rule(best: sa.Subquery) -> _Rule:
     return _Rule(best.c.standing == int(Standing.STALE), Outcome.PRICED, detail=said)
 
 
-def _page_rules(best: sa.Subquery) -> list[_Rule]:
+def _page_rules(best: sa.CTE) -> list[_Rule]:
     page = tracked_items.c
     said = sa.func.concat_ws(". ", page.url, page.reason)
 

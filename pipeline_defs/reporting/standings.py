@@ -78,8 +78,12 @@ class Work:
 CHECKS = Work(tracked_items.c.id, (Stage.PRICE_CHECK, Stage.MODEL_READ))
 
 
-def best_pages(*where: sa.ColumnElement[bool]) -> sa.Subquery:
-    """For each `domain_id` with tracked pages: the best one's `item_id` and `standing`."""
+def best_pages(*where: sa.ColumnElement[bool]) -> sa.CTE:
+    """For each `domain_id` with tracked pages: the best one's `item_id` and `standing`.
+
+    Materialized, since Postgres prices the rarely run subqueries as if each page ran them. Beside
+    that cost all ways to join look equal, and it would pick nested loops over every pair of rows.
+    """
     item = tracked_items.c
     best = sa.func.min(sa.cast(_standing(), sa.BigInteger) * _ID_RANGE + item.id)
     return (
@@ -90,7 +94,8 @@ def best_pages(*where: sa.ColumnElement[bool]) -> sa.Subquery:
         )
         .where(*where)
         .group_by(item.domain_id)
-        .subquery("best_page")
+        .cte()
+        .prefix_with("MATERIALIZED")
     )
 
 
