@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, BrowserType, sync_playwright
 
 from pipeline_defs.clients.browser.chromium import (
     DISABLED_FEATURES,
@@ -24,7 +24,9 @@ _FLAGS = [
     "--disable-quic",
     "--disable-sync",
     "--disable-software-rasterizer",
-    f"--disable-features={','.join(DISABLED_FEATURES)}",
+    # These two halve the CPU time of loading a page.
+    "--single-process",
+    f"--disable-features=RenderDocument,{','.join(DISABLED_FEATURES)}",
 ]
 
 
@@ -35,11 +37,12 @@ def require_chromium() -> None:
         pytest.skip(str(error))
 
 
+def launch(chromium: BrowserType) -> Browser:
+    """It runs as one process, and so can hold only one context."""
+    return chromium.launch(executable_path=find_chromium(Settings()), args=_FLAGS)
+
+
 @contextmanager
 def loopback_chromium() -> Iterator[Browser]:
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium(Settings()), args=_FLAGS)
-        try:
-            yield browser
-        finally:
-            browser.close()
+    with sync_playwright() as playwright, launch(playwright.chromium) as browser:
+        yield browser

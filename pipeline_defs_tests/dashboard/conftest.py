@@ -140,7 +140,7 @@ def chromium():
 
 @pytest.fixture(scope="module")
 def tab(chromium, server):
-    page = chromium.new_page(base_url=server.origin)
+    page = chromium.new_page(base_url=server.origin, reduced_motion="reduce")
     page.set_default_timeout(20_000)
     return page
 

@@ -16,6 +16,7 @@ from pipeline_defs.stages import Stage
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.tracking.rounds import start_round
 from pipeline_defs.upkeep.heartbeat import stop_beating
+from pipeline_defs_tests.chromium import launch
 from pipeline_defs_tests.stand_ins.sites import html_page, product_page
 
 expect.set_options(timeout=10_000)
@@ -150,8 +151,8 @@ def test_an_item_is_checked_paused_excluded_and_pinned(page, worker, clock):
 
 def test_a_url_is_added_without_scripts(chromium, origin, site, worker):
     url = site.page("/kettle", product_page("Copper Kettle", "42.50"))
-    with chromium.new_context(java_script_enabled=False) as context:
-        page = context.new_page()
+    with launch(chromium.browser_type) as browser:
+        page = browser.new_page(java_script_enabled=False)
         page.goto(f"{origin}/items")
         page.get_by_label("URL to track").fill("no address")
         press(page, "Add URL")
