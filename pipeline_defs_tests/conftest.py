@@ -11,6 +11,7 @@ from uuid import uuid4
 
 import psycopg
 import pytest
+from sqlalchemy.util import LRUCache
 
 from pipeline_defs.clock import SteppedClock
 from pipeline_defs.db.database import open_database
@@ -117,9 +118,22 @@ def clock():
     return SteppedClock(datetime(2026, 8, 17, 9, 30, tzinfo=UTC))
 
 
+@pytest.fixture(scope="session")
+def share_compiled_sql():
+    """Spares each test's engine compiling every statement again, which it caches by dialect."""
+    dialects, cache = {}, LRUCache(2000)
+
+    def share(engine):
+        engine.dialect = dialects.setdefault(engine.driver, engine.dialect)
+        engine.update_execution_options(compiled_cache=cache)
+
+    return share
+
+
 @pytest.fixture
-def db(settings, clock):
+def db(settings, clock, share_compiled_sql):
     with closing(open_database(settings, clock)) as database:
+        share_compiled_sql(database.engine)
         yield database
 
 
