@@ -80,6 +80,8 @@ def _is_outdone(rate: Rate, namesakes: list[Rate]) -> bool:
 def _name_cells(layout: Layout, rates: list[Rate]) -> None:
     """A cell of a matrix is named for its row and its column."""
     cells = {rate: cell for rate in rates if (cell := cell_of(rate.price.box)) and cell.row_heads}
+    if not cells:
+        return
     rows, tables = defaultdict(set), defaultdict(set)
     for cell in cells.values():
         rows[cell.row_heads[0]].add(cell.box)
