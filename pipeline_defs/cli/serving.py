@@ -16,8 +16,8 @@ from pipeline_defs.startup import lasting_objects
 from pipeline_defs.upkeep.scheduler import Scheduler
 
 _STOP_SECS = 2
-# A comparison holds tens of thousands of objects, which Python would search after every 700.
-_OBJECTS_PER_COLLECTION = 20_000
+# A comparison holds about 100,000 objects, which Python would search after every 700.
+_OBJECTS_PER_COLLECTION = 200_000
 
 
 def serve_dashboard(

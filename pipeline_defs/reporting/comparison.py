@@ -1,6 +1,5 @@
 """Compares companies' current prices: one row per company, per month and in one currency."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -10,57 +9,33 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.arrays import any_found, any_of
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, tracked_items
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies
-from pipeline_defs.db.tables.tracking import check_states, offers, page_versions, price_snapshots
+from pipeline_defs.db.tables.tracking import check_states, offers, page_versions
 from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.currencies import currency_code
 from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.extraction.trials import Trial
 from pipeline_defs.reporting.exchange_rates import ExchangeRates, newest_rates
+from pipeline_defs.reporting.monthly_prices import (
+    MonthlyPrice,
+    Price,
+    load_prices,
+    monthly_prices,
+    plans_of,
+)
 from pipeline_defs.reporting.outcomes import company_outcomes
 from pipeline_defs.reporting.plans import (
     Plan,
-    group_into_plans,
     per_month,
-    resolve_currency,
-    rounded,
 )
-from pipeline_defs.reporting.prices import IS_CURRENT, IS_SHOWN, IS_TRACKED, ITEMS, OFFERS
+from pipeline_defs.reporting.prices import IS_CURRENT, IS_SHOWN, IS_TRACKED, ITEMS
 from pipeline_defs.reporting.shops import ShopSummary, shop_summaries
 
-_item, _offer, _snapshot, _company = tracked_items.c, offers.c, price_snapshots.c, companies.c
+_item, _offer, _company = tracked_items.c, offers.c, companies.c
 _READ = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY)
 _UNREAD = sorted(set(CheckOutcome) - {*_READ, CheckOutcome.NO_PRICE, CheckOutcome.GONE})
-
-
-class Price(NamedTuple):
-    """An offer with its last good snapshot. A tuple, since a comparison loads thousands."""
-
-    currency: str | None
-    is_currency_assumed: bool
-    symbol: str | None
-    amount: Decimal | None
-    offer_id: int
-    item_id: int
-    name: str | None
-    kind: str
-    period: str | None
-    billed: str | None
-    per_seat: bool
-    unit: str | None
-    one_time: bool
-    starting_at: bool
-    checked_at: datetime
-
-
-class MonthlyPrice(NamedTuple):
-    """A paid recurring plan, and what it costs per month."""
-
-    amount: Decimal
-    currency: str | None
-    plan: Plan[Price]
 
 
 class _PricingPage(NamedTuple):
@@ -142,7 +117,8 @@ def compare(
         is_wanted &= _company.groups.contains([group]) | _company.is_own
     if company_ids is not None:
         is_wanted &= _company.id.in_(company_ids)
-    prices = load_prices(conn, is_wanted & IS_CURRENT)
+    with_offers = sa.select(_offer.item_id).where(_offer.kind != Kind.PRODUCT).distinct()
+    prices = load_prices(conn, is_wanted & IS_CURRENT & (_item.id == any_found(with_offers)))
     pages = _pricing_pages(conn, {price.item_id for own in prices.values() for price in own})
     # A company with a paid recurring plan is compared by its plans, whatever else it sells.
     with_plans = [
@@ -197,63 +173,6 @@ def _explain_unread(conn: sa.Connection, rows: Sequence[ComparisonRow]) -> None:
         by_id[company_id].reason = f"No paid plan is stored, but {url} was not read in full."
 
 
-def load_prices(conn: sa.Connection, where: sa.ColumnElement[bool]) -> dict[int, list[Price]]:
-    """By company, its offers other than products, in the order of its pages."""
-    rows = conn.execute(
-        sa.select(
-            *(_company.id, _company.currency, _snapshot.currency, _snapshot.symbol),
-            _snapshot.amount,
-            *_offer["id", "item_id", "name", "kind", "period", "billed", "per_seat", "unit"],
-            *(_offer.one_time, _snapshot.starting_at, _snapshot.checked_at),
-        )
-        .select_from(OFFERS.join(price_snapshots, _snapshot.id == _offer.latest_snapshot_id))
-        .where(where, _offer.kind != Kind.PRODUCT)
-        .order_by(_offer.item_id, _offer.position, _offer.id)
-    )
-    prices = defaultdict(list)
-    for company_id, chosen, currency, symbol, *rest in rows.all():
-        prices[company_id].append(Price(*resolve_currency(currency, symbol, chosen), symbol, *rest))
-    return prices
-
-
-def plans_of(prices: Sequence[Price]) -> list[Plan[Price]]:
-    """Rates pair up only within a page. A plan that another page repeats counts once."""
-    pages = defaultdict(list)
-    for price in prices:
-        pages[price.item_id].append(price)
-    plans: dict[object, Plan[Price]] = {}
-    for plan in (plan for page in pages.values() for plan in group_into_plans(page)):
-        if (key := _rate(plan.main)) not in plans or plan.annual:
-            plans[key] = plan
-    # A home page often gives only the lower, annual rate, which is no cheaper plan.
-    annual = {_rate(p.annual) for p in plans.values() if p.annual and p.annual_discount_percent}
-    return [p for key, p in plans.items() if key not in annual or p.annual_discount_percent]
-
-
-def _rate(price: Price) -> tuple[object, ...]:
-    return price.name, price.amount, price.currency, price.period
-
-
-def monthly_prices(
-    plans: Sequence[Plan[Price]], rates: ExchangeRates, currency: str | None
-) -> list[MonthlyPrice]:
-    """The paid recurring plans that can be given in the currency, cheapest first.
-
-    A plan that is sold in the currency counts at that price, whatever it costs in other regions.
-    """
-    local = {p.main.name for p in plans if p.main.currency == currency and per_month(p.main)}
-    prices = []
-    for plan in plans:
-        amount = per_month(plan.main)
-        if amount and plan.main.currency != currency:
-            if currency is None or (plan.main.name and plan.main.name in local):
-                continue
-            amount = rates.convert(amount, plan.main.currency, currency)
-        if amount:
-            prices.append(MonthlyPrice(rounded(amount, currency), currency, plan))
-    return sorted(prices, key=lambda price: price.amount)
-
-
 def _pricing_pages(conn: sa.Connection, item_ids: Collection[int]) -> dict[int, _PricingPage]:
     version, state = page_versions.c, check_states.c
     is_seen = (version.item_id == _item.id) & (version.digest == state.seen_digest)
@@ -278,7 +197,7 @@ def _comparison(
     asked: str,
 ) -> Comparison:
     plans = plans_of(prices)
-    recurring = [plan.main for plan in plans if per_month(plan.main)]
+    recurring = [plan.main for plan in plans if plan.per_month]
     sources = [price.currency for price in recurring] or ([shop.source_currency] if shop else [])
     lacking = [code for code in sources if not rates.can_convert(code, asked)]
     monthly = monthly_prices(plans, rates, asked)

@@ -1,10 +1,9 @@
 """Groups a company's offers into plans, and works out what each costs per month. Pure."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
-from functools import lru_cache
-from typing import Generic, Protocol, TypeVar
+from functools import cache, lru_cache
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from pipeline_defs.extraction.currencies import SIGNS, minor_digits
 from pipeline_defs.extraction.lexicon import words
@@ -38,10 +37,11 @@ class Priced(Protocol):
 
 
 _P = TypeVar("_P", bound=Priced, covariant=True)
+_Q = TypeVar("_Q", bound=Priced)
+_TENTH = Decimal("0.1")
 
 
-@dataclass(frozen=True, slots=True)
-class Plan(Generic[_P]):
+class Plan(NamedTuple, Generic[_P]):
     """One plan, with its offer on each billing term.
 
     `main` is the offer on monthly billing if there is one, and otherwise the plan's only offer.
@@ -49,7 +49,11 @@ class Plan(Generic[_P]):
     """
 
     main: _P
+    # Of `main`, unrounded. None unless it is paid and recurs.
+    per_month: Decimal | None = None
     annual: _P | None = None
+    # What annual billing saves, to one decimal. None unless the page gives both rates.
+    annual_discount_percent: Decimal | None = None
 
     @property
     def is_free(self) -> bool:
@@ -63,16 +67,6 @@ class Plan(Generic[_P]):
     @property
     def is_quote_only(self) -> bool:
         return self.main.amount is None
-
-    @property
-    def annual_discount_percent(self) -> Decimal | None:
-        """What annual billing saves, to one decimal. None unless the page gives both rates."""
-        if self.annual is None or self.annual is self.main:
-            return None
-        monthly, annual = per_month(self.main), per_month(self.annual)
-        if not monthly or not annual or annual > monthly:
-            return None
-        return ((1 - annual / monthly) * 100).quantize(Decimal("0.1"), ROUND_HALF_UP)
 
 
 def per_month(offer: Priced) -> Decimal | None:
@@ -92,7 +86,7 @@ def group_into_plans(offers: Iterable[_P], kind: Kind = Kind.PLAN) -> list[Plan[
     for offer in offers:
         if offer.kind != kind:
             continue
-        if not per_month(offer):
+        if not (amount := per_month(offer)):
             # A page with a billing toggle shows its free and quote-only plans on both terms.
             if offer.amount or not offer.name or (offer.name, offer.amount) not in unpaid:
                 plans.append(Plan(offer))
@@ -107,11 +101,18 @@ def group_into_plans(offers: Iterable[_P], kind: Kind = Kind.PLAN) -> list[Plan[
         if waiting := unpaired.get((key, not is_annual)):
             place = waiting.pop(0)
             other = plans[place].main
-            plans[place] = Plan(other, offer) if is_annual else Plan(offer, other)
+            plans[place] = _on_both_terms(*((other, offer) if is_annual else (offer, other)))
         else:
             unpaired.setdefault((key, is_annual), []).append(len(plans))
-            plans.append(Plan(offer, offer if is_annual else None))
+            plans.append(Plan(offer, amount, offer if is_annual else None))
     return plans
+
+
+def _on_both_terms(monthly: _Q, annual: _Q) -> Plan[_Q]:
+    full, reduced = per_month(monthly), per_month(annual)
+    if not full or not reduced or reduced > full:
+        return Plan(monthly, full, annual)
+    return Plan(monthly, full, annual, ((1 - reduced / full) * 100).quantize(_TENTH, ROUND_HALF_UP))
 
 
 @lru_cache(maxsize=4096)
@@ -140,5 +141,10 @@ def resolve_currency(
 
 def rounded(amount: Decimal, currency: str | None) -> Decimal:
     """To the currency's smallest unit, but never so far that a price becomes zero."""
-    result = amount.quantize(Decimal(1).scaleb(-minor_digits(currency)), ROUND_HALF_UP)
+    result = amount.quantize(_smallest_unit(currency), ROUND_HALF_UP)
     return result or amount.quantize(Decimal(1).scaleb(amount.adjusted() - 1), ROUND_HALF_UP)
+
+
+@cache
+def _smallest_unit(currency: str | None) -> Decimal:
+    return Decimal(1).scaleb(-minor_digits(currency))

@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipeline_defs.daily import next_tick
+from pipeline_defs.db.arrays import any_found
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.companies import CompanyState, DomainStatus, companies, domains
 from pipeline_defs.db.tables.fetching import SITES_LONG_DOWN
@@ -76,6 +77,11 @@ _PRICE_FIELDS = (
     COMPANY_ID,
     _offer.id.label("offer_id"),
 )
+
+
+def is_item_of(is_wanted: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    """Selects the items of the companies that meet the condition."""
+    return _item.domain_id == any_found(sa.select(companies.c.domain_id).where(is_wanted))
 
 
 def latest_prices() -> sa.Select[Any]:

@@ -16,7 +16,7 @@ from pipeline_defs.db.tables.tracking import offers, price_snapshots
 from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.reporting.exchange_rates import ExchangeRates
 from pipeline_defs.reporting.plans import resolve_currency, rounded
-from pipeline_defs.reporting.prices import IS_CURRENT, OFFERS
+from pipeline_defs.reporting.prices import IS_CURRENT, OFFERS, is_item_of
 
 _offer, _snapshot = offers.c, price_snapshots.c
 
@@ -44,7 +44,8 @@ def shop_summaries(
             *_snapshot["amount", "list_amount", "currency", "symbol", "checked_at"],
         )
         .select_from(OFFERS.join(price_snapshots, _snapshot.id == _offer.latest_snapshot_id))
-        .where(is_wanted, IS_CURRENT, _offer.kind == Kind.PRODUCT, _snapshot.amount > 0)
+        .where(is_item_of(is_wanted))
+        .where(IS_CURRENT, _offer.kind == Kind.PRODUCT, _snapshot.amount > 0)
         .ext(distinct_on(_offer.item_id))
         .order_by(_offer.item_id, _offer.position)
         .subquery()

@@ -19,8 +19,8 @@ from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import ChangeKind, offers, price_changes
 from pipeline_defs.extraction.offers import Kind
-from pipeline_defs.reporting.comparison import Price, load_prices, monthly_prices, plans_of
 from pipeline_defs.reporting.exchange_rates import ExchangeRates, newest_rates
+from pipeline_defs.reporting.monthly_prices import Price, load_prices, monthly_prices, plans_of
 from pipeline_defs.reporting.prices import (
     CHANGE_HOLDS,
     CHANGES,
@@ -28,6 +28,7 @@ from pipeline_defs.reporting.prices import (
     IS_SHOWN,
     IS_TRACKED,
     OFFERS,
+    is_item_of,
 )
 
 # In time order. Each value stands until the next; None is a time with no price.
@@ -43,7 +44,8 @@ def entry_prices(
     conn: sa.Connection, company_ids: Collection[int], currency: str, since: datetime
 ) -> dict[int, Trend]:
     """By company, from `since` or from its first check."""
-    is_wanted = companies.c.id.in_(company_ids) & IS_TRACKED & IS_SHOWN & (_offer.kind == Kind.PLAN)
+    is_wanted = is_item_of(companies.c.id.in_(company_ids)) & IS_TRACKED
+    is_wanted &= IS_SHOWN & (_offer.kind == Kind.PLAN)
     current_ids = sa.func.array_agg(_offer.id).filter(IS_CURRENT)
     starts = conn.execute(
         sa.select(companies.c.id, sa.func.min(_offer.first_seen_at).label("at"))

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from itertools import takewhile
 from operator import eq
 
@@ -56,7 +57,12 @@ def price_tag(
     if amount is None:
         return "Contact sales"
     own_digits = len(f"{amount:f}".partition(".")[2].rstrip("0"))
-    digits = max(own_digits, get_currency_precision(currency or ""))
+    sign, digits = _sign_and_digits(currency, symbol)
+    return f"{sign}{amount:,.{max(own_digits, digits)}f}"
+
+
+@lru_cache(maxsize=256)
+def _sign_and_digits(currency: str | None, symbol: str | None) -> tuple[str, int]:
     sign = get_currency_symbol(currency, locale="en") if currency else one_line(symbol or "")
     gap = "\u00a0" if sign[-1:].isalpha() else ""
-    return f"{sign}{gap}{amount:,.{digits}f}"
+    return sign + gap, get_currency_precision(currency or "")

@@ -17,8 +17,8 @@ from pipeline_defs.db.tables.catalog import ItemKind, tracked_items
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import offers
 from pipeline_defs.extraction.offers import Billing, Period
-from pipeline_defs.reporting.comparison import Price, load_prices
 from pipeline_defs.reporting.exchange_rates import ExchangeRates, newest_rates
+from pipeline_defs.reporting.monthly_prices import Price, load_prices
 from pipeline_defs.reporting.plans import group_into_plans, per_month, resolve_currency, rounded
 from pipeline_defs.reporting.prices import IS_ON_SALE
 
@@ -110,7 +110,7 @@ def _spans(conn: sa.Connection, is_wanted: sa.ColumnElement[bool]) -> dict[int, 
 
 def _span(paid: Sequence[Price]) -> _Span:
     """Of the recurring plans. Failing those, of the offers on the same terms as the first."""
-    recurring = [plan.main for plan in group_into_plans(paid) if per_month(plan.main)]
+    recurring = [plan.main for plan in group_into_plans(paid) if plan.per_month]
     alike = recurring or [price for price in paid if _terms(price) == _terms(paid[0])]
     alike = [price for price in alike if price.currency == alike[0].currency]
     cheapest, dearest = min(alike, key=_amount), max(alike, key=_amount)

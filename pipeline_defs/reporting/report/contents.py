@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from pipeline_defs.daily import start_of_day
+from pipeline_defs.db.arrays import any_found, any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies, domains
@@ -132,8 +133,10 @@ class Report:
     @property
     def totals(self) -> dict[str, int]:
         """By topic, and `unread page`."""
-        everyone = (*self.changed, *self.only_hiring)
-        totals = {str(topic): sum(news.counts[topic] for news in everyone) for topic in Topic}
+        totals = {str(topic): 0 for topic in Topic}
+        for news in (*self.changed, *self.only_hiring):
+            for topic, count in news.counts.items():
+                totals[topic] += count
         return totals | {"unread page": sum(each.pages for each in self.unread)}
 
     def summary(self) -> str:
@@ -181,25 +184,33 @@ def build_report(db: Database, settings: Settings, first_day: date | None = None
 def _changed_companies(conn: sa.Connection, since: datetime) -> dict[int | str, CompanyNews]:
     """By the company's id, or by the site where there is no company."""
     is_move = _change.kind.in_([ChangeKind.PRICE_UP, ChangeKind.PRICE_DOWN])
-    size = sa.func.abs(_change.new_amount / sa.func.nullif(_change.old_amount, 0) - 1)
+    # Floats divide and sort faster.
+    old, new = _change.old_amount.cast(sa.Double), _change.new_amount.cast(sa.Double)
+    size = sa.func.abs(new / sa.func.nullif(old, 0, type_=sa.Double) - 1)
+    is_recent = CHANGE_HOLDS & (_change.changed_at >= since)
     has_note = _change.note.is_not(None)
     order = has_note.desc(), _item.kind != ItemKind.PRICING, sa.case((is_move, -size)), _change.id
     ranked = (
         sa.select(_item.domain_id, *_change["id", "kind"], has_note.label("has_note"))
         .add_columns(sa.func.row_number().over(order_by=order).label("rank"))
         .join_from(price_changes, tracked_items)
-        .where(CHANGE_HOLDS, _change.changed_at >= since)
+        .where(is_recent, _item.id == any_found(sa.select(_change.item_id).where(is_recent)))
         .where(~IS_ARCHIVED, has_note | (_item.state != ItemState.EXCLUDED))
         .subquery()
     ).c
+    site = (
+        sa.select(ranked.domain_id, sa.func.min(ranked.rank).label("rank"))
+        .add_columns(sa.func.count().filter(ranked.has_note).label("noted"))
+        .add_columns(sa.func.array_agg(aggregate_order_by(ranked.id, ranked.rank)).label("ids"))
+        .add_columns(sa.func.array_agg(sa.cast(ranked.kind, sa.Text)).label("kinds"))
+        .group_by(ranked.domain_id)
+        .subquery()
+    ).c
     by_company = (
-        sa.select(companies.c.id, COMPANY, sa.func.count().filter(ranked.has_note))
-        .add_columns(sa.func.array_agg(aggregate_order_by(ranked.id, ranked.rank)))
-        .add_columns(sa.func.array_agg(sa.cast(ranked.kind, sa.Text)))
+        sa.select(companies.c.id, COMPANY, *site["noted", "ids", "kinds"])
         .select_from(domains.outerjoin(companies))
-        .where(domains.c.id == ranked.domain_id)
-        .group_by(domains.c.id, companies.c.id)
-        .order_by(sa.func.min(ranked.rank))
+        .where(domains.c.id == site.domain_id)
+        .order_by(site.rank)
     )
     news = {}
     listed: dict[int, CompanyNews] = {}
@@ -208,8 +219,7 @@ def _changed_companies(conn: sa.Connection, since: datetime) -> dict[int | str, 
         counts = Counter(TOPICS[kind] for kind in kinds)
         its = news[company_id or name] = CompanyNews(name, counts, unlisted_changes=len(ids[most:]))
         listed |= dict.fromkeys(ids[:most], its)
-    is_listed = _change.id == sa.any_(sa.literal(list(listed), sa.ARRAY(sa.BigInteger)))
-    loaded = {change.id: change for change in load_changes(conn, is_listed)}
+    loaded = {change.id: change for change in load_changes(conn, _change.id == any_of(listed))}
     for change_id, its in listed.items():
         its.changes.append(loaded[change_id])
     return news
@@ -223,11 +233,9 @@ def _links(conn: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[tupl
 def _new_pages(since: datetime) -> sa.Select[*tuple[Any, ...]]:
     # Few sites gain a page in a week, and one pass that finds them spares a search of the others.
     newest = sa.func.max(_item.created_at)
-    grown = sa.select(_item.domain_id).group_by(_item.domain_id).correlate(None)
+    grown = sa.select(_item.domain_id).group_by(_item.domain_id)
     grown = grown.having(newest >= since, newest > sa.func.min(_item.created_at))
-    found = launches(since).where(
-        companies.c.domain_id == sa.any_(sa.func.array(grown.scalar_subquery()))
-    )
+    found = launches(since).where(companies.c.domain_id == any_found(grown))
     seen_at = found.selected_columns.first_seen_at
     return found.with_only_columns(*companies.c["id", "name"], _item.title, _item.url, seen_at)
 
@@ -249,22 +257,20 @@ def _last_checks(conn: sa.Connection, since: datetime) -> tuple[int, list[Unread
     """The number of pages whose last check read them within the period, and the other pages."""
     is_read = _item.outcome.in_([CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY])
     unread_site = sa.case((~is_read | (_item.last_checked_at < since), _item.domain_id))
-    groups = (
-        sa.select(unread_site.is_(None).label("is_read"), sa.func.count().label("pages"))
-        .add_columns(sa.func.min(_item.id).label("first_id"))
+    groups = conn.execute(
+        sa.select(unread_site.is_(None), sa.func.min(_item.id), sa.func.count())
         .where(_IS_CHECKED, IS_TRACKED)
         .group_by(unread_site, _item.outcome)
-        .subquery()
-    ).c
-    told = _item["url", "reason", "last_checked_at", "last_priced_at"]
-    rows = conn.execute(
-        sa.select(groups.is_read, COMPANY, groups.pages, *told)
+    ).all()
+    sizes = {first_id: pages for was_read, first_id, pages in groups if not was_read}
+    firsts = conn.execute(
+        sa.select(COMPANY, *_item["id", "url", "reason", "last_checked_at", "last_priced_at"])
         .select_from(ITEMS)
-        .where(_item.id == groups.first_id)
+        .where(_item.id == any_of(sizes))
         .order_by(sa.func.lower(COMPANY), _item.id)
     ).all()
-    unread = [Unread(*fields) for was_read, *fields in rows if not was_read]
-    return sum(row.pages for row in rows if row.is_read), unread
+    unread = [Unread(company, sizes[item_id], *rest) for company, item_id, *rest in firsts]
+    return sum(pages for was_read, _, pages in groups if was_read), unread
 
 
 def _untracked_companies(conn: sa.Connection) -> list[str]:
