@@ -49,6 +49,8 @@ class Prices:
             and words("terms.every-price").search(line.text[:20].lower())
             and line.text[0].isalpha() | (line.text[0] == "*")
             and not (line.text.endswith("?") or billing_in(line.text))
+            # "Save on fees for a year" is a promotion.
+            and not words("plans.saving").search(line.text.lower())
         )
         periods = set(filter(None, notes))
         return periods.pop() if len(periods) == 1 else None

@@ -11,7 +11,7 @@ from pipeline_defs.clients.web.failures import FetchError
 from pipeline_defs.clients.web.response import Response
 from pipeline_defs.db.database import Database
 from pipeline_defs.extraction.document import Document, parse_page
-from pipeline_defs.extraction.offers import Billing, PageOutcome, Reading
+from pipeline_defs.extraction.offers import Billing, Method, PageOutcome, Reading
 from pipeline_defs.extraction.prices import prices_of
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.extraction.switches import BILLING_ATTRIBUTE
@@ -74,7 +74,9 @@ def _needs_browser(look: Look) -> bool:
     # Going back to the HTML would withdraw the offers that it lacks.
     if reading.is_one_sided or look.page.rendered_offers:
         return True
-    return not _has_sure_price(reading) and _has_scripts_or_styles(look.document)
+    # A script may show other amounts than its data holds, such as after a discount.
+    is_shown = any(offer.amount and offer.method is not Method.JSON_LD for offer in reading.offers)
+    return not (is_shown and _has_sure_price(reading)) and _has_scripts_or_styles(look.document)
 
 
 def _has_scripts_or_styles(document: Document) -> bool:

@@ -1,5 +1,6 @@
 """When a check uses the browser. Each rendering asks for /rendered, which the tests count."""
 
+import json
 from datetime import timedelta
 
 import pytest
@@ -79,6 +80,19 @@ def test_both_rates_are_stored_and_an_unchanged_page_is_rendered_weekly(firm):
     assert prune_tables(firm.db)["page_renderings"] == 0
     firm.db.clock.advance(timedelta(days=8))
     assert prune_tables(firm.db)["page_renderings"] == 1
+
+
+def test_amounts_that_only_markup_holds_give_way_to_those_that_a_script_shows(firm):
+    require_chromium()
+    offers = [
+        {"@type": "Offer", "name": name, "price": amount, "priceCurrency": "EUR"}
+        for name, amount in (("Starter", 15), ("Business", 45))
+    ]
+    markup = json.dumps({"@type": "Product", "name": "Boards", "offers": offers})
+    top = f"<script type='application/ld+json'>{markup}</script>"
+    publish(firm, "show('monthly')", control="", opening=("", ""), top=top)
+    firm.check()
+    assert rates(firm) == MONTHLY
 
 
 def test_a_new_price_in_fetched_data_is_seen_under_an_unchanged_page(firm):

@@ -1,5 +1,6 @@
 """Turns scored candidates into offers: one for each plan and billing term."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -19,6 +20,11 @@ LIKELY = 0.45
 _MAX_RATES_IN_PLAN = 24
 _TEASER_GAP = 0.15
 _SMALL_PRINT_LINES = 6
+# From this chance up, a "Contact us" is a plan's price if its card is set like the priced ones.
+_POSSIBLE_QUOTE = 0.2
+_MAX_WORDS_IN_BUTTON = 4
+# A unit of a hundred or more of something, as in "$10 per 5,000 points".
+_IN_BULK = re.compile(r"\d(?:[,.]?\d){2}|\d+\s?[km]\s", re.IGNORECASE)
 _MONTHS_IN: dict[Period | None, int] = {Period.MONTH: 1, Period.YEAR: 12}
 
 
@@ -35,7 +41,7 @@ def assemble(layout: Layout, scored: list[Scored]) -> list[Assembled]:
     if any(each.price.is_written and each.price.amount and each.offer >= LIKELY for each in likely):
         # Markup for search engines is often stale, and seldom states terms.
         likely = [each for each in likely if each.price.origin is not Origin.MARKUP]
-    likely += _other_billing(layout, scored, likely)
+    likely += _other_billing(layout, scored, likely) + _quoted_cards(scored, likely)
     likely.sort(key=lambda each: (each.price.box.hidden, -round(each.offer, 1)))
     same_amount = defaultdict(list)
     for each in likely:
@@ -45,6 +51,7 @@ def assemble(layout: Layout, scored: list[Scored]) -> list[Assembled]:
         for each in likely
         if _is_asked(layout, each) and not _is_teaser(each, same_amount[each.price.amount])
     ]
+    has_flat_rate = any(rate.amount and not rate.terms.unit for rate in rates)
     found: dict[object, Assembled] = {}
     for is_add_on in (False, True):
         own = [r for r in rates if (r.scored.add_on > max(r.scored.offer, LIKELY)) == is_add_on]
@@ -53,7 +60,8 @@ def assemble(layout: Layout, scored: list[Scored]) -> list[Assembled]:
             plans[name_key(rate.name)].append(rate)
         for key, namesakes in plans.items():
             for rate in _rates_of(layout, namesakes[:_MAX_RATES_IN_PLAN]):
-                offer = _offer(layout, rate, namesakes[0].name, is_add_on)
+                kind = Kind.ADD_ON if is_add_on else _kind_of(rate, has_flat_rate)
+                offer = _offer(layout, rate, namesakes[0].name, kind)
                 terms = (offer.period, offer.billed, offer.unit, offer.per_seat)
                 assembled = Assembled(offer, rate.scored, rate.is_named_by_table)
                 found.setdefault((is_add_on, key, terms), assembled)
@@ -81,6 +89,21 @@ def _other_billing(layout: Layout, scored: list[Scored], likely: list[Scored]) -
     return found
 
 
+def _quoted_cards(scored: list[Scored], likely: list[Scored]) -> list[Scored]:
+    """A card with no amount, a title that is set like the plans', and a "Contact us" button."""
+    styles = {style_of(each.names[0][0].box) for each in likely if each.price.amount}
+    named = {name_key(each.names[0][0].text) for each in likely}
+    return [
+        each
+        for each in scored
+        if each.price.origin is Origin.QUOTE
+        and len(each.price.line.text.split()) <= _MAX_WORDS_IN_BUTTON
+        and _POSSIBLE_QUOTE <= each.offer < LIKELY
+        and style_of(each.names[0][0].box) in styles
+        and name_key(each.names[0][0].text) not in named
+    ]
+
+
 def _is_asked(layout: Layout, scored: Scored) -> bool:
     """No visitor is asked for a struck amount, or for an attribute's that no switch brings out."""
     price = scored.price
@@ -105,10 +128,15 @@ def _rates_of(layout: Layout, namesakes: list[Rate]) -> list[Rate]:
     return settle(layout.prices, namesakes) or [unpaid]
 
 
-def _offer(layout: Layout, rate: Rate, name: str, is_add_on: bool) -> Offer:
+def _kind_of(rate: Rate, has_flat_rate: bool) -> Kind:
+    """A rate for a bulk quantity is for usage, unless that is how the page sizes all its plans."""
+    unit = (rate.terms.unit or "").lower()
+    is_metered = words("terms.meter").search(unit) or (has_flat_rate and _IN_BULK.match(unit))
+    return Kind.USAGE if is_metered else Kind.PLAN
+
+
+def _offer(layout: Layout, rate: Rate, name: str, kind: Kind) -> Offer:
     price, terms = rate.price, rate.terms
-    is_metered = terms.unit and words("terms.meter").search(terms.unit.lower())
-    kind = Kind.ADD_ON if is_add_on else Kind.USAGE if is_metered else Kind.PLAN
     method = Method.PLAN_TABLE if cell_of(price.box) else Method.PLAN_CARD
     return Offer(
         name=excerpt(name),

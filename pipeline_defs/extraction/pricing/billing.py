@@ -82,9 +82,19 @@ def _period_around(prices: Prices, rate: Rate) -> Period | None:
     # "Pay month to month" in a footnote does not make a set-up fee or a rate per word monthly.
     has_sides = prices.switches.over(rate.price.line) or panel_term(rate.price.box)
     side = _side(prices, rate.price) if has_sides else worked_term(rate.price.box)
-    if term := side or rate.terms.billed or term_named(rate.name):
+    if term := _length_named(rate) or side or rate.terms.billed or term_named(rate.name):
         return PERIOD_OF[term]
     return None if rate.terms.unit else prices.noted_period
+
+
+def _length_named(rate: Rate) -> Billing | None:
+    """The term of "12 Months Plan". "Router with 1 year warranty" has none."""
+    names = (
+        term
+        for term in Billing
+        if words(f"terms.one-{PERIOD_OF[term]}").fullmatch(rate.name.lower())
+    )
+    return next(names, None)
 
 
 def _period_beside(rate: Rate, model: Rate) -> Period | None:
@@ -110,6 +120,7 @@ def _billing(prices: Prices, rate: Rate, rates: list[Rate]) -> Billing | None:
     stated = (other.terms.billed for other in (rate, *monthly) if other.amount == rate.amount)
     return (
         next(filter(None, stated), None)
+        or _length_named(rate)
         or _by_yearly_sum(prices, rate)
         or _side(prices, rate.price)
     )

@@ -17,7 +17,8 @@ _MAX_LINES_IN_CARD = 120
 _MAX_LENGTH = 160
 _ABSENT = re.compile(r"[-–—✗✘✕×❌]|no$|n/a$", re.IGNORECASE)
 _ABSENT_MARK = re.compile(r"disabled|unavailable|not-?included|excluded")
-_TICK = re.compile(r"[✓✔✅️\s]+|yes", re.IGNORECASE)
+_TICKS = "✓✔✅\N{VARIATION SELECTOR-16}"
+_TICK = re.compile(rf"[{_TICKS}\s]+|yes", re.IGNORECASE)
 
 
 def includes_of(layout: Layout, scored: Scored) -> tuple[str, ...]:
@@ -41,7 +42,7 @@ def _in_card(layout: Layout, scored: Scored) -> Iterator[str]:
         is_aside = is_control or line.hidden or words("plans.badge").fullmatch(line.text.lower())
         is_text = 2 < len(line.text) <= _MAX_LENGTH and not _ABSENT.match(line.text.lstrip("- "))
         if is_part and is_text and not (is_own or is_aside or is_absent):
-            yield line.text
+            yield line.text.lstrip(f"{_TICKS} ") or line.text
 
 
 def _card_lines(layout: Layout, scored: Scored) -> list[Line]:

@@ -1,5 +1,6 @@
 """Reads a page's plans or price list with the trained models."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from statistics import fmean
@@ -9,20 +10,26 @@ from weakref import WeakKeyDictionary
 from pipeline_defs.extraction import trained
 from pipeline_defs.extraction.candidates import Candidate
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lexicon import words
 from pipeline_defs.extraction.offers import Billing, Kind, Offer, PageOutcome, Reading
-from pipeline_defs.extraction.pricing.assembly import assemble
+from pipeline_defs.extraction.pricing.assembly import Assembled, assemble
 from pipeline_defs.extraction.pricing.confidence import offer_features
 from pipeline_defs.extraction.pricing.labels import Label, Part
 from pipeline_defs.extraction.pricing.layout import Layout
 from pipeline_defs.extraction.pricing.scoring import Scored, score
 from pipeline_defs.extraction.pricing.trees import Table, Trees, Vector
 from pipeline_defs.extraction.switches import worked_term
+from pipeline_defs.extraction.terms import other_words, read_terms
 
 # From this chance up, an amount that gave no offer is worth a second opinion.
 _POSSIBLE = 0.25
 # From this mean chance of its offers up, a page is stored without review. In cross-validation about
 # 95% of the offers so stored from pages that list plans are right. A higher one gains little.
 _SURE = 0.85
+# A variable of a client-side template, as in "{{ plan.price }}", "[[price]]" or "${price}".
+_VARIABLE = re.compile(r"\{\{[^{}]{1,80}\}\}|\[\[[^\[\]]{1,80}\]\]|\$\{[^{}]{1,80}\}")
+# What follows the lower end of a range.
+_UP_TO = re.compile(r" ?(?:[-–—~]|to )")
 
 _NAMES: WeakKeyDictionary[Document, dict[Candidate, list[Label]]] = WeakKeyDictionary()
 
@@ -55,7 +62,7 @@ def conclude(layout: Layout, scored: list[Scored], calibration: Mapping[str, Any
     amounts = [o.amount for o in offers if o.amount is not None and o.kind is not Kind.ADD_ON]
     title = layout.document.title
     if not any(amounts) and _has_only_placeholders(layout):
-        reason = "Every plan shows zero, so a script fills the prices in."
+        reason = "The prices are placeholders, which a script fills in."
         return Reading(
             outcome=PageOutcome.NEEDS_JS, title=title, reason=reason, is_pricing_page=True
         )
@@ -70,7 +77,7 @@ def conclude(layout: Layout, scored: list[Scored], calibration: Mapping[str, Any
         title=title,
         # A page's mistakes come together, so all are right about as often as the weakest is.
         confidence=min(chances),
-        doubtful=fmean(chances) < _SURE,
+        doubtful=fmean(chances) < _SURE or _has_rival_rate(layout, found),
         is_pricing_page=True,
         is_one_sided=bool(layout.prices.switches.all) and not is_worked and _has_one_term(offers),
     )
@@ -79,11 +86,39 @@ def conclude(layout: Layout, scored: list[Scored], calibration: Mapping[str, Any
 def _has_only_placeholders(layout: Layout) -> bool:
     shown = [price for price in layout.candidates if price.is_written and not price.box.hidden]
     rates = [price for price in shown if layout.prices.terms_of(price).period]
-    return len(rates) > 1 and not any(price.amount for price in rates)
+    if len(rates) > 1 and not any(price.amount for price in rates):
+        return True
+    variables = (_VARIABLE.search(line.text) for line in layout.page.lines if not line.hidden)
+    wordings = (found.string[found.end() :] for found in variables if found)
+    return any(read_terms("", after).period and not other_words(after) for after in wordings)
+
+
+def _has_rival_rate(layout: Layout, found: list[Assembled]) -> bool:
+    """Whether a rate has another beside it, as "$10/mo" above "$8/mo", and nothing says why."""
+    prices = layout.prices
+    taken = {amount for each in found for amount in (each.offer.amount, each.offer.list_amount)}
+    plans = (each.scored.price for each in found if each.offer.kind is Kind.PLAN)
+    return any(
+        other.amount not in taken
+        and not (other.is_struck or other.box.hidden or other_words(other.line.text))
+        and prices.terms_of(other) == prices.terms_of(price)
+        and not words("plans.saving").search(other.line.text.lower())
+        and other.symbol == price.symbol
+        for price in plans
+        if price.amount and prices.terms_of(price).period
+        if not _UP_TO.match(price.line.text, price.end)
+        for index in range(price.line.index - 1, price.line.index + 2)
+        for other in prices.written.get(index, [])[:4]
+    )
 
 
 def _has_one_term(offers: tuple[Offer, ...]) -> bool:
-    return not {offer.billed for offer in offers} >= {*Billing}
+    """Whether no plan has both rates. One that is sold only by the year shows on either side."""
+    monthly, annual = (
+        {other_words(o.name or "") for o in offers if o.amount and o.billed is term}
+        for term in Billing
+    )
+    return monthly.isdisjoint(annual)
 
 
 def _without_offers(layout: Layout, scored: list[Scored]) -> Reading:

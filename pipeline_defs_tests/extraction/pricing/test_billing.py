@@ -187,6 +187,32 @@ def test_a_switch_with_the_prices_of_one_side_asks_for_the_browser():
     assert read(switch + cards("<p>$10/mo</p>")).is_one_sided
     assert not read(cards("<p>$10/mo</p>")).is_one_sided
     assert not read(switch + cards("<p>$10/mo</p><p hidden>$8/mo</p>")).is_one_sided
+    assert read(switch + cards("<p>$10/mo</p>", "$4,000 per year")).is_one_sided
+
+
+@pytest.mark.parametrize(
+    ("price", "is_doubtful"),
+    [
+        ("<p>$10/mo</p><p>$8/mo</p>", True),
+        ("<p><s>$10/mo</s></p><p>$8/mo</p>", False),
+        ("<p>$8/mo</p><p>Save $2/mo</p>", False),
+        ("<p><b class=price>$250</b> – $350/mo</p>", False),
+    ],
+)
+def test_two_rates_with_nothing_to_tell_them_apart_are_doubted(price, is_doubtful):
+    assert read(cards(price)).doubtful is is_doubtful
+
+
+def test_a_name_that_is_a_length_of_time_gives_the_period():
+    lengths = (("1 Month", 12), ("3 Months", 33), ("12 Months", 108))
+    html = deck("<h3>{}</h3><p>${}</p>" + BUTTON, *lengths)
+    terms = [(offer.period, offer.billed) for offer in read(html).offers]
+    assert terms == [("month", "monthly"), (None, None), ("year", "annually")]
+
+
+def test_a_promotion_gives_no_period_to_a_bare_amount():
+    note = "<p>Save on fees and get Max for a year.</p>"
+    assert pro(cards("<p>$80</p>", "$95") + note) == [(80, None, None)]
 
 
 def test_a_note_gives_the_period_of_every_price():

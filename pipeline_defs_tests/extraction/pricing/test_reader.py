@@ -1,11 +1,16 @@
 """What a reading of a pricing page holds, and when it is in doubt."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
 
 from benchmarks.plans_scaling import SHAPES, read_every_way
+from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import PageOutcome
+from pipeline_defs.extraction.pricing import reader
+from pipeline_defs.extraction.pricing.assembly import assemble
+from pipeline_defs.extraction.pricing.layout import Layout
 from pipeline_defs_tests.extraction.pages import json_ld
 from pipeline_defs_tests.extraction.pricing.pages import BUTTON, CARD, PLANS, deck, priced, read
 
@@ -119,6 +124,39 @@ def test_a_pricing_page_whose_amounts_are_unclear_is_doubtful():
 def test_zeros_that_a_script_has_yet_to_fill_are_not_prices():
     reading = read(deck(CARD, ("Basic", "$0/mo"), ("Pro", "$0/mo"), ("Max", "$0/mo")))
     assert (reading.outcome, reading.offers) == (PageOutcome.NEEDS_JS, ())
+
+
+@pytest.mark.parametrize("variable", ["{{ plan.cost }}", "[[amount]]", "${rate}"])
+def test_a_template_that_is_not_filled_in_is_not_read_as_quote_only(variable):
+    reading = read(deck(CARD, ("Team", f"{variable} per user / month"), ("Enterprise", "Custom")))
+    assert (reading.outcome, reading.offers) == (PageOutcome.NEEDS_JS, ())
+
+
+@pytest.mark.parametrize(("other", "kind"), [("$9/mo", "usage"), ("$9/500 points/month", "plan")])
+def test_a_rate_for_a_bulk_quantity_is_for_usage_beside_flat_rates(other, kind):
+    offers = read(deck(CARD, ("Basic", other), ("Pro", "$29/2,000 points/month"))).offers
+    assert [(offer.name, offer.kind) for offer in offers] == [("Basic", "plan"), ("Pro", kind)]
+
+
+@pytest.mark.parametrize(
+    ("last", "is_plan"),
+    [
+        ("<h3>Dedicated</h3><a href='/talk'>Get in touch</a>", True),
+        ("<h3>Dedicated</h3><p>We custom build your own boards</p>", False),
+        ("<h5>Dedicated</h5><a href='/talk'>Get in touch</a>", False),
+    ],
+)
+def test_an_unsure_quote_is_a_plan_if_its_card_is_set_like_the_others(last, is_plan):
+    html = deck("{}", *[(CARD.format(name, f"${amount}/mo"),) for name, amount in PLANS], (last,))
+    layout = Layout(parse_page(html, "https://acme.example/pricing"))
+    scored = [s if s.price.amount else replace(s, offer=0.3) for s in reader._score(layout)]
+    names = [each.offer.name for each in assemble(layout, scored)]
+    assert names == ["Sprout", "Orchard", *["Dedicated"] * is_plan]
+
+
+def test_a_tick_is_no_part_of_what_a_plan_includes():
+    card = "<h3>{}</h3><p>${}/mo</p><ul><li>✓ Daily backups<li>✔️Audit log</ul>"
+    assert read(deck(card, *PLANS)).offers[0].includes == ("Daily backups", "Audit log")
 
 
 def test_a_struck_amount_is_never_an_offer():
