@@ -15,8 +15,10 @@ up: install  ## The dashboard, and Dagster's UI and daemon.
 
 test: lint pytest
 
+# First gets Postgres, Redis and Chromium, where the machine lacks them.
 # Three at once even on two cores, since the longest tests mostly wait for Dagster's timers.
 pytest: .venv/dev
+	$(BIN)/python -m testkit.programs
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/dev

@@ -3,25 +3,10 @@
 import os
 import statistics
 import time
-from collections.abc import Iterable
-from decimal import Decimal
 
 from pipeline_defs.extraction.reader import read_page
-from training.matching import summary
-from training.pages import LabelledPage, labelled_pages
-
-
-def product_f1(pages: Iterable[LabelledPage]) -> float:
-    """Of each page's first offer. A wrong amount counts both as wrong and as missed."""
-    right = wrong = missed = 0
-    for page in pages:
-        wanted = set(map(Decimal, page.label["prices"]))
-        amounts = (offer.amount for offer in read_page(page.parse()).offers)
-        amount = next((amount for amount in amounts if amount is not None), None)
-        right += amount in wanted
-        wrong += amount is not None and amount not in wanted
-        missed += bool(wanted) and amount not in wanted
-    return 2 * right / (2 * right + wrong + missed)
+from training.matching import product_f1, summary
+from training.pages import labelled_pages
 
 
 def main() -> None:

@@ -17,7 +17,6 @@ from decimal import Decimal
 import sqlalchemy as sa
 
 from benchmarks.harness import measure, scratch_database
-from benchmarks.recipe_sites import TEMPLATES, Plans, Template
 from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clock import SteppedClock
@@ -28,8 +27,9 @@ from pipeline_defs.sites import site_of
 from pipeline_defs.tracking.model_read import read_with_model
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.work.worker import Worker
-from pipeline_defs_tests.stand_ins.gemini import Call, GeminiStandIn
-from pipeline_defs_tests.stand_ins.sites import Site
+from testkit.stand_ins.gemini import Call, GeminiStandIn
+from testkit.stand_ins.sites import Site
+from testkit.stand_ins.templates import TEMPLATES, Plans, Template
 
 PAGES_PER_TEMPLATE = 50
 DAYS = 30

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.corpus import PRODUCT_FOLDERS, LabelledPage, find_corpus, labelled_pages
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.reader import read_page
+from training.pages import LabelledPage, corpus_pages
 
 ROUNDS = 3
 PASSES = 4
@@ -104,9 +104,10 @@ def main() -> None:
     report_scaling()
     with tempfile.TemporaryDirectory() as folder:
         report_start(folder)
-        corpus = find_corpus()
-        pages = [page for name in PRODUCT_FOLDERS for page in labelled_pages(corpus / name)]
-        report_beside_extruct(pages, folder)
+        if "PRICETRAIL_CORPUS" in os.environ:
+            report_beside_extruct(list(corpus_pages("products-2021", "products-recent")), folder)
+        else:
+            print("Real pages are skipped: PRICETRAIL_CORPUS names no folder.")
 
 
 if __name__ == "__main__":

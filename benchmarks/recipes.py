@@ -11,7 +11,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from benchmarks.recipe_sites import TEMPLATES, Plans, Template
 from pipeline_defs.extraction.assisted.fingerprint import fingerprint
 from pipeline_defs.extraction.assisted.grounding import grounded_offers
 from pipeline_defs.extraction.assisted.recipe import (
@@ -22,6 +21,7 @@ from pipeline_defs.extraction.assisted.recipe import (
 )
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Offer
+from testkit.stand_ins.templates import TEMPLATES, Plans, Template
 
 _WORDS = ("Alder", "Birch", "Cedar", "Elm", "Fir", "Hazel", "Larch", "Maple", "Oak", "Rowan")
 

@@ -28,7 +28,7 @@ from pipeline_defs.settings import load_settings
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue
 from pipeline_defs.work.worker import Worker
-from pipeline_defs_tests.stand_ins.sites import Site
+from testkit.stand_ins.sites import Site
 
 FILES = 10
 URLS_A_FILE = 50_000

@@ -65,7 +65,7 @@ def work_a_round(settings: Settings, checks: int) -> dict[str, FullCost]:
             worker.drain(handler, clients=[web], max_items=checks)
     return {
         "Opening the round": opening,
-        "One look of all sensors": watching,
+        "One tick of all sensors": watching,
         f"{checks:,} checks": checking,
     }
 

@@ -12,9 +12,9 @@ import psycopg
 
 from benchmarks.harness import scratch_home
 from pipeline_defs.db.server import PrivateServer
-from pipeline_defs_tests.processes import PRICETRAIL, eventually, free_port, kill_family, running
-from pipeline_defs_tests.stand_ins.shops import Shop
-from pipeline_defs_tests.stand_ins.sites import Site
+from testkit.processes import PRICETRAIL, eventually, free_port, kill_family, running
+from testkit.stand_ins.shops import Shop
+from testkit.stand_ins.sites import Site
 
 # Whenever it begins, a quarter of an hour holds the same runs of the most frequent schedules.
 IDLE_SECS = 900

@@ -1,5 +1,6 @@
 """A Chromium that reaches loopback only. The suite's own guard cannot see into it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -31,10 +32,11 @@ _FLAGS = [
 
 
 def require_chromium() -> None:
+    """Skips the test on a machine with no browser, but never in CI."""
     try:
         find_chromium(Settings())
     except BrowserUnavailableError as error:
-        pytest.skip(str(error))
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
 
 def launch(chromium: BrowserType) -> Browser:

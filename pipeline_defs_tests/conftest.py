@@ -19,10 +19,10 @@ from pipeline_defs.db.server import PrivateServer
 from pipeline_defs.settings import Settings, parse_settings
 from pipeline_defs.startup import lasting_objects
 from pipeline_defs.work.worker import Worker
+from testkit.programs import search_path
 
 TESTS = Path(__file__).parent
 REFUSALS = "PRICETRAIL_TEST_REFUSALS"
-CORPUS = Path(os.environ.get("PRICETRAIL_CORPUS", TESTS.parents[1] / "shared" / "corpus")).resolve()
 
 
 def pytest_configure(config):
@@ -37,6 +37,7 @@ def pytest_configure(config):
         {
             REFUSALS: str(folder / "refusals"),
             "PYTHONPATH": os.pathsep.join([str(TESTS / "guard"), str(TESTS.parent)]),
+            "PATH": search_path(),
             "DAGSTER_DISABLE_TELEMETRY": "1",
             "PRICETRAIL_HOME": str(folder / "home"),
             "PRICETRAIL_OFFLINE": "true",
@@ -46,6 +47,8 @@ def pytest_configure(config):
             "PRICETRAIL_SCREENSHOTS": "false",
         }
     )
+    if corpus := os.environ.get("PRICETRAIL_CORPUS"):  # Each test runs in a folder of its own.
+        os.environ["PRICETRAIL_CORPUS"] = str(Path(corpus).resolve())
     if os.geteuid() == 0:  # Chromium has no sandbox for root.
         os.environ["PRICETRAIL_BROWSER_SANDBOX"] = "false"
     config.add_cleanup(PrivateServer(folder / "home").stop)
@@ -76,9 +79,9 @@ def guarded(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def corpus():
-    if not CORPUS.is_dir():
-        pytest.skip("The corpus is absent; PRICETRAIL_CORPUS names its folder.")
-    return CORPUS
+    if not os.environ.get("PRICETRAIL_CORPUS"):
+        pytest.skip("It reads other people's pages. PRICETRAIL_CORPUS names their folder.")
+    return Path(os.environ["PRICETRAIL_CORPUS"])
 
 
 @pytest.fixture(scope="session")

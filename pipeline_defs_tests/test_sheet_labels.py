@@ -23,8 +23,8 @@ from pipeline_defs.sheet_labels import GOOGLE_SHEETS, source_label
 from pipeline_defs.upkeep.health import check_sources, record_findings
 from pipeline_defs.upkeep.scheduler import Scheduler
 from pipeline_defs.work.worker import Worker
-from pipeline_defs_tests.stand_ins.sheets import Sheet, SheetsStandIn
-from pipeline_defs_tests.stand_ins.sites import Reply, Site
+from testkit.stand_ins.sheets import Sheet, SheetsStandIn
+from testkit.stand_ins.sites import Reply, Site
 
 SECRET = "SeCrEt"
 GOOD, PRIVATE, BROKEN, CRASHING = (f"1{SECRET}{letter * 37}" for letter in "abcd")

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 from pipeline_defs.extraction.offers import Kind, Offer, Reading
-from training.pages import Label
+from pipeline_defs.extraction.reader import read_page
+from training.pages import Label, LabelledPage
 
 _SPARE_NAME_LENGTH = 40
 # An amount that only an attribute or a script holds is for the browser to find.
@@ -87,3 +88,16 @@ def _is_same(plan: Label, offer: Offer) -> bool:
         and (plan["billed"] in (None, offer.billed) or (offer.billed is None and may_be_unsaid))
         and (None in (plan["currency"], offer.currency) or plan["currency"] == offer.currency)
     )
+
+
+def product_f1(pages: Iterable[LabelledPage]) -> float:
+    """Of each page's first offer. A wrong amount counts both as wrong and as missed."""
+    right = wrong = missed = 0
+    for page in pages:
+        wanted = set(map(Decimal, page.label["prices"]))
+        amounts = (offer.amount for offer in read_page(page.parse()).offers)
+        amount = next((amount for amount in amounts if amount is not None), None)
+        right += amount in wanted
+        wrong += amount is not None and amount not in wanted
+        missed += bool(wanted) and amount not in wanted
+    return 2 * right / (2 * right + wrong + missed)

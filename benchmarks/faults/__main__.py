@@ -5,8 +5,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.faults.injector import Fault, Injection
 from benchmarks.faults.plans import full_plan, short_plan
-from benchmarks.faults.siege import Blow, Strike
 from benchmarks.faults.steps import LOST_DATABASE, REFUSED_LATE_RESULT, STEPS
 from benchmarks.faults.trial import Outcome, hold_trial
 from pipeline_defs.cli.session import interrupt_on_signals
@@ -26,21 +26,23 @@ def main() -> None:
     plan = (short_plan if options.short else full_plan)(options.seed)
     outcome = hold_trial(plan, options.logs and options.logs.resolve())
     print(f"Seed {options.seed}, {outcome.days} days.\n")
-    _print_strikes(outcome.landed)
+    _print_injections(outcome.injected)
     _print_findings(outcome)
     has_passed = not outcome.problems and all(verdict.holds for verdict in outcome.verdicts)
     print(f"\n{'Passed' if has_passed else 'FAILED'}. The target is no row missing or surplus.")
     sys.exit(not has_passed)
 
 
-def _print_strikes(landed: Counter[Strike]) -> None:
-    print(f"{Blow.KILL:16}{'worker':>8}{'run':>6}  Other blows")
+def _print_injections(injected: Counter[Injection]) -> None:
+    print(f"{Fault.KILL:16}{'worker':>8}{'run':>6}  Other faults")
     for step in STEPS:
-        on_workers, on_runs = (landed[Strike(step, Blow.KILL, each)] for each in (False, True))
+        on_workers, on_runs = (
+            injected[Injection(step, Fault.KILL, each)] for each in (False, True)
+        )
         others = [
-            strike.blow + " under `pricetrail run`" * strike.is_on_command
-            for strike in landed.elements()
-            if strike.step == step and strike.blow is not Blow.KILL
+            injection.fault + " under `pricetrail run`" * injection.is_on_command
+            for injection in injected.elements()
+            if injection.step == step and injection.fault is not Fault.KILL
         ]
         print(f"{step:16}{on_workers:8}{on_runs:6}  {', '.join(others)}")
 
@@ -60,7 +62,7 @@ def _print_findings(outcome: Outcome) -> None:
             for row in rows[:_EXAMPLES]:
                 print(f"    {label}:", *row)
         if not verdict.sees_damage:
-            print("    This check did not notice a row that was spoiled on purpose.")
+            print("    This check did not notice a row that was corrupted on purpose.")
     for problem in outcome.problems:
         print(problem)
 

@@ -11,7 +11,7 @@ from pipeline_defs.orchestration.storage import SCHEMA
 
 @dataclass(frozen=True)
 class Check:
-    """`damage` spoils one row in a way that `query` must show."""
+    """`damage` corrupts one row in a way that `query` must show."""
 
     name: str
     query: str
@@ -22,7 +22,7 @@ def _day(column: str) -> str:
     return f"CAST(:last_day - floor(extract(epoch FROM now() - {column}) / 86400) AS int)"
 
 
-def _spoil(table: str, change: str) -> str:
+def _corrupt(table: str, change: str) -> str:
     return f"UPDATE {table} SET {change} WHERE ctid = (SELECT ctid FROM {table} LIMIT 1)"
 
 
@@ -37,7 +37,7 @@ RESULTS = (
         "links",
         f"""SELECT {_day("first_seen_at")}, identity, name
             FROM linkedin_links LEFT JOIN companies ON companies.id = company_id""",
-        _spoil("sheet_entries", "company_id = NULL"),
+        _corrupt("sheet_entries", "company_id = NULL"),
     ),
     Check(
         "link events",
@@ -48,9 +48,9 @@ RESULTS = (
     Check(
         "companies",
         "SELECT companies.name, url FROM companies LEFT JOIN domains ON domains.id = domain_id",
-        _spoil("companies", "name = 'Another'"),
+        _corrupt("companies", "name = 'Another'"),
     ),
-    Check("items", "SELECT url, state FROM tracked_items", _spoil("tracked_items", "url = ''")),
+    Check("items", "SELECT url, state FROM tracked_items", _corrupt("tracked_items", "url = ''")),
     Check(
         "snapshots",
         f"SELECT {_day('checked_at')}, url, amount, s.currency FROM price_snapshots s {_OF_ITEM}",
@@ -67,13 +67,13 @@ RESULTS = (
         f"""SELECT {_day("sent_at")}, url, new_amount FROM alert_events
             JOIN price_alerts alert ON alert.id = alert_id
             JOIN price_changes change ON change.id = change_id {_OF_ITEM}""",
-        _spoil("alert_events", "alert_id = NULL"),
+        _corrupt("alert_events", "alert_id = NULL"),
     ),
     Check(
         "alerts",
         f"""SELECT {_day("alert.created_at")}, name, status
             FROM price_alerts alert LEFT JOIN companies USING (domain_id)""",
-        _spoil("price_alerts", "status = 'pending'"),
+        _corrupt("price_alerts", "status = 'pending'"),
     ),
     Check(
         "briefs",
@@ -85,27 +85,27 @@ RESULTS = (
         "corrections",
         f"""SELECT {_day("made_at")}, url, undone_at IS NOT NULL
             FROM corrections JOIN tracked_items item ON item.id = item_id""",
-        _spoil("corrections", "undone_at = NULL"),
+        _corrupt("corrections", "undone_at = NULL"),
     ),
     Check(
         "rounds",
         f"""SELECT {_day("started_at")}, status, items_total, items_success, items_failed
             FROM scheduler_runs""",
-        _spoil("scheduler_runs", "items_success = items_success + 1"),
+        _corrupt("scheduler_runs", "items_success = items_success + 1"),
     ),
 )
 LEFTOVERS = (
     Check(
         "work not done",
         "SELECT stage, key, status, attempts, error FROM work_items WHERE status <> 'done'",
-        _spoil("work_items", "status = 'dead'"),
+        _corrupt("work_items", "status = 'dead'"),
     ),
     Check(
         "still corrected",
         """SELECT id FROM offers WHERE is_ignored OR joined_to_id IS NOT NULL OR name = 'Renamed'
            UNION ALL SELECT id FROM price_snapshots WHERE marked_wrong_at IS NOT NULL
            UNION ALL SELECT id FROM price_changes WHERE retracted_at IS NOT NULL""",
-        _spoil("price_changes", "retracted_at = now()"),
+        _corrupt("price_changes", "retracted_at = now()"),
     ),
     Check(
         "no screenshot",
@@ -124,13 +124,13 @@ DAGSTERS_LEFTOVERS = (
     Check(
         "runs not ended",
         f"SELECT run_id, status FROM {SCHEMA}.runs WHERE status NOT IN ('SUCCESS', 'FAILURE')",
-        _spoil(f"{SCHEMA}.runs", "status = 'STARTED'"),
+        _corrupt(f"{SCHEMA}.runs", "status = 'STARTED'"),
     ),
     Check(
         "pool slots held",
         f"""SELECT run_id FROM {SCHEMA}.concurrency_slots WHERE run_id IS NOT NULL
             UNION ALL SELECT run_id FROM {SCHEMA}.pending_steps""",
-        _spoil(f"{SCHEMA}.concurrency_slots", "run_id = 'gone'"),
+        _corrupt(f"{SCHEMA}.concurrency_slots", "run_id = 'gone'"),
     ),
 )
 
@@ -149,13 +149,13 @@ class Verdict:
 
 
 def judge(conn: sa.Connection, check: Check, truth: Ledger, last_day: int) -> Verdict:
-    def look() -> Counter[tuple[object, ...]]:
+    def read_rows() -> Counter[tuple[object, ...]]:
         return Counter(map(tuple, conn.execute(sa.text(check.query), {"last_day": last_day})))
 
-    expected, found = truth[check.name], look()
+    expected, found = truth[check.name], read_rows()
     with conn.begin_nested() as savepoint:
         conn.execute(sa.text(check.damage))
-        sees_damage = look() != found
+        sees_damage = read_rows() != found
         savepoint.rollback()
     missing, surplus = (list(rows.elements()) for rows in (expected - found, found - expected))
     return Verdict(check.name, expected.total(), missing, surplus, sees_damage)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from benchmarks.faults.siege import Blow, Strike
+from benchmarks.faults.injector import Fault, Injection
 from benchmarks.faults.steps import CORRECTIONS, INTAKE, STAGES, STEPS
 from benchmarks.faults.story import Story
 from pipeline_defs.stages import Stage
@@ -10,17 +10,17 @@ from pipeline_defs.stages import Stage
 
 @dataclass(frozen=True)
 class Plan:
-    """More days than `days` are played if some strikes found no work to land on."""
+    """More days than `days` are played if some injections found no work to interrupt."""
 
     story: Story
-    strikes: list[Strike]
+    injections: list[Injection]
     days: int
     lease_secs: int
     endless_drips: int
 
     @property
     def has_commands(self) -> bool:
-        return any(strike.is_on_command for strike in self.strikes)
+        return any(injection.is_on_command for injection in self.injections)
 
 
 def full_plan(seed: int) -> Plan:
@@ -32,18 +32,24 @@ def full_plan(seed: int) -> Plan:
         sheets_down_on=2,
         gemini_down_on=3,
     )
-    strikes = [
-        *[Strike(step, Blow.KILL) for step in STEPS] * 7,
-        Strike(Stage.PRICE_CHECK, Blow.KILL),
-        *[Strike(step, Blow.KILL, is_on_command=True) for step in (INTAKE, *STAGES)] * 2,
-        *(Strike(stage, Blow.FREEZE) for stage in STAGES),
-        *(Strike(step, Blow.CRASH) for step in (INTAKE, Stage.SITEMAP_IMPORT, Stage.PRICE_CHECK)),
-        *(Strike(step, Blow.RESTART) for step in (Stage.COMPANY, Stage.MODEL_READ, Stage.ALERT)),
-        Strike(CORRECTIONS, Blow.CRASH),
-        Strike(Stage.PRICE_CHECK, Blow.RESTART, is_on_command=True),
-        Strike(Stage.DEEP_SCAN, Blow.CRASH, is_on_command=True),
+    injections = [
+        *[Injection(step, Fault.KILL) for step in STEPS] * 7,
+        Injection(Stage.PRICE_CHECK, Fault.KILL),
+        *[Injection(step, Fault.KILL, is_on_command=True) for step in (INTAKE, *STAGES)] * 2,
+        *(Injection(stage, Fault.FREEZE) for stage in STAGES),
+        *(
+            Injection(step, Fault.CRASH)
+            for step in (INTAKE, Stage.SITEMAP_IMPORT, Stage.PRICE_CHECK)
+        ),
+        *(
+            Injection(step, Fault.RESTART)
+            for step in (Stage.COMPANY, Stage.MODEL_READ, Stage.ALERT)
+        ),
+        Injection(CORRECTIONS, Fault.CRASH),
+        Injection(Stage.PRICE_CHECK, Fault.RESTART, is_on_command=True),
+        Injection(Stage.DEEP_SCAN, Fault.CRASH, is_on_command=True),
     ]
-    return Plan(story, strikes, days=6, lease_secs=5, endless_drips=1)
+    return Plan(story, injections, days=6, lease_secs=5, endless_drips=1)
 
 
 def short_plan(seed: int) -> Plan:
@@ -55,10 +61,10 @@ def short_plan(seed: int) -> Plan:
         sheets_down_on=1,
         gemini_down_on=1,
     )
-    strikes = [
-        *(Strike(step, Blow.KILL) for step in STEPS),
-        Strike(Stage.BRIEF, Blow.FREEZE),
-        Strike(Stage.PRICE_CHECK, Blow.CRASH),
-        Strike(Stage.SITEMAP_IMPORT, Blow.RESTART),
+    injections = [
+        *(Injection(step, Fault.KILL) for step in STEPS),
+        Injection(Stage.BRIEF, Fault.FREEZE),
+        Injection(Stage.PRICE_CHECK, Fault.CRASH),
+        Injection(Stage.SITEMAP_IMPORT, Fault.RESTART),
     ]
-    return Plan(story, strikes, days=2, lease_secs=2, endless_drips=0)
+    return Plan(story, injections, days=2, lease_secs=2, endless_drips=0)

@@ -1,4 +1,4 @@
-"""The two kinds of process that the trial strikes, and its blows to Postgres."""
+"""The two kinds of process that the trial injects faults into, and a way to kill Postgres."""
 
 import multiprocessing
 import subprocess

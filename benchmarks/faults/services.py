@@ -9,8 +9,8 @@ from datetime import timedelta
 from benchmarks.faults.sites import Websites
 from benchmarks.faults.story import Company, Story
 from pipeline_defs.clock import system_clock
-from pipeline_defs_tests.stand_ins import gemini, sheets
-from pipeline_defs_tests.stand_ins.sites import Reply, Request, Site
+from testkit.stand_ins import gemini, sheets
+from testkit.stand_ins.sites import Reply, Request, Site
 
 _JUNK = "\x00 \ud800"
 _RATE = re.compile(r"Guests who take (\w+) will owe us €([\d.]+)")
@@ -73,12 +73,12 @@ class Services:
     def _answer(self, call: gemini.Call) -> object:
         is_first = call.text not in self._asked
         self._asked.add(call.text)
-        dice, is_down = (
-            self._story.dice("model", call.text),
+        random, is_down = (
+            self._story.random("model", call.text),
             self._day == self._story.gemini_down_on,
         )
-        if is_down or (is_first and dice.random() < 0.3):
-            mishap = "Gemini 503" if is_down else dice.choice(list(_MODEL_MISHAPS))
+        if is_down or (is_first and random.random() < 0.3):
+            mishap = "Gemini 503" if is_down else random.choice(list(_MODEL_MISHAPS))
             self.served[mishap] += 1
             return _MODEL_MISHAPS[mishap]
         if "offers" in call.schema["properties"]:
@@ -94,7 +94,7 @@ class Services:
         title = json.loads(request.body)["title"]
         is_first = title not in self._asked
         self._asked.add(title)
-        if is_first and self._story.dice("webhook", title, self._day).random() < 0.2:
+        if is_first and self._story.random("webhook", title, self._day).random() < 0.2:
             self.served["webhook 500"] += 1
             return Reply(500, delay_secs=_LATENCY_SECS)
         self.messages.append((self._day, title))

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from decimal import Decimal
 
-from benchmarks.faults.story import Company, Fate, Page, Story
-from pipeline_defs_tests.stand_ins.sites import (
+from benchmarks.faults.story import Behaviour, Company, Page, Story
+from testkit.stand_ins.sites import (
     XML,
     Reply,
     Request,
@@ -67,36 +67,39 @@ class Websites:
             reply = self._page(page, is_first) if is_page else self._file(page)
             if is_first and reply.status == 200 and (mishap := self._mishap(page)):
                 self.served[mishap] += 1
-                reply = _spoiled(reply, mishap)
+                reply = _corrupted(reply, mishap)
         return replace(reply, delay_secs=_LATENCY_SECS)
 
     def _mishap(self, page: Page) -> str | None:
         """At most one for a page and one for the other files, so that attempts never run out."""
         story, day = self._story, self._day
-        site_dice = story.dice("site", page.company, day)
+        site_dice = story.random("site", page.company, day)
         pages = [each.path for each in story.pages(page.company)]
         is_sought = not page.company.gives_website and day <= story.tracked_from(page.company)
         if is_sought and page.path in ("/", "/robots.txt"):
             return None  # A search does not wait for a site. It is repeated the next day.
         unlucky_file, busy_path = site_dice.choice(_FILES), site_dice.choice([*_FILES, *pages])
-        dice = story.dice("mishap", page, day)
-        if page.path == busy_path and dice.random() < 0.3:
+        random = story.random("mishap", page, day)
+        if page.path == busy_path and random.random() < 0.3:
             return "429"
         if page.path in pages and day > story.tracked_from(page.company) and self._endless_drips:
             self._endless_drips -= 1
             return "endless drip"
         odds = 0.3 if page.path in pages else 0.8 * (page.path == unlucky_file)
-        return dice.choice(_MISHAPS) if dice.random() < odds else None
+        return random.choice(_MISHAPS) if random.random() < odds else None
 
     def _page(self, page: Page, is_first: bool) -> Reply:
-        fate, prices = self._story.fate(page, self._day), self._story.prices(page, self._day)
-        if fate is Fate.LOOPS:
+        behaviour, prices = (
+            self._story.behaviour(page, self._day),
+            self._story.prices(page, self._day),
+        )
+        if behaviour is Behaviour.LOOPS:
             self.served["redirect loop"] += is_first
             return Reply(302, headers={"Location": page.path})
-        if fate is Fate.FAILS:
+        if behaviour is Behaviour.FAILS:
             self.served["500 all day"] += is_first
             return Reply(500, _JUNK)
-        if fate is Fate.GLITCHES and is_first:
+        if behaviour is Behaviour.GLITCHES and is_first:
             self.served["wrong price, once"] += 1
             prices = (prices[0] * 10,)
         body = _with_junk(_rates(prices) if page.is_rates else _product(page, prices[0]))
@@ -146,7 +149,7 @@ def _with_junk(text: str) -> bytes:
     return text.encode().replace(_JUNK_MARK.encode(), _JUNK)
 
 
-def _spoiled(reply: Reply, mishap: str) -> Reply:
+def _corrupted(reply: Reply, mishap: str) -> Reply:
     body = reply.body
     assert isinstance(body, bytes)
     # A reply is cut where that does most harm: inside the price, if it shows one.

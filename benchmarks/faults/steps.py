@@ -116,7 +116,7 @@ def _without_browser(worker: Worker) -> Worker:
 
 def _correct_and_undo(worker: Worker) -> Counter[str]:
     """Each correction and each undo has its own transaction, as on the dashboard."""
-    db, dice = worker.db, Random(worker.run_id)
+    db, random = worker.db, Random(worker.run_id)
     with db.begin() as conn:
         pages = conn.execute(_NOT_CORRECTED_TODAY, {"end": CORRECTED_NAMES_END}).all()
     for (offer, *others), snapshot in pages:
@@ -126,7 +126,7 @@ def _correct_and_undo(worker: Worker) -> Counter[str]:
         ]
         # A mark on a page of rates would drop its recipe, which the truth does not follow.
         ways.append((join_offers, offer, *others) if others else (mark_wrong, snapshot))
-        db.transact(*dice.choice(ways), db.now())
+        db.transact(*random.choice(ways), db.now())
     with db.begin() as conn:
         standing = conn.scalars(sa.text("SELECT id FROM corrections WHERE undone_at IS NULL")).all()
     for correction_id in standing:

@@ -13,7 +13,7 @@ _SYLLABLES = ("bar", "del", "fen", "gor", "hal", "kin", "lum", "mor", "nev", "po
 _CENT = Decimal("0.01")
 
 
-class Fate(Enum):
+class Behaviour(Enum):
     """What a page does on one day."""
 
     STEADY = auto()
@@ -24,7 +24,7 @@ class Fate(Enum):
     FAILS = auto()
 
 
-_ODDS = dict(zip(Fate, (52, 25, 6, 7, 5, 5), strict=True))
+_ODDS = dict(zip(Behaviour, (52, 25, 6, 7, 5, 5), strict=True))
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Story:
     sheets_down_on: int
     gemini_down_on: int
 
-    def dice(self, *subject: object) -> Random:
+    def random(self, *subject: object) -> Random:
         """The same throws for the same subject, whatever was asked before."""
         return Random(repr((self.seed, *subject)))
 
@@ -95,7 +95,7 @@ class Story:
         for number in range(self.links_a_company):
             yield first_id + number, company.listed_on
         for later in range(company.listed_on + 1, day + 1):
-            if self.dice("job", company, later).random() < 0.2:
+            if self.random("job", company, later).random() < 0.2:
                 yield first_id + 1000 + later, later
 
     def read_on(self, pasted_on: int) -> int:
@@ -105,27 +105,30 @@ class Story:
         day = self.read_on(company.listed_on)
         return day + (day == self.gemini_down_on and not company.gives_website)
 
-    def fate(self, page: Page, day: int) -> Fate:
+    def behaviour(self, page: Page, day: int) -> Behaviour:
         if day <= self.tracked_from(page.company):
-            return Fate.STEADY
-        [fate] = self.dice("fate", page, day).choices(list(_ODDS), list(_ODDS.values()))
+            return Behaviour.STEADY
+        [behaviour] = self.random("behaviour", page, day).choices(list(_ODDS), list(_ODDS.values()))
         # Whether new rates can be read without the model is the recipes' business, not the trial's.
-        if page.is_rates and (fate is not Fate.MOVES or day == self.gemini_down_on):
-            return Fate.STEADY
-        return fate
+        if page.is_rates and (behaviour is not Behaviour.MOVES or day == self.gemini_down_on):
+            return Behaviour.STEADY
+        return behaviour
 
     def is_readable(self, page: Page, day: int) -> bool:
         if page.is_rates:
             return not day == self.gemini_down_on == self.tracked_from(page.company)
-        return self.fate(page, day) not in (Fate.LOOPS, Fate.FAILS)
+        return self.behaviour(page, day) not in (Behaviour.LOOPS, Behaviour.FAILS)
 
     def prices(self, page: Page, day: int) -> tuple[Decimal, ...]:
-        amount = self.dice("price", page).randrange(10_000, 40_000) * _CENT
+        amount = self.random("price", page).randrange(10_000, 40_000) * _CENT
         for each in range(day + 1):
-            dice, fate = self.dice("move", page, each), self.fate(page, each)
-            if fate is Fate.LEAPS:
-                amount *= Decimal(dice.choice(("0.4", "2")))
-            elif fate in (Fate.MOVES, Fate.FAILS):  # A move behind an outage shows the day after.
-                amount *= 1 + dice.choice((-1, 1)) * dice.randrange(2, 15) * _CENT
+            random, behaviour = self.random("move", page, each), self.behaviour(page, each)
+            if behaviour is Behaviour.LEAPS:
+                amount *= Decimal(random.choice(("0.4", "2")))
+            elif behaviour in (
+                Behaviour.MOVES,
+                Behaviour.FAILS,
+            ):  # A move behind an outage shows the day after.
+                amount *= 1 + random.choice((-1, 1)) * random.randrange(2, 15) * _CENT
             amount = amount.quantize(_CENT)
         return (amount, amount + 500) if page.is_rates else (amount,)

@@ -14,9 +14,9 @@ from random import Random
 import sqlalchemy as sa
 
 from benchmarks.faults import audit
+from benchmarks.faults.injector import FaultInjector, Injection, StuckError
 from benchmarks.faults.plans import Plan
 from benchmarks.faults.services import Services
-from benchmarks.faults.siege import Siege, Strike, StuckError
 from benchmarks.faults.sites import Websites
 from benchmarks.faults.steps import CORRECTIONS, STEPS
 from benchmarks.faults.truth import Ledger, true_ledger
@@ -33,7 +33,7 @@ _SETTLED = "SELECT pg_sleep_until(pg_postmaster_start_time() + interval '11 seco
 @dataclass(frozen=True)
 class Outcome:
     days: int
-    landed: Counter[Strike]
+    injected: Counter[Injection]
     served: Counter[str]
     exits: Counter[int]
     verdicts: list[audit.Verdict]
@@ -47,37 +47,43 @@ def hold_trial(plan: Plan, logs: Path | None) -> Outcome:
         services = Services(plan.story, websites, stack)
         variables = _variables(plan) | services.variables()
         settings, db = stack.enter_context(scratch_database(**variables))
-        dice = Random(plan.story.seed)
-        siege = stack.enter_context(closing(Siege(settings, db, dice, logs or settings.home)))
+        random = Random(plan.story.seed)
+        injector = stack.enter_context(
+            closing(FaultInjector(settings, db, random, logs or settings.home))
+        )
         problems = []
         try:
             for day in range(_MOST_DAYS):
                 db.transact(_age_by_a_day)
                 websites.begin(day)
                 services.begin(day)
-                _play_day(plan, siege, day)
-                is_over = day + 1 >= plan.days and siege.landed == Counter(plan.strikes)
-                if is_over or siege.crashes:
+                _play_day(plan, injector, day)
+                is_over = day + 1 >= plan.days and injector.injected == Counter(plan.injections)
+                if is_over or injector.crashes:
                     break
             if plan.has_commands:
                 db.transact(lambda conn: conn.execute(sa.text(_SETTLED)))
-                siege.run_undisturbed()
+                injector.run_undisturbed()
         except StuckError as error:
             problems.append(str(error))
-        if unlanded := Counter(plan.strikes) - siege.landed:
-            problems.append(f"These strikes found no work to land on: {list(unlanded)}")
+        if not_injected := Counter(plan.injections) - injector.injected:
+            problems.append(f"These injections found no work to interrupt: {list(not_injected)}")
 
         truth = true_ledger(plan.story, day, websites.origin)
         checks = audit.RESULTS + audit.LEFTOVERS + audit.DAGSTERS_LEFTOVERS * plan.has_commands
         verdicts = [db.transact(audit.judge, check, truth, day) for check in checks]
         repeats = len(services.messages) - len(set(services.messages))
-        problems += siege.crashes + _delivery_problems(truth, services, siege.landed, repeats)
+        problems += injector.crashes + _delivery_problems(
+            truth, services, injector.injected, repeats
+        )
         served = websites.served + services.served
-        return Outcome(day + 1, siege.landed, served, siege.exits, verdicts, repeats, problems)
+        return Outcome(
+            day + 1, injector.injected, served, injector.exits, verdicts, repeats, problems
+        )
 
 
 def _variables(plan: Plan) -> dict[str, str]:
-    # Small batches keep the work going for long enough to be struck more than once.
+    # Small batches keep the work going for long enough to be interrupted more than once.
     batches = {f"{stage.name}_SCHEDULER_BATCH_SIZE": "4" for stage in Stage}
     # The test suite's network guard is on the path, and must reach the workers too.
     paths = [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[2])]
@@ -96,20 +102,20 @@ def _variables(plan: Plan) -> dict[str, str]:
     }
 
 
-def _play_day(plan: Plan, siege: Siege, day: int) -> None:
+def _play_day(plan: Plan, injector: FaultInjector, day: int) -> None:
     began = time.monotonic()
-    left = list((Counter(plan.strikes) - siege.landed).elements())
-    plan.story.dice("strikes", day).shuffle(left)
+    left = list((Counter(plan.injections) - injector.injected).elements())
+    plan.story.random("injections", day).shuffle(left)
     if day == plan.story.sheets_down_on:  # `pricetrail run` ends at a sheet that it cannot read.
-        left = [strike for strike in left if not strike.is_on_command]
+        left = [injection for injection in left if not injection.is_on_command]
     if day == 0:  # No price has changed yet.
-        left = [strike for strike in left if strike.step not in (CORRECTIONS, Stage.ALERT)]
+        left = [injection for injection in left if injection.step not in (CORRECTIONS, Stage.ALERT)]
     for step in STEPS:
-        strikes = [strike for strike in left if strike.step == step]
+        injections = [injection for injection in left if injection.step == step]
         # The last day is kept for those that miss.
-        share = math.ceil(len(strikes) / max(1, plan.days - 1 - day))
-        siege.play(step, strikes[:share])
-    progress = f"{siege.landed.total()} of {len(plan.strikes)} strikes"
+        share = math.ceil(len(injections) / max(1, plan.days - 1 - day))
+        injector.play(step, injections[:share])
+    progress = f"{injector.injected.total()} of {len(plan.injections)} injections"
     print(f"Day {day + 1}: {progress}, {time.monotonic() - began:.0f} s", file=sys.stderr)
 
 
@@ -122,15 +128,17 @@ def _age_by_a_day(conn: sa.Connection) -> None:
 
 
 def _delivery_problems(
-    truth: Ledger, services: Services, landed: Counter[Strike], repeats: int
+    truth: Ledger, services: Services, injected: Counter[Injection], repeats: int
 ) -> list[str]:
-    """A webhook cannot share a transaction, so a blow just after sending repeats the message."""
+    """A webhook cannot share a transaction, so a fault just after sending repeats the message."""
     due = {(day, name) for day, name, _ in truth["alerts"]}
     received = {(day, title.partition(":")[0]) for day, title in services.messages}
-    blows = sum(count for strike, count in landed.items() if strike.step == Stage.ALERT)
+    faults = sum(count for injection, count in injected.items() if injection.step == Stage.ALERT)
     problems = []
     if due != received:
         problems.append(f"The webhook's messages differ from the alerts in {due ^ received}.")
-    if repeats > blows:
-        problems.append(f"{repeats} messages came again, after only {blows} blows to their sender.")
+    if repeats > faults:
+        problems.append(
+            f"{repeats} messages came again, after only {faults} faults to their sender."
+        )
     return problems

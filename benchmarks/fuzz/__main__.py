@@ -1,10 +1,10 @@
-"""Feeds spoiled inputs to the readers, under a cap on time and memory. Exits 1 on a find."""
+"""Feeds mutated inputs to the readers, under a cap on time and memory. Exits 1 on a find."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
-from benchmarks.corpus import corpus_folder
 from benchmarks.fuzz.runner import Fuzzing, fuzz
 from benchmarks.fuzz.targets import TARGETS
 
@@ -17,7 +17,8 @@ def main() -> None:
     parser.add_argument("--no-corpus", action="store_true", help="even if it is present")
     parser.add_argument("--finds", type=Path, help="a folder to keep the failing inputs in")
     options = parser.parse_args()
-    corpus = corpus_folder() if corpus_folder().is_dir() and not options.no_corpus else None
+    folder = os.environ.get("PRICETRAIL_CORPUS")
+    corpus = Path(folder) if folder and not options.no_corpus else None
 
     print(f"{'Reader':14}{'inputs':>7}{'cases':>8}{'CPU s':>8}{'slowest':>9}{'finds':>7}")
     total = 0

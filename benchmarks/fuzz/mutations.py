@@ -1,4 +1,4 @@
-"""Ways to spoil an input. Most keep enough of it for a reader to get deep before it meets them."""
+"""Ways to mutate an input. Most keep enough of it for a reader to get deep before it meets them."""
 
 import re
 from collections.abc import Callable, Sequence

@@ -12,7 +12,7 @@ import openpyxl
 
 from pipeline_defs.demo import pages as demo
 from pipeline_defs.demo import story
-from pipeline_defs_tests.stand_ins.sites import html_page, sitemap_index, urlset
+from testkit.stand_ins.sites import html_page, sitemap_index, urlset
 
 ORIGIN = "https://shop.example"
 

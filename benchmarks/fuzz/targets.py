@@ -33,7 +33,7 @@ from pipeline_defs.intake.tabs import Calendar
 from pipeline_defs.links.linkedin import find_links
 from pipeline_defs.links.scrub import scrub
 from pipeline_defs.sites import MAX_URL_LENGTH, home_of, site_of, website_url
-from pipeline_defs_tests.stand_ins.workbooks import ODS_ROWS, ods_bytes, zipped
+from testkit.stand_ins.workbooks import ODS_ROWS, ods_bytes, zipped
 
 _LONGEST_KEY_BYTES = 2600  # Of a btree index.
 _LONGEST_LABEL = 1000
@@ -71,7 +71,7 @@ def read_sheet(data: bytes, _: Random) -> None:
 
 
 def read_xlsx(data: bytes, dice: Random) -> None:
-    """The spoiled XML replaces the part that it came from. A spoiled zip would reach no parser."""
+    """The mutated XML replaces the part that it came from. A mutated zip would reach no parser."""
     parts = seeds.xlsx_parts()
     name = max(parts, key=lambda name: sum(map(eq, parts[name][:200], data)))
     read_sheet(zipped(parts | {name: data}), dice)

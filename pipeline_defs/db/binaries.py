@@ -33,7 +33,12 @@ def find_binaries(home: Path, version: int | None, user: pwd.struct_passwd | Non
         found = major_version(folder, user)
         if found and found >= OLDEST_VERSION and version in (None, found):
             return folder
-    return _conda_build(home, version or _VERSION_TO_INSTALL, user)
+    # The server's user cannot enter root's home, so root installs for the whole machine.
+    folder = Path("/opt/pricetrail") if user else home
+    try:
+        return install_from_conda_forge("postgresql", version or _VERSION_TO_INSTALL, folder)
+    except PricetrailError as error:
+        raise PricetrailError(f"{error} Or set DATABASE_URL.") from error
 
 
 def major_version(folder: Path, user: pwd.struct_passwd | None = None) -> int | None:
@@ -77,30 +82,27 @@ def _machine_folders() -> Iterator[Path]:
         yield Path(conda) / "bin"
 
 
-def _conda_build(home: Path, version: int, user: pwd.struct_passwd | None) -> Path:
-    # The server's user cannot enter root's home, so root installs for the whole machine.
-    prefix = (Path("/opt/pricetrail") if user else home) / f"postgresql-{version}"
+def install_from_conda_forge(package: str, version: int, folder: Path) -> Path:
+    """Installs the package under `folder`, unless it is there, and gives its `bin` folder."""
+    prefix = folder / f"{package}-{version}"
     finished = prefix / ".installed"
     prefix.mkdir(parents=True, exist_ok=True)
     with FileLock(prefix.with_suffix(".lock")):
         if not finished.exists():
-            log.warning("installing Postgres from conda-forge, once", folder=str(prefix))
+            log.warning(f"installing {package} from conda-forge, once", folder=str(prefix))
             try:
-                asyncio.run(_install(prefix, version))
+                asyncio.run(_install(f"{package}={version}", prefix))
             except Exception as error:  # Rattler's errors share no base class.
                 raise PricetrailError(
-                    f"Postgres {version} is not on this machine, and installing it from "
-                    f"conda-forge failed ({error}). Install Postgres {version} with your package "
-                    "manager, or set DATABASE_URL."
+                    f"{package} {version} is not on this machine, and installing it from "
+                    f"conda-forge failed ({error}). Install it with your package manager."
                 ) from error
             finished.touch()
     return prefix / "bin"
 
 
-async def _install(prefix: Path, version: int) -> None:
+async def _install(spec: str, prefix: Path) -> None:
     from rattler import VirtualPackage, install, solve  # Large, and needed once at most.
 
-    records = await solve(
-        ["conda-forge"], [f"postgresql={version}"], virtual_packages=VirtualPackage.detect()
-    )
+    records = await solve(["conda-forge"], [spec], virtual_packages=VirtualPackage.detect())
     await install(records, target_prefix=prefix, show_progress=False)

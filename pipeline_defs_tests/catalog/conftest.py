@@ -12,7 +12,7 @@ from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.sites import site_of
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue
-from pipeline_defs_tests.stand_ins.sites import Internet
+from testkit.stand_ins.sites import Internet
 
 
 class Catalog:

@@ -3,7 +3,7 @@ import pytest
 from pipeline_defs.catalog import controls
 from pipeline_defs.db.tables.catalog import pages
 from pipeline_defs.errors import InputError
-from pipeline_defs_tests.stand_ins.sites import Reply, product_page
+from testkit.stand_ins.sites import Reply, product_page
 
 PRODUCTS = ["/products/a", "/products/b", "/products/c"]
 

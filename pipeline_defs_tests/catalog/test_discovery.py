@@ -1,7 +1,7 @@
 import pytest
 
 from pipeline_defs.catalog.discovery import USUAL_PATHS, enqueue_due
-from pipeline_defs_tests.stand_ins.sites import Reply, html_page, urlset
+from testkit.stand_ins.sites import Reply, html_page, urlset
 
 
 def test_robots_txt_names_the_sitemaps_in_their_own_case_and_may_name_itself(catalog):

@@ -3,8 +3,8 @@ from contextlib import ExitStack
 import pytest
 import sqlalchemy as sa
 
-from pipeline_defs_tests.stand_ins.shops import Shop
-from pipeline_defs_tests.stand_ins.sites import Site
+from testkit.stand_ins.shops import Shop
+from testkit.stand_ins.sites import Site
 
 
 @pytest.fixture

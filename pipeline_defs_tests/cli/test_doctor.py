@@ -5,7 +5,7 @@ from pipeline_defs.cli import examination
 from pipeline_defs.cli.main import app
 from pipeline_defs.upkeep.health import Finding
 from pipeline_defs.upkeep.heartbeat import beat, stop_beating
-from pipeline_defs_tests.processes import free_port
+from testkit.processes import free_port
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from pipeline_defs.cli.inspect_page import inspect_page
 from pipeline_defs.errors import InputError
 from pipeline_defs_tests.extraction.pages import BUTTON, page
-from pipeline_defs_tests.stand_ins.gemini import GeminiStandIn
+from testkit.stand_ins.gemini import GeminiStandIn
 
 HTML = page(f'<p class="price">$24.990</p>{BUTTON}', lang="es").encode()
 

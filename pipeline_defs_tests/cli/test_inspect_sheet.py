@@ -8,8 +8,8 @@ import pytest
 
 from pipeline_defs.cli.inspect_sheet import inspect_sheet
 from pipeline_defs.errors import InputError
-from pipeline_defs_tests.stand_ins.sheets import Linked, Sheet, SheetsStandIn, xlsx_bytes
-from pipeline_defs_tests.stand_ins.sites import Reply, Site
+from testkit.stand_ins.sheets import Linked, Sheet, SheetsStandIn, xlsx_bytes
+from testkit.stand_ins.sites import Reply, Site
 
 JOB = "https://www.linkedin.com/jobs/view/4055501234"
 FIELDS = ("identity", "classification", "company_hint")

@@ -8,7 +8,7 @@ import pytest
 from pipeline_defs.cli.inspect_sitemap import inspect_sitemap
 from pipeline_defs.clients.web.limits import Limits
 from pipeline_defs.errors import InputError, PricetrailError
-from pipeline_defs_tests.stand_ins.sites import Reply, Site, urlset
+from testkit.stand_ins.sites import Reply, Site, urlset
 
 
 def test_a_file_is_read_with_no_database_network_or_dagster():

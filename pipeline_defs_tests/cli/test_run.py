@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from pipeline_defs.db.server import PrivateServer
-from pipeline_defs_tests.processes import PRICETRAIL, eventually, free_port, pricetrail, running
-from pipeline_defs_tests.stand_ins.shops import add_row
-from pipeline_defs_tests.stand_ins.sites import Site
+from testkit.processes import PRICETRAIL, eventually, free_port, pricetrail, running
+from testkit.stand_ins.shops import add_row
+from testkit.stand_ins.sites import Site
 
 RUNS = "SELECT status FROM pricetrail_dagster.runs ORDER BY id"
 SLOTS = "SELECT run_id FROM pricetrail_dagster.concurrency_slots WHERE run_id IS NOT NULL"

@@ -6,7 +6,7 @@ from pipeline_defs.intake.linking import store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.intake.sources import check_sheets, remember_sources
 from pipeline_defs.settings import load_settings
-from pipeline_defs_tests.stand_ins.sheets import xlsx_bytes
+from testkit.stand_ins.sheets import xlsx_bytes
 
 
 def test_sources_are_listed_with_their_state_until_forgotten(db, tmp_path, monkeypatch, capsys):

@@ -13,7 +13,8 @@ from playwright.sync_api import expect
 from pipeline_defs.clients.dagster_api import DagsterApi
 from pipeline_defs.stages import Stage
 from pipeline_defs_tests.chromium import loopback_chromium
-from pipeline_defs_tests.processes import (
+from pipeline_defs_tests.released.dagster_history import RUN_ID, load_dagster_history
+from testkit.processes import (
     PRICETRAIL,
     eventually,
     family_of,
@@ -23,7 +24,6 @@ from pipeline_defs_tests.processes import (
     pricetrail,
     running,
 )
-from pipeline_defs_tests.released.dagster_history import RUN_ID, load_dagster_history
 
 PRICES = "SELECT count(*) FROM price_snapshots"
 LEASED = "SELECT id FROM work_items WHERE status = 'processing'"

@@ -5,7 +5,7 @@ import pytest
 from pipeline_defs.clients.notify import NotifyError, list_channels
 from pipeline_defs.logs import redact
 from pipeline_defs.settings import Settings
-from pipeline_defs_tests.stand_ins.sites import Reply, Site
+from testkit.stand_ins.sites import Reply, Site
 
 
 def delivered(file_format, title, body):

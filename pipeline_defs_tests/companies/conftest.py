@@ -16,7 +16,7 @@ from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue
-from pipeline_defs_tests.stand_ins.sites import Internet, html_page
+from testkit.stand_ins.sites import Internet, html_page
 
 
 @dataclass

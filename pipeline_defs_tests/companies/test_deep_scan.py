@@ -9,9 +9,9 @@ from pipeline_defs.db.tables.companies import IS_ACTIVE, companies, domains, web
 from pipeline_defs.db.tables.web import places_usage, site_paces
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.stages import Stage
-from pipeline_defs_tests.stand_ins import gemini as replies
-from pipeline_defs_tests.stand_ins.places import PlacesStandIn
-from pipeline_defs_tests.stand_ins.sites import Reply, html_page
+from testkit.stand_ins import gemini as replies
+from testkit.stand_ins.places import PlacesStandIn
+from testkit.stand_ins.sites import Reply, html_page
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from pipeline_defs.catalog.controls import track_url
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.stages import Stage
-from pipeline_defs_tests.stand_ins.sites import Reply, html_page
+from testkit.stand_ins.sites import Reply, html_page
 
 
 def test_the_home_page_is_recorded_and_the_site_handed_on(world):

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pipeline_defs.companies.home_page import read_home_page
-from pipeline_defs_tests.stand_ins.sites import html_page
+from testkit.stand_ins.sites import html_page
 
 HOME = "https://www.acme.example/"
 

@@ -14,7 +14,7 @@ from pipeline_defs.intake.classifying import queue_links
 from pipeline_defs.intake.linking import store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.tracking.price_check import check_prices
-from pipeline_defs_tests.stand_ins.sites import html_page, product_page
+from testkit.stand_ins.sites import html_page, product_page
 
 JOBS = """\
 https://www.linkedin.com/jobs/view/welder-at-kettleworks-4000000001

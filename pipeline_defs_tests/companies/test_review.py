@@ -13,7 +13,7 @@ from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.errors import InputError
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue
-from pipeline_defs_tests.stand_ins.sites import Reply, html_page
+from testkit.stand_ins.sites import Reply, html_page
 
 
 def rerun(world, clock, *links):

@@ -3,8 +3,8 @@ from pydantic import SecretStr
 
 from pipeline_defs.db.tables.companies import website_leads
 from pipeline_defs.db.tables.web import site_paces
-from pipeline_defs_tests.stand_ins.sites import Reply, Site
-from pipeline_defs_tests.stand_ins.wikidata import WikidataStandIn
+from testkit.stand_ins.sites import Reply, Site
+from testkit.stand_ins.wikidata import WikidataStandIn
 
 
 @pytest.fixture

@@ -22,8 +22,8 @@ from pipeline_defs.settings import parse_settings
 from pipeline_defs.upkeep.heartbeat import beat
 from pipeline_defs.upkeep.scheduler import Scheduler
 from pipeline_defs_tests.chromium import loopback_chromium, require_chromium
-from pipeline_defs_tests.stand_ins.schedule_api import ScheduleApi
-from pipeline_defs_tests.stand_ins.sites import Site
+from testkit.stand_ins.schedule_api import ScheduleApi
+from testkit.stand_ins.sites import Site
 
 # The first day of the outfitters' sale. The days before it hold a sell-out and a new plan.
 NOW = datetime(2026, 8, 4, 9, 30, tzinfo=UTC)

@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.demo.history import run_stages
 from pipeline_defs.reporting.alerts.sending import send_alerts
-from pipeline_defs_tests.stand_ins.sites import Reply
+from testkit.stand_ins.sites import Reply
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.tracking import price_check
 from pipeline_defs.tracking.price_check import check_prices
-from pipeline_defs_tests.stand_ins.plans import card, pricing_page
-from pipeline_defs_tests.stand_ins.sites import html_page
+from testkit.stand_ins.plans import card, pricing_page
+from testkit.stand_ins.sites import html_page
 
 DOUBTFUL = html_page("Pricing", "<p>Starter is $15 a month, and Studio is $40 a month.</p>")
 

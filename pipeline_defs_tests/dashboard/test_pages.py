@@ -17,7 +17,7 @@ from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.tracking.rounds import start_round
 from pipeline_defs.upkeep.heartbeat import stop_beating
 from pipeline_defs_tests.chromium import launch
-from pipeline_defs_tests.stand_ins.sites import html_page, product_page
+from testkit.stand_ins.sites import html_page, product_page
 
 expect.set_options(timeout=10_000)
 

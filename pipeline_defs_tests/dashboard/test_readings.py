@@ -26,7 +26,7 @@ from pipeline_defs.tracking.checks import Finding, Source, conclude
 from pipeline_defs.tracking.pages import load_pages
 from pipeline_defs.tracking.recording import record
 from pipeline_defs.tracking.versions import PageVersion
-from pipeline_defs_tests.stand_ins.plans import card, pricing_page
+from testkit.stand_ins.plans import card, pricing_page
 
 URL = "https://acme.test/pricing"
 PRO = Offer(

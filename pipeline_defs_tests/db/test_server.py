@@ -22,7 +22,7 @@ from pipeline_defs.db.server import PrivateServer
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.settings import Settings
-from pipeline_defs_tests.processes import eventually, free_port, is_alive
+from testkit.processes import eventually, free_port, is_alive
 
 
 @pytest.fixture
@@ -96,11 +96,11 @@ def test_a_home_that_cannot_be_made_is_named(tmp_path):
 
 
 def test_a_version_that_the_machine_lacks_is_asked_of_conda_forge(tmp_path, monkeypatch):
-    async def offline(prefix, version):
-        raise OSError(f"no route for {version}")
+    async def offline(spec, prefix):
+        raise OSError(f"no route for {spec}")
 
     monkeypatch.setattr(binaries, "_install", offline)
-    with pytest.raises(PricetrailError, match=r"no route for 99.*set DATABASE_URL"):
+    with pytest.raises(PricetrailError, match=r"no route for postgresql=99.*set DATABASE_URL"):
         binaries.find_binaries(tmp_path, 99)
 
 

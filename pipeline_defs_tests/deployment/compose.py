@@ -17,7 +17,7 @@ from pathlib import Path
 import yaml
 
 from pipeline_defs.db.binaries import find_binaries, run_program
-from pipeline_defs_tests.processes import eventually, free_port, running
+from testkit.processes import eventually, free_port, running
 
 FILE = Path(__file__).parents[2] / "docker-compose.yml"
 SERVICES = yaml.safe_load(FILE.read_text())["services"]

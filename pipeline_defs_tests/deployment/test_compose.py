@@ -11,10 +11,10 @@ import requests
 from celery import Celery
 
 from pipeline_defs_tests.deployment.compose import FILE, SERVICES, Compose
-from pipeline_defs_tests.processes import eventually, family_of, kill_family
-from pipeline_defs_tests.stand_ins.gemini import GeminiStandIn
-from pipeline_defs_tests.stand_ins.shops import Shop
-from pipeline_defs_tests.stand_ins.sites import Site
+from testkit.processes import eventually, family_of, kill_family
+from testkit.stand_ins.gemini import GeminiStandIn
+from testkit.stand_ins.shops import Shop
+from testkit.stand_ins.sites import Site
 
 PAGES_A_SITE = 15
 GAP_SECS = 0.3

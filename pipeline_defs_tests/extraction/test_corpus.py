@@ -2,15 +2,11 @@
 
 import pytest
 
-from benchmarks.accuracy import product_f1
 from pipeline_defs.extraction.reader import read_page
-from training.matching import mark, totals
+from training.matching import mark, product_f1, totals
 from training.pages import corpus_pages
 
-
-@pytest.fixture(autouse=True)
-def corpus_variable(corpus, monkeypatch):
-    monkeypatch.setenv("PRICETRAIL_CORPUS", str(corpus))
+pytestmark = pytest.mark.usefixtures("corpus")
 
 
 @pytest.mark.parametrize("folder", ["products-2021", "products-recent"])

@@ -11,7 +11,7 @@ from pipeline_defs.intake.classifying import queue_links
 from pipeline_defs.intake.linking import store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.settings import Settings
-from pipeline_defs_tests.stand_ins.sheets import xlsx_bytes
+from testkit.stand_ins.sheets import xlsx_bytes
 
 
 @dataclass

@@ -18,7 +18,7 @@ from pipeline_defs.intake.sources import (
 from pipeline_defs.months import month_range
 from pipeline_defs.settings import Settings
 from pipeline_defs.sheet_labels import source_label
-from pipeline_defs_tests.stand_ins.sheets import API_KEY, Sheet, SheetsStandIn
+from testkit.stand_ins.sheets import API_KEY, Sheet, SheetsStandIn
 
 VIEW = "https://www.linkedin.com/jobs/view/"
 

@@ -10,7 +10,7 @@ from pipeline_defs.intake import audits
 from pipeline_defs.intake.backup import back_up_links
 from pipeline_defs.intake.classifying import queue_links
 from pipeline_defs.intake.linking import store_links
-from pipeline_defs_tests.stand_ins.sheets import Linked
+from testkit.stand_ins.sheets import Linked
 
 HEADER = ["Company", "Website", "Link"]
 SITE = "https://www.linkedin.com"

@@ -17,10 +17,14 @@ from pipeline_defs.db.database import open_database
 from pipeline_defs.orchestration.instance import open_instance
 from pipeline_defs.orchestration.services import write_dagster_home
 from pipeline_defs.settings import load_settings
-from pipeline_defs_tests.processes import eventually, free_port, running
 from pipeline_defs_tests.released.dagster_history import RUN_ID, load_dagster_history
+from testkit.processes import eventually, free_port, running
 
 ROOT = Path(__file__).parents[2]
+# It refuses a connection that sends any other.
+PGBOUNCER_STARTUP_PARAMETERS = {
+    "application_name", "client_encoding", "DateStyle", "TimeZone", "standard_conforming_strings",
+}  # fmt: skip
 PGBOUNCER = """
 [databases]
 * = host={host} user=pricetrail
@@ -66,10 +70,12 @@ def test_the_first_releases_runs_and_pause_are_kept(database_url, settings, db, 
 
 @pytest.fixture
 def pgbouncer(postgres, database_url, monkeypatch):
-    """DATABASE_URL leads through a real PgBouncer, in session mode."""
+    """DATABASE_URL leads through a real PgBouncer in session mode, where the machine has one."""
     program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
     if program is None:
-        pytest.skip("PgBouncer is not installed.")
+        assert not os.environ.get("CI"), "PgBouncer is not installed."
+        yield
+        return
     port, sockets = free_port(), Path(postgres.info.host)
     # It refuses root, and only the server's user may enter the socket's folder.
     folder = os.open(sockets, os.O_RDONLY)
@@ -92,6 +98,10 @@ def test_runs_are_stored_through_pgbouncer_and_in_dagsters_own_schema(pgbouncer)
         run_id = dg.materialize([greeting], instance=instance).run_id
 
         assert instance.get_latest_materialization_event(greeting.key).run_id == run_id
+        for connect in (db.begin, instance.run_storage.connect):
+            with connect() as conn:
+                sent = conn.scalars(sa.text("SELECT name FROM pg_settings WHERE source = 'client'"))
+                assert set(sent) <= PGBOUNCER_STARTUP_PARAMETERS
         with db.begin() as conn:
             assert conn.scalar(sa.text("SELECT run_id FROM pricetrail_dagster.runs")) == run_id
             assert conn.scalar(sa.select(sa.func.to_regclass("runs"))) is None

@@ -5,7 +5,7 @@ import sys
 import psutil
 
 from pipeline_defs.orchestration.supervisor import stop_runs
-from pipeline_defs_tests.processes import running
+from testkit.processes import running
 
 RUN = """
 import signal, socket, sys, time

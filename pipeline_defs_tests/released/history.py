@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from pipeline_defs_tests.released.pages import released_commands
-from pipeline_defs_tests.stand_ins.sites import Site, html_page
+from testkit.stand_ins.sites import Site, html_page
 
 HISTORY = Path(__file__).with_name("history.zip")
 

@@ -12,8 +12,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from pipeline_defs_tests.stand_ins.plans import card, pricing_page
-from pipeline_defs_tests.stand_ins.sites import Site, html_page, product_page
+from testkit.stand_ins.plans import card, pricing_page
+from testkit.stand_ins.sites import Site, html_page, product_page
 
 BACKUP = Path(__file__).with_name("backup.zip")
 

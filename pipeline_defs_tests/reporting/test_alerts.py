@@ -27,7 +27,7 @@ from pipeline_defs.reporting.alerts.sending import GIVE_UP_AFTER, send_alerts
 from pipeline_defs.reporting.report.weekly import publish_report
 from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.monitoring import monitor_system
-from pipeline_defs_tests.stand_ins.sites import Reply, Site
+from testkit.stand_ins.sites import Reply, Site
 
 
 @pytest.fixture

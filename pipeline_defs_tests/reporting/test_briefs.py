@@ -16,8 +16,8 @@ from pipeline_defs.reporting.briefs.drafts import Draft, UnfaithfulDraftError, f
 from pipeline_defs.reporting.briefs.facts import Dossier, Event, Fact
 from pipeline_defs.reporting.briefs.stage import enqueue_due, write_briefs
 from pipeline_defs.stages import Stage
-from pipeline_defs_tests.processes import eventually
-from pipeline_defs_tests.stand_ins.gemini import GeminiStandIn, per_day_quota, unavailable
+from testkit.processes import eventually
+from testkit.stand_ins.gemini import GeminiStandIn, per_day_quota, unavailable
 
 
 @pytest.fixture

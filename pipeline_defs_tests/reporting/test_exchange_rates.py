@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from pipeline_defs.reporting.exchange_rates import newest_rates, refresh_rates
-from pipeline_defs_tests.stand_ins.sites import Reply, Site
+from testkit.stand_ins.sites import Reply, Site
 
 PATH = "/stats/eurofxref/eurofxref.zip"
 

@@ -12,9 +12,9 @@ from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.sites import site_of
 from pipeline_defs.tracking.price_check import check_prices
-from pipeline_defs_tests.stand_ins.gemini import GeminiStandIn
-from pipeline_defs_tests.stand_ins.prose import honest
-from pipeline_defs_tests.stand_ins.sites import Site, html_page, product_page
+from testkit.stand_ins.gemini import GeminiStandIn
+from testkit.stand_ins.prose import honest
+from testkit.stand_ins.sites import Site, html_page, product_page
 
 
 class Shop:

@@ -1,4 +1,4 @@
-from pipeline_defs_tests.stand_ins.sites import html_page
+from testkit.stand_ins.sites import html_page
 
 PLANS = "".join(
     f"<section><h2>{name}</h2><p>${amount} per month</p><a href='/join'>Sign up</a></section>"

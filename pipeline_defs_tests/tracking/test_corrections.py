@@ -1,8 +1,8 @@
 import pytest
 
 from pipeline_defs.tracking.corrections import accept_again, check_now, mark_wrong, undo
-from pipeline_defs_tests.stand_ins.plans import card, pricing_page
-from pipeline_defs_tests.stand_ins.sites import Reply, product_page
+from testkit.stand_ins.plans import card, pricing_page
+from testkit.stand_ins.sites import Reply, product_page
 
 
 def play(shop, *amounts):

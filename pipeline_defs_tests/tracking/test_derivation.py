@@ -20,7 +20,7 @@ from pipeline_defs.tracking.replay import replay
 from pipeline_defs.tracking.versions import PageVersion
 from pipeline_defs.upkeep.backup import restore_backup
 from pipeline_defs_tests.released.history import HISTORY
-from pipeline_defs_tests.stand_ins.plans import card, pricing_page
+from testkit.stand_ins.plans import card, pricing_page
 
 NAMES = ("Alder", "Birch", "Cedar", "Elm")
 AMOUNTS = (10, 12, 12, 10, 30, None)

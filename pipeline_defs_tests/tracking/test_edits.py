@@ -14,8 +14,8 @@ from pipeline_defs.tracking.recording import record
 from pipeline_defs.tracking.versions import PageVersion
 from pipeline_defs.upkeep.backup import restore_backup
 from pipeline_defs_tests.released.pages import BACKUP, PAGES
-from pipeline_defs_tests.stand_ins.plans import card, pricing_page
-from pipeline_defs_tests.stand_ins.sites import html_page, product_page
+from testkit.stand_ins.plans import card, pricing_page
+from testkit.stand_ins.sites import html_page, product_page
 
 
 def plan(name, amount, **fields):

@@ -10,9 +10,9 @@ from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.tracking import price_check
 from pipeline_defs.tracking.proof import load_version
 from pipeline_defs.upkeep.backup import restore_backup
-from pipeline_defs_tests.stand_ins.plans import card, pricing_page
-from pipeline_defs_tests.stand_ins.prose import prose
-from pipeline_defs_tests.stand_ins.sites import Reply, html_page, product_page
+from testkit.stand_ins.plans import card, pricing_page
+from testkit.stand_ins.prose import prose
+from testkit.stand_ins.sites import Reply, html_page, product_page
 
 PAGE = pricing_page(
     card("Starter", "$10 per user/month", "500 requests", "Email support"),

@@ -4,7 +4,7 @@ import sys
 import time
 
 from pipeline_defs.work.leases import recover_expired
-from pipeline_defs_tests.stand_ins.prose import prose
+from testkit.stand_ins.prose import prose
 
 READER = """
 import sys

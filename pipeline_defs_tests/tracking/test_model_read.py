@@ -14,9 +14,9 @@ from pipeline_defs.tracking import findings, price_check, questions, rounds
 from pipeline_defs.tracking.corrections import mark_wrong
 from pipeline_defs.tracking.inspection import reread_with_model
 from pipeline_defs.tracking.model_read import enqueue_due, read_with_model
-from pipeline_defs_tests.stand_ins import gemini as replies
-from pipeline_defs_tests.stand_ins.prose import claim, honest, prose
-from pipeline_defs_tests.stand_ins.sites import html_page
+from testkit.stand_ins import gemini as replies
+from testkit.stand_ins.prose import claim, honest, prose
+from testkit.stand_ins.sites import html_page
 
 PLANS = "<div><h3>Solo</h3><p>€5</p></div><div><h3>Pro</h3><p>€9</p><p>Best value: €7</p></div>"
 OUR_READING = Reading(

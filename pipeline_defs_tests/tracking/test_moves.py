@@ -10,7 +10,7 @@ from pipeline_defs.catalog.discovery import discover_sitemaps
 from pipeline_defs.catalog.importing import import_sitemaps
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue
-from pipeline_defs_tests.stand_ins.sites import Reply, html_page
+from testkit.stand_ins.sites import Reply, html_page
 
 OLD, NEW, JUG = "/products/kettle", "/products/steel-kettle", "/products/jug"
 

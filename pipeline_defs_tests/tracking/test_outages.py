@@ -5,7 +5,7 @@ import pytest
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.holding_pages import is_holding_page
 from pipeline_defs.reporting.prices import latest_prices
-from pipeline_defs_tests.stand_ins.sites import Reply, html_page
+from testkit.stand_ins.sites import Reply, html_page
 
 PATHS = ("/p/kettle", "/p/jug")
 MAINTENANCE = html_page("Acme", "<p>We are down for scheduled maintenance.</p>")

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from pipeline_defs_tests.stand_ins.sites import Reply, html_page, product_page
+from testkit.stand_ins.sites import Reply, html_page, product_page
 
 PATH = "/p/kettle"
 

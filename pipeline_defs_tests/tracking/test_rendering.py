@@ -7,7 +7,7 @@ import pytest
 
 from pipeline_defs.upkeep.retention import prune_tables
 from pipeline_defs_tests.chromium import require_chromium
-from pipeline_defs_tests.stand_ins.scripted_plans import plans_page
+from testkit.stand_ins.scripted_plans import plans_page
 
 SHELL = """<html><title>Kettle</title><div id="root"></div><script>
 fetch('/price').then(reply => reply.text()).then(price => root.innerHTML =

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from pipeline_defs.cli.main import app
 from pipeline_defs.work import pace
-from pipeline_defs_tests.stand_ins.sites import Reply
+from testkit.stand_ins.sites import Reply
 
 PATH = "/p/kettle"
 UNIX_TIME = Reply(429, headers={"Retry-After": "1798000000"})

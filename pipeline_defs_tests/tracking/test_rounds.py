@@ -15,7 +15,7 @@ from pipeline_defs.tracking.price_check import PriceCheck
 from pipeline_defs.tracking.rounds import close_stale_rounds, enqueue_due, start_round
 from pipeline_defs.work.leases import recover_expired
 from pipeline_defs.work.queue import enqueue, retry_dead
-from pipeline_defs_tests.stand_ins.sites import Reply, html_page, product_page
+from testkit.stand_ins.sites import Reply, html_page, product_page
 
 
 def stock(shop, count):

@@ -4,7 +4,7 @@ import pytest
 
 from pipeline_defs.tracking.screenshots import take_screenshots
 from pipeline_defs_tests.chromium import require_chromium
-from pipeline_defs_tests.stand_ins.plans import card, pricing_page
+from testkit.stand_ins.plans import card, pricing_page
 
 JPEG = b"\xff\xd8\xff"
 SHELL = """<html><title>Pricing</title><div id="root"></div><script>

@@ -7,9 +7,9 @@ from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.standings import Standing, best_pages
 from pipeline_defs.tracking import corrections
 from pipeline_defs.tracking.amendments import OfferFields
-from pipeline_defs_tests.stand_ins.plans import card, pricing_page
-from pipeline_defs_tests.stand_ins.prose import prose
-from pipeline_defs_tests.stand_ins.sites import html_page
+from testkit.stand_ins.plans import card, pricing_page
+from testkit.stand_ins.prose import prose
+from testkit.stand_ins.sites import html_page
 
 
 def do(shop, correction, *arguments):

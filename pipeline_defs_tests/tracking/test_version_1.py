@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.recipe_sites import TEMPLATES
 from pipeline_defs.extraction.assisted.upgrade import replay_v1
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.tracking.answers import Answer
 from pipeline_defs.tracking.recipes import opened
-from pipeline_defs_tests.stand_ins.prose import prose
+from testkit.stand_ins.prose import prose
+from testkit.stand_ins.templates import TEMPLATES
 
 LINES = Path(__file__).with_name("version_1.jsonl").read_text(encoding="utf-8").splitlines()
 STORED = {row["page"]: row for row in map(json.loads, LINES)}

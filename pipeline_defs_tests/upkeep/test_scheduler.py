@@ -14,8 +14,8 @@ from pipeline_defs.upkeep.health import problems
 from pipeline_defs.upkeep.heartbeat import beat, stop_beating
 from pipeline_defs.upkeep.scheduler import Scheduler
 from pipeline_defs.work.holds import is_paused, record_pause
-from pipeline_defs_tests.processes import free_port
-from pipeline_defs_tests.stand_ins.schedule_api import ScheduleApi
+from testkit.processes import free_port
+from testkit.stand_ins.schedule_api import ScheduleApi
 
 
 @pytest.fixture

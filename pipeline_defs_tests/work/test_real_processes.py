@@ -12,8 +12,8 @@ from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.leases import CRASHED, recover_expired
 from pipeline_defs.work.queue import backlogs, enqueue
-from pipeline_defs_tests.processes import eventually, running
 from pipeline_defs_tests.work.drainer import POISON
+from testkit.processes import eventually, running
 
 DRAINER = [sys.executable, Path(__file__).with_name("drainer.py")]
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from pipeline_defs_tests.stand_ins.sites import html_page, product_page
+from testkit.stand_ins.sites import html_page, product_page
 
 LIMIT = 40
 WORDS = [

@@ -6,7 +6,7 @@ from pipeline_defs.catalog import discovery
 from pipeline_defs.catalog.controls import track_url
 from pipeline_defs.catalog.site import Site
 from pipeline_defs_tests.chromium import require_chromium
-from pipeline_defs_tests.stand_ins.sites import Reply, html_page
+from testkit.stand_ins.sites import Reply, html_page
 
 PROSE = "<p>Words and more words.</p>" * 40
 PLANS = "".join(

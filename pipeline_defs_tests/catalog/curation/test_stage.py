@@ -7,7 +7,7 @@ import pytest
 from pipeline_defs.catalog import discovery
 from pipeline_defs.catalog.curation.stage import curate_pages
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs_tests.stand_ins.sites import Reply, html_page, product_page
+from testkit.stand_ins.sites import Reply, html_page, product_page
 
 PRODUCTS = [f"/products/thing-{n}" for n in range(30)]
 PROSE = "<p>Words and more words.</p>" * 40

@@ -8,7 +8,7 @@ from pipeline_defs.clients.browser.visit import Patience
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.settings import parse_settings
 from pipeline_defs_tests.chromium import require_chromium
-from pipeline_defs_tests.stand_ins.sites import Site
+from testkit.stand_ins.sites import Site
 
 
 @pytest.fixture(scope="module")

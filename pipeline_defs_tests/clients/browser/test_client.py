@@ -7,7 +7,7 @@ import pytest
 
 from pipeline_defs.clients.browser.visit import Patience
 from pipeline_defs.clients.web.failures import Failure, FetchError
-from pipeline_defs_tests.stand_ins.sites import Site
+from testkit.stand_ins.sites import Site
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

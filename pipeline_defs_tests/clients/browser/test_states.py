@@ -9,7 +9,7 @@ from pipeline_defs.clients.browser.visit import Patience
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.prices import prices_of
 from pipeline_defs.extraction.switches import worked_term
-from pipeline_defs_tests.stand_ins.scripted_plans import BUTTONS, plans_page
+from testkit.stand_ins.scripted_plans import BUTTONS, plans_page
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 BOTH_SIDES = "10 monthly, 30 monthly, 8 annually, 24 annually"

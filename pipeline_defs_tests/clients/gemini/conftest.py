@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline_defs_tests.stand_ins.gemini import GeminiStandIn
+from testkit.stand_ins.gemini import GeminiStandIn
 
 
 @pytest.fixture

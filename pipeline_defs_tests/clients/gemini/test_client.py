@@ -16,8 +16,8 @@ from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
 from pipeline_defs.work import quota
 from pipeline_defs.work.queue import backlogs, enqueue
-from pipeline_defs_tests.stand_ins import gemini as replies
-from pipeline_defs_tests.stand_ins.sites import Reply
+from testkit.stand_ins import gemini as replies
+from testkit.stand_ins.sites import Reply
 
 IMPATIENT = Timing(patience_secs=0)
 UNFINISHED = {"finishReason": "CONTINUATION", "continuationToken": "bW9yZQ=="}

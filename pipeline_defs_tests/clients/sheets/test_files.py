@@ -11,8 +11,8 @@ from pipeline_defs.clients.sheets.files import open_file
 from pipeline_defs.clients.sheets.grid import MAX_FILE_BYTES, SheetError
 from pipeline_defs.clients.sheets.locations import locate
 from pipeline_defs.errors import InputError
-from pipeline_defs_tests.stand_ins.sheets import Linked, xlsx_bytes
-from pipeline_defs_tests.stand_ins.workbooks import ODS_ROWS, ods_bytes
+from testkit.stand_ins.sheets import Linked, xlsx_bytes
+from testkit.stand_ins.workbooks import ODS_ROWS, ods_bytes
 
 VIEW = "https://www.linkedin.com/jobs/view/"
 CLEAN = f'Firma,Link,Notiz\n"Möwe, Süß",{VIEW}1,"zwei\nZeilen; 5 €"\n\nTarnwick,{VIEW}2,\n'

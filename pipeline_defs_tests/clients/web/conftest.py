@@ -2,7 +2,7 @@ import pytest
 
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.settings import Settings
-from pipeline_defs_tests.stand_ins.sites import Internet
+from testkit.stand_ins.sites import Internet
 
 
 @pytest.fixture

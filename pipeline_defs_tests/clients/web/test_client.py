@@ -10,7 +10,7 @@ import pytest
 from pipeline_defs.clients.web import client
 from pipeline_defs.clients.web.failures import Failure, FetchError
 from pipeline_defs.clients.web.limits import MIB, Limits
-from pipeline_defs_tests.stand_ins.sites import Reply
+from testkit.stand_ins.sites import Reply
 
 GZIP = {"Content-Encoding": "gzip"}
 

@@ -11,7 +11,7 @@ from pipeline_defs.clients.web.response import Response
 from pipeline_defs.db.tables.web import robots_files, site_paces
 from pipeline_defs.work import pace
 from pipeline_defs.work.site_holds import lift_holds
-from pipeline_defs_tests.stand_ins.sites import Reply
+from testkit.stand_ins.sites import Reply
 
 
 async def wait_for(web, url, **options):

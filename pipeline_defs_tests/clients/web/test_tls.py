@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from pipeline_defs.clients.web.failures import Failure, FetchError
-from pipeline_defs_tests.processes import PRICETRAIL
-from pipeline_defs_tests.stand_ins.sites import Reply, urlset
+from testkit.processes import PRICETRAIL
+from testkit.stand_ins.sites import Reply, urlset
 
 PEM = serialization.Encoding.PEM
 

@@ -5,13 +5,12 @@ from decimal import Decimal
 
 import pytest
 
-from benchmarks.recipe_sites import TEMPLATES
-from benchmarks.recipes import simulate
 from pipeline_defs.extraction.assisted.grounding import grounded_offers
 from pipeline_defs.extraction.assisted.recipe import learn_recipe, replay_recipe, template_key
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Availability, Billing, Method, Offer, Period
 from pipeline_defs.tracking.recipes import opened
+from testkit.stand_ins.templates import TEMPLATES
 
 URL = "https://acme.example/one"
 OTHER = "https://acme.example/two"
@@ -220,8 +219,3 @@ def test_templates_and_sites_have_keys_of_their_own():
 @pytest.mark.parametrize("change", [{"version": 3}, {"version": 1}, {"slots": [{"setting": 3}]}])
 def test_a_damaged_or_newer_recipe_is_no_recipe(change):
     assert opened(learn_template("flat")[1].model_dump(mode="json") | change) is None
-
-
-def test_the_model_is_asked_once_for_each_template_and_redesign():
-    counts = simulate(pages_per_template=3, days=6, change_rate=0.2)
-    assert (counts["model"], counts["wrong"]) == (len(TEMPLATES) + 1, 0)

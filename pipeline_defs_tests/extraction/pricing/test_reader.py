@@ -5,7 +5,6 @@ from decimal import Decimal
 
 import pytest
 
-from benchmarks.plans_scaling import SHAPES, read_every_way
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import PageOutcome
 from pipeline_defs.extraction.pricing import reader
@@ -13,6 +12,7 @@ from pipeline_defs.extraction.pricing.assembly import assemble
 from pipeline_defs.extraction.pricing.layout import Layout
 from pipeline_defs_tests.extraction.pages import json_ld
 from pipeline_defs_tests.extraction.pricing.pages import BUTTON, CARD, PLANS, deck, priced, read
+from testkit.awkward_pages import SHAPES, read_every_way
 
 OWN = deck(CARD, ("Basic", "$5/mo"), ("Pro", "$9/mo"))
 

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from pipeline_defs.months import month_range
 from pipeline_defs.orchestration.partitions import select_months
-from pipeline_defs_tests.stand_ins.sheets import xlsx_bytes
+from testkit.stand_ins.sheets import xlsx_bytes
 
 VIEW = "https://www.linkedin.com/jobs/view/"
 TABS = {"2025-01": [[f"{VIEW}1"]], "2025-02": [["no link"]], "2025-06": [[f"{VIEW}6"]], "Todo": []}

@@ -29,9 +29,9 @@ def test_a_short_fuzzing_finds_nothing():
     assert fuzzing.stdout.endswith("0 finds. The target is none.\n")
 
 
-def test_an_error_a_hang_a_glut_and_a_crash_are_all_finds():
-    raised, hung, glut, crashed = python("-c", BROKEN_READERS).stdout.splitlines()
+def test_an_error_a_hang_excess_memory_and_a_crash_are_all_finds():
+    raised, hung, overran, crashed = python("-c", BROKEN_READERS).stdout.splitlines()
     assert raised == "ZeroDivisionError [0, 1]"
     assert hung == "passed the cap on time [0, 1]"
-    assert glut == "MemoryError [0, 1]" or sys.platform != "linux"
+    assert overran == "MemoryError [0, 1]" or sys.platform != "linux"
     assert crashed == "ended the process with -9 [0, 1]"

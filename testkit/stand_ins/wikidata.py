@@ -5,7 +5,7 @@ import re
 from urllib.parse import parse_qs, urlsplit
 
 from pipeline_defs.sites import site_of
-from pipeline_defs_tests.stand_ins.sites import Reply, Site
+from testkit.stand_ins.sites import Reply, Site
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _VALUES = re.compile(rf"VALUES \?slug {{((?:\s*{_STRING})*)\s*}}\s*\?\w+ wdt:P4264 \?slug")

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 from pydantic import SecretStr
 
-from pipeline_defs_tests.stand_ins.sites import Reply, Site
+from testkit.stand_ins.sites import Reply, Site
 
 KEY = "stand-in-gemini-key"
 MODEL = "gemini-3.5-flash-lite"

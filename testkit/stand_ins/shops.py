@@ -4,7 +4,7 @@ import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipeline_defs_tests.stand_ins.sites import Reply, Site, html_page, product_page
+from testkit.stand_ins.sites import Reply, Site, html_page, product_page
 
 
 @dataclass

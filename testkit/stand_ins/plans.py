@@ -1,6 +1,6 @@
 """Pricing pages that are made of plan cards."""
 
-from pipeline_defs_tests.stand_ins.sites import html_page
+from testkit.stand_ins.sites import html_page
 
 
 def card(name, price, *features):

@@ -4,8 +4,8 @@ import json
 
 from pydantic import SecretStr
 
-from pipeline_defs_tests.stand_ins.gemini import as_json, error
-from pipeline_defs_tests.stand_ins.sites import Site
+from testkit.stand_ins.gemini import as_json, error
+from testkit.stand_ins.sites import Site
 
 KEY = "stand-in-maps-key"
 
