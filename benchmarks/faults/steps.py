@@ -35,14 +35,14 @@ from pipeline_defs.reporting.alerts.sending import send_alerts
 from pipeline_defs.reporting.briefs.stage import write_briefs
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking.amendments import OfferFields
-from pipeline_defs.tracking.corrections import (
+from pipeline_defs.tracking.history.corrections import (
     fix_offer,
     ignore_offer,
     join_offers,
     mark_wrong,
     undo,
 )
+from pipeline_defs.tracking.history.records import OfferFields
 from pipeline_defs.tracking.model_read import read_with_model
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.tracking.screenshots import take_screenshots

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pipeline_defs.dashboard.queries.records import Input
 from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.offers import Billing, Kind, Period
-from pipeline_defs.tracking.amendments import OfferFields
+from pipeline_defs.tracking.history.records import OfferFields
 
 _AROUND_AN_AMOUNT = " \u00a0$€£¥₹"
 # By whether a comma is the decimal mark. "1,299" fits neither: it is 1299 here and 1.299 there.

@@ -8,11 +8,11 @@ from typing import Any
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind
 from pipeline_defs.extraction.offers import Kind, Offer, Reading
 from pipeline_defs.tracking import redirects
-from pipeline_defs.tracking.comparison import Comparison, compare, repeat, withdraw_all
-from pipeline_defs.tracking.edits import Edits, read_by
-from pipeline_defs.tracking.figures import difference, figures_of, trials_in
+from pipeline_defs.tracking.history.comparison import Comparison, compare, repeat, withdraw_all
+from pipeline_defs.tracking.history.edits import Edits, read_by
+from pipeline_defs.tracking.history.figures import difference, figures_of, trials_in
+from pipeline_defs.tracking.history.records import Edit, EditKind
 from pipeline_defs.tracking.pages import TrackedPage
-from pipeline_defs.tracking.records import Edit, EditKind
 from pipeline_defs.tracking.versions import NewVersion, PageVersion, digest_of_prices
 
 SUCCESSES = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY, CheckOutcome.NO_PRICE)

@@ -9,8 +9,8 @@ from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import ASSISTED, Kind, Offer, PageOutcome, Reading
 from pipeline_defs.tracking.answers import Answer, overlooked, with_markup
 from pipeline_defs.tracking.checks import Finding, Source
-from pipeline_defs.tracking.comparison import is_rejected
-from pipeline_defs.tracking.identity import identity_of, match_offers
+from pipeline_defs.tracking.history.comparison import is_rejected
+from pipeline_defs.tracking.history.identity import identity_of, match_offers
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.tracking.taught import Taught
 from pipeline_defs.tracking.versions import PageVersion

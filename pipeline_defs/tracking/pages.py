@@ -14,8 +14,8 @@ from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import check_states, page_versions
 from pipeline_defs.extraction.offers import Offer
-from pipeline_defs.tracking.derived_rows import load_offers
-from pipeline_defs.tracking.known import KnownOffer
+from pipeline_defs.tracking.history.known import KnownOffer
+from pipeline_defs.tracking.history.storage import load_offers
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

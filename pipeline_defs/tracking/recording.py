@@ -6,18 +6,25 @@ from dataclasses import replace
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
+from pipeline_defs.db import bulk
 from pipeline_defs.db.tables import tracking as tables
 from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.extraction.trials import read_trial
-from pipeline_defs.tracking import bulk
-from pipeline_defs.tracking.amendments import Amendments, load_amendments
 from pipeline_defs.tracking.checks import Check
-from pipeline_defs.tracking.comparison import Entry
-from pipeline_defs.tracking.derivation import Filing, derive
-from pipeline_defs.tracking.derived_rows import change_row, offer_rows
+from pipeline_defs.tracking.history.comparison import Entry
+from pipeline_defs.tracking.history.derivation import Filing, derive
+from pipeline_defs.tracking.history.records import (
+    EDITS,
+    Amendments,
+    CheckRecord,
+    Snapshot,
+    label_values,
+    labels_of,
+    load_amendments,
+)
+from pipeline_defs.tracking.history.storage import change_row, offer_rows
 from pipeline_defs.tracking.pages import STATE_COLUMNS
-from pipeline_defs.tracking.records import EDITS, CheckRecord, Snapshot, label_values, labels_of
 from pipeline_defs.tracking.versions import NewVersion
 
 # `%b` sends the pages in binary. To parse them from an array's text was half of Postgres's work.

@@ -10,7 +10,7 @@ from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Offer
 from pipeline_defs.extraction.product_page import read_product_page
 from pipeline_defs.sites import MAX_URL_LENGTH, site_of, without_tracking
-from pipeline_defs.tracking.identity import name_key
+from pipeline_defs.tracking.history.identity import name_key
 from pipeline_defs.tracking.pages import TrackedPage
 
 _HOME_PATH = re.compile(r"(/[a-z]{2}([-_][a-z]{2})?)?(/home|/(index|default)\.\w+)?")

@@ -12,8 +12,8 @@ from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Method, Offer, Reading
 from pipeline_defs.extraction.prices import prices_of
 from pipeline_defs.tracking.answers import with_markup
-from pipeline_defs.tracking.identity import name_key
-from pipeline_defs.tracking.known import KnownOffer
+from pipeline_defs.tracking.history.identity import name_key
+from pipeline_defs.tracking.history.known import KnownOffer
 from pipeline_defs.tracking.versions import PageVersion
 
 _LINES_TO_A_NAME = 4

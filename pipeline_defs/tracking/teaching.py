@@ -13,9 +13,9 @@ from pipeline_defs.db.tables.tracking import check_states, checks, corrections, 
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Offer
 from pipeline_defs.tracking.checks import Check
-from pipeline_defs.tracking.comparison import Comparison
-from pipeline_defs.tracking.edits import Edits
 from pipeline_defs.tracking.findings import outcome_of
+from pipeline_defs.tracking.history.comparison import Comparison
+from pipeline_defs.tracking.history.edits import Edits
 from pipeline_defs.tracking.pages import TrackedPage, load_page
 from pipeline_defs.tracking.recording import record
 from pipeline_defs.tracking.taught import teach

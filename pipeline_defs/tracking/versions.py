@@ -27,7 +27,7 @@ from pipeline_defs.extraction.markup.state import read_state
 from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import MARKUP, Billing, Offer, Period
 from pipeline_defs.extraction.prices import prices_of
-from pipeline_defs.tracking.identity import name_words
+from pipeline_defs.tracking.history.identity import name_words
 from pipeline_defs.tracking.pages import KeptVersion
 
 SAVED_CONTENT_TYPE = "text/html; charset=utf-8"

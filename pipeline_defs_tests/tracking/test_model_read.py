@@ -11,7 +11,7 @@ from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Method, Offer, PageOutcome, Reading
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.tracking import findings, price_check, questions, rounds
-from pipeline_defs.tracking.corrections import mark_wrong
+from pipeline_defs.tracking.history.corrections import mark_wrong
 from pipeline_defs.tracking.inspection import reread_with_model
 from pipeline_defs.tracking.model_read import enqueue_due, read_with_model
 from testkit.stand_ins import gemini as replies

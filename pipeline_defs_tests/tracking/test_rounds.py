@@ -10,7 +10,7 @@ from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import price_check, rounds
-from pipeline_defs.tracking.corrections import check_now
+from pipeline_defs.tracking.history.corrections import check_now
 from pipeline_defs.tracking.price_check import PriceCheck
 from pipeline_defs.tracking.rounds import close_stale_rounds, enqueue_due, start_round
 from pipeline_defs.work.leases import recover_expired

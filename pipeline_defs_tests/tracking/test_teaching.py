@@ -1,12 +1,12 @@
 """Corrections of a page that our own reader cannot read, with no key."""
 
 import pytest
+from pipeline_defs.tracking.history.records import OfferFields
 
 from pipeline_defs.dashboard.queries.corrections import CorrectionFilter, list_corrections
 from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.standings import Standing, best_pages
-from pipeline_defs.tracking import corrections
-from pipeline_defs.tracking.amendments import OfferFields
+from pipeline_defs.tracking.history import corrections
 from testkit.stand_ins.plans import card, pricing_page
 from testkit.stand_ins.prose import prose
 from testkit.stand_ins.sites import html_page

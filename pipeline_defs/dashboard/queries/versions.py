@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 import sqlalchemy as sa
 
 from pipeline_defs.dashboard.queries.records import Record, missing
-from pipeline_defs.tracking.proof import SavedPage, latest_version_id, load_version
+from pipeline_defs.tracking.history.proof import SavedPage, latest_version_id, load_version
 
 _LINES_OF_CONTEXT = 3
 

@@ -11,12 +11,12 @@ from pipeline_defs.db.tables.catalog import CheckOutcome
 from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Availability, Kind, Method, Offer, Period, Reading
-from pipeline_defs.tracking import corrections
-from pipeline_defs.tracking.amendments import OfferFields
 from pipeline_defs.tracking.checks import Finding, Source, conclude
+from pipeline_defs.tracking.history import corrections
+from pipeline_defs.tracking.history.records import OfferFields
+from pipeline_defs.tracking.history.storage import replay
 from pipeline_defs.tracking.pages import load_page
 from pipeline_defs.tracking.recording import record
-from pipeline_defs.tracking.replay import replay
 from pipeline_defs.tracking.versions import PageVersion
 from pipeline_defs.upkeep.backup import restore_backup
 from pipeline_defs_tests.released.history import HISTORY

@@ -8,7 +8,7 @@ import pytest
 from pipeline_defs.db.backup import write_backup
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.tracking import price_check
-from pipeline_defs.tracking.proof import load_version
+from pipeline_defs.tracking.history.proof import load_version
 from pipeline_defs.upkeep.backup import restore_backup
 from testkit.stand_ins.plans import card, pricing_page
 from testkit.stand_ins.prose import prose

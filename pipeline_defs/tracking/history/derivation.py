@@ -1,7 +1,7 @@
 """Derives an item's offers, current prices and changes from its checks and corrections.
 
-`derive` is pure. A daily check gives it the stored offers and one check. A correction or an undo
-gives it no offers and every check, and so arrives where stepping would have.
+`derive` is pure. A daily check calls it with the stored offers and one new check. A correction or
+an undo calls it with no offers and every check (a replay). Both give the same result.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,34 +9,43 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from pipeline_defs.db.tables.tracking import ChangeKind
-from pipeline_defs.tracking.amendments import Amendments, Undo
-from pipeline_defs.tracking.known import KnownOffer, Memory, is_sold_out
-from pipeline_defs.tracking.records import (
+from pipeline_defs.tracking.history.known import (
+    CitedPrice,
+    KnownOffer,
+    Memory,
+    is_sold_out,
+    move,
+    price_change,
+)
+from pipeline_defs.tracking.history.records import (
     UNPRICED,
+    Amendments,
     CheckRecord,
     Edit,
     EditKind,
     Snapshot,
+    Undo,
     with_labels,
 )
-from pipeline_defs.tracking.swings import Price, move, price_change
 
-_OF_THE_AMOUNT = frozenset(
+_AMOUNT_EDITS = frozenset(
     {EditKind.ADDED, EditKind.PRICE, EditKind.CURRENCY, EditKind.REREAD, EditKind.BASIS}
 )
 _MOVES = frozenset({EditKind.ADDED, EditKind.PRICE, EditKind.CURRENCY})
-_DEPARTURES = frozenset({EditKind.WITHDRAWN, EditKind.DROPPED, EditKind.SUPERSEDED})
-_OF_THE_WORDS = {EditKind.NAME: ChangeKind.RENAMED, EditKind.FEATURES: ChangeKind.TERMS_CHANGED}
+_REMOVALS = frozenset({EditKind.WITHDRAWN, EditKind.DROPPED, EditKind.SUPERSEDED})
+_TEXT_CHANGES = {EditKind.NAME: ChangeKind.RENAMED, EditKind.FEATURES: ChangeKind.TERMS_CHANGED}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Change:
+class DerivedChange:
+    """A row of `price_changes`, before it is stored."""
+
     check_id: int
     changed_at: datetime
     kind: ChangeKind
     offer_id: int | None
-    old: Price
-    new: Price
+    old: CitedPrice
+    new: CitedPrice
     currency: str | None = None
     old_currency: str | None = None
 
@@ -53,41 +62,47 @@ class Filing:
 @dataclass(frozen=True, slots=True)
 class History:
     offers: dict[int, KnownOffer]
-    # Those of the checks that were given, by snapshot and in order.
+    # For the given checks only: filings by snapshot id, and changes in order.
     filings: dict[int, Filing]
-    changes: list[Change]
+    changes: list[DerivedChange]
 
 
 def derive(
     checks: Iterable[CheckRecord], amendments: Amendments, offers: Iterable[KnownOffer] = ()
 ) -> History:
-    """The history after these checks, for an item that had these offers before them."""
+    """Applies the checks, in order, to an item that had `offers` before them."""
     history = History({each.id: each for each in offers}, {}, [])
-    # By offer. What checks read only because a person taught them falls with that lesson.
-    untaught: dict[int, Undo] = {}
+    # By offer id. Undoing a user's reading also invalidates what later checks read by its recipe.
+    undone_readings: dict[int, Undo] = {}
     for check in checks:
         undo = amendments.undone.get(check.correction_id or 0)
         for offer_id in (each.read_as for each in check.snapshots if check.correction_id):
-            earlier = untaught.pop(offer_id, None) if undo is None else untaught.get(offer_id)
+            earlier = (
+                undone_readings.pop(offer_id, None)
+                if undo is None
+                else undone_readings.get(offer_id)
+            )
             if undo:
-                untaught[offer_id] = max(undo, earlier or undo)
-        void = {key: each.at for key, each in untaught.items() if check.id <= each.last_check_id}
-        _Step(history, check, amendments).take(void, is_undone=undo is not None)
+                undone_readings[offer_id] = max(undo, earlier or undo)
+        void = {
+            key: each.at for key, each in undone_readings.items() if check.id <= each.last_check_id
+        }
+        _Step(history, check, amendments).apply(void, is_undone=undo is not None)
     return history
 
 
 class _Step:
-    """Adds one check to a history."""
+    """Applies one check to a history, in place."""
 
     def __init__(self, history: History, check: CheckRecord, amendments: Amendments) -> None:
         self._history, self._offers = history, history.offers
         self._check, self._amendments = check, amendments
         self._read = {snapshot.read_as for snapshot in check.snapshots}
         self._seen: set[int] = set()
-        self._told: set[object] = set()
+        self._reported_texts: set[object] = set()
 
-    def take(self, void: Mapping[int, datetime], *, is_undone: bool) -> None:
-        """`void` has the offers whose snapshots an undo took back, with its time."""
+    def apply(self, void: Mapping[int, datetime], *, is_undone: bool) -> None:
+        """`void` maps each offer whose snapshot an undo invalidated to the time of that undo."""
         edits: dict[int | None, list[Edit]] = {}
         for edit in self._check.edits:
             edits.setdefault(edit.offer_id, []).append(edit)
@@ -95,13 +110,13 @@ class _Step:
             if snapshot.read_as in void:
                 self._void(snapshot, void[snapshot.read_as])
             else:
-                self._see(snapshot, edits.get(snapshot.read_as, ()))
+                self._apply_snapshot(snapshot, edits.get(snapshot.read_as, ()))
         for edit in () if is_undone else self._check.edits:
-            if edit.kind in _DEPARTURES and (known := self._unseen(edit.offer_id)):
-                self._depart(known, edit.kind)
+            if edit.kind in _REMOVALS and (known := self._unseen(edit.offer_id)):
+                self._withdraw(known, edit.kind)
             elif edit.kind is EditKind.TEXT:
-                old = Price(evidence=edit.old_text, version_id=edit.old_version_id)
-                new = Price(evidence=edit.new_text, version_id=self._check.version_id)
+                old = CitedPrice(evidence=edit.old_text, version_id=edit.old_version_id)
+                new = CitedPrice(evidence=edit.new_text, version_id=self._check.version_id)
                 self._report(ChangeKind.PAGE_CHANGED, None, old, new)
 
     def _void(self, snapshot: Snapshot, undone_at: datetime) -> None:
@@ -109,7 +124,7 @@ class _Step:
         self._offers.setdefault(own, self._withdrawn(self._unpriced(own, snapshot)))
         self._history.filings[snapshot.id] = Filing(own, snapshot.offer.currency, undone_at)
 
-    def _see(self, snapshot: Snapshot, edits: Sequence[Edit]) -> None:
+    def _apply_snapshot(self, snapshot: Snapshot, edits: Sequence[Edit]) -> None:
         known = self._offer_for(snapshot)
         self._seen.add(known.id)
         marked_at = self._amendments.wrong.get(snapshot.id)
@@ -124,14 +139,14 @@ class _Step:
             withdrawn_at=None,
             is_dropped=False,
         )
-        self._report_words(known, seen, edits)
+        self._report_text_edits(known, seen, edits)
         if marked_at:
             self._offers[known.id] = self._reject(known, seen, snapshot, edits)
         else:
             self._offers[known.id] = self._accept(known, seen, (*known.memory.pending, *edits))
 
     def _offer_for(self, snapshot: Snapshot) -> KnownOffer:
-        """While a page shows both of two joined offers, each keeps its own snapshots."""
+        """Follows joins, unless the page shows both offers: then each keeps its snapshots."""
         own, final = snapshot.read_as, self._amendments.final_id(snapshot.read_as)
         known = self._offers.get(own) or self._unpriced(own, snapshot)
         if final == own or final in self._read or final in self._seen:
@@ -140,6 +155,7 @@ class _Step:
         return self._offers.get(final) or self._unpriced(final, snapshot)
 
     def _accept(self, known: KnownOffer, seen: KnownOffer, edits: Sequence[Edit]) -> KnownOffer:
+        """The offer after a valid snapshot. Reports any change of its price or stock."""
         kinds, before, swing = {edit.kind for edit in edits}, known, None
         former = next((self._unseen(edit.replaces) for edit in edits if edit.replaces), None)
         if former:
@@ -156,8 +172,8 @@ class _Step:
             if moved.kind:
                 self._report(moved.kind, seen, moved.old, seen.price)
         elif added := next((edit for edit in edits if edit.kind is EditKind.ADDED), None):
-            self._report_arrival(known, seen, added)
-        # A person's amount does not show that the page has stopped giving the wrong ones.
+            self._report_addition(known, seen, added)
+        # An amount from a user is no evidence that the page has stopped giving the wrong ones.
         rejected = known.memory.rejected if self._check.correction_id else ()
         rejected = tuple(amount for amount in rejected if amount != seen.offer.amount)
         sold_out = self._stock(before, seen, edits)
@@ -166,11 +182,11 @@ class _Step:
     def _reject(
         self, known: KnownOffer, seen: KnownOffer, snapshot: Snapshot, edits: Sequence[Edit]
     ) -> KnownOffer:
-        """A mark is about the amount, so the name and the stock that came with it stay true."""
+        """The offer after a snapshot that is marked wrong. Its name and stock still apply."""
         amount, memory = seen.offer.amount, known.memory
-        pending = [edit for edit in edits if edit.kind in _OF_THE_AMOUNT]
+        pending = [edit for edit in edits if edit.kind in _AMOUNT_EDITS]
         if known.stands and amount == known.offer.amount:
-            # The amount is as right as the last one, so it was something else that was wrong.
+            # The amount equals the last valid one, so the mark is about the stock.
             pending += (edit for edit in edits if edit.kind is EditKind.STOCK)
         else:
             memory = replace(memory, rejected=tuple(dict.fromkeys((*memory.rejected, amount))))
@@ -191,40 +207,42 @@ class _Step:
             self._report(kind, seen, before.price, seen.price)
         return sold_out
 
-    def _depart(self, known: KnownOffer, how: EditKind) -> None:
+    def _withdraw(self, known: KnownOffer, how: EditKind) -> None:
         was_announced = all(edit.kind is not EditKind.ADDED for edit in known.memory.pending)
         if how is EditKind.WITHDRAWN and (known.stands or was_announced):
-            now = Price(version_id=self._check.version_id)
+            now = CitedPrice(version_id=self._check.version_id)
             self._report(ChangeKind.OFFER_WITHDRAWN, known, known.price, now)
         known = replace(known, is_dropped=how is EditKind.DROPPED, memory=Memory())
         self._offers[known.id] = self._withdrawn(known)
 
-    def _report_arrival(self, known: KnownOffer, seen: KnownOffer, edit: Edit) -> None:
-        """An offer that had only left the reading comes back as a move."""
+    def _report_addition(self, known: KnownOffer, seen: KnownOffer, edit: Edit) -> None:
+        """An offer that the reader had only missed returns as a price move."""
         was_priced = known.is_dropped and known.snapshot_id is not None
         if was_priced and (kind := price_change(known.offer.amount, seen.offer.amount)):
             self._report(kind, seen, known.price, seen.price)
         else:
-            absent = Price(version_id=edit.old_version_id)
+            absent = CitedPrice(version_id=edit.old_version_id)
             self._report(ChangeKind.OFFER_ADDED, seen, absent, seen.price)
 
-    def _report_words(self, known: KnownOffer, seen: KnownOffer, edits: Sequence[Edit]) -> None:
-        """A plan has an offer for each billing term, and one edit of its card is one change."""
+    def _report_text_edits(
+        self, known: KnownOffer, seen: KnownOffer, edits: Sequence[Edit]
+    ) -> None:
+        """A plan has one offer per billing term, but an edit of it is reported once."""
         for edit in edits:
-            if edit.kind in _OF_THE_WORDS and not self._amendments.hides(known.id):
+            if edit.kind in _TEXT_CHANGES and not self._amendments.hides(known.id):
                 key = (seen.offer.name, edit.kind, edit.old_text, edit.new_text)
-                if key not in self._told:
-                    self._told.add(key)
-                    old = Price(None, edit.old_text, known.snapshot_id, known.version_id)
-                    new = Price(None, edit.new_text, seen.snapshot_id, seen.version_id)
-                    self._report(_OF_THE_WORDS[edit.kind], seen, old, new)
+                if key not in self._reported_texts:
+                    self._reported_texts.add(key)
+                    old = CitedPrice(None, edit.old_text, known.snapshot_id, known.version_id)
+                    new = CitedPrice(None, edit.new_text, seen.snapshot_id, seen.version_id)
+                    self._report(_TEXT_CHANGES[edit.kind], seen, old, new)
 
     def _report(
         self,
         kind: ChangeKind,
         known: KnownOffer | None,
-        old: Price,
-        new: Price,
+        old: CitedPrice,
+        new: CitedPrice,
         former: KnownOffer | None = None,
     ) -> None:
         if known and self._amendments.hides(known.id):
@@ -234,7 +252,7 @@ class _Step:
             for each in (known, former)
         )
         self._history.changes.append(
-            Change(
+            DerivedChange(
                 check_id=self._check.id,
                 changed_at=self._check.checked_at,
                 kind=kind,
@@ -247,7 +265,7 @@ class _Step:
         )
 
     def _unseen(self, read_as: int | None) -> KnownOffer | None:
-        """The current offer that checks know by this id, unless this check shows it."""
+        """The current offer that checks record under this id, unless this check read it."""
         for known in self._offers.values() if read_as not in self._read else ():
             if known.read_as == read_as and not (known.is_withdrawn or known.id in self._seen):
                 return known
@@ -269,7 +287,7 @@ class _Step:
 
 
 def _described(known: KnownOffer, snapshot: Snapshot) -> KnownOffer:
-    """The offer at its own price, under the snapshot's name and terms."""
+    """The offer with the snapshot's name and terms, and its price unchanged."""
     if known.description_id == snapshot.description_id:
         return known
     return replace(

@@ -1,4 +1,4 @@
-"""Opens a kept version of a page for a person to look at."""
+"""Loads a saved version of a page, for the dashboard to show as proof of a price."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -23,14 +23,14 @@ class SavedPage:
     item_id: int
     url: str
     seen_at: datetime
-    # The site's own, and so never to be served as a page.
+    # Untrusted: never serve it as a web page.
     html: str
     screenshot: bytes | None
     lines: list[SavedLine]
 
 
 def latest_version_id(conn: sa.Connection, item_id: int) -> int | None:
-    """The page as it was last seen."""
+    """The version that the item's most recent check saw."""
     check = checks.c
     seen = sa.select(check.version_id).where(check.item_id == item_id, check.version_id > 0)
     version_id: int | None = conn.scalar(seen.order_by(check.id.desc()).limit(1))

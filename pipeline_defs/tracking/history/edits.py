@@ -1,7 +1,7 @@
-"""Tells what a site edited from what is only read differently. Only an edit is a change.
+"""Verifies on the page whether a difference between two readings is an edit by the site.
 
-Two readings of a page differ after an upgrade, when the model or a browser comes or goes, and when
-an unrelated edit sways the trained reader. So the page itself is asked about each difference.
+Two readings also differ after an upgrade, when Gemini or a browser is turned on or off, and when an
+unrelated edit affects the trained reader. Only an edit by the site is reported as a change.
 """
 
 import hashlib
@@ -20,19 +20,19 @@ from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import ASSISTED, MARKUP, Kind, Method, Offer
 from pipeline_defs.extraction.prices import prices_of
 from pipeline_defs.extraction.visibility import is_struck
-from pipeline_defs.tracking.identity import are_named_alike, name_key, name_words
-from pipeline_defs.tracking.known import KnownOffer
+from pipeline_defs.tracking.history.identity import are_named_alike, name_key, name_words
+from pipeline_defs.tracking.history.known import KnownOffer
 from pipeline_defs.tracking.pages import KeptVersion, TrackedPage
 from pipeline_defs.tracking.versions import Names, PageVersion, line_key
 
 _NUMBER = re.compile(r"\d(?:[\d.,]*\d)?")
-# Above that of "limited" and "unlimited".
+# The similarity at which two words are a typo apart. "limited" and "unlimited" score less.
 _SAME_WORD = 0.9
 
 
 @cache
 def reader_version() -> str:
-    """A digest of the reader's code, words and trained weights, so no number need be raised."""
+    """A digest of the reader's code, word lists and weights, so no version needs bumping."""
     paths = Path(str(files("pipeline_defs.extraction"))).rglob("*.*")
     digest = hashlib.sha256()
     for path in sorted(path for path in paths if path.is_file() and path.suffix != ".pyc"):
@@ -41,7 +41,7 @@ def reader_version() -> str:
 
 
 def read_by(offers: Sequence[Offer], version: PageVersion) -> str:
-    """Such as `recipe 5f0c9a1b2d3e rendered`."""
+    """Names what read the offers, like `recipe 5f0c9a1b2d3e rendered`."""
     source = next((offer.method for offer in offers if offer.method in ASSISTED), "reader")
     return f"{source} {reader_version()}{' rendered' if version.is_rendered else ''}"
 
@@ -64,10 +64,10 @@ def _may_share_period(old: Offer, new: Offer) -> bool:
 
 
 class Edits:
-    """The edits between a page's stored offers and a new reading of it.
+    """Answers what the site edited between a page's stored offers and a new reading.
 
-    An offer is looked up in the version that it was read from, and in today's. Where that version
-    was not kept, today's must do. No page is walked until a question is asked.
+    An offer is looked up in the page version that it was read from, and in today's. If that version
+    was not saved, only today's is used. Pages are parsed lazily.
     """
 
     def __init__(self, page: TrackedPage, version: PageVersion, seen: Sequence[Offer]) -> None:
@@ -79,7 +79,7 @@ class Edits:
         self._last = page.version(page.state.read_digest)
         self._pairs: dict[int, tuple[PageVersion, PageVersion]] = {}
         self._is_same_reader = page.state.read_by == read_by(seen, version)
-        # The rules for a product are fixed, so to them a page reads differently only if it is.
+        # Products are read by fixed rules, so with the same reader every difference is an edit.
         self._is_trusted = (
             self._is_same_reader
             and self._last is None
@@ -88,7 +88,7 @@ class Edits:
 
     @property
     def last_version_id(self) -> int | None:
-        """Of the version that the standing offers were last read from."""
+        """The page version that the current offers were last read from."""
         standing = [each for each in self._page.offers if each.stands]
         return max(standing, key=lambda e: e.snapshot_id or 0).version_id if standing else None
 
@@ -99,11 +99,12 @@ class Edits:
             return False
         if self._trusts(known):
             return True
-        if versions := self._since(known):
-            return self._only_in(old, *versions) and not self._is_overlooked(old, *versions)
+        if versions := self._versions_of(known):
+            then, now = versions
+            return self._only_in(old, then, now) and not self._was_missed(old, now, then)
         if old.currency and self._is_in_another_currency(old):
             return True
-        return not (self._still_shows(old) or self._may_be_misnamed(old))
+        return not (self._still_shows(old) or self._was_missed(old, self._now))
 
     def added(self, new: Offer, known: KnownOffer | None) -> bool:
         """Whether the site put the offer on the page, or repriced it while it was not read."""
@@ -121,25 +122,21 @@ class Edits:
             return True
         if old.amount == new.amount:
             return self.removed(known)
-        if versions := self._since(known):
+        if versions := self._versions_of(known):
             return self.removed(known) or self._only_in(new, *versions[::-1])
         if old.amount is None:
             return False  # A price where there was none is an addition.
         if new.list_amount == old.amount:
             # A sale has begun, unless an older reader took the wrong one of the two amounts.
             return new.amount not in self._amounts_in(old.evidence)
-        return not self._still_shows(old) or self._gave_way(old)
+        return not self._still_shows(old) or self._moved_to_other_term(old)
 
     def renamed(self, known: KnownOffer, new: Offer) -> bool:
         """Whether the site put the plan's new name in the place of its old one."""
         old = known.offer
-        if (
-            new.kind is Kind.PRODUCT
-            or not (old.name and new.name)
-            or name_key(old) == name_key(new)
-        ):
+        if new.kind is Kind.PRODUCT or not (old.name and new.name):
             return False
-        if not (versions := self._since(known)):
+        if name_key(old) == name_key(new) or not (versions := self._versions_of(known)):
             return False
         then, now = versions
         if are_named_alike(old, new):
@@ -153,7 +150,7 @@ class Edits:
         old = known.offer
         if old.per_seat == new.per_seat or None in (old.amount, new.amount):
             return False
-        if not (_may_share_period(old, new) and (versions := self._since(known))):
+        if not (_may_share_period(old, new) and (versions := self._versions_of(known))):
             return False
         then, now = versions
         was, has = then.places(old, self._rivals(old)), now.places(new, self._rivals(new))
@@ -165,15 +162,14 @@ class Edits:
     def reworded_features(self, known: KnownOffer, new: Offer) -> tuple[list[str], list[str]]:
         """The lines of a plan's limits and features that the site took away, and that it added."""
         old = known.offer
-        if old.includes == new.includes or not (versions := self._since(known)):
+        if old.includes == new.includes or not (versions := self._versions_of(known)):
             return [], []
         then, now = versions
-        return self._features_only_in(old, new, then, now), self._features_only_in(
-            new, old, now, then
-        )
+        removed = self._features_only_in(old, new, then, now)
+        return removed, self._features_only_in(new, old, now, then)
 
     def restocked(self, known: KnownOffer, new: Offer) -> bool:
-        """Whether stock that differs was told in the same way both times."""
+        """Whether a difference in stock is real: both readings came from the same source."""
         methods = {known.offer.method, new.method}
         if methods <= ASSISTED or (len(methods) == 1 and methods <= MARKUP):
             return True
@@ -197,7 +193,7 @@ class Edits:
     def _trusts(self, known: KnownOffer) -> bool:
         return self._is_trusted and known.offer.method not in ASSISTED
 
-    def _since(self, known: KnownOffer) -> tuple[PageVersion, PageVersion] | None:
+    def _versions_of(self, known: KnownOffer) -> tuple[PageVersion, PageVersion] | None:
         """The version that the offer was read from, if it was kept, and today's."""
         kept = self._kept.get(known.version_id or 0)
         return self._pair(kept) if kept else None
@@ -210,7 +206,7 @@ class Edits:
     def _features_only_in(
         self, offer: Offer, rival: Offer, one: PageVersion, other: PageVersion
     ) -> list[str]:
-        """A line that another change tells of, such as "Everything in Pro", is left out."""
+        """Leaves out lines that another change explains, like "Everything in Pro"."""
         _, then, now = self._names
         renamed = [name_words(name) for name in then ^ now if name]
         prices = [line_key(each.evidence) for each in (*self._page.standing_offers, *self._seen)]
@@ -230,51 +226,51 @@ class Edits:
         ]
 
     def _only_in(self, offer: Offer, one: PageVersion, other: PageVersion) -> bool:
+        """Whether `one` version states the offer and the `other` does not."""
         rivals = self._rivals(offer)
         here, there = one.statements(offer, rivals), other.statements(offer, rivals)
         if not here:
             return one.count(offer.amount) > other.count(offer.amount)
-        # "Free" and "Enterprise" stand in menus and on buttons too, so one fewer is enough.
+        # "Free" and "Enterprise" appear in menus and on buttons too, so one fewer is enough.
         return here.keys().isdisjoint(there) if offer.amount else bool(here - there)
 
     @cached_property
     def _names(self) -> tuple[Names, Names, Names]:
-        """Those that both readings have, the stored ones, and today's."""
+        """The offer names in both readings, in the stored one, and in today's."""
         then = frozenset(offer.name for offer in self._page.standing_offers)
         now = frozenset(offer.name for offer in self._seen)
         return then & now, then, now
 
     def _rivals(self, offer: Offer) -> Names:
-        """Two readings may name one price differently, so their names never compete for it."""
+        """The names that compete for an amount. Those of two readings never do."""
         return next((names for names in self._names if offer.name in names), frozenset())
 
     def _still_shows(self, old: Offer) -> bool:
         return bool(self._now.statements(old, self._rivals(old))) or self._was_no_price(old)
 
-    def _is_overlooked(self, old: Offer, then: PageVersion, now: PageVersion) -> bool:
-        """Whether its name and amount stand as before, with something new between the two."""
-        is_read = any(offer.amount == old.amount for offer in self._seen)
-        is_kept = bool(old.amount) and now.count(old.amount) >= then.count(old.amount)
-        return is_kept and not is_read and now.writes(old.name)
+    def _was_missed(self, old: Offer, now: PageVersion, then: PageVersion | None = None) -> bool:
+        """Whether the page still has its name and amount, and no other offer explains the amount.
 
-    def _may_be_misnamed(self, old: Offer) -> bool:
-        """Whether its name and amount both stand, and no other stored offer explains the amount."""
-        stored = {(name_key(o), o.amount) for o in self._page.standing_offers if o != old}
-        explained = [
-            (name_key(n), n.amount) in stored for n in self._seen if n.amount == old.amount
-        ]
-        if old.amount is None or (explained and all(explained)):
+        A banner between the two, for example, makes the reader miss an offer.
+        """
+        if old.amount is None or (then and not old.amount):
             return False
-        return self._now.count(old.amount) > 0 and self._now.writes(old.name)
+        others = {(name_key(new), new.amount) for new in self._seen if new.amount == old.amount}
+        # With no earlier version to look at, an unknown name may be this offer's, read better.
+        stored = {(name_key(o), o.amount) for o in self._page.standing_offers if o != old}
+        if others and (then or others <= stored):
+            return False
+        times = then.count(old.amount) if then else 1
+        return now.count(old.amount) >= times and now.writes(old.name)
 
-    def _gave_way(self, old: Offer) -> bool:
-        """Whether the amount is now the plan's on another term, whose own old amount has gone."""
+    def _moved_to_other_term(self, old: Offer) -> bool:
+        """Whether the amount moved to the plan's other billing term, replacing that one's."""
         own = [o for o in self._page.standing_offers if name_key(o) == name_key(old)]
         is_taken = any(n.amount == old.amount and are_named_alike(old, n) for n in self._seen)
         return is_taken and not all(map(self._still_shows, own))
 
     def _was_no_price(self, old: Offer) -> bool:
-        """Whether an older reader took its amount from words that still stand, like "500 leads"."""
+        """Whether an older reader took text that is still there, like "500 leads", as a price."""
         if old.amount is None or old.amount in self._amounts_in(old.evidence):
             return False
         digits = squashed(f"{old.amount:f}").strip("0")
@@ -300,7 +296,7 @@ class Edits:
         return not self._places(old).isdisjoint(self._places(new))
 
     def _names_the_price(self, old: Offer, new: Offer) -> bool:
-        """Whether the old name, such as a feature's line, stands over the new price."""
+        """Whether the old name, such as a feature's line, still labels the new price."""
         return self._now.writes(old.name) and self._share_a_place(
             replace(old, amount=new.amount), new
         )

@@ -1,4 +1,4 @@
-"""Tells, by SKU, name and terms, which stored offer each of a page's offers is."""
+"""Matches each offer read from a page to a stored offer, by its SKU, name and billing terms."""
 
 import hashlib
 import re
@@ -6,20 +6,22 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from pipeline_defs.extraction.names import ALIKE, likeness
 from pipeline_defs.extraction.offers import Billing, Kind, Offer, Period
-from pipeline_defs.tracking.known import KnownOffer
+from pipeline_defs.tracking.history.known import KnownOffer
 
 # "Pro+" is not "Pro", nor "1.5 l" "15 l".
 _WORD = re.compile(r"[^\s,;:/|()\[\]\"'“”‘’™®©*·•–—-]+")
 _LONGEST_IDENTITY = 300
+_by_sku, _by_name = attrgetter("sku"), attrgetter("own_name")
 # Terms that a page may leave unsaid, since the period implies them.
 _IMPLIED_BILLING = {(Period.MONTH, Billing.MONTHLY), (Period.YEAR, Billing.ANNUALLY)}
 
 
 def identity_of(offer: Offer) -> str:
-    """Its SKU or else its name, its billing terms, its currency, and whether it is an add-on."""
+    """The offer's key: SKU or else name, billing terms, currency, and whether it is an add-on."""
     label = f"sku:{offer.sku.casefold()}" if offer.sku else f"name:{name_key(offer)}"
     terms = (offer.period, offer.billed, offer.per_seat and "seat", offer.unit, offer.currency)
     identity = "|".join([label, *(str(term or "").casefold() for term in terms)])
@@ -34,7 +36,7 @@ def is_add_on(offer: Offer) -> bool:
 
 
 def name_key(offer: Offer) -> str:
-    """The name, whatever its case, spacing and punctuation."""
+    """The name, normalized for case, spacing and punctuation."""
     return _plain(offer.name)
 
 
@@ -55,25 +57,25 @@ def _plain(name: str | None) -> str:
 
 @dataclass(frozen=True, slots=True)
 class _Labels:
-    """What an offer could be recognised by, among the offers that stand beside it."""
+    """The keys by which an offer can be recognised among the other offers of its page."""
 
     offer: Offer
     sku: str | None
     name: str
-    # Its name, unless an offer with another SKU bears it too.
+    # The name, or None if an offer with another SKU has it too.
     own_name: str | None
-    # What sets it apart from its siblings: "blue" of "Mug, blue". It outlives a renaming.
+    # The words that differ from its siblings', like "blue" in "Mug, blue". They survive a rename.
     variant: frozenset[str]
 
 
 def _labelled(offers: Sequence[Offer]) -> list[_Labels]:
     names = [name_key(offer) for offer in offers]
     skus = [offer.sku.casefold() if offer.sku else None for offer in offers]
-    bearers = Counter(name for name, _ in set(zip(names, skus, strict=True)))
+    skus_by_name = Counter(name for name, _ in set(zip(names, skus, strict=True)))
     words = [frozenset(name.split()) for name in names]
     common = frozenset.intersection(*words) if words else frozenset()
     return [
-        _Labels(offer, sku, name, name if bearers[name] == 1 else None, own_words - common)
+        _Labels(offer, sku, name, name if skus_by_name[name] == 1 else None, own_words - common)
         for offer, sku, name, own_words in zip(offers, skus, names, words, strict=True)
     ]
 
@@ -83,16 +85,8 @@ def terms_of(offer: Offer) -> Hashable:
     return offer.period, billed, offer.per_seat, (offer.unit or "").casefold(), is_add_on(offer)
 
 
-def _by_sku(labels: _Labels) -> Hashable:
-    return labels.sku
-
-
-def _by_name(labels: _Labels) -> Hashable:
-    return labels.own_name
-
-
 def _by_variant(labels: _Labels) -> Hashable:
-    # A plan under a new name may be a new plan, while a product's page stays that product's.
+    # Only for products: a plan with a new name may be a new plan.
     is_product = labels.offer.kind is Kind.PRODUCT and labels.offer.period is None
     is_product = is_product and labels.offer.amount is not None
     return labels.variant if is_product else None
@@ -103,7 +97,7 @@ def _same_terms(old: Offer, new: Offer) -> bool:
 
 
 def _one_currency_unknown(old: Offer, new: Offer) -> bool:
-    """Where only one of two amounts has its code written beside it, they cannot be compared."""
+    """Amounts are not comparable if only one has a currency code written beside it."""
     if terms_of(old) != terms_of(new) or None not in (old.currency, new.currency):
         return False
     is_written = any(each.currency and each.currency in each.evidence for each in (old, new))
@@ -121,19 +115,22 @@ def _other_currency(old: Offer, new: Offer) -> bool:
 
 
 _Fits = Callable[[Offer, Offer], bool]
+_Key = Callable[[_Labels], Hashable]
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
+    """An offer that was read, and the stored offer that it corresponds to, if any."""
+
     offer: Offer
     identity: str
     known: KnownOffer | None = None
-    # The offer in another currency that this one takes the place of.
+    # After a change of currency: the stored offer in the old currency.
     replaces: KnownOffer | None = None
 
 
 def match_offers(known: Sequence[KnownOffer], seen: Iterable[Offer]) -> list[Match]:
-    """The page's distinct offers, add-ons last, each with the stored offer that it is."""
+    """Matches the page's distinct offers, in order and with add-ons last."""
     distinct: dict[str, Offer] = {}
     for offer in sorted(seen, key=is_add_on):
         distinct.setdefault(identity_of(offer), offer)
@@ -148,7 +145,7 @@ def match_offers(known: Sequence[KnownOffer], seen: Iterable[Offer]) -> list[Mat
     if known and not is_settled:
         labels = _labelled(list(distinct.values()))
         current = [each for each in known if not each.is_withdrawn]
-        keys = [_by_sku, _by_name]
+        keys: list[_Key] = [_by_sku, _by_name]
         if _is_same_product([each.offer for each in current], list(distinct.values())):
             keys.append(_by_variant)
         for fits in (_same_terms, _one_currency_unknown, _one_is_a_quote):
@@ -164,7 +161,7 @@ def match_offers(known: Sequence[KnownOffer], seen: Iterable[Offer]) -> list[Mat
 
 
 def _is_same_product(old: Sequence[Offer], new: Sequence[Offer]) -> bool:
-    """A page whose name and prices have all changed at once sells something else."""
+    """False if the name and all prices changed at once: the URL now sells another product."""
     if not (old and new) or {each.amount for each in old} & {each.amount for each in new}:
         return True
     ours, theirs = (
@@ -178,9 +175,9 @@ def _pair(
     seen: Sequence[_Labels],
     paired: dict[int, KnownOffer],
     fits: _Fits,
-    keys: Sequence[Callable[[_Labels], Hashable]],
+    keys: Sequence[_Key],
 ) -> dict[int, KnownOffer]:
-    """More pairs, among the offers that have none, by the surest label first."""
+    """Matches offers not yet in `paired`, by their index in `seen`. `keys` are tried in order."""
     taken = {each.id for each in paired.values()}
     stored = list(zip(known, _labelled([each.offer for each in known]), strict=True))
     pairs: dict[int, KnownOffer] = {}

@@ -6,11 +6,10 @@ from decimal import Decimal
 import pytest
 
 from pipeline_defs.extraction.offers import Billing, Method, Offer, Period
-from pipeline_defs.tracking import comparison
-from pipeline_defs.tracking.identity import identity_of
-from pipeline_defs.tracking.known import KnownOffer
-from pipeline_defs.tracking.records import EditKind
-from pipeline_defs.tracking.swings import price_change
+from pipeline_defs.tracking.history import comparison
+from pipeline_defs.tracking.history.identity import identity_of
+from pipeline_defs.tracking.history.known import KnownOffer, price_change
+from pipeline_defs.tracking.history.records import EditKind
 
 
 def offer(name, amount, **fields):

@@ -1,6 +1,8 @@
-"""What a person can do about a reading. Each correction is a record that can be listed and undone.
+"""A user's corrections of a page's prices: accept, add, fix, ignore, join, mark wrong and undo.
 
-Every function runs in the caller's transaction, and raises `InputError` for what cannot be done.
+Each is stored as a record, and the item's history is then replayed. Every function runs in the
+caller's transaction, returns the correction's id unless it says otherwise, and raises `InputError`
+for an invalid request.
 """
 
 from collections.abc import Mapping
@@ -28,16 +30,20 @@ from pipeline_defs.extraction.offers import Kind, Method, Offer
 from pipeline_defs.sites import site_of
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import recipes, teaching
-from pipeline_defs.tracking.amendments import Details, OfferFields
-from pipeline_defs.tracking.comparison import Comparison, compare, entry_for, in_their_old_order
-from pipeline_defs.tracking.identity import Match, identity_of
-from pipeline_defs.tracking.records import Edit, EditKind
-from pipeline_defs.tracking.replay import replay
+from pipeline_defs.tracking.history.comparison import (
+    Comparison,
+    compare,
+    entry_for,
+    in_their_old_order,
+)
+from pipeline_defs.tracking.history.identity import Match, identity_of
+from pipeline_defs.tracking.history.records import Details, Edit, EditKind, OfferFields
+from pipeline_defs.tracking.history.storage import replay
 from pipeline_defs.tracking.taught import locate
 from pipeline_defs.tracking.teaching import LastSeen
 from pipeline_defs.work.queue import enqueue, retry_dead
 
-_AHEAD_OF_THE_ROUND = -1
+_FIRST_IN_QUEUE = -1
 _correction, _snapshot = corrections.c, price_snapshots.c
 _Row = sa.Row[*tuple[Any, ...]]
 
@@ -51,28 +57,31 @@ def check_now(conn: sa.Connection, item_id: int) -> bool:
     work = work_items.c
     is_ours = (work.key == item_id) & work.stage.in_([Stage.PRICE_CHECK, Stage.MODEL_READ])
     retry_dead(conn, ids=conn.scalars(sa.select(work.id).where(is_ours)).all())
-    enqueue(conn, Stage.PRICE_CHECK, item_id, lane=site_of(url), priority=_AHEAD_OF_THE_ROUND)
+    enqueue(conn, Stage.PRICE_CHECK, item_id, lane=site_of(url), priority=_FIRST_IN_QUEUE)
     return True
 
 
 def accept_reading(conn: sa.Connection, item_id: int, now: datetime) -> int:
-    """Stores the item's doubtful reading as its prices. Returns the correction's id, as all do."""
-    _hold(conn, item_id)
+    """Stores the item's doubtful reading as its prices."""
+    _lock_item(conn, item_id)
     seen = LastSeen.load(conn, item_id)
     if not (read := seen.doubtful_offers):
         raise InputError("This page has no reading to accept. Add its offers instead.")
     comparison = compare(seen.page.offers, read, {}, seen.edits(read), is_confirmed=True)
-    listed = ", ".join(f"{offer.name or 'an offer'} at {_said(offer.amount)}" for offer in read[:5])
+    listed = ", ".join(
+        f"{offer.name or 'an offer'} at {_display(offer.amount)}" for offer in read[:5]
+    )
     summary = f"Accepted {listed}{' and more' * (len(read) > 5)}."
     details = Details(item_before=teaching.item_before(conn, item_id))
-    correction_id = _make(conn, item_id, CorrectionKind.ACCEPT, None, summary, details, now)
+    correction_id = _store(conn, item_id, CorrectionKind.ACCEPT, None, summary, details, now)
     teaching.store_reading(conn, seen, comparison, correction_id, now)
     teaching.reteach(conn, item_id)
     return correction_id
 
 
 def add_offer(conn: sa.Connection, item_id: int, fields: OfferFields, now: datetime) -> int:
-    _hold(conn, item_id)
+    """Stores an offer that the reader missed, and teaches later checks to read it."""
+    _lock_item(conn, item_id)
     seen, given = LastSeen.load(conn, item_id), fields.given()
     page = seen.page
     if not fields.name or "amount" not in given:
@@ -81,57 +90,62 @@ def add_offer(conn: sa.Connection, item_id: int, fields: OfferFields, now: datet
     typed = replace(Offer(amount=None, kind=kind, method=Method.TYPED, evidence=""), **given)
     offer = locate(seen.version.documents[-1], typed, page.standing_offers)
     identity = identity_of(offer)
-    twins = [each for each in page.offers if each.identity == identity]
-    if any(each.stands for each in twins):
+    same = [each for each in page.offers if each.identity == identity]
+    if any(each.stands for each in same):
         raise InputError(f"The page already has {offer.name} on these terms. Fix that offer.")
-    entry = entry_for(Match(offer, identity, next(iter(twins), None)), 0)
+    entry = entry_for(Match(offer, identity, next(iter(same), None)), 0)
     # A form sends its empty fields too, and those must not clear what the page says.
     fixes = {k: v for k, v in given.items() if v and k != "amount" and v != getattr(offer, k)}
     details = Details(fixes=OfferFields(**fixes), item_before=teaching.item_before(conn, item_id))
-    summary = f"Added {fields.name} at {_said(fields.amount)}."
+    summary = f"Added {fields.name} at {_display(fields.amount)}."
     # The offer's id is known only once its check is stored, which needs the correction's.
-    correction_id = _make(conn, item_id, CorrectionKind.ADD, None, summary, details, now)
+    correction_id = _store(conn, item_id, CorrectionKind.ADD, None, summary, details, now)
     comparison = Comparison(entries=in_their_old_order([entry], page.offers))
     teaching.store_reading(conn, seen, comparison, correction_id, now)
-    added = _offer_added_by(item_id, correction_id)
-    is_this = _correction.id == correction_id
-    conn.execute(corrections.update().where(is_this).values(offer_id=conn.scalar(added)))
+    is_its_check = (checks.c.item_id == item_id) & (checks.c.correction_id == correction_id)
+    added = conn.scalar(
+        sa.select(offers.c.id)
+        .join_from(offers, price_snapshots, _snapshot.offer_id == offers.c.id)
+        .join(checks, checks.c.id == _snapshot.check_id)
+        .where(offers.c.item_id == item_id, is_its_check)
+    )
+    conn.execute(corrections.update().filter_by(id=correction_id).values(offer_id=added))
     replay(conn, item_id, now)
     teaching.reteach(conn, item_id)
     return correction_id
 
 
 def fix_offer(conn: sa.Connection, offer_id: int, fields: OfferFields, now: datetime) -> int:
-    """Fields that are given as they already are do not count, so a form may send them all."""
-    offer = _held_offer(conn, offer_id)
+    """Changes an offer's fields. Unchanged values are ignored, so a form may send them all."""
+    offer = _lock_offer(conn, offer_id)
     shown = {**offer._mapping, "amount": offer.latest_amount}
     fixes = {name: value for name, value in fields.given().items() if value != shown[name]}
     if not fixes:
         raise InputError("Nothing was changed.")
-    changed = ", ".join(f"{k.replace('_', ' ')} to {_said(v, k)}" for k, v in fixes.items())
+    changed = ", ".join(f"{k.replace('_', ' ')} to {_display(v, k)}" for k, v in fixes.items())
     summary = f"Set {_name(offer)}'s {changed}."
     if "amount" in fixes:
         return _fix_amount(conn, offer, fixes, summary, now)
     details = Details(fixes=OfferFields(**fixes))
-    return _make(conn, offer.item_id, CorrectionKind.FIX, offer_id, summary, details, now)
+    return _store(conn, offer.item_id, CorrectionKind.FIX, offer_id, summary, details, now)
 
 
 def ignore_offer(conn: sa.Connection, offer_id: int, now: datetime) -> int:
     """Takes an offer and its changes out of every view."""
-    offer = _held_offer(conn, offer_id)
+    offer = _lock_offer(conn, offer_id)
     summary = f"Ignored {_name(offer)}."
-    return _make(conn, offer.item_id, CorrectionKind.IGNORE, offer_id, summary, Details(), now)
+    return _store(conn, offer.item_id, CorrectionKind.IGNORE, offer_id, summary, Details(), now)
 
 
 def join_offers(conn: sa.Connection, offer_id: int, into_offer_id: int, now: datetime) -> int:
-    """Says that two offers are one, whose history goes on under `into_offer_id`."""
-    offer, into = _held_offer(conn, offer_id), _held_offer(conn, into_offer_id)
+    """Merges two offers of one page. Their history continues under `into_offer_id`."""
+    offer, into = _lock_offer(conn, offer_id), _lock_offer(conn, into_offer_id)
     if offer.id == into.id or offer.item_id != into.item_id:
         raise InputError("Only two different offers of one page can be joined.")
     if len({offer.currency, into.currency} - {None}) > 1:
         raise InputError("These offers are in different currencies. Fix the wrong one first.")
     summary, details = f"Joined {_name(offer)} to {_name(into)}.", Details(joined_to=into.id)
-    return _make(conn, offer.item_id, CorrectionKind.JOIN, offer_id, summary, details, now)
+    return _store(conn, offer.item_id, CorrectionKind.JOIN, offer_id, summary, details, now)
 
 
 def mark_wrong(
@@ -150,14 +164,15 @@ def mark_wrong(
         return None
     item_id: int = snapshot.item_id
     if snapshot.marked_wrong_at is None:
-        _hold(conn, item_id)
-        _forget_answers(conn, item_id)
+        _lock_item(conn, item_id)
+        recipes.forget(conn, item_id)
+        conn.execute(check_states.update().filter_by(item_id=item_id).values(answer=sa.null()))
         snapshot = conn.execute(query).one()
     if snapshot.marked_wrong_at is None:
-        wrong = _run_of(conn, snapshot.offer_id, snapshot_id) if with_repeats else [snapshot_id]
-        summary = f"Marked {_said(snapshot.amount)} wrong for {_name(snapshot)}."
+        wrong = _streak_ids(conn, snapshot.offer_id, snapshot_id) if with_repeats else [snapshot_id]
+        summary = f"Marked {_display(snapshot.amount)} wrong for {_name(snapshot)}."
         kind = CorrectionKind.MARK_WRONG
-        _make(conn, item_id, kind, snapshot.offer_id, summary, Details(wrong=wrong), now)
+        _store(conn, item_id, kind, snapshot.offer_id, summary, Details(wrong=wrong), now)
     return item_id
 
 
@@ -178,7 +193,7 @@ def undo(conn: sa.Connection, correction_id: int, now: datetime) -> int:
     if (correction := conn.execute(corrections.select().where(is_this)).first()) is None:
         raise InputError(f"There is no correction {correction_id}.")
     item_id: int = correction.item_id
-    _hold(conn, item_id)
+    _lock_item(conn, item_id)
     undoing = corrections.update().where(is_this, _correction.undone_at.is_(None))
     last = conn.scalar(sa.select(sa.func.max(checks.c.id)).where(checks.c.item_id == item_id))
     details = correction.details | {"last_check_id": last or 0}
@@ -193,7 +208,7 @@ def undo(conn: sa.Connection, correction_id: int, now: datetime) -> int:
 def _fix_amount(
     conn: sa.Connection, offer: _Row, fixes: Mapping[str, Any], summary: str, now: datetime
 ) -> int:
-    """The old amount was misread, and is marked wrong, unless the site has changed it since."""
+    """Stores the new amount, and marks the old one wrong unless the site has changed it."""
     seen = LastSeen.load(conn, offer.item_id)
     known = next(each for each in seen.page.offers if each.id == offer.id)
     others = [each.offer for each in seen.page.offers if each.stands and each.id != offer.id]
@@ -206,11 +221,11 @@ def _fix_amount(
     if read.name != known.offer.name:
         labels.setdefault("name", offer.name)
     details = Details(
-        wrong=_run_of(conn, offer.id, offer.latest_snapshot_id) if is_misread else [],
+        wrong=_streak_ids(conn, offer.id, offer.latest_snapshot_id) if is_misread else [],
         fixes=OfferFields(**labels),
         item_before=teaching.item_before(conn, offer.item_id),
     )
-    correction_id = _make(conn, offer.item_id, CorrectionKind.FIX, offer.id, summary, details, now)
+    correction_id = _store(conn, offer.item_id, CorrectionKind.FIX, offer.id, summary, details, now)
     edits = [Edit(EditKind.PRICE)] if is_edit else []
     entry = entry_for(Match(read, identity_of(read), known), known.position, edits)
     teaching.store_reading(conn, seen, Comparison(entries=[entry]), correction_id, now)
@@ -218,7 +233,7 @@ def _fix_amount(
     return correction_id
 
 
-def _make(
+def _store(
     conn: sa.Connection,
     item_id: int,
     kind: CorrectionKind,
@@ -240,11 +255,11 @@ def _make(
     return correction_id
 
 
-def _hold(conn: sa.Connection, item_id: int) -> None:
-    """Keeps checks and other corrections off the item, and has a check under way done again."""
+def _lock_item(conn: sa.Connection, item_id: int) -> None:
+    """Blocks other checks and corrections of the item, and makes a running check start over."""
     if not conn.scalar(sa.select(sa.exists().where(tracked_items.c.id == item_id))):
         raise InputError(f"There is no tracked item {item_id}.")
-    # The queue's row first and the state's second, as a check that is being stored locks them.
+    # The queue's row is locked before the state's, in the same order as a check, to avoid deadlock.
     check_now(conn, item_id)
     forgotten = dict.fromkeys(("etag", "last_modified", "unconfirmed"), sa.null())
     conn.execute(
@@ -256,25 +271,19 @@ def _hold(conn: sa.Connection, item_id: int) -> None:
     )
 
 
-def _held_offer(conn: sa.Connection, offer_id: int) -> _Row:
+def _lock_offer(conn: sa.Connection, offer_id: int) -> _Row:
     query = offers.select().where(offers.c.id == offer_id)
     if (offer := conn.execute(query).first()) is None:
         raise InputError(f"There is no offer {offer_id}.")
-    _hold(conn, offer.item_id)
+    _lock_item(conn, offer.item_id)
     offer = conn.execute(query).one()
     if offer.is_ignored or offer.joined_to_id:
         raise InputError(f"{_name(offer)} is ignored, or joined to another. Undo that first.")
     return offer
 
 
-def _forget_answers(conn: sa.Connection, item_id: int) -> None:
-    recipes.forget(conn, item_id)
-    is_ours = check_states.c.item_id == item_id
-    conn.execute(check_states.update().where(is_ours).values(answer=sa.null()))
-
-
-def _run_of(conn: sa.Connection, offer_id: int, snapshot_id: int) -> list[int]:
-    """The offer's unbroken run of good snapshots at this one's amount."""
+def _streak_ids(conn: sa.Connection, offer_id: int, snapshot_id: int) -> list[int]:
+    """The offer's consecutive valid snapshots that have this snapshot's amount."""
     good = sa.select(_snapshot.id, _snapshot.amount).where(
         _snapshot.offer_id == offer_id, _snapshot.marked_wrong_at.is_(None)
     )
@@ -283,20 +292,11 @@ def _run_of(conn: sa.Connection, offer_id: int, snapshot_id: int) -> list[int]:
     return next(run for run in runs if snapshot_id in run)
 
 
-def _offer_added_by(item_id: int, correction_id: int) -> sa.Select[Any]:
-    return (
-        sa.select(offers.c.id)
-        .join_from(offers, price_snapshots, _snapshot.offer_id == offers.c.id)
-        .join(checks, checks.c.id == _snapshot.check_id)
-        .where(offers.c.item_id == item_id, checks.c.correction_id == correction_id)
-    )
-
-
 def _name(offer: _Row) -> str:
     return str(offer.name or "the offer")
 
 
-def _said(value: object, field: str = "amount") -> str:
+def _display(value: object, field: str = "amount") -> str:
     if value is None:
         return '"contact sales"' if field == "amount" else "none"
     if isinstance(value, bool):

@@ -1,13 +1,12 @@
-"""Compares the price-bearing text of two versions of a page: amounts, discounts and trials.
+"""Finds the amounts, discounts and trial lengths that differ between two versions of a page.
 
-Only the figures are compared, so that new markup, a new order or a mended typo is no difference.
+Only figures are compared, so new markup, a new order or a fixed typo is not a difference.
 """
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from enum import Enum, auto
+from typing import Literal, NamedTuple
 
 from pipeline_defs.extraction.assisted.fingerprint import steady
 from pipeline_defs.extraction.assisted.scene import Scene, scene_of
@@ -17,24 +16,19 @@ from pipeline_defs.extraction.lines import Box, Line
 
 _MAX_LINES = 12
 _MAX_LINE_LENGTH = 300
-_CHATTER = re.compile(r"cookie|consent|testimonial|\breviews?\b|countdown|\bcounter|\bnav(bar)?\b")
+_BOILERPLATE = re.compile(
+    r"cookie|consent|testimonial|\breviews?\b|countdown|\bcounter|\bnav(bar)?\b"
+)
 # An amount in such a sentence is a running total or a piece of news.
-_TALLY = re.compile(r"\b(?:raised|funding|donated|processed|saved|so far|and counting)\b")
+_RUNNING_TOTAL = re.compile(r"\b(?:raised|funding|donated|processed|saved|so far|and counting)\b")
 _PERCENT = re.compile(r"(\d+(?:[.,]\d+)?) ?%")
 _FEE = re.compile(r"\b(?:fees?|commission|per transaction)\b")
-_SPAN = re.compile(r"\b(\d{1,3})[- ]?(day|week|month|tag|monat|jour|mois|día|dia|mes)")
+_DURATION = re.compile(r"\b(\d{1,3})[- ]?(day|week|month|tag|monat|jour|mois|día|dia|mes)")
 _TRIAL = re.compile(r"trial|free|guarantee|refund|money.back|test|kostenlos|essai|prueba|gr[aá]tis")
 
 
-class Sort(Enum):
-    AMOUNT = auto()
-    PERCENT = auto()
-    TRIAL = auto()
-
-
-@dataclass(frozen=True, slots=True)
-class Figure:
-    sort: Sort
+class Figure(NamedTuple):
+    kind: Literal["amount", "percent", "trial"]
     value: object
 
 
@@ -44,21 +38,21 @@ Figures = list[tuple[Figure, str]]
 
 def figures_of(document: Document) -> Figures:
     scene = scene_of(document)
-    chatter = scene.other_products | scene.lines_in(_is_chatter)
+    ignored = scene.other_products | scene.lines_in(_is_boilerplate)
     return [
         (figure, line.text[:_MAX_LINE_LENGTH])
         for line in scene.page.lines
-        if line.index not in chatter
+        if line.index not in ignored
         for figure in _on_line(scene, line)
     ]
 
 
-def trials_in(figures: Figures, but_for: Collection[str]) -> Figures:
-    return [(f, text) for f, text in figures if f.sort is Sort.TRIAL and text not in but_for]
+def trials_in(figures: Figures, excluded: Collection[str]) -> Figures:
+    return [(f, text) for f, text in figures if f.kind == "trial" and text not in excluded]
 
 
 def difference(old: Figures, new: Figures) -> tuple[str | None, str | None] | None:
-    """The lines that left and the lines that came, if any figure did."""
+    """The lines removed and the lines added, or None if no figure changed."""
     then, now = (Counter(figure for figure, _ in side) for side in (old, new))
     # One copy more or fewer of a figure is a matter of layout.
     if then == now or (then.keys() == now.keys() and then.total() != now.total()):
@@ -76,15 +70,15 @@ def _on_line(scene: Scene, line: Line) -> Iterator[Figure]:
     if not any(map(str.isdigit, line.text)):
         return
     text = steady(line.text.lower())
-    if _TALLY.search(text):
+    if _RUNNING_TOTAL.search(text):
         return
     for price in scene.prices.written.get(line.index, ()):
-        yield Figure(Sort.AMOUNT, (price.amount, price.symbol, price.is_struck))
+        yield Figure("amount", (price.amount, price.symbol, price.is_struck))
     if words("plans.saving").search(text) or _FEE.search(text):
-        yield from (Figure(Sort.PERCENT, number) for number in _PERCENT.findall(text))
+        yield from (Figure("percent", number) for number in _PERCENT.findall(text))
     if _TRIAL.search(text):
-        yield from (Figure(Sort.TRIAL, span) for span in _SPAN.findall(text))
+        yield from (Figure("trial", span) for span in _DURATION.findall(text))
 
 
-def _is_chatter(box: Box) -> bool:
-    return box.tag in ("nav", "blockquote") or bool(_CHATTER.search(box.marks))
+def _is_boilerplate(box: Box) -> bool:
+    return box.tag in ("nav", "blockquote") or bool(_BOILERPLATE.search(box.marks))

@@ -1,4 +1,7 @@
-"""Writes many rows in one statement, whose text is the same however many they are."""
+"""Inserts or updates many rows in one statement.
+
+The rows travel as one JSON parameter, so the SQL is the same for any number of them.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -10,7 +13,7 @@ Row = Mapping[str, object]
 
 
 def next_ids(conn: sa.Connection, table: sa.Table, count: int) -> list[int]:
-    """Ids taken ahead of time, so that new rows can refer to each other."""
+    """Reserves ids before the insert, so that new rows can refer to each other."""
     if not count:
         return []
     sql = f"SELECT nextval('{table.name}_id_seq') FROM generate_series(1, :count)"
@@ -36,7 +39,7 @@ def update_rows(conn: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> No
 
 
 def revise_rows(conn: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> set[int]:
-    """Writes each item's row if it is the next revision, and returns the items written."""
+    """Upserts each item's row unless its `revision` is stale. Returns the items written."""
     settings = ", ".join(f"{name} = excluded.{name}" for name in rows[0] if name != "item_id")
     sql = f"""
         {_insert(table, rows[0])} ORDER BY item_id

@@ -1,29 +1,38 @@
-"""Compares a reading with the stored offers: which is which, and what the site edited.
+"""Compares a page's new reading with its stored offers, and lists the edits that the site made.
 
-It also holds back what needs a second look. What it lets through becomes the check's record.
+A withdrawal or a large move is held back until a second check confirms it. The rest becomes the
+check's record.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
+from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import Offer
-from pipeline_defs.tracking.edits import Edits
-from pipeline_defs.tracking.identity import Match, match_offers
-from pipeline_defs.tracking.known import KnownOffer, is_sold_out
-from pipeline_defs.tracking.records import Edit, EditKind
-from pipeline_defs.tracking.successors import with_rereadings, with_successors
+from pipeline_defs.tracking.history.edits import Edits
+from pipeline_defs.tracking.history.identity import (
+    Match,
+    are_named_alike,
+    match_offers,
+    name_key,
+    terms_of,
+)
+from pipeline_defs.tracking.history.known import KnownOffer, is_sold_out
+from pipeline_defs.tracking.history.records import Edit, EditKind
 
 _LARGE_MOVE = Decimal("0.5")
 # A price that follows an exchange rate is never quite the same twice.
 _CONFIRMING_MARGIN = Decimal("0.02")
 _WITHDRAWAL = "withdrawal"
 _ADDITION = "addition"
+# Two plans that share this fraction of their features are the same plan.
+_SAME_FEATURES = 0.6
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Entry:
-    """One new snapshot. Its edits get their offer's id when it is recorded."""
+    """A snapshot to store. Its edits get their offer's id when it is recorded."""
 
     offer: Offer
     identity: str
@@ -37,14 +46,16 @@ class Entry:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Comparison:
+    """What a check should store, and what it holds back."""
+
     entries: Sequence[Entry] = ()
-    # Of offers that have left, and of the page's other text.
+    # Edits that belong to no entry: removed offers, and the page's other text.
     edits: Sequence[Edit] = ()
     # What was seen but not stored, by offer id or identity, for the next check to confirm.
     unconfirmed: Mapping[str, str] = field(default_factory=dict)
-    # Read once more at an amount that a user marked wrong.
+    # Offers read again at an amount that a user marked wrong.
     rejected: Sequence[Offer] = ()
-    # Some standing offer gets no snapshot, so a 304 must not vouch for it.
+    # Some current offer gets no snapshot, so a later HTTP 304 must not count as confirming it.
     is_partial: bool = False
 
     @property
@@ -62,28 +73,29 @@ def compare(
     *,
     is_confirmed: bool = False,
 ) -> Comparison:
-    """`awaited` is what the check before left unconfirmed. `spared` are never withdrawn.
+    """Compares the offers just `seen` with the `known` ones.
 
-    Nothing is held back of a reading that a person has confirmed.
+    `awaited` is what the previous check left unconfirmed. Offers in `spared` are never withdrawn.
+    With `is_confirmed`, for a reading that a user accepted, nothing is held back.
     """
-    matches = with_rereadings(match_offers(known, seen), known, edits)
-    matches = with_successors(matches, known, edits)
-    accounted = {each.id for match in matches for each in (match.known, match.replaces) if each}
-    unseen = [each for each in known if each.id not in accounted and not each.is_withdrawn]
+    matches = _match_reread(match_offers(known, seen), known, edits)
+    matches = _match_renamed(matches, known, edits)
+    matched = _matched_ids(matches)
+    unseen = [each for each in known if each.id not in matched and not each.is_withdrawn]
     kept = {m.known.id for m in match_offers(known, spared) if m.known} if unseen else set()
     missing = [each for each in unseen if each.id not in kept]
-    departures, unconfirmed = [], {}
+    removals, unconfirmed = [], {}
     for each in missing:
         is_awaited = awaited.get(str(each.id)) == _WITHDRAWAL
         if not each.stands:
-            departures.append(Edit(EditKind.SUPERSEDED, each.read_as))
+            removals.append(Edit(EditKind.SUPERSEDED, each.read_as))
         elif not (is_awaited or edits.removed(each)):
-            departures.append(Edit(EditKind.DROPPED, each.read_as))
+            removals.append(Edit(EditKind.DROPPED, each.read_as))
         elif is_awaited or is_confirmed:
-            departures.append(Edit(EditKind.WITHDRAWN, each.read_as))
+            removals.append(Edit(EditKind.WITHDRAWN, each.read_as))
         else:
             unconfirmed[str(each.id)] = _WITHDRAWAL
-    # A page that is served in error both lacks offers and has strange ones.
+    # A page served by mistake both lacks offers and has new ones, so additions wait too.
     holds_additions = bool(unconfirmed)
 
     entries, rejected = [], []
@@ -107,7 +119,7 @@ def compare(
     is_partial = bool(unconfirmed or rejected) or len(missing) < len(unseen)
     return Comparison(
         entries=in_their_old_order(entries, known) if is_partial else entries,
-        edits=departures,
+        edits=removals,
         unconfirmed=unconfirmed,
         rejected=rejected,
         is_partial=is_partial,
@@ -140,7 +152,7 @@ def entry_for(match: Match, position: int, edits: Sequence[Edit] = ()) -> Entry:
 
 
 def in_their_old_order(entries: Sequence[Entry], known: Sequence[KnownOffer]) -> list[Entry]:
-    """Offers that get no snapshot keep their places, so no other may move into one."""
+    """Keeps stored positions, since offers that get no snapshot still occupy theirs."""
     end = max((each.position + 1 for each in known), default=0)
     return [
         replace(entry, position=entry.known.position if entry.known else end + entry.position)
@@ -189,7 +201,7 @@ def _edits_since(
 
 
 def _filled_in(new: Offer, old: Offer) -> Offer:
-    """An offer keeps the labels that the page leaves unsaid today. No amount gets a currency so."""
+    """Keeps the labels that the page omits today. An amount never inherits a currency."""
     if new.amount is None:
         new = replace(new, period=old.period, billed=old.billed, per_seat=old.per_seat)
         new = replace(new, unit=old.unit, one_time=old.one_time, symbol=old.symbol)
@@ -199,7 +211,7 @@ def _filled_in(new: Offer, old: Offer) -> Offer:
 
 
 def _is_surprising(before: KnownOffer, entry: Entry) -> bool:
-    """A large move, or a price that goes away, as it does when its currency changes."""
+    """Whether it needs a second check: a large move, a lost price or a new currency."""
     old, new = before.offer.amount, entry.offer.amount
     if entry.has(EditKind.CURRENCY):
         return True
@@ -208,6 +220,7 @@ def _is_surprising(before: KnownOffer, entry: Entry) -> bool:
 
 
 def _claim(offer: Offer) -> str:
+    """The price as `check_states.unconfirmed` stores it."""
     return "quote" if offer.amount is None else f"{offer.currency or '?'} {offer.amount:f}"
 
 
@@ -219,3 +232,102 @@ def _confirms(offer: Offer, awaited: str | None) -> bool:
     if currency != (offer.currency or "?"):
         return False
     return abs(amount - Decimal(earlier)) <= _CONFIRMING_MARGIN * amount
+
+
+def _matched_ids(matches: Iterable[Match]) -> set[int]:
+    return {each.id for match in matches for each in (match.known, match.replaces) if each}
+
+
+def _pair_greedily(
+    candidates: Iterable[tuple[KnownOffer, int]], fits: Callable[[KnownOffer, int], bool]
+) -> dict[int, KnownOffer]:
+    """Pairs stored offers with indexes of matches, one to one. The best candidates come first."""
+    pairs: dict[int, KnownOffer] = {}
+    used: set[int] = set()
+    for old, n in candidates:
+        if n not in pairs and old.id not in used and fits(old, n):
+            pairs[n] = old
+            used.add(old.id)
+    return pairs
+
+
+def _match_renamed(matches: list[Match], known: Sequence[KnownOffer], edits: Edits) -> list[Match]:
+    """Also matches the plans that the site renamed, or moved to or from per-seat pricing."""
+    taken, names = _matched_ids(matches), {name_key(match.offer) for match in matches}
+
+    def rank(pair: tuple[KnownOffer, int]) -> tuple[float, int]:
+        old, n = pair
+        return -_overlap(old.offer, matches[n].offer), abs(old.position - n)
+
+    def is_successor(old: KnownOffer, n: int) -> bool:
+        new = matches[n].offer
+        if name_key(old.offer) == name_key(new):
+            return edits.rebased(old, new)
+        is_gone = name_key(old.offer) not in names
+        return is_gone and _is_same_plan(old, new, n) and edits.renamed(old, new)
+
+    candidates = [
+        (old, n)
+        for old in known
+        if old.stands and old.id not in taken
+        for n, match in enumerate(matches)
+        if not (match.replaces or (match.known and not match.known.is_withdrawn))
+    ]
+    pairs = _pair_greedily(sorted(candidates, key=rank), is_successor)
+    return [replace(m, known=pairs[n]) if n in pairs else m for n, m in enumerate(matches)]
+
+
+def _is_same_plan(known: KnownOffer, new: Offer, position: int) -> bool:
+    """Whether it has similar features or, if none are listed, the same price and position."""
+    old = known.offer
+    if (terms_of(old), old.currency) != (terms_of(new), new.currency):
+        return False
+    if old.includes and new.includes:
+        return _overlap(old, new) >= _SAME_FEATURES
+    return old.amount == new.amount and known.position == position
+
+
+def _overlap(old: Offer, new: Offer) -> float:
+    ours, theirs = (set(map(squashed, each.includes)) for each in (old, new))
+    return len(ours & theirs) / max(len(ours), len(theirs), 1)
+
+
+def _match_reread(matches: list[Match], known: Sequence[KnownOffer], edits: Edits) -> list[Match]:
+    """Also matches the offers that the reader names or terms differently, with no edit.
+
+    A stored offer goes to the reading that has its amount rather than to one that has its name.
+    """
+    if all(match.known for match in matches):
+        return matches
+    taken = {
+        before.id
+        for match in matches
+        for before in (match.known, match.replaces)
+        if before
+        and (_has_same_price(before.offer, match.offer) or edits.repriced(before, match.offer))
+    }
+    pairs = [
+        (old, n)
+        for old in known
+        if old.stands and old.id not in taken
+        for n, match in enumerate(matches)
+        if match.known is None
+    ]
+    pairs.sort(key=lambda pair: _unlikeness(pair[0].offer, matches[pair[1]].offer))
+    joined = _pair_greedily(pairs, lambda old, n: edits.is_reread(old, matches[n].offer))
+    ids = {old.id for old in joined.values()}
+    return [
+        Match(match.offer, match.identity, joined.get(n))
+        if n in joined or ids & _matched_ids([match])
+        else match
+        for n, match in enumerate(matches)
+    ]
+
+
+def _has_same_price(old: Offer, new: Offer) -> bool:
+    currencies = {old.currency, new.currency} - {None}
+    return old.amount == new.amount and len(currencies) < 2
+
+
+def _unlikeness(old: Offer, new: Offer) -> tuple[bool, ...]:
+    return old.amount != new.amount, not are_named_alike(old, new), terms_of(old) != terms_of(new)
