@@ -16,8 +16,7 @@ from pipeline_defs.db.database import Database, open_database
 from pipeline_defs.reporting.alerts.outbox import enqueue_due
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
 from pipeline_defs.reporting.exports.streams import stream_export
-from pipeline_defs.reporting.funnel import funnel
-from pipeline_defs.reporting.outcomes import Outcome, link_outcomes
+from pipeline_defs.reporting.outcomes import Outcome, funnel, link_outcomes
 from pipeline_defs.settings import load_settings
 
 LINKS = ITEMS = 100_000

@@ -57,7 +57,7 @@ def report(
 ) -> None:
     """Write what changed in the last seven days, as one HTML file."""
     from pipeline_defs.reporting.report.contents import build_report
-    from pipeline_defs.reporting.report.html import render_file
+    from pipeline_defs.reporting.report.output import render_file
 
     with connect(demo) as (settings, db):
         found = build_report(db, settings, since.date() if since else None)
@@ -68,7 +68,7 @@ def report(
 
 
 def _write(chunks: Iterable[bytes], output: Path | None) -> None:
-    from pipeline_defs.reporting.exports.files import save
+    from pipeline_defs.reporting.exports.streams import save
 
     if output is None or output == Path("-"):
         sys.stdout.buffer.writelines(chunks)

@@ -13,8 +13,7 @@ from rich.text import Text
 from pipeline_defs.db.database import Database
 from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.intake.overview import source_states
-from pipeline_defs.reporting.funnel import STEP_LABELS, funnel
-from pipeline_defs.reporting.outcomes import UNTROUBLED, link_outcomes
+from pipeline_defs.reporting.outcomes import STEP_LABELS, UNTROUBLED, funnel, link_outcomes
 from pipeline_defs.reporting.prices import latest_prices
 from pipeline_defs.reporting.wording import money, one_line
 from pipeline_defs.settings import Settings

@@ -1,7 +1,7 @@
 """Sends plain text to the user's notification services, through Apprise.
 
-A notification URL is a credential. None leaves this module, nor does any of Apprise's own wording,
-which may quote one.
+A notification URL is a credential, so it never leaves this module. Nor do Apprise's own messages,
+which may quote one. Apprise is imported on first use, since loading it slows every command's start.
 """
 
 import hashlib
@@ -40,7 +40,7 @@ class NotifyError(Exception):
 
 
 class NoAnswerError(NotifyError):
-    """A service was sent a message and did not answer, so another try could make a second copy."""
+    """A service was sent a message and did not answer, so a retry could deliver it twice."""
 
     def __init__(self, channel: "Channel") -> None:
         super().__init__(f"{channel.name} did not answer in time. The message may have arrived.")
@@ -81,17 +81,27 @@ class Channel:
 
     def fits(self, title: str, body: str) -> bool:
         """Whether the service takes it as one message, or the URL asks for long ones in parts."""
+        import apprise
+
         self.check()
-        service = self._service
         if "overflow=split" in self._url.lower():
             return True
-        if 0 < service.body_max_line_count <= body.count("\n") + 1:
+        if 0 < self._service.body_max_line_count <= body.count("\n") + 1:
             return False
-        # Only this dry run knows the length after escaping. No public method does. Discord's
-        # title is escaped later still, and counts towards the limit too.
-        title = service.dialect_convert(_inert(title))
-        parts = service._build_send_calls(_inert(body), title, overflow="split", body_format="text")
-        return len(list(parts)) == 1
+        # Only a dry run tells the length after escaping: a second instance, whose sending methods
+        # are replaced, counts the parts.
+        dry_run, parts = self._instantiate(), []
+
+        def count(**part: object) -> bool:
+            parts.append(part)
+            return True
+
+        for method in ("send", *(f"send_{each.value}" for each in apprise.NotifyFormat)):
+            setattr(dry_run, method, count)
+        # Discord's title is escaped only as it is sent, and counts towards the limit too.
+        title = dry_run.dialect_convert(_inert(title))
+        dry_run.notify(body=_inert(body), title=title, overflow="split", body_format="text")
+        return len(parts) == 1
 
     def send(self, title: str, body: str) -> None:
         """A message that does not fit is split between words."""
@@ -119,6 +129,9 @@ class Channel:
 
     @cached_property
     def _service(self) -> Any:
+        return self._instantiate()
+
+    def _instantiate(self) -> Any:
         import apprise
         from apprise.logger import quiet_logs
 

@@ -1,10 +1,9 @@
-"""Percentages, times and addresses as people read them."""
+"""Times and addresses as people read them."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from decimal import Decimal
 from itertools import groupby
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
@@ -15,14 +14,6 @@ from pipeline_defs.dashboard.queries.timeline import Event
 from pipeline_defs.dashboard.queries.versions import Line
 
 _NEAR_DAYS = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}
-
-
-def percent_change(old: Decimal | None, new: Decimal | None) -> str | None:
-    if not old or new is None or old == new:
-        return None
-    size = abs(new - old) / abs(old) * 100
-    figure = "<0.1" if size < Decimal("0.05") else f"{size:,.1f}".removesuffix(".0")
-    return f"{'+' if new > old else '−'}{figure}%"
 
 
 def duration(length: timedelta) -> str:

@@ -13,9 +13,10 @@ from starlette.responses import HTMLResponse
 from pipeline_defs.dashboard import charts, formats, wording
 from pipeline_defs.dashboard.backend import backend_of
 from pipeline_defs.dashboard.notices import NOTICE_COOKIE, Notice, waiting_notice
+from pipeline_defs.reporting.change_kinds import KIND_STYLES
 from pipeline_defs.reporting.outcomes import Mend
 from pipeline_defs.reporting.plans import group_into_plans, per_month, rounded
-from pipeline_defs.reporting.wording import counted, excerpts, price_tag
+from pipeline_defs.reporting.wording import counted, excerpts, percent, percent_change, price_tag
 
 
 def render(
@@ -90,7 +91,9 @@ def _templates() -> jinja2.Environment:
         group_into_plans=group_into_plans,
         page_name=wording.page_name,
         per_month=per_month,
-        percent_change=formats.percent_change,
+        percent=percent,
+        percent_change=percent_change,
+        KIND_STYLES=KIND_STYLES,
         rounded=rounded,
         sparkline=charts.sparkline,
         zip=zip,

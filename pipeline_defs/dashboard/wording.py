@@ -8,7 +8,7 @@ from typing import Protocol
 from pipeline_defs.clients.sheets.locations import UPLOAD
 from pipeline_defs.dashboard.formats import short_url
 from pipeline_defs.extraction.offers import Kind
-from pipeline_defs.reporting.wording import PLAN_LABELS
+from pipeline_defs.reporting.change_kinds import KIND_STYLES
 
 # States whose own name, with spaces, would not say enough.
 _LABELS = {
@@ -21,11 +21,6 @@ _LABELS = {
     "meta": "Meta tags",
     "model": "Gemini",
     "needs_js": "Needs a browser",
-    "now_quote_only": "Now by quote",
-    "offer_added": "Added",
-    "offer_withdrawn": "Withdrawn",
-    "price_down": "Price cut",
-    "price_up": "Price rise",
     "quote_only": "By quote",
     "recipe": "Learned recipe",
     "typed": "Typed by hand",
@@ -33,15 +28,12 @@ _LABELS = {
     "waiting_for_model": "Waiting for Gemini",
 }
 _TONES = {
-    "good": """
-        priced running completed answered sent delivered price_down back_in_stock offer_added
-    """,
+    "good": "priced running completed answered sent delivered",
     "warn": """
         paused needs_js needs_review matched_by_name no_company no_website no_pages no_prices
-        not_found out_of_stock offer_withdrawn now_quote_only currency_changed terms_changed
-        price_test retrying
+        not_found retrying
     """,
-    "bad": "down failed blocked disallowed gone unreachable price_up dead",
+    "bad": "down failed blocked disallowed gone unreachable dead",
 }
 _TITLE_BREAK = re.compile(r"\s+[|–—·:-]\s+")
 
@@ -55,8 +47,8 @@ class _Terms(Protocol):
 
 
 def label(state: str, offer_kind: str | None = None) -> str:
-    if offer_kind not in (None, Kind.PRODUCT) and state in PLAN_LABELS:
-        return PLAN_LABELS[state]
+    if style := KIND_STYLES.get(state):
+        return style.label_for(offer_kind)
     return _LABELS.get(state) or state.replace("_", " ").capitalize()
 
 
@@ -67,6 +59,8 @@ def choices(states: Iterable[str], prefix: str = "") -> list[tuple[str, str]]:
 
 
 def tone(state: str) -> str:
+    if style := KIND_STYLES.get(state):
+        return style.tone
     return next((name for name, states in _TONES.items() if state in states.split()), "muted")
 
 

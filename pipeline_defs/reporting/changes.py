@@ -1,4 +1,4 @@
-"""A confirmed change in words, for alerts, briefs and reports alike."""
+"""Loads confirmed changes and puts them into words, for alerts, briefs and the report."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -9,8 +9,9 @@ import sqlalchemy as sa
 
 from pipeline_defs.db.tables.tracking import ChangeKind, price_changes
 from pipeline_defs.extraction.offers import Kind
+from pipeline_defs.reporting.change_kinds import KIND_STYLES, RISES_AND_CUTS, KindStyle
 from pipeline_defs.reporting.prices import confirmed_changes
-from pipeline_defs.reporting.wording import PLAN_LABELS, excerpts, money, one_line, price_tag
+from pipeline_defs.reporting.wording import excerpts, money, one_line, percent_change, price_tag
 
 _LONGEST_QUOTE = 160
 _AmountFormat = Callable[[Decimal, str | None, str | None], str]
@@ -18,6 +19,8 @@ _AmountFormat = Callable[[Decimal, str | None, str | None], str]
 
 @dataclass(frozen=True)
 class Change:
+    """A row of `price_changes`, with its offer, page and company."""
+
     id: int
     kind: ChangeKind
     old_amount: Decimal | None
@@ -42,15 +45,28 @@ class Change:
     page_url: str
 
     @property
-    def is_of_words(self) -> bool:
-        """Whether its two texts are what changed, and not the evidence for two amounts."""
-        return self.kind in (ChangeKind.RENAMED, ChangeKind.TERMS_CHANGED, ChangeKind.PAGE_CHANGED)
+    def style(self) -> KindStyle:
+        return KIND_STYLES[self.kind]
 
     def clause(self, write: _AmountFormat = money) -> str:
         """Like `Team (billed annually) rose from 10 USD to 12 USD per seat a month (+20%)`."""
-        if self.kind is ChangeKind.PAGE_CHANGED:
-            return f"The page {self._predicate(write)}"
-        return f"{self.subject()} {self._predicate(write)}"
+        old, new = (
+            None if amount is None else write(amount, self.currency, self.symbol)
+            for amount in (self.old_amount, self.new_amount)
+        )
+        terms, percent = f" {self.terms()}".rstrip(), self._percent()
+        is_plan = self.offer_kind != Kind.PRODUCT
+        predicate = ((is_plan and self.style.plan_predicate) or self.style.predicate).format(
+            old=old or "no price",
+            new=new + terms if new else "a price on request",
+            at_new=f" at {new}{terms}" if new else "",
+            was=f" (it was {old}{terms})" if old else "",
+            by=f" ({percent})" if percent else "",
+            new_text=one_line(self.new_text or ""),
+            edit=self._edit() if self.style.shows == "text" else "",
+        )
+        subject = "The page" if self.kind is ChangeKind.PAGE_CHANGED else self.subject()
+        return f"{subject} {predicate}"
 
     def subject(self) -> str:
         """Like `Team (billed annually)`."""
@@ -78,61 +94,24 @@ class Change:
         return " ".join(terms)
 
     def label(self) -> str:
-        """A move's percentage, or else the kind of change."""
-        if self.offer_kind != Kind.PRODUCT and self.kind in PLAN_LABELS:
-            return PLAN_LABELS[self.kind]
-        is_move = self.kind in (ChangeKind.PRICE_UP, ChangeKind.PRICE_DOWN)
-        kind = self.kind.removeprefix("offer_").replace("_", " ").capitalize()
-        return (is_move and self._percent()) or kind
+        """The percentage of a rise or cut, or else the kind's label."""
+        percent = self.kind in RISES_AND_CUTS and self._percent()
+        return percent or self.style.label_for(self.offer_kind)
 
     def before_and_after(self) -> tuple[str, str]:
         """The two amounts, names or passages. A side with nothing to show is empty."""
-        if self.is_of_words:
+        if self.style.shows == "text":
             return excerpts(self.old_text, self.new_text, 2 * _LONGEST_QUOTE)
-        old_currency = self.currency
-        if self.kind is ChangeKind.CURRENCY_CHANGED:
-            old_currency = self.old_currency
-        old, new = (
-            "" if amount is None else price_tag(amount, currency, self.symbol)
-            for amount, currency in (
-                (self.old_amount, old_currency),
-                (self.new_amount, self.currency),
-            )
-        )
-        if self.kind is ChangeKind.NOW_QUOTE_ONLY or (
-            self.kind is ChangeKind.OFFER_ADDED and not new
-        ):
+        is_new_currency = self.kind is ChangeKind.CURRENCY_CHANGED
+        old_currency = self.old_currency if is_new_currency else self.currency
+        old = self._price_tag(self.old_amount, old_currency)
+        new = self._price_tag(self.new_amount, self.currency)
+        if not new and self.kind in (ChangeKind.NOW_QUOTE_ONLY, ChangeKind.OFFER_ADDED):
             return old, "On request"
         return ("", new) if old == new else (old, new)
 
-    def _predicate(self, write: _AmountFormat) -> str:
-        def bare(amount: Decimal) -> str:
-            return write(amount, self.currency, self.symbol)
-
-        def with_terms(amount: Decimal) -> str:
-            return f"{bare(amount)} {self.terms()}".rstrip()
-
-        old = "no price" if self.old_amount is None else bare(self.old_amount)
-        new = "a price on request" if self.new_amount is None else with_terms(self.new_amount)
-        at_new = "" if self.new_amount is None else f" at {new}"
-        was = "" if self.old_amount is None else f" (it was {with_terms(self.old_amount)})"
-        by = f" ({self._percent()})" if self._percent() else ""
-        is_plan = self.offer_kind != Kind.PRODUCT
-        return {
-            ChangeKind.PRICE_UP: f"rose from {old} to {new}{by}",
-            ChangeKind.PRICE_DOWN: f"fell from {old} to {new}{by}",
-            ChangeKind.OFFER_ADDED: f"was added at {new}",
-            ChangeKind.OFFER_WITHDRAWN: f"was withdrawn{was}",
-            ChangeKind.NOW_QUOTE_ONLY: f"is now priced on request{was}",
-            ChangeKind.OUT_OF_STOCK: "is unavailable" if is_plan else "went out of stock",
-            ChangeKind.BACK_IN_STOCK: ("is available again" if is_plan else "came back in stock")
-            + at_new,
-            ChangeKind.CURRENCY_CHANGED: f"is now sold in another currency{at_new}",
-            ChangeKind.RENAMED: f"was renamed {one_line(self.new_text or '')}",
-            ChangeKind.TERMS_CHANGED: f"changed its terms: {self._edit()}",
-            ChangeKind.PAGE_CHANGED: f"changed: {self._edit()}",
-            ChangeKind.PRICE_TEST: f"alternates between {old} and {new}, as in a price test",
-        }[self.kind]
+    def _price_tag(self, amount: Decimal | None, currency: str | None) -> str:
+        return "" if amount is None else price_tag(amount, currency, self.symbol)
 
     def _edit(self) -> str:
         old, new = excerpts(self.old_text, self.new_text, _LONGEST_QUOTE)
@@ -140,15 +119,12 @@ class Change:
             return f"“{old}” became “{new}”"
         return f"“{old}” was removed" if old else f"“{new}” was added"
 
-    def _percent(self) -> str:
-        if not self.old_amount or self.new_amount is None:
-            return ""
-        percent = f"{(self.new_amount / self.old_amount - 1) * 100:+,.1f}".removesuffix(".0")
-        return "" if percent in ("+0", "-0") else f"{percent}%"
+    def _percent(self) -> str | None:
+        return percent_change(self.old_amount, self.new_amount, minus="-")
 
 
 def load_changes(conn: sa.Connection, which: sa.ColumnElement[bool]) -> list[Change]:
-    """Those that `which` selects and that still hold, oldest first."""
+    """The changes that `which` selects and that are not retracted, oldest first."""
     query = confirmed_changes().where(which).order_by(price_changes.c.id)
     columns = [query.selected_columns[each.name] for each in fields(Change)]
     return [Change(*row) for row in conn.execute(query.with_only_columns(*columns))]

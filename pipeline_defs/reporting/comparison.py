@@ -1,41 +1,115 @@
-"""Compares companies' current prices: one row per company, per month and in one currency."""
+"""Compares companies' current prices: one row per company, per month and in one currency.
+
+A company with a paid recurring plan is compared by its plans. Any other that sells products is a
+shop, and is compared by its median price.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
 from statistics import median
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import distinct_on
 
 from pipeline_defs.db.arrays import any_found, any_of
-from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, tracked_items
+from pipeline_defs.db.tables.catalog import ItemKind, tracked_items
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies
-from pipeline_defs.db.tables.tracking import check_states, offers, page_versions
+from pipeline_defs.db.tables.tracking import check_states, offers, page_versions, price_snapshots
 from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.currencies import currency_code
 from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.extraction.trials import Trial
 from pipeline_defs.reporting.exchange_rates import ExchangeRates, newest_rates
-from pipeline_defs.reporting.monthly_prices import (
+from pipeline_defs.reporting.outcomes import company_outcomes
+from pipeline_defs.reporting.page_status import HAS_OFFERS, first_unread_page
+from pipeline_defs.reporting.plans import (
     MonthlyPrice,
-    Price,
+    OfferPrice,
+    Plan,
     load_prices,
     monthly_prices,
-    plans_of,
-)
-from pipeline_defs.reporting.outcomes import company_outcomes
-from pipeline_defs.reporting.plans import (
-    Plan,
     per_month,
+    plans_of,
+    resolve_currency,
+    rounded,
 )
-from pipeline_defs.reporting.prices import IS_CURRENT, IS_SHOWN, IS_TRACKED, ITEMS
-from pipeline_defs.reporting.shops import ShopSummary, shop_summaries
+from pipeline_defs.reporting.prices import (
+    IS_CURRENT,
+    OFFERS,
+    is_item_of,
+)
 
-_item, _offer, _company = tracked_items.c, offers.c, companies.c
-_READ = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY)
-_UNREAD = sorted(set(CheckOutcome) - {*_READ, CheckOutcome.NO_PRICE, CheckOutcome.GONE})
+_item, _offer, _snapshot, _company = tracked_items.c, offers.c, price_snapshots.c, companies.c
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ShopSummary:
+    products: int
+    on_sale_percent: Decimal
+    # None if its currency has no rate.
+    median_price: Decimal | None
+    source_median: Decimal
+    source_currency: str | None
+    is_currency_assumed: bool
+    checked_at: datetime
+
+
+def _shop_summaries(
+    conn: sa.Connection, is_wanted: sa.ColumnElement[bool], rates: ExchangeRates, currency: str
+) -> dict[int, ShopSummary]:
+    """By company id. The median is of the products in the shop's most common currency.
+
+    A product counts once, at its first variant. Postgres does the aggregation, which spares loading
+    every product into pandas and keeps the median an exact decimal.
+    """
+    product = (
+        sa.select(
+            companies.c.id,
+            companies.c.currency.label("chosen"),
+            *_snapshot["amount", "list_amount", "currency", "symbol", "checked_at"],
+        )
+        .select_from(OFFERS.join(price_snapshots, _snapshot.id == _offer.latest_snapshot_id))
+        .where(is_item_of(is_wanted))
+        .where(IS_CURRENT, _offer.kind == Kind.PRODUCT, _snapshot.amount > 0)
+        .ext(distinct_on(_offer.item_id))
+        .order_by(_offer.item_id, _offer.position)
+        .subquery()
+    ).c
+    # percentile_cont would pass through floats.
+    middle = sa.func.percentile_disc(0.5)
+    median = (middle.within_group(product.amount) + middle.within_group(product.amount.desc())) / 2
+    count, on_sale = sa.func.count(), sa.func.count().filter(product.list_amount > product.amount)
+    rows = conn.execute(
+        sa.select(
+            *product["id", "currency"],
+            sa.func.mode().within_group(product.symbol).label("symbol"),
+            product.chosen,
+            median.label("median"),
+            sa.func.sum(count).over(partition_by=product.id).label("products"),
+            sa.func.sum(on_sale).over(partition_by=product.id).label("on_sale"),
+            sa.func.max(product.checked_at).label("checked_at"),
+        )
+        .group_by(*product["id", "chosen", "currency"])
+        .order_by(count)
+    )
+    return {row.id: _summary(row, rates, currency) for row in rows}
+
+
+def _summary(row: sa.Row[*tuple[Any, ...]], rates: ExchangeRates, currency: str) -> ShopSummary:
+    source, is_assumed = resolve_currency(row.currency, row.symbol, row.chosen)
+    converted = rates.convert(row.median, source, currency)
+    return ShopSummary(
+        products=int(row.products),
+        on_sale_percent=(100 * row.on_sale / row.products).quantize(Decimal("0.1"), ROUND_HALF_UP),
+        median_price=rounded(converted, currency) if converted else None,
+        source_median=rounded(row.median, source),
+        source_currency=source,
+        is_currency_assumed=is_assumed,
+        checked_at=row.checked_at,
+    )
 
 
 class _PricingPage(NamedTuple):
@@ -52,7 +126,7 @@ class ComparisonRow:
     company_id: int
     group: str | None
     is_own: bool
-    # The one asked for. An amount that cannot be converted to it is None.
+    # The currency that was asked for. An amount that cannot be converted to it is None.
     currency: str
     rate_date: date | None
     entry_plan: str | None = None
@@ -70,7 +144,7 @@ class ComparisonRow:
     entry_period: str | None = None
     entry_billed: str | None = None
     currency_assumed: bool | None = None
-    # Of a shop.
+    # Only for a shop.
     products: int | None = None
     median_price: Decimal | None = None
     on_sale_percent: Decimal | None = None
@@ -87,11 +161,11 @@ FIELDS = tuple(ComparisonRow.__annotations__)
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class ComparedCompany:
     """A company's row, with the plans that its figures come from."""
 
     row: ComparisonRow
-    plans: Sequence[Plan[Price]]
+    plans: Sequence[Plan[OfferPrice]]
     # Cheapest first. In the company's own currency if none can be converted.
     monthly_prices: Sequence[MonthlyPrice]
     trial: Trial | None
@@ -107,8 +181,8 @@ def compare(
     *,
     group: str | None = None,
     company_ids: Collection[int] | sa.Select[Any] | None = None,
-) -> list[Comparison]:
-    """Each active company, by name. Our own company is part of every group."""
+) -> list[ComparedCompany]:
+    """Each active company, sorted by name. The user's own company is part of every group."""
     rates, currency = newest_rates(conn), currency.strip().upper()
     if currency_code(currency) != currency:
         raise InputError(f"{currency[:20]!r} is not a currency's code, like USD or EUR.")
@@ -120,20 +194,19 @@ def compare(
     with_offers = sa.select(_offer.item_id).where(_offer.kind != Kind.PRODUCT).distinct()
     prices = load_prices(conn, is_wanted & IS_CURRENT & (_item.id == any_found(with_offers)))
     pages = _pricing_pages(conn, {price.item_id for own in prices.values() for price in own})
-    # A company with a paid recurring plan is compared by its plans, whatever else it sells.
     with_plans = [
         company_id
         for company_id, own in prices.items()
         if any(price.kind == Kind.PLAN and per_month(price) for price in own)
     ]
-    shops = shop_summaries(conn, is_wanted & ~(_company.id == any_of(with_plans)), rates, currency)
+    shops = _shop_summaries(conn, is_wanted & ~(_company.id == any_of(with_plans)), rates, currency)
     found = conn.execute(
         sa.select(*_company["id", "name", "groups", "is_own"])
         .where(is_wanted)
         .order_by(sa.func.lower(_company.name), _company.id)
     )
     compared = [
-        _comparison(row, prices.get(row.id, ()), pages, shops.get(row.id), rates, currency)
+        _compare_company(row, prices.get(row.id, ()), pages, shops.get(row.id), rates, currency)
         for row in found
     ]
     _explain_unpriced(conn, [each.row for each in compared if each.row.checked_at is None])
@@ -144,33 +217,19 @@ def compare(
 
 def _explain_unpriced(conn: sa.Connection, rows: Sequence[ComparisonRow]) -> None:
     outcomes = company_outcomes(tuple(row.company_id for row in rows)).c
-    reasons = {
-        each.company_id: each.reason
-        for each in conn.execute(sa.select(*outcomes["company_id", "reason"]))
-    }
+    reasons = dict(conn.execute(sa.select(outcomes.company_id, outcomes.reason)).all())
     for row in rows:
         row.reason = reasons.get(row.company_id) or "No tracked page shows a price."
 
 
 def _explain_unread(conn: sa.Connection, rows: Sequence[ComparisonRow]) -> None:
-    """What was stored says nothing of how a company charges while some of its prices were not."""
-    state = check_states.c
-    is_unstored = _offer.withdrawn_at.is_(None) & _offer.latest_snapshot_id.is_(None) & IS_SHOWN
-    is_unread = sa.or_(
-        sa.func.jsonb_typeof(state.best_reading) == "object",
-        state.why_incomplete.is_not(None),
-        (_item.kind == ItemKind.PRICING) & _item.outcome.in_(_UNREAD),
-        sa.exists().where(_offer.item_id == _item.id, is_unstored),
-    )
-    pages = conn.execute(
-        sa.select(_company.id, sa.func.min(_item.url))
-        .select_from(ITEMS.outerjoin(check_states, state.item_id == _item.id))
-        .where(_company.id == any_of([row.company_id for row in rows]), IS_TRACKED, is_unread)
-        .group_by(_company.id)
-    )
+    """Replaces a reason like "only on request" where a paid plan may have gone unread."""
     by_id = {row.company_id: row for row in rows}
+    unread = first_unread_page(_company.domain_id, _item.kind == ItemKind.PRICING)
+    pages = conn.execute(sa.select(_company.id, unread).where(_company.id == any_of(by_id)))
     for company_id, url in pages:
-        by_id[company_id].reason = f"No paid plan is stored, but {url} was not read in full."
+        if url:
+            by_id[company_id].reason = f"No paid plan is stored, but {url} was not read in full."
 
 
 def _pricing_pages(conn: sa.Connection, item_ids: Collection[int]) -> dict[int, _PricingPage]:
@@ -183,28 +242,30 @@ def _pricing_pages(conn: sa.Connection, item_ids: Collection[int]) -> dict[int, 
         .where(_item.id == any_of(item_ids))
     )
     return {
-        item_id: _PricingPage(url, Trial(days, evidence) if days else None, outcome not in _READ)
+        item_id: _PricingPage(
+            url, Trial(days, evidence) if days else None, outcome not in HAS_OFFERS
+        )
         for item_id, url, outcome, days, evidence in rows
     }
 
 
-def _comparison(
+def _compare_company(
     company: sa.Row[*tuple[Any, ...]],
-    prices: Sequence[Price],
+    prices: Sequence[OfferPrice],
     pages: dict[int, _PricingPage],
     shop: ShopSummary | None,
     rates: ExchangeRates,
     asked: str,
-) -> Comparison:
+) -> ComparedCompany:
     plans = plans_of(prices)
     recurring = [plan.main for plan in plans if plan.per_month]
     sources = [price.currency for price in recurring] or ([shop.source_currency] if shop else [])
-    lacking = [code for code in sources if not rates.can_convert(code, asked)]
+    without_rate = [code for code in sources if not rates.can_convert(code, asked)]
     monthly = monthly_prices(plans, rates, asked)
     used = [price.plan.main.currency for price in monthly] or sources
-    is_converted = any(code != asked and code not in lacking for code in used)
+    is_converted = any(code != asked and code not in without_rate for code in used)
     if recurring and not monthly:
-        monthly = monthly_prices(plans, rates, lacking[0])
+        monthly = monthly_prices(plans, rates, without_rate[0])
     row = ComparisonRow(
         company=company.name,
         company_id=company.id,
@@ -213,7 +274,7 @@ def _comparison(
         currency=asked,
         rate_date=rates.day if is_converted else None,
         reason=None if monthly else _why_no_plan(prices, shop),
-        note=_no_rate(lacking[0], asked) if lacking else None,
+        note=_no_rate(without_rate[0], asked) if without_rate else None,
     )
     trial = None
     if prices:
@@ -229,11 +290,11 @@ def _comparison(
         row.on_sale_percent, row.checked_at = shop.on_sale_percent, shop.checked_at
         row.median_amount, row.median_currency = shop.source_median, shop.source_currency
         row.currency_assumed = shop.is_currency_assumed
-    return Comparison(row, plans, monthly, trial, shop)
+    return ComparedCompany(row, plans, monthly, trial, shop)
 
 
 def _add_plans(
-    row: ComparisonRow, plans: Sequence[Plan[Price]], monthly: Sequence[MonthlyPrice]
+    row: ComparisonRow, plans: Sequence[Plan[OfferPrice]], monthly: Sequence[MonthlyPrice]
 ) -> None:
     row.free_tier = any(plan.is_free_tier for plan in plans)
     row.per_seat = any(plan.main.per_seat for plan in plans)
@@ -257,7 +318,7 @@ def _no_rate(currency: str | None, asked: str) -> str:
     return f"Not converted: the European Central Bank gives no rate from {currency} to {asked}."
 
 
-def _why_no_plan(prices: Sequence[Price], shop: ShopSummary | None) -> str | None:
+def _why_no_plan(prices: Sequence[OfferPrice], shop: ShopSummary | None) -> str | None:
     """What a company with prices has in place of a paid recurring plan."""
     if shop:
         return "A shop: it sells products, not plans."
@@ -276,12 +337,12 @@ def _why_no_plan(prices: Sequence[Price], shop: ShopSummary | None) -> str | Non
         "Only free plans were found.": has_free,
         "No plan was found.": prices,
     }
-    return next((reason for reason, holds in reasons.items() if holds), None)
+    return next((reason for reason, applies in reasons.items() if applies), None)
 
 
 @dataclass(frozen=True, slots=True)
 class Rank:
-    """Where our own company's figure stands among the others'."""
+    """The place of the user's own company among the others, by one figure."""
 
     own: Decimal
     # 1 is the lowest. Equal figures share a place.
@@ -291,7 +352,7 @@ class Rank:
 
 
 def rank_own(rows: Sequence[ComparisonRow], field: str) -> Rank | None:
-    """None unless our own company and another have the figure."""
+    """None unless the user's own company and at least one other have the figure."""
     ours = next((row for row in rows if row.is_own), None)
     if ours is None or (own := getattr(ours, field)) is None:
         return None

@@ -1,6 +1,6 @@
-"""Keeps the European Central Bank's reference rates, and converts amounts at the newest of them.
+"""Stores the European Central Bank's reference rates, and converts amounts at the newest of them.
 
-ECB_BASE_URL names a stand-in for the bank, and PRICETRAIL_OFFLINE turns the daily refresh off.
+ECB_BASE_URL replaces the bank's address, and PRICETRAIL_OFFLINE turns the daily refresh off.
 """
 
 from collections import Counter
@@ -77,7 +77,7 @@ def refresh_rates(db: Database, settings: Settings) -> Counter[str]:
 
 
 def _download_rates(settings: Settings) -> ExchangeRates:
-    # As with the other services, a stand-in that the user names is reached directly.
+    # As with the other services, an address that the user sets is reached without the proxy.
     proxy = None if settings.ecb_base_url else settings.proxy
     reply = requests.get(
         f"{settings.ecb_base_url or _BASE_URL}{_PATH}",

@@ -1,6 +1,9 @@
-"""Each link's outcome, with its reason and its mend. Derived on every read, so never stale."""
+"""Says for each link and company how far it got, why it stopped, and how a user can fix that.
 
-from collections.abc import Sequence
+Outcomes are computed in SQL on every read, so they are never stale.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
@@ -20,7 +23,13 @@ from pipeline_defs.db.tables.companies import (
     domains,
 )
 from pipeline_defs.db.tables.intake import IS_LISTED, LinkStatus, sheet_entries
-from pipeline_defs.reporting.standings import CHECKS, Standing, Work, best_pages
+from pipeline_defs.reporting.page_status import (
+    CHECKS,
+    PageStatus,
+    QueuedWork,
+    best_pages,
+    first_unread_page,
+)
 from pipeline_defs.stages import Stage
 
 
@@ -38,7 +47,7 @@ class Outcome(StrEnum):
     ARCHIVED = "archived"
 
 
-# Every other outcome asks for a person.
+# Every other outcome needs a user's attention.
 UNTROUBLED = (Outcome.PRICED, Outcome.IN_PROGRESS, Outcome.ARCHIVED)
 
 
@@ -53,7 +62,7 @@ class Step(StrEnum):
 
 
 class Mend(StrEnum):
-    """What a person can do. The dashboard has a form for each that it can carry out."""
+    """The `mend` field: the fix that a user can apply. The dashboard has a form for most."""
 
     NAME_COMPANY = "Fill the row's Company or Website column."
     SET_WEBSITE = "Fill the row's Website column, or set the site under Needs attention."
@@ -66,11 +75,12 @@ class Mend(StrEnum):
         "Set up Chromium where Pricetrail runs, or enter the prices on the item's page."
     )
     RESUME = "Resume one of the site's pages under Tracked items."
+    REVIEW_PAGE = "Open the page under Tracked items, and accept or enter its prices."
     RETRY = "Retry the work under Needs attention."
     RESTORE = "Bring it back on its page."
 
 
-_MENDS = {
+_DEFAULT_MENDS = {
     Outcome.NO_COMPANY: Mend.NAME_COMPANY,
     Outcome.NO_WEBSITE: Mend.SET_WEBSITE,
     Outcome.NEEDS_REVIEW: Mend.CONFIRM_WEBSITE,
@@ -85,10 +95,10 @@ _MENDS = {
 
 @dataclass(frozen=True)
 class _Rule:
-    """The first rule that holds decides.
+    """One condition and its outcome. The first rule that matches decides.
 
-    `detail` is what the stage itself recorded. It follows a reason that ends in a colon, and
-    replaces any other.
+    `detail` is the text that the stage recorded. It is appended to a reason that ends in a colon,
+    and replaces any other.
     """
 
     when: sa.ColumnElement[bool]
@@ -97,7 +107,7 @@ class _Rule:
     detail: sa.ColumnElement[Any] | None = None
     own_mend: str | None = None
 
-    def worded(self) -> sa.ColumnElement[Any]:
+    def reason_column(self) -> sa.ColumnElement[Any]:
         if self.detail is None:
             return sa.literal(self.reason and f"{self.reason}.", sa.Text)
         detail = sa.func.nullif(sa.func.rtrim(self.detail, "."), "")
@@ -105,22 +115,24 @@ class _Rule:
             return sa.func.concat(self.reason, " ", detail, ".")
         return sa.func.concat(sa.func.coalesce(detail, self.reason), ".")
 
-    def mend(self) -> sa.ColumnElement[Any]:
-        mend = self.own_mend or _MENDS.get(self.outcome)
+    def mend_column(self) -> sa.ColumnElement[Any]:
+        mend = self.own_mend or _DEFAULT_MENDS.get(self.outcome)
         return sa.literal(mend and str(mend), sa.Text)
 
 
-def _dead(when: sa.ColumnElement[bool], work: Work, outcome: Outcome, what: str) -> _Rule:
+def _dead(when: sa.ColumnElement[bool], work: QueuedWork, outcome: Outcome, what: str) -> _Rule:
     return _Rule(
         when & work.is_dead(), outcome, f"{what} failed five times:", work.error(), Mend.RETRY
     )
 
 
-def _verdict(rules: Sequence[_Rule], otherwise: sa.Subquery | None = None) -> list[sa.Label[Any]]:
+def _outcome_columns(
+    rules: Sequence[_Rule], otherwise: sa.Subquery | None = None
+) -> list[sa.Label[Any]]:
     columns: dict[str, Sequence[sa.ColumnElement[Any]]] = {
         "outcome": [sa.literal(rule.outcome, one_of(Outcome)) for rule in rules],
-        "reason": [rule.worded() for rule in rules],
-        "mend": [rule.mend() for rule in rules],
+        "reason": [rule.reason_column() for rule in rules],
+        "mend": [rule.mend_column() for rule in rules],
     }
     return [
         sa.case(
@@ -132,7 +144,7 @@ def _verdict(rules: Sequence[_Rule], otherwise: sa.Subquery | None = None) -> li
 
 
 def _search_rules() -> list[_Rule]:
-    search = Work(companies.c.id, (Stage.DEEP_SCAN,))
+    search = QueuedWork(companies.c.id, (Stage.DEEP_SCAN,))
     has_none, found = companies.c.domain_id.is_(None), deep_scans.c.reason
     in_doubt = companies.c.website_status == WebsiteStatus.NEEDS_REVIEW
     return [
@@ -147,49 +159,54 @@ def _stale_rule(best: sa.CTE) -> _Rule:
     page = tracked_items.c
     read_on = sa.func.to_char(sa.func.timezone("UTC", page.last_priced_at), "FMDD Mon YYYY")
     since = sa.func.concat("The prices are from ", read_on, " (UTC), and the last check found none")
-    said = sa.func.concat_ws(": ", since, page.reason)
-    return _Rule(best.c.standing == int(Standing.STALE), Outcome.PRICED, detail=said)
+    detail = sa.func.concat_ws(": ", since, page.reason)
+    return _Rule(best.c.status == int(PageStatus.STALE), Outcome.PRICED, detail=detail)
 
 
 def _page_rules(best: sa.CTE) -> list[_Rule]:
     page = tracked_items.c
-    said = sa.func.concat_ws(". ", page.url, page.reason)
+    detail = sa.func.concat_ws(". ", page.url, page.reason)
+    unread = first_unread_page(companies.c.domain_id)
 
-    def rule(standing: Standing, outcome: Outcome, reason: str, mend: str | None = None) -> _Rule:
-        return _Rule(best.c.standing == int(standing), outcome, f"{reason}:", said, mend)
+    def rule(status: PageStatus, outcome: Outcome, reason: str, mend: str | None = None) -> _Rule:
+        return _Rule(best.c.status == int(status), outcome, f"{reason}:", detail, mend)
 
     return [
-        rule(Standing.UNCHECKED, Outcome.IN_PROGRESS, "Waiting for the first price check"),
-        rule(Standing.WAITING_FOR_MODEL, Outcome.IN_PROGRESS, "Waiting for Gemini to read a page"),
-        rule(Standing.QUOTE_ONLY, Outcome.NO_PRICES, "The company gives prices only on request"),
+        rule(PageStatus.UNCHECKED, Outcome.IN_PROGRESS, "Waiting for the first price check"),
+        rule(
+            PageStatus.WAITING_FOR_MODEL, Outcome.IN_PROGRESS, "Waiting for Gemini to read a page"
+        ),
         _Rule(
-            best.c.standing == int(Standing.DEAD),
+            (best.c.status == int(PageStatus.QUOTE_ONLY)) & unread.is_not(None),
+            Outcome.NO_PRICES,
+            "No price is stored, but a page was not read in full:",
+            unread,
+            Mend.REVIEW_PAGE,
+        ),
+        rule(PageStatus.QUOTE_ONLY, Outcome.NO_PRICES, "The company gives prices only on request"),
+        _Rule(
+            best.c.status == int(PageStatus.DEAD),
             Outcome.NO_PRICES,
             "A price check failed five times:",
             CHECKS.error(),
             Mend.RETRY,
         ),
         rule(
-            Standing.NEEDS_JS,
+            PageStatus.NEEDS_JS,
             Outcome.NO_PRICES,
             "The prices appear only in a browser",
             Mend.SET_UP_BROWSER,
         ),
-        rule(Standing.NO_PRICE, Outcome.NO_PRICES, "No tracked page shows a price"),
-        rule(Standing.BLOCKED, Outcome.BLOCKED, "The site refuses requests for its pages"),
-        rule(Standing.DISALLOWED, Outcome.DISALLOWED, "The site's robots.txt forbids its pages"),
-        rule(Standing.FAILED, Outcome.UNREACHABLE, "The tracked pages could not be read"),
-        rule(Standing.GONE, Outcome.NO_PRICES, "The tracked pages are gone"),
-        rule(
-            Standing.SET_ASIDE,
-            Outcome.NO_PRICES,
-            "No page is being checked",
-            Mend.RESUME,
-        ),
+        rule(PageStatus.NO_PRICE, Outcome.NO_PRICES, "No tracked page shows a price"),
+        rule(PageStatus.BLOCKED, Outcome.BLOCKED, "The site refuses requests for its pages"),
+        rule(PageStatus.DISALLOWED, Outcome.DISALLOWED, "The site's robots.txt forbids its pages"),
+        rule(PageStatus.FAILED, Outcome.UNREACHABLE, "The tracked pages could not be read"),
+        rule(PageStatus.GONE, Outcome.NO_PRICES, "The tracked pages are gone"),
+        rule(PageStatus.NOT_TRACKED, Outcome.NO_PRICES, "No page is being checked", Mend.RESUME),
     ]
 
 
-def _site_rules(scan: Work, listing: Work) -> list[_Rule]:
+def _site_rules(scan: QueuedWork, listing: QueuedWork) -> list[_Rule]:
     """For a site with no tracked page. Its home page matters only if nothing else was listed."""
     catalog, home = site_catalogs.c, domains.c
     unlisted = catalog.outcome.is_distinct_from(CatalogOutcome.LISTED)
@@ -215,31 +232,33 @@ def _site_rules(scan: Work, listing: Work) -> list[_Rule]:
     ]
 
 
-def _present(name: str) -> sa.Label[Any]:
+def _current_place(name: str) -> sa.Label[Any]:
     link = sheet_entries.c
     is_known = link.present_row.is_not(None)
     return sa.case((is_known, link[f"present_{name}"]), else_=link[name]).label(name)
 
 
 def _fenced(query: sa.Select[Any], name: str) -> sa.Subquery:
-    """OFFSET 0 keeps a caller's LIMIT from tempting Postgres into nested loops over every row."""
+    """OFFSET 0 is an optimization fence: a caller's LIMIT would lead Postgres to nested loops."""
     return query.offset(sa.literal_column("0")).subquery(name)
 
 
 @lru_cache(maxsize=16)
 def company_outcomes(company_id: int | tuple[int, ...] | None = None) -> sa.Subquery:
-    """`company_id`, `company`, `domain_id`, `site`, `website`, `step` and the verdict.
+    """One row per company: its name, site, `step`, `outcome`, `reason` and `mend`.
 
-    Given one id or several, it looks at no other company's pages.
+    Given one id or several, it reads no other company's pages.
     """
     ids = (company_id,) if isinstance(company_id, int) else company_id
     where = [] if ids is None else [companies.c.id == any_of(ids)]
     domain_id = companies.c.domain_id
     sites = (sa.select(domain_id).where(is_wanted).correlate(None) for is_wanted in where)
     best = best_pages(*map(tracked_items.c.domain_id.in_, sites))
-    scan = Work(domain_id, (Stage.DOMAIN,))
-    listing = Work(domain_id, (Stage.DOMAIN_SITEMAP, Stage.SITEMAP_IMPORT, Stage.PAGE_CURATION))
-    is_priced = best.c.standing <= int(Standing.STALE)
+    scan = QueuedWork(domain_id, (Stage.DOMAIN,))
+    listing = QueuedWork(
+        domain_id, (Stage.DOMAIN_SITEMAP, Stage.SITEMAP_IMPORT, Stage.PAGE_CURATION)
+    )
+    is_priced = best.c.status <= int(PageStatus.STALE)
     rules = [
         _stale_rule(best),
         _Rule(~IS_ACTIVE, Outcome.ARCHIVED, "The company is archived, and is not checked"),
@@ -264,7 +283,7 @@ def company_outcomes(company_id: int | tuple[int, ...] | None = None) -> sa.Subq
             domains.c.site,
             domains.c.url.label("website"),
             step.label("step"),
-            *_verdict(rules),
+            *_outcome_columns(rules),
         )
         .select_from(companies)
         .outerjoin(deep_scans, deep_scans.c.company_id == companies.c.id)
@@ -281,12 +300,12 @@ def company_outcomes(company_id: int | tuple[int, ...] | None = None) -> sa.Subq
 def link_outcomes(company_id: int | None = None) -> sa.Subquery:
     """One row per sheet entry: `link_id`, its own columns, and those of `company_outcomes`.
 
-    `url` is null for a row with no link. `source`, `tab` and `row` say where it stands now.
-    The row's own words are `row_company` and `row_website`. Select only the columns that you
+    `url` is null for a row with no link. `source`, `tab` and `row` say where it is now.
+    The sheet's own cells are `row_company` and `row_website`. Select only the columns that you
     need: Postgres then leaves the others uncomputed.
     """
     link, company = sheet_entries.c, company_outcomes(company_id)
-    naming = Work(link.id, (Stage.COMPANY,))
+    naming = QueuedWork(link.id, (Stage.COMPANY,))
     has_none = link.company_id.is_(None)
     is_waiting = (link.status == LinkStatus.NEW) | naming.is_open()
     rules = [
@@ -299,12 +318,12 @@ def link_outcomes(company_id: int | None = None) -> sa.Subquery:
             link.id.label("link_id"),
             *link["url", "identity", "classification", "status", "title", "company_hint"],
             *link["month", "first_seen_at", "removed_at", "company_id"],
-            *(_present(name) for name in ("source", "tab", "row")),
+            *(_current_place(name) for name in ("source", "tab", "row")),
             link.company.label("row_company"),
             link.website.label("row_website"),
             *company.c["company", "domain_id", "site", "website"],
             sa.func.coalesce(company.c.step, Step.LINK.value).label("step"),
-            *_verdict(rules, otherwise=company),
+            *_outcome_columns(rules, otherwise=company),
         )
         .select_from(sheet_entries)
         .outerjoin(company, company.c.company_id == link.company_id)
@@ -313,3 +332,43 @@ def link_outcomes(company_id: int | None = None) -> sa.Subquery:
     if company_id is not None:
         query = query.where(link.company_id == company_id)
     return _fenced(query, "link_outcomes")
+
+
+STEP_LABELS = {
+    Step.LINK: "Links",
+    Step.COMPANY: "With a company",
+    Step.WEBSITE: "With a website",
+    Step.PAGES: "With tracked pages",
+    Step.PRICES: "With prices",
+}
+
+
+@dataclass(frozen=True)
+class Funnel:
+    """Counts of links. A link counts at every step that it reached. No key is left out."""
+
+    steps: Mapping[Step, int]
+    outcomes: Mapping[Outcome, int]
+
+
+def steps_from(step: Step) -> list[Step]:
+    """The `step` values of the links that have reached this one."""
+    steps = list(Step)
+    return steps[steps.index(step) :]
+
+
+def funnel(conn: sa.Connection) -> Funnel:
+    link = link_outcomes().c
+    groups = conn.execute(
+        sa.select(link.step, link.outcome, sa.func.count()).group_by(link.step, link.outcome)
+    ).all()
+    return Funnel(
+        steps={
+            step: sum(count for furthest, _, count in groups if furthest in steps_from(step))
+            for step in Step
+        },
+        outcomes={
+            outcome: sum(count for _, found, count in groups if found == outcome)
+            for outcome in Outcome
+        },
+    )

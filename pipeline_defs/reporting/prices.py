@@ -1,4 +1,4 @@
-"""Says which prices are current and which changes hold, with the page and company of each.
+"""SQL joins and conditions that define the current prices and the confirmed changes.
 
 The dashboard, the API, exports, write-back, alerts and briefs all select through these, so that
 they agree.
@@ -18,7 +18,7 @@ from pipeline_defs.db.tables.tracking import feature_lists, offers, price_change
 from pipeline_defs.settings import Settings
 from pipeline_defs.work.holds import is_paused
 
-# A page that was added by hand may belong to no company; its site then stands in.
+# A page that was added by hand may belong to no company; its site is shown instead.
 COMPANY = sa.func.coalesce(companies.c.name, domains.c.site).label("company")
 COMPANY_ID = companies.c.id.label("company_id")
 PAGE_URL = tracked_items.c.url.label("page_url")
@@ -40,18 +40,18 @@ IS_ARCHIVED = _item.domain_id.in_(
     .where(companies.c.state == CompanyState.ARCHIVED, companies.c.domain_id.is_not(None))
     .correlate(None)
 )
-# A pinned page was asked for by name, so it outlasts the rejection of its site.
+# A user asked for a pinned page, so it stays tracked even if its site is rejected.
 IS_TRACKED = _item.state.in_([ItemState.ACTIVE, ItemState.PAUSED]) & (
     (_item.pinned & ~IS_ARCHIVED) | _item.domain_id.not_in(_SITES_OF_NO_COMPANY)
 )
 IS_ON_SALE = _offer.withdrawn_at.is_(None) & _offer.latest_snapshot_id.is_not(None)
-# Of an offer that is joined to its item.
+# Needs `offers` joined to `tracked_items`.
 IS_CURRENT = IS_TRACKED & IS_ON_SALE & _item.domain_id.not_in(SITES_LONG_DOWN)
 # An offer that a person ignored, or joined to another, has no history of its own.
 IS_SHOWN = ~_offer.is_ignored & _offer.joined_to_id.is_(None)
 CHANGE_HOLDS = _change.retracted_at.is_(None)
 
-# Of a snapshot that is outer-joined to `feature_lists`.
+# Needs `price_snapshots` outer-joined to `feature_lists`.
 INCLUDES = sa.func.coalesce(feature_lists.c.lines, sa.text("'{}'")).label("includes")
 _PRICE_FIELDS = (
     COMPANY,
@@ -85,7 +85,7 @@ def is_item_of(is_wanted: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
 
 
 def latest_prices() -> sa.Select[Any]:
-    """The last good price of each current offer, by company and page."""
+    """The latest valid price of each current offer, ordered by company and page."""
     return (
         sa.select(*_PRICE_FIELDS)
         .select_from(OFFERS.join(price_snapshots, _snapshot.id == _offer.latest_snapshot_id))
@@ -96,7 +96,7 @@ def latest_prices() -> sa.Select[Any]:
 
 
 def price_history() -> sa.Select[Any]:
-    """Every snapshot that is not marked wrong, in the order of storing, which needs no sort."""
+    """Every snapshot that is not marked wrong, in insertion order, which needs no sort."""
     return (
         sa.select(*_PRICE_FIELDS)
         .select_from(OFFERS.join(price_snapshots, _snapshot.offer_id == _offer.id))
@@ -107,7 +107,7 @@ def price_history() -> sa.Select[Any]:
 
 
 def confirmed_changes() -> sa.Select[Any]:
-    """Every change that holds, with all that any view says of it."""
+    """Every change that is not retracted, with its offer, page and company."""
     return (
         sa.select(
             *_change["id", "kind", "old_amount", "new_amount", "currency", "old_currency"],

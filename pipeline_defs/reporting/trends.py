@@ -1,10 +1,9 @@
-"""Prices over time: each company's entry price, and each shop's price index.
+"""Computes prices over time for charts: each company's entry price, and each shop's price index.
 
-Both follow confirmed changes, so a corrected misreading is no move. All days are converted at the
-newest exchange rates, so a move in a rate is none either.
+Both follow confirmed changes, so a corrected misreading does not show as a move. Every day is
+converted at the newest exchange rates, so a change in a rate does not either.
 """
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -12,15 +11,16 @@ from decimal import Decimal
 from itertools import groupby
 from typing import Any
 
+import pandas as pd
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import ChangeKind, offers, price_changes
 from pipeline_defs.extraction.offers import Kind
+from pipeline_defs.reporting.change_kinds import KIND_STYLES, RISES_AND_CUTS
 from pipeline_defs.reporting.exchange_rates import ExchangeRates, newest_rates
-from pipeline_defs.reporting.monthly_prices import Price, load_prices, monthly_prices, plans_of
+from pipeline_defs.reporting.plans import OfferPrice, load_prices, monthly_prices, plans_of
 from pipeline_defs.reporting.prices import (
     CHANGE_HOLDS,
     CHANGES,
@@ -31,19 +31,18 @@ from pipeline_defs.reporting.prices import (
     is_item_of,
 )
 
-# In time order. Each value stands until the next; None is a time with no price.
+# In time order. Each value applies until the next; None is a time with no price.
 Trend = list[tuple[datetime, Decimal | None]]
 
 _offer, _change = offers.c, price_changes.c
-_MOVES = (ChangeKind.PRICE_UP, ChangeKind.PRICE_DOWN)
-_REPRICINGS = (*_MOVES, ChangeKind.NOW_QUOTE_ONLY, ChangeKind.CURRENCY_CHANGED)
+_REPRICINGS = [kind for kind, style in KIND_STYLES.items() if style.shows == "move"]
 _LISTINGS = (ChangeKind.OFFER_ADDED, ChangeKind.OFFER_WITHDRAWN)
 
 
 def entry_prices(
     conn: sa.Connection, company_ids: Collection[int], currency: str, since: datetime
 ) -> dict[int, Trend]:
-    """By company, from `since` or from its first check."""
+    """The cheapest paid plan per month, by company id, from `since` or the first check."""
     is_wanted = is_item_of(companies.c.id.in_(company_ids)) & IS_TRACKED
     is_wanted &= IS_SHOWN & (_offer.kind == Kind.PLAN)
     current_ids = sa.func.array_agg(_offer.id).filter(IS_CURRENT)
@@ -80,7 +79,7 @@ def entry_prices(
 
 
 def _undo_changes(
-    known: Sequence[Price],
+    known: Sequence[OfferPrice],
     listed: set[int],
     changes: Sequence[sa.Row[*tuple[Any, ...]]],
     start: datetime,
@@ -114,42 +113,49 @@ def _undo_changes(
 def price_indices(
     conn: sa.Connection, company_ids: Collection[int], since: datetime
 ) -> dict[int, Trend]:
-    """By shop, a chained Jevons index that is 100 at `since`, or at the shop's first check.
+    """By company id, a chained Jevons index that is 100 at `since`, or at the shop's first check.
 
     Each day multiplies it by the geometric mean of new price over old, across the products then
-    on offer. So a product that comes or goes does not move it.
+    on offer. So adding or withdrawing a product does not move it. It is a ratio and not an amount,
+    so floats are precise enough.
     """
+    rows = conn.execute(_index_events(company_ids, since)).all()
+    if not rows:
+        return {}
+    events = pd.DataFrame(rows, columns=["shop", "time", "added", "ratio"])
+    events["time"] = pd.to_datetime(events["time"], utc=True)
+    on_offer = events.groupby("shop")["added"].cumsum().clip(lower=1)
+    factors = events["ratio"].astype(float) ** (1 / on_offer)
+    events["level"] = 100 * factors.groupby(events["shop"]).cumprod()
+    moves = events[events["added"] == 0]
+    daily = moves.groupby(["shop", moves["time"].dt.date]).tail(1)
+
+    firsts = events.drop_duplicates("shop")
+    points = pd.concat([firsts.assign(level=100), daily])[["shop", "time", "level"]]
+    trends: dict[int, Trend] = defaultdict(list)
+    for shop, time, level in points.itertuples(index=False):
+        trends[shop].append((max(time.to_pydatetime(), since), Decimal(f"{level:.1f}")))
+    return dict(trends)
+
+
+def _index_events(company_ids: Collection[int], since: datetime) -> sa.Select[*tuple[Any, ...]]:
+    """In time order: the shop, the time, the change in its number of products, a price's ratio."""
     is_wanted = companies.c.id.in_(company_ids) & IS_SHOWN
     is_wanted &= (_offer.kind == Kind.PRODUCT) & (_offer.position == 0)
-    added, withdrawn = (
-        sa.func.array_agg(aggregate_order_by(time, time)).filter(time.is_not(None))
-        for time in _offer["first_seen_at", "withdrawn_at"]
-    )
-    shops = sa.select(companies.c.id, added, withdrawn).select_from(OFFERS).where(is_wanted)
-    moves = defaultdict(list)
-    for shop_id, changed_at, ratio in conn.execute(
-        sa.select(companies.c.id, _change.changed_at, _change.new_amount / _change.old_amount)
+    ratio = _change.new_amount / _change.old_amount
+    moves = (
+        sa.select(companies.c.id, _change.changed_at.label("time"), sa.literal(0), ratio)
         .select_from(CHANGES)
-        .where(is_wanted, CHANGE_HOLDS, _change.kind.in_(_MOVES), _change.changed_at > since)
-        .where(_change.old_amount > 0, _change.new_amount > 0)
-        .order_by(_change.changed_at)
-    ):
-        moves[shop_id].append((changed_at, float(ratio)))
-    return {
-        shop_id: [(max(first[0], since), Decimal("100.0")), *_chain(moves[shop_id], first, last)]
-        for shop_id, first, last in conn.execute(shops.group_by(companies.c.id))
-    }
-
-
-def _chain(
-    moves: Sequence[tuple[datetime, float]],
-    added: Sequence[datetime],
-    withdrawn: Sequence[datetime] | None,
-) -> Trend:
-    """The index after each day's last move. All three arguments are in time order."""
-    level, daily = 100.0, {}
-    for changed_at, ratio in moves:
-        on_offer = bisect_left(added, changed_at) - bisect_left(withdrawn or (), changed_at)
-        level *= ratio ** (1 / max(on_offer, 1))
-        daily[changed_at.date()] = changed_at, level
-    return [(when, Decimal(f"{value:.1f}")) for when, value in daily.values()]
+        .where(is_wanted, CHANGE_HOLDS, _change.kind.in_(RISES_AND_CUTS))
+        .where(_change.changed_at > since, _change.old_amount > 0, _change.new_amount > 0)
+    )
+    # A product counts from just after the check that added it until the one that withdrew it.
+    listings = (
+        sa.select(companies.c.id, time, sa.literal(added), sa.literal(1))
+        .select_from(OFFERS)
+        .where(is_wanted, time.is_not(None))
+        for time, added in ((_offer.first_seen_at, 1), (_offer.withdrawn_at, -1))
+    )
+    events = sa.union_all(moves, *listings).subquery()
+    _, time, added, _ = events.c
+    return events.select().order_by(time, added != 0)

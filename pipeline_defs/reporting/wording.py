@@ -1,4 +1,4 @@
-"""Amounts, dates and other people's text, as plain text that is safe to send."""
+"""Formats amounts, percentages, dates and untrusted text as plain text."""
 
 import re
 from datetime import datetime
@@ -9,15 +9,14 @@ from operator import eq
 
 from babel.numbers import get_currency_precision, get_currency_symbol
 
-# Controls and line breaks could forge a line of ours, and bidirectional marks reverse an amount.
+# Line breaks could forge a line of a message, and bidirectional marks could reverse an amount.
 _UNSAFE = re.compile("[\\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 _LONGEST_NAME = 100
 _WORDS_OF_CONTEXT = 3
-# A plan or a service has no stock.
-PLAN_LABELS = {"out_of_stock": "Unavailable", "back_in_stock": "Available again"}
 
 
 def one_line(text: str, longest: int = _LONGEST_NAME) -> str:
+    """The text on one line, without control characters, and truncated to `longest`."""
     line = _UNSAFE.sub(" ", text).strip()
     return line if len(line) <= longest else f"{line[: longest - 1]}…"
 
@@ -37,8 +36,22 @@ def day(moment: datetime) -> str:
 
 
 def counted(count: int, noun: str = "", plural: str = "") -> str:
+    """Like `1 page` or `1,200 pages`."""
     word = noun if count == 1 or not noun else plural or f"{noun}s"
     return f"{count:,} {word}".rstrip()
+
+
+def percent(value: Decimal) -> str:
+    """Like `12.5%` or `20%`."""
+    return f"{value:,.1f}".removesuffix(".0") + "%"
+
+
+def percent_change(old: Decimal | None, new: Decimal | None, minus: str = "−") -> str | None:
+    """Like `+20%`. None unless a paid price changed to another amount."""
+    if not old or new is None or old == new:
+        return None
+    size = abs(new - old) / abs(old) * 100
+    return ("+" if new > old else minus) + ("<0.1%" if size < Decimal("0.05") else percent(size))
 
 
 def money(amount: Decimal, currency: str | None, symbol: str | None = None) -> str:

@@ -1,4 +1,4 @@
-"""Writes links' outcomes, current prices and the comparison to the sheets that ask for them."""
+"""Writes outcomes, current prices and the comparison to Google Sheets that have write-back on."""
 
 import hashlib
 from collections import Counter
@@ -25,7 +25,7 @@ from pipeline_defs.sheet_labels import source_label
 log = get_logger(__name__)
 
 # A Google Sheet holds ten million cells, and most of them are the user's.
-MOST_ROWS = 100_000
+MAX_ROWS = 100_000
 
 _LINK_HEADER = ("Tab", "Row", "Link", "Company", "Website", "Outcome", "Reason", "What to do")
 _PRICE_HEADER = {
@@ -64,12 +64,12 @@ def write_reports(db: Database, sheets: SheetsClient, currency: str) -> Counter[
     with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as guard:
         guard.execute(sa.select(sa.func.pg_advisory_lock(key)))
         try:
-            return Counter(_report(db, sheets, currency, *source) for source in wanted)
+            return Counter(_write_sheet(db, sheets, currency, *source) for source in wanted)
         finally:
             guard.execute(sa.select(sa.func.pg_advisory_unlock(key)))
 
 
-def _report(
+def _write_sheet(
     db: Database, sheets: SheetsClient, currency: str, source_id: int, location: str
 ) -> str:
     with db.begin() as conn:
@@ -103,7 +103,7 @@ def _in_sheet(location: str) -> sa.ColumnElement[bool]:
 
 
 def _links(conn: sa.Connection, location: str) -> Table:
-    """A line for each row in which a link stands, in the sheet's own order."""
+    """One line for each sheet row that has a link, in the sheet's order."""
     link, place = link_outcomes().c, link_sightings.c
     rows = conn.execute(
         sa.select(
@@ -116,7 +116,7 @@ def _links(conn: sa.Connection, location: str) -> Table:
 
 
 def _companies_in(location: str) -> sa.Select[Any]:
-    """A sheet is told only of its own companies: another team's may be none of its business."""
+    """A sheet gets only its own companies, since other sheets may belong to other teams."""
     return sa.select(sheet_entries.c.company_id).where(
         sheet_entries.c.id == link_sightings.c.link_id, _in_sheet(location)
     )
@@ -129,9 +129,9 @@ def _prices(conn: sa.Connection, location: str) -> Table:
 
 
 def _capped(rows: Table) -> Table:
-    if len(rows) <= MOST_ROWS:
+    if len(rows) <= MAX_ROWS:
         return rows
-    return [*rows[:MOST_ROWS], [f"And {len(rows) - MOST_ROWS:,} more: see `pricetrail export`."]]
+    return [*rows[:MAX_ROWS], [f"And {len(rows) - MAX_ROWS:,} more: see `pricetrail export`."]]
 
 
 def _record(conn: sa.Connection, /, source_id: int, **values: Any) -> None:

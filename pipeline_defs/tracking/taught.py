@@ -27,7 +27,7 @@ class Taught(BaseModel):
     digest: str
     offers: tuple[Offer, ...]
     recipe: Recipe | None
-    # Standing offers whose amount that version does not show. They get no new snapshot.
+    # PageStatus offers whose amount that version does not show. They get no new snapshot.
     unshown: tuple[Offer, ...]
 
     def read(self, version: PageVersion, reading: Reading) -> tuple[Offer, ...]:

@@ -5,10 +5,10 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from pipeline_defs.dashboard.charts import chart, sparkline
-from pipeline_defs.dashboard.formats import Calendar, percent_change
+from pipeline_defs.dashboard.formats import Calendar
 from pipeline_defs.dashboard.queries.history import Point
 from pipeline_defs.dashboard.wording import choices, page_name
-from pipeline_defs.reporting.wording import price_tag
+from pipeline_defs.reporting.wording import percent_change, price_tag
 
 START = datetime(2026, 8, 1, 8, tzinfo=UTC)
 

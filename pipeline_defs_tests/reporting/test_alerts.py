@@ -20,11 +20,16 @@ from pipeline_defs.db.tables.tracking import price_changes
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.errors import InputError
-from pipeline_defs.reporting.alerts.bundles import LONGEST_HOLD
-from pipeline_defs.reporting.alerts.outbox import dismiss, enqueue_due, queue_message, resend
+from pipeline_defs.reporting.alerts.outbox import (
+    MAX_DELAY,
+    dismiss,
+    enqueue_due,
+    queue_message,
+    resend,
+)
 from pipeline_defs.reporting.alerts.rules import add_rule, list_rules, remove_rule, rules_in_force
 from pipeline_defs.reporting.alerts.sending import GIVE_UP_AFTER, send_alerts
-from pipeline_defs.reporting.report.weekly import publish_report
+from pipeline_defs.reporting.report.output import publish_report
 from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.monitoring import monitor_system
 from testkit.stand_ins.sites import Reply, Site
@@ -124,7 +129,7 @@ def test_a_stuck_or_distant_check_does_not_hold_a_message_for_ever(rows, clock, 
     stuck = rows.work(Stage.MODEL_READ, rows.item(site))
     rows.change(kettle)
     assert send() == []
-    clock.advance(LONGEST_HOLD)
+    clock.advance(MAX_DELAY)
     assert len(send()) == 1
     rows.set(work_items, stuck, due_at=sa.func.now() + timedelta(hours=9))
     rows.change(kettle)

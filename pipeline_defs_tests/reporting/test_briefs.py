@@ -11,10 +11,9 @@ from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.reporting import NewsKind, company_briefs
 from pipeline_defs.db.tables.tracking import offers, price_changes
 from pipeline_defs.reporting.briefs import stage
-from pipeline_defs.reporting.briefs.current import current_brief
-from pipeline_defs.reporting.briefs.drafts import Draft, UnfaithfulDraftError, from_draft
-from pipeline_defs.reporting.briefs.facts import Dossier, Event, Fact
-from pipeline_defs.reporting.briefs.stage import enqueue_due, write_briefs
+from pipeline_defs.reporting.briefs.facts import CompanyFacts, Fact, NewsEvent
+from pipeline_defs.reporting.briefs.stage import current_brief, enqueue_due, write_briefs
+from pipeline_defs.reporting.briefs.writing import Draft, UnfaithfulDraftError, from_draft
 from pipeline_defs.stages import Stage
 from testkit.processes import eventually
 from testkit.stand_ins.gemini import GeminiStandIn, per_day_quota, unavailable
@@ -198,10 +197,10 @@ def test_briefs_wait_behind_pages_that_need_the_model(rows, settings, gemini, wr
 
 NOW = datetime(2026, 8, 17, tzinfo=UTC)
 RISE = "Team rose from 10 USD to 1,200.50 USD a month (+25%) on 17 Aug 2026"
-DOSSIER = Dossier(
+DOSSIER = CompanyFacts(
     "37signals",
     NOW,
-    [Event(NewsKind.JOB, key, NOW) for key in range(4)] + [Event(NewsKind.PRICE, 1, NOW)],
+    [NewsEvent(NewsKind.JOB, key, NOW) for key in range(4)] + [NewsEvent(NewsKind.PRICE, 1, NOW)],
     [
         Fact(1, NewsKind.JOB, NOW, "a job ad was listed on 3 Aug 2026", ""),
         Fact(2, NewsKind.PRICE, NOW, RISE, ""),

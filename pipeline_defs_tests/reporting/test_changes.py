@@ -1,9 +1,44 @@
+import re
+from pathlib import Path
+
 import sqlalchemy as sa
 
-from pipeline_defs.db.tables.reporting import price_alerts
-from pipeline_defs.db.tables.tracking import price_changes
+from pipeline_defs.db.tables.reporting import Trigger, price_alerts
+from pipeline_defs.db.tables.tracking import ChangeKind, price_changes
+from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.reporting.alerts.outbox import enqueue_due
+from pipeline_defs.reporting.alerts.rules import TRIGGER_LABELS
+from pipeline_defs.reporting.change_kinds import KIND_STYLES
+from pipeline_defs.reporting.report.contents import build_report
+from pipeline_defs.reporting.report.output import render_file
 from pipeline_defs.reporting.wording import excerpts
+
+
+def test_every_kind_of_change_has_a_style_and_is_in_the_docs():
+    assert set(KIND_STYLES) == set(ChangeKind)
+    docs = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").rglob("*.md"))
+    assert [kind for kind in ChangeKind if f"`{kind}`" not in docs] == []
+
+
+def test_every_trigger_has_a_label_and_a_kind_of_change_that_fires_it():
+    assert set(TRIGGER_LABELS) == set(Trigger)
+    fired = {trigger for style in KIND_STYLES.values() for trigger in style.triggers}
+    assert set(Trigger) - fired == {Trigger.ANY_CHANGE, Trigger.FAILING, Trigger.INCIDENTS}
+
+
+def test_every_kind_of_change_reaches_an_alert_and_the_report(rows, db, settings):
+    for kind in (Kind.PRODUCT, Kind.PLAN):
+        site = rows.site(f"{kind}.test")
+        offer = rows.offer(rows.item(site), kind=kind)
+        for change in ChangeKind:
+            rows.change(offer, kind=change, old_text="Before", new_text="After")
+
+    enqueue_due(db, settings)
+
+    bodies = rows.all(sa.select(price_alerts.c.body))
+    assert [body.count("• ") for (body,) in bodies] == [len(ChangeKind)] * 2
+    report = render_file(build_report(db, settings), None)
+    assert sorted(re.findall(r'class="tag (\w+)"', report)) == sorted([*ChangeKind] * 2)
 
 
 def test_an_alert_words_each_kind_links_to_its_proof_and_leaves_out_corrections(rows, db, settings):

@@ -204,3 +204,20 @@ def test_a_shops_index_moves_with_prices_and_not_with_its_range(db, rows, clock)
     rows.change(lamp, "1250", "640")  # The cube root of 0.512 is 0.8.
     index = db.transact(price_indices, [shop.id], start)[shop.id]
     assert [((when - start).days, level) for when, level in index] == [(0, 100), (1, 110), (3, 88)]
+
+
+def test_each_shop_has_its_own_index_with_one_point_a_day(db, rows, clock):
+    first, second, start = Vendor(rows), Vendor(rows, "Zed"), clock.now
+    kettle, lamp, mug = first.product("20"), first.product("5"), second.product("10")
+    clock.advance(timedelta(days=2))
+    since = clock.now - timedelta(days=1)
+    rows.set(offers, lamp, withdrawn_at=start + timedelta(hours=1))
+    rows.change(kettle, "10", "15", "price_up")
+    clock.advance(timedelta(minutes=1))
+    rows.change(kettle, "15", "20", "price_up")
+    rows.change(mug, "20", "10")
+    assert db.transact(price_indices, [first.id, second.id], since) == {
+        first.id: [(since, 100), (clock.now, 200)],
+        second.id: [(since, 100), (clock.now, 50)],
+    }
+    assert db.transact(price_indices, [], since) == {}

@@ -6,7 +6,6 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import openpyxl
-import pandas as pd
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -16,8 +15,8 @@ from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.db.tables.tracking import feature_lists, price_changes, scheduler_runs
 from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.reporting.exports import streams, workbook
-from pipeline_defs.reporting.exports.files import save
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
+from pipeline_defs.reporting.exports.streams import save
 from pipeline_defs.work.holds import record_pause
 
 LINK = "url identity classification company_hint company website tab row"
@@ -251,13 +250,13 @@ def test_a_failed_export_leaves_the_file_whole(tmp_path):
 
 def test_a_workbook_that_fails_leaves_no_temporary_file(tmp_path, monkeypatch):
     def batches():
-        yield pd.DataFrame({"name": ["Kettle"]})
+        yield [["Kettle"]]
         raise ConnectionError
 
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     out = io.BytesIO()
     with pytest.raises(ConnectionError):
-        workbook.write_workbook(batches(), "prices", out)
+        workbook.write_workbook(["name"], batches(), "prices", out)
     assert (out.getvalue(), list(tmp_path.iterdir())) == (b"", [])
 
 

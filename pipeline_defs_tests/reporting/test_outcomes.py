@@ -1,11 +1,12 @@
 from itertools import count
 
+import pytest
 import sqlalchemy as sa
 
 from pipeline_defs.db.tables.companies import deep_scans
+from pipeline_defs.db.tables.tracking import check_states
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.reporting.funnel import funnel
-from pipeline_defs.reporting.outcomes import Outcome, Step, link_outcomes
+from pipeline_defs.reporting.outcomes import Mend, Outcome, Step, funnel, link_outcomes
 from pipeline_defs.stages import Stage
 
 _sites = count()
@@ -61,6 +62,23 @@ def test_withdrawn_excluded_and_unpriced_offers_do_not_count(rows, db):
     row = verdict(rows, link)
     assert row.outcome == "no_prices"
     assert row.reason == "The company gives prices only on request: https://acme.test/pricing."
+
+
+@pytest.mark.parametrize("check", ["needs_js", "blocked", "failed", "no_price"])
+def test_prices_are_not_called_on_request_while_another_page_is_unread(rows, check):
+    link, site = linked_site(rows)
+    rows.offer(rows.item(site, "quote_only"), amount=None)
+    other_link, other_site = linked_site(rows)
+    rows.offer(rows.item(other_site, "quote_only"), amount=None)
+    unread = rows.item(site, check, url="https://acme.test/plans")
+    if check == "no_price":
+        assert "only on request" in verdict(rows, link).reason
+        rows.add(check_states, item_id=unread, revision=1, best_reading={"offers": []})
+
+    row = verdict(rows, link)
+    assert (row.outcome, row.mend) == ("no_prices", Mend.REVIEW_PAGE)
+    assert row.reason.endswith("a page was not read in full: https://acme.test/plans.")
+    assert "only on request" in verdict(rows, other_link).reason
 
 
 def test_a_site_without_pages_says_what_stopped_it(rows):

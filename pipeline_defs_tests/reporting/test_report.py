@@ -10,7 +10,7 @@ from pipeline_defs.cli import export
 from pipeline_defs.db.tables.tracking import ChangeKind
 from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.report import contents
-from pipeline_defs.reporting.report.html import render_file
+from pipeline_defs.reporting.report.output import render_file
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_every_kind_of_change_has_its_section_and_its_before_and_after(rows, rea
     texts = read()
     assert texts("section h4, .values") == [
         *("Price moves", "$10.00 → $12.00 +20%", "$12.00 → $9.00 -25%"),
-        *("$9.00 → On request Now quote only", "$9.00 → €8.50 Currency changed"),
+        *("$9.00 → On request Now by quote", "$9.00 → €8.50 Currency changed"),
         "$9.00 ⇄ $11.00 Price test",
         *("Packaging", "Pro → Team Renamed", "5 seats → 3 seats Terms changed"),
         *("Free trial Page changed", "$9.00 Withdrawn"),
@@ -109,8 +109,8 @@ def test_silence_is_not_passed_off_as_no_change(rows, read, db):
 
 
 def test_a_long_report_counts_what_it_does_not_list_and_drops_no_note(rows, read, monkeypatch):
-    monkeypatch.setattr(contents, "MOST_COMPANIES", 1)
-    monkeypatch.setattr(contents, "MOST_CHANGES", 2)
+    monkeypatch.setattr(contents, "MAX_COMPANIES", 1)
+    monkeypatch.setattr(contents, "MAX_CHANGES", 2)
     big, small, noted = (plan(rows, name)[2] for name in ("Big", "Small", "Noted"))
     for new in ("11", "15", "12"):
         rows.change(big, "10", new, "price_up", note="Look" if new == "11" else None)

@@ -1,12 +1,12 @@
 """Corrections of a page that our own reader cannot read, with no key."""
 
 import pytest
-from pipeline_defs.tracking.history.records import OfferFields
 
 from pipeline_defs.dashboard.queries.corrections import CorrectionFilter, list_corrections
 from pipeline_defs.errors import InputError
-from pipeline_defs.reporting.standings import Standing, best_pages
+from pipeline_defs.reporting.page_status import PageStatus, best_pages
 from pipeline_defs.tracking.history import corrections
+from pipeline_defs.tracking.history.records import OfferFields
 from testkit.stand_ins.plans import card, pricing_page
 from testkit.stand_ins.prose import prose
 from testkit.stand_ins.sites import html_page
@@ -126,8 +126,8 @@ def test_a_site_whose_offers_are_all_ignored_is_not_called_priced(vendor):
         do(vendor, corrections.ignore_offer, offer_id(vendor, name))
         vendor.check()
         with vendor.db.begin() as conn:
-            standings.append(conn.execute(best_pages().select()).one().standing)
-    assert standings == [Standing.PRICED, Standing.NO_PRICE]
+            standings.append(conn.execute(best_pages().select()).one().status)
+    assert standings == [PageStatus.PRICED, PageStatus.NO_PRICE]
 
 
 def test_a_fixed_amount_is_no_change_and_its_next_move_is(vendor):

@@ -12,7 +12,7 @@ from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.queries import changes, versions
 from pipeline_defs.dashboard.queries.records import Body, Id, Input, Page
 from pipeline_defs.reporting.report.contents import build_report
-from pipeline_defs.reporting.report.html import render_file
+from pipeline_defs.reporting.report.output import render_file
 
 router = APIRouter(prefix="/api", tags=["Changes and their proof"])
 

@@ -12,7 +12,7 @@ from pipeline_defs.dashboard.queries.records import Id
 from pipeline_defs.dashboard.rendering import render
 from pipeline_defs.db.tables.tracking import ChangeKind
 from pipeline_defs.reporting.report.contents import build_report
-from pipeline_defs.reporting.report.html import render_article
+from pipeline_defs.reporting.report.output import render_article
 
 router = APIRouter()
 

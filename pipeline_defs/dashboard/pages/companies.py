@@ -19,8 +19,7 @@ from pipeline_defs.dashboard.queries.records import Id, Input
 from pipeline_defs.dashboard.queries.timeline import TimelineFilter
 from pipeline_defs.dashboard.rendering import render
 from pipeline_defs.db.tables.catalog import ItemKind
-from pipeline_defs.reporting.funnel import STEP_LABELS
-from pipeline_defs.reporting.outcomes import Outcome
+from pipeline_defs.reporting.outcomes import STEP_LABELS, Outcome
 
 router = APIRouter()
 

@@ -12,7 +12,7 @@ from pipeline_defs.dashboard.queries.items import count_unread
 from pipeline_defs.dashboard.queries.operations import IncidentFilter, ModelCallFilter
 from pipeline_defs.dashboard.queries.records import Paging
 from pipeline_defs.dashboard.rendering import render
-from pipeline_defs.reporting.funnel import STEP_LABELS
+from pipeline_defs.reporting.outcomes import STEP_LABELS
 
 router = APIRouter()
 

@@ -13,7 +13,7 @@ from pipeline_defs.db.tables.reporting import (
     BriefMethod,
     price_alerts,
 )
-from pipeline_defs.reporting.briefs.current import current_brief
+from pipeline_defs.reporting.briefs.stage import current_brief
 from pipeline_defs.settings import Settings
 
 

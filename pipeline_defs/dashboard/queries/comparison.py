@@ -11,7 +11,7 @@ from pipeline_defs.dashboard.queries.records import Id, Paging, Record, fetch
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.tracking import feature_lists, offers, price_snapshots
-from pipeline_defs.reporting.comparison import Comparison, compare
+from pipeline_defs.reporting.comparison import ComparedCompany, compare
 from pipeline_defs.reporting.prices import INCLUDES, PAGE_URL
 
 
@@ -50,11 +50,11 @@ class Evidence(Record):
 
 def sorted_comparison(
     conn: sa.Connection, wanted: ComparisonFilter, currency: str
-) -> list[Comparison]:
+) -> list[ComparedCompany]:
     """In either order, companies with no such figure come last: first those with paid plans."""
     found = compare(conn, currency, group=wanted.group, company_ids=wanted.company or None)
 
-    def key(each: Comparison) -> Any:
+    def key(each: ComparedCompany) -> Any:
         value = each.fields()[wanted.sort]
         return value.casefold() if isinstance(value, str) else value
 
@@ -64,7 +64,7 @@ def sorted_comparison(
     return known + sorted(blank, key=lambda each: not each.monthly_prices)
 
 
-def evidence_for(conn: sa.Connection, shown: Iterable[Comparison]) -> dict[int, Evidence]:
+def evidence_for(conn: sa.Connection, shown: Iterable[ComparedCompany]) -> dict[int, Evidence]:
     """By offer, what the page said of each of these companies' plans."""
     plans = [plan for each in shown for plan in each.plans]
     ids = {price.offer_id for plan in plans for price in (plan.main, plan.annual) if price}

@@ -18,8 +18,14 @@ from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import offers
 from pipeline_defs.extraction.offers import Billing, Period
 from pipeline_defs.reporting.exchange_rates import ExchangeRates, newest_rates
-from pipeline_defs.reporting.monthly_prices import Price, load_prices
-from pipeline_defs.reporting.plans import group_into_plans, per_month, resolve_currency, rounded
+from pipeline_defs.reporting.plans import (
+    OfferPrice,
+    group_into_plans,
+    load_prices,
+    per_month,
+    resolve_currency,
+    rounded,
+)
 from pipeline_defs.reporting.prices import IS_ON_SALE
 
 _item, _offer = tracked_items.c, offers.c
@@ -54,8 +60,8 @@ class PaidRange(Record):
 class _Span:
     low: Decimal
     high: Decimal
-    cheapest: Price
-    dearest: Price
+    cheapest: OfferPrice
+    dearest: OfferPrice
 
 
 def paid_ranges(conn: sa.Connection, item_ids: Sequence[int]) -> dict[int, PaidRange]:
@@ -108,7 +114,7 @@ def _spans(conn: sa.Connection, is_wanted: sa.ColumnElement[bool]) -> dict[int, 
     return {item_id: _span(paid) for item_id, paid in pages.items()}
 
 
-def _span(paid: Sequence[Price]) -> _Span:
+def _span(paid: Sequence[OfferPrice]) -> _Span:
     """Of the recurring plans. Failing those, of the offers on the same terms as the first."""
     recurring = [plan.main for plan in group_into_plans(paid) if plan.per_month]
     alike = recurring or [price for price in paid if _terms(price) == _terms(paid[0])]
@@ -117,7 +123,7 @@ def _span(paid: Sequence[Price]) -> _Span:
     return _Span(_amount(cheapest), _amount(dearest), cheapest, dearest)
 
 
-def _amount(price: Price) -> Decimal:
+def _amount(price: OfferPrice) -> Decimal:
     monthly = per_month(price)
     # A small usage rate keeps all of its digits.
     if monthly and price.period != Period.MONTH:
@@ -125,7 +131,7 @@ def _amount(price: Price) -> Decimal:
     return price.amount or Decimal(0)
 
 
-def _terms(price: Price) -> dict[str, object]:
+def _terms(price: OfferPrice) -> dict[str, object]:
     """As they apply to `_amount`."""
     return {
         "period": Period.MONTH if per_month(price) else price.period,

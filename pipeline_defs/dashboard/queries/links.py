@@ -14,8 +14,7 @@ from pipeline_defs.dashboard.queries.records import (
     page_of,
     rows_with_total,
 )
-from pipeline_defs.reporting.funnel import steps_from
-from pipeline_defs.reporting.outcomes import UNTROUBLED, Outcome, Step, link_outcomes
+from pipeline_defs.reporting.outcomes import UNTROUBLED, Outcome, Step, link_outcomes, steps_from
 
 
 class LinkFilter(Paging):

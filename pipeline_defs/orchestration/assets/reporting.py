@@ -12,8 +12,8 @@ from pipeline_defs.reporting.alerts.sending import send_alerts
 from pipeline_defs.reporting.briefs.stage import write_briefs
 from pipeline_defs.reporting.comparison import FIELDS, compare
 from pipeline_defs.reporting.exchange_rates import refresh_rates
-from pipeline_defs.reporting.funnel import funnel
-from pipeline_defs.reporting.report.weekly import publish_report
+from pipeline_defs.reporting.outcomes import funnel
+from pipeline_defs.reporting.report.output import publish_report
 from pipeline_defs.reporting.write_back import write_reports
 from pipeline_defs.stages import Stage
 from pipeline_defs.work.worker import Worker

@@ -1,7 +1,7 @@
-"""Matches each new change, failing page and incident against the alert rules, once.
+"""Matches each new change, failing page and incident against the alert rules, exactly once.
 
-What has been looked at is recorded row by row. A mark of the highest id seen would skip a change
-whose transaction commits after that of a later one.
+Everything that was evaluated gets a row in `alert_events`. A high-water mark of ids would skip a
+change whose transaction commits after that of a later one.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,13 +20,14 @@ from pipeline_defs.db.tables.reporting import Delivery, EventKind, Trigger, aler
 from pipeline_defs.db.tables.tracking import ChangeKind, offers, price_changes
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.reporting.alerts.rules import Rule
+from pipeline_defs.reporting.change_kinds import KIND_STYLES
 from pipeline_defs.reporting.plans import resolve_currency
 from pipeline_defs.reporting.prices import CHANGES, ITEMS
 
 # Anything older is no longer news, and is not searched for.
 LOOKBACK = timedelta(days=7)
 
-_QUICKEST_FIRST = (Delivery.AT_ONCE, Delivery.DIGEST)
+_SOONEST_FIRST = (Delivery.AT_ONCE, Delivery.DIGEST)
 _FAILED_CHECKS = (
     CheckOutcome.NEEDS_JS,
     CheckOutcome.BLOCKED,
@@ -39,11 +40,7 @@ Condition = sa.ColumnElement[bool]
 _change, _item, _event = price_changes.c, tracked_items.c, alert_events.c
 
 
-def is_among(column: sa.Column[Any], ids: Sequence[int]) -> Condition:
-    return column == any_of(ids)
-
-
-def note_changes(conn: sa.Connection, rules: Sequence[Rule], now: datetime) -> None:
+def record_changes(conn: sa.Connection, rules: Sequence[Rule], now: datetime) -> None:
     def fires(rule: Rule) -> Condition:
         is_news = ~_change.is_quiet & _since_made(rule, _change.changed_at)
         in_currency = _is_priced_in(conn, unseen, rule.currency) if rule.currency else sa.true()
@@ -56,13 +53,13 @@ def note_changes(conn: sa.Connection, rules: Sequence[Rule], now: datetime) -> N
         found = (
             sa.select(_change.id.label("change_id"), _item.id.label("item_id"))
             .select_from(CHANGES)
-            .where(is_among(_change.id, unseen))
+            .where(_change.id == any_of(unseen))
         )
-        _note(conn, EventKind.CHANGE, _matched(found, rules, fires).order_by("change_id"), now)
+        _record(conn, EventKind.CHANGE, _matched(found, rules, fires).order_by("change_id"), now)
 
 
-def note_failing_items(conn: sa.Connection, rules: Sequence[Rule], now: datetime) -> None:
-    """One event for each spell without a price."""
+def record_failing_items(conn: sa.Connection, rules: Sequence[Rule], now: datetime) -> None:
+    """Records one event for each unbroken period without a price."""
     rules = [rule for rule in rules if rule.trigger is Trigger.FAILING]
     if not rules:
         return
@@ -84,12 +81,12 @@ def note_failing_items(conn: sa.Connection, rules: Sequence[Rule], now: datetime
         )
     )
     matched = _matched(found, rules, fires)
-    # A rule that waits for more days must still find the spell unrecorded.
+    # A rule that waits for more days must still find the period unrecorded.
     wanted = matched.where(matched.selected_columns.delivery.is_not(None))
-    _note(conn, EventKind.FAILING, wanted, now)
+    _record(conn, EventKind.FAILING, wanted, now)
 
 
-def note_incidents(conn: sa.Connection, rules: Sequence[Rule], now: datetime) -> None:
+def record_incidents(conn: sa.Connection, rules: Sequence[Rule], now: datetime) -> None:
     incident = incidents.c
     rules = [rule for rule in rules if rule.trigger is Trigger.INCIDENTS]
 
@@ -101,19 +98,19 @@ def note_incidents(conn: sa.Connection, rules: Sequence[Rule], now: datetime) ->
         is_new(EventKind.INCIDENT_OPENED, incident.opened_at)
     )
     matched = _matched(opened, rules, lambda rule: _since_made(rule, incident.opened_at))
-    _note(conn, EventKind.INCIDENT_OPENED, matched, now)
+    _record(conn, EventKind.INCIDENT_OPENED, matched, now)
 
-    # Whoever heard of its start hears of its end, in the same way.
+    # An incident's end goes to the same channels as its start, with the same delivery mode.
     start = alert_events.alias("start")
     closed = sa.select(*start.c["incident_id", "delivery", "tag"]).where(
         start.c.incident_id == incident.id,
         start.c.kind == EventKind.INCIDENT_OPENED,
         is_new(EventKind.INCIDENT_CLOSED, incident.closed_at),
     )
-    _note(conn, EventKind.INCIDENT_CLOSED, closed, now)
+    _record(conn, EventKind.INCIDENT_CLOSED, closed, now)
 
 
-def _note(conn: sa.Connection, kind: EventKind, found: sa.Select[Any], now: datetime) -> None:
+def _record(conn: sa.Connection, kind: EventKind, found: sa.Select[Any], now: datetime) -> None:
     rows = found.add_columns(
         sa.literal(kind.value).label("kind"), sa.literal(now, Timestamp).label("noted_at")
     )
@@ -124,18 +121,20 @@ def _note(conn: sa.Connection, kind: EventKind, found: sa.Select[Any], now: date
 def _matched(
     found: sa.Select[Any], rules: Sequence[Rule], fires: Callable[[Rule], Condition]
 ) -> sa.Select[Any]:
-    """Each event, once for every tag that a rule sends it to, in the quickest of the rules' ways.
+    """Each event, once for every tag that a rule sends it to, with the soonest delivery mode.
 
-    The row for `all` is there in any case, as the record that the event has been looked at.
+    The row for the tag `all` always exists, as the record that the event was evaluated.
     """
     conditions = [(rule.tags or [ALL], rule.delivery, fires(rule)) for rule in rules]
 
     def for_tag(tag: str) -> sa.Select[Any]:
-        def asked(way: Delivery) -> Condition:
-            its = (met for tags, delivery, met in conditions if tag in tags and delivery is way)
+        def asked(mode: Delivery) -> Condition:
+            its = (met for tags, delivery, met in conditions if tag in tags and delivery is mode)
             return sa.or_(sa.false(), *its)
 
-        delivery = sa.case(*((asked(way), way.value) for way in _QUICKEST_FIRST)).label("delivery")
+        delivery = sa.case(*((asked(mode), mode.value) for mode in _SOONEST_FIRST)).label(
+            "delivery"
+        )
         rows = found.add_columns(delivery, sa.literal(tag).label("tag"))
         return rows if tag == ALL else rows.where(delivery.is_not(None))
 
@@ -157,10 +156,10 @@ def _is_priced_in(conn: sa.Connection, change_ids: Sequence[int], code: str) -> 
     rows = conn.execute(
         sa.select(_change.id, _change.currency, offers.c.symbol, companies.c.currency)
         .select_from(CHANGES)
-        .where(is_among(_change.id, change_ids))
+        .where(_change.id == any_of(change_ids))
     )
     ids = [change_id for change_id, *written in rows if resolve_currency(*written)[0] == code]
-    return is_among(_change.id, ids)
+    return _change.id == any_of(ids)
 
 
 def _since_made(rule: Rule, moment: sa.Column[Any]) -> Condition:
@@ -169,22 +168,16 @@ def _since_made(rule: Rule, moment: sa.Column[Any]) -> Condition:
 
 def _change_fits(rule: Rule) -> Condition:
     kind, old, new = _change.kind, _change.old_amount, _change.new_amount
+    kinds = [each for each, style in KIND_STYLES.items() if rule.trigger in style.triggers]
+    has_kind = kind.in_(kinds) if kinds else sa.false()
     match rule.trigger:
         case Trigger.ANY_CHANGE:
             return sa.true()
         case Trigger.PERCENT:
-            is_move = kind.in_([ChangeKind.PRICE_UP, ChangeKind.PRICE_DOWN])
-            return is_move & (sa.func.abs(new - old) * 100 >= old * rule.threshold)
+            return has_kind & (sa.func.abs(new - old) * 100 >= old * rule.threshold)
         case Trigger.TARGET_PRICE:
-            crosses = (kind == ChangeKind.PRICE_DOWN) & (old > rule.threshold)
-            arrives = crosses | kind.in_([ChangeKind.OFFER_ADDED, ChangeKind.BACK_IN_STOCK])
-            return arrives & (new <= rule.threshold)
+            is_news = (kind != ChangeKind.PRICE_DOWN) | (old > rule.threshold)
+            return has_kind & is_news & (new <= rule.threshold)
         case Trigger.PLANS:
-            is_plan = (_item.kind == ItemKind.PRICING) | offers.c.period.is_not(None)
-            return is_plan & kind.in_(
-                [ChangeKind.OFFER_ADDED, ChangeKind.OFFER_WITHDRAWN, ChangeKind.RENAMED]
-            )
-        case Trigger.FAILING | Trigger.INCIDENTS:
-            return sa.false()
-        case _:  # The other triggers are each named after a kind of change.
-            return kind == ChangeKind(rule.trigger.value)
+            return has_kind & ((_item.kind == ItemKind.PRICING) | offers.c.period.is_not(None))
+    return has_kind

@@ -1,4 +1,4 @@
-"""Words a set of events as one plain-text message, and shortens a message to fit a service."""
+"""Composes one plain-text message from alert events, and shortens it to fit a service's limit."""
 
 import re
 from bisect import bisect_left
@@ -11,16 +11,16 @@ import sqlalchemy as sa
 
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.reporting import AlertKind, EventKind, alert_events
-from pipeline_defs.db.tables.tracking import ChangeKind, price_changes
+from pipeline_defs.db.tables.tracking import price_changes
 from pipeline_defs.db.tables.upkeep import incidents
+from pipeline_defs.reporting.change_kinds import RISES_AND_CUTS
 from pipeline_defs.reporting.changes import Change, load_changes
 from pipeline_defs.reporting.prices import COMPANY, ITEMS, PAGE_URL
 from pipeline_defs.reporting.wording import counted, day, one_line
 from pipeline_defs.settings import Settings
 
-MOST_ENTRIES = 20
+_MAX_ENTRIES = 20
 _LONGEST_TEXT = 500
-_MOVES = {ChangeKind.PRICE_DOWN: "price cut", ChangeKind.PRICE_UP: "price rise"}
 
 _event = alert_events.c
 
@@ -30,7 +30,7 @@ class Message:
     title: str
     # The entries under each heading, the most important first. A heading may be empty.
     sections: Mapping[str, Sequence[str]]
-    most_per_section: int = MOST_ENTRIES
+    max_per_section: int = _MAX_ENTRIES
 
     @classmethod
     def from_text(cls, title: str, body: str) -> "Message":
@@ -40,11 +40,11 @@ class Message:
 
     @property
     def body(self) -> str:
-        return self._listing(self.most_per_section)
+        return self._listing(self.max_per_section)
 
-    def body_that(self, fits: Callable[[str, str], bool]) -> str:
+    def shortened_body(self, fits: Callable[[str, str], bool]) -> str:
         """The body with as many whole entries as fit, and at least one of each section."""
-        counts = range(self.most_per_section, 0, -1)
+        counts = range(self.max_per_section, 0, -1)
         if fits(self.title, self.body):
             return self.body
         first = bisect_left(counts, True, key=lambda most: fits(self.title, self._listing(most)))
@@ -65,11 +65,11 @@ def compose(
     """The message for the events that `which` selects; None if all have been retracted."""
     changes = _changes(conn, which)
     failing = _failing_entries(conn, which, ZoneInfo(settings.scheduler_timezone))
-    troubles = _incident_entries(conn, which)
+    updates = _incident_entries(conn, which)
     parts = {
-        _tally(changes): [_change_entry(each, kind, settings.public_url) for each in changes],
+        _heading(changes): [_change_entry(each, kind, settings.public_url) for each in changes],
         f"{counted(len(failing), 'page')} without a price": failing,
-        counted(len(troubles), "incident update"): troubles,
+        counted(len(updates), "incident update"): updates,
     }
     parts = {
         heading: [f"• {entry}" for entry in entries]
@@ -93,13 +93,13 @@ def _changes(conn: sa.Connection, which: sa.ColumnElement[bool]) -> list[Change]
 
 
 def _size(change: Change) -> Decimal:
-    if change.kind in _MOVES and change.old_amount and change.new_amount is not None:
+    if change.kind in RISES_AND_CUTS and change.old_amount and change.new_amount is not None:
         return abs(change.new_amount / change.old_amount - 1)
     return Decimal(0)
 
 
-def _tally(changes: Sequence[Change]) -> str:
-    nouns = {_MOVES.get(change.kind, "change") for change in changes}
+def _heading(changes: Sequence[Change]) -> str:
+    nouns = {each.style.topic if each.kind in RISES_AND_CUTS else "change" for each in changes}
     return counted(len(changes), nouns.pop() if len(nouns) == 1 else "change")
 
 

@@ -1,4 +1,4 @@
-"""Alert rules: which events are sent, for which items, when, and to which channels."""
+"""Stores and validates alert rules: which events are sent, for which items, when and where."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -51,7 +51,7 @@ class Rule:
     item_id: int | None = None
     group: str | None = None
     delivery: Delivery = Delivery.AT_ONCE
-    # Of the channels that it sends to; empty for all of them.
+    # The tags of the channels that it sends to. Empty means all channels.
     tags: Sequence[str] = ()
     # These two are None in a default rule.
     id: int | None = None
@@ -72,7 +72,7 @@ class Rule:
         return TRIGGER_LABELS[self.trigger]
 
 
-# Each default rule holds until there is a stored rule with one of these triggers.
+# Each default rule applies until there is a stored rule with one of these triggers.
 _REPLACED_BY = {
     Trigger.ANY_CHANGE: frozenset(Trigger) - {Trigger.FAILING, Trigger.INCIDENTS},
     Trigger.INCIDENTS: frozenset({Trigger.INCIDENTS}),
@@ -115,7 +115,7 @@ def add_rule(
     tags: Sequence[str] = (),
     known_tags: Collection[str] = (),
 ) -> int:
-    """Takes a form's values as they come, and returns the id. Adding a rule twice adds one."""
+    """Validates a form's raw values and returns the rule's id. Adding a rule twice adds one."""
     kind = _choice(Trigger, trigger, "kind of alert")
     values = {
         "trigger": kind,
@@ -130,7 +130,7 @@ def add_rule(
     _check_scope(conn, kind, company_id, item_id, group)
     lock_until_commit(conn, "alert rules")
     if delivery != Delivery.OFF:
-        # This rule keeps the default away by itself, and the default returns with its removal.
+        # This rule replaces the default anyway, and removing it should bring the default back.
         replaced = [default for default, by in _REPLACED_BY.items() if kind in by]
         is_off = alert_rules.c.delivery == Delivery.OFF
         conn.execute(alert_rules.delete().where(is_off, alert_rules.c.trigger.in_(replaced)))

@@ -32,8 +32,8 @@ from pipeline_defs.work.worker import Worker
 log = get_logger(__name__)
 
 GIVE_UP_AFTER = timedelta(days=3)
-_SHORTEST_PAUSE = timedelta(minutes=2)
-_LONGEST_PAUSE = timedelta(hours=1)
+_MIN_BACKOFF = timedelta(minutes=2)
+_MAX_BACKOFF = timedelta(hours=1)
 
 _alert, _event, _delivery = price_alerts.c, alert_events.c, alert_deliveries.c
 
@@ -41,7 +41,7 @@ _alert, _event, _delivery = price_alerts.c, alert_events.c, alert_deliveries.c
 def send_alerts(worker: Worker) -> Counter[str]:
     enqueue_due(worker.db, worker.settings, most=None)
     with worker.db.begin() as conn:
-        # No sensor starts a run with nothing queued, so someone is asking for another try now.
+        # No sensor starts a run with nothing queued, so a user started this one to retry now.
         if secs_until_due(conn, Stage.ALERT) is None:
             enqueue_undelivered(conn)
     # One at a time keeps them in order, and within the services' rate limits.
@@ -55,8 +55,8 @@ class _Alert:
     message: Message | None
     # For each channel that still lacks it, with the entries that rules send to that channel.
     unsent: Mapping[Channel, Message]
-    # What another try would not put right.
-    lasting_errors: Sequence[str]
+    # Errors that a retry would not fix.
+    permanent_errors: Sequence[str]
     created_at: datetime
     has_failed_before: bool
 
@@ -70,8 +70,8 @@ class _Sender(Handler[_Alert]):
     channels: Sequence[Channel]
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, _Alert]:
-        is_over = _alert.status.in_([AlertStatus.SENT, AlertStatus.DISMISSED])
-        rows = conn.execute(sa.select(price_alerts).where(_alert.id.in_(keys), ~is_over)).all()
+        is_finished = _alert.status.in_([AlertStatus.SENT, AlertStatus.DISMISSED])
+        rows = conn.execute(sa.select(price_alerts).where(_alert.id.in_(keys), ~is_finished)).all()
         return {row.id: self._prepare(conn, row) for row in rows}
 
     async def handle(self, item: Item, subject: _Alert) -> Result:
@@ -80,7 +80,7 @@ class _Sender(Handler[_Alert]):
         results = [await self._deliver(item.key, *each) for each in subject.unsent.items()]
         failures = [failure for failure in results if failure]
         wording = {"title": subject.message.title, "body": subject.message.body}
-        error, now = " ".join([*subject.lasting_errors, *map(str, failures)]), self.db.now()
+        error, now = " ".join([*subject.permanent_errors, *map(str, failures)]), self.db.now()
         if not error:
             return _done(item.key, AlertStatus.SENT, sent_at=now, **wording)
         log.warning("alert not delivered", alert=item.key, error=error)
@@ -90,14 +90,14 @@ class _Sender(Handler[_Alert]):
         age = now - subject.created_at
         if not can_retry or age >= GIVE_UP_AFTER:
             return _done(item.key, AlertStatus.FAILED, error=error, **wording)
-        pause = min(max(age, _SHORTEST_PAUSE), _LONGEST_PAUSE)
-        return _done(item.key, AlertStatus.RETRYING, error=error, retry_at=now + pause, **wording)
+        backoff = min(max(age, _MIN_BACKOFF), _MAX_BACKOFF)
+        return _done(item.key, AlertStatus.RETRYING, error=error, retry_at=now + backoff, **wording)
 
     def give_up(self, conn: sa.Connection, key: int, error: str) -> None:
         _update(conn, key, {"status": AlertStatus.FAILED, "error": error, "retry_at": None})
 
     def _prepare(self, conn: sa.Connection, alert: sa.Row[*tuple[Any, ...]]) -> _Alert:
-        worded = cache(partial(self._message, conn, alert))
+        compose_for = cache(partial(self._message, conn, alert))
         deliveries = sa.select(*_delivery["target", "delivered_at"]).filter_by(alert_id=alert.id)
         delivered_at = {row.target: row.delivered_at for row in conn.execute(deliveries)}
         unsent, errors, unrouted = {}, [], set(alert.tags)
@@ -105,7 +105,7 @@ class _Sender(Handler[_Alert]):
             tags = tuple(filter(channel.receives, alert.tags))
             unrouted -= set(tags)
             if channel.key not in delivered_at:
-                if tags and (message := worded(tags)):
+                if tags and (message := compose_for(tags)):
                     unsent[channel] = message
             elif delivered_at[channel.key] is None:
                 errors.append(str(NoAnswerError(channel)))
@@ -113,13 +113,13 @@ class _Sender(Handler[_Alert]):
             f"PRICETRAIL_NOTIFY_URLS has no channel for “{tag}”." for tag in sorted(unrouted)
         ]
         has_failed_before = alert.status is AlertStatus.RETRYING
-        whole = worded(tuple(alert.tags))
+        whole = compose_for(tuple(alert.tags))
         return _Alert(whole, unsent, errors, alert.created_at, has_failed_before)
 
     def _message(
         self, conn: sa.Connection, alert: sa.Row[*tuple[Any, ...]], tags: Sequence[str]
     ) -> Message | None:
-        """Worded afresh where it tells of changes, since one may have been retracted meanwhile."""
+        """Composed again at sending time, since a change may have been retracted meanwhile."""
         its_events = _event.alert_id == alert.id
         message = compose(conn, self.settings, alert.kind, its_events & _event.tag.in_(tags))
         if message or alert.kind in (AlertKind.CHANGES, AlertKind.DIGEST):
@@ -133,13 +133,13 @@ class _Sender(Handler[_Alert]):
         failure = None
         try:
             await asyncio.to_thread(
-                lambda: channel.send(message.title, message.body_that(channel.fits))
+                lambda: channel.send(message.title, message.shortened_body(channel.fits))
             )
         except NoAnswerError as error:
             failure = error
         except NotifyError as error:
             return error
-        # At once, and whoever holds the lease by now: what has been delivered is a fact.
+        # Recorded at once, even if the lease has been lost, so that no retry sends it again.
         record = insert(alert_deliveries).values(
             alert_id=alert_id, target=channel.key, delivered_at=None if failure else self.db.now()
         )

@@ -1,1 +1,1 @@
-"""Short, cited accounts of what each company did lately."""
+"""Briefs: short summaries, with citations, of each company's recent news."""

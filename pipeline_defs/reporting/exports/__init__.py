@@ -1,1 +1,1 @@
-"""Tables for spreadsheets and scripts."""
+"""Exports of the stored data as CSV, JSON lines or Excel workbooks."""

@@ -1,4 +1,4 @@
-"""What can be exported, and as what."""
+"""The kinds and formats of export. Kept apart so that the CLI's help need not load SQLAlchemy."""
 
 from enum import StrEnum
 
@@ -13,19 +13,6 @@ class ExportKind(StrEnum):
     CHANGES = "changes"
     RUNS = "runs"
     COMPARISON = "comparison"
-
-
-# The field that `--since` filters on.
-TIME_FIELDS = {
-    ExportKind.LINKS: "first_seen_at",
-    ExportKind.COMPANIES: "created_at",
-    ExportKind.PAGES: "first_seen_at",
-    ExportKind.ITEMS: "last_checked_at",
-    ExportKind.PRICES: "checked_at",
-    ExportKind.HISTORY: "checked_at",
-    ExportKind.CHANGES: "changed_at",
-    ExportKind.RUNS: "started_at",
-}
 
 
 class ExportFormat(StrEnum):

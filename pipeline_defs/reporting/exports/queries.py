@@ -1,4 +1,4 @@
-"""The rows and fields of each export."""
+"""The SQL query of each kind of export, with its date and company filters."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -14,10 +14,21 @@ from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.tracking import price_changes, scheduler_runs
 from pipeline_defs.errors import InputError
 from pipeline_defs.reporting import prices
-from pipeline_defs.reporting.exports.kinds import TIME_FIELDS, ExportKind
+from pipeline_defs.reporting.exports.kinds import ExportKind
 from pipeline_defs.reporting.outcomes import company_outcomes, link_outcomes
 
 _ITEM_ID = tracked_items.c.id.label("item_id")
+# The field that `--since` filters on.
+_TIME_FIELDS = {
+    ExportKind.LINKS: "first_seen_at",
+    ExportKind.COMPANIES: "created_at",
+    ExportKind.PAGES: "first_seen_at",
+    ExportKind.ITEMS: "last_checked_at",
+    ExportKind.PRICES: "checked_at",
+    ExportKind.HISTORY: "checked_at",
+    ExportKind.CHANGES: "changed_at",
+    ExportKind.RUNS: "started_at",
+}
 
 
 def export_query(
@@ -40,7 +51,7 @@ def export_query(
     query = queries[kind]()
     field = query.selected_columns
     if since is not None:
-        query = query.where(field[TIME_FIELDS[kind]] >= since)
+        query = query.where(field[_TIME_FIELDS[kind]] >= since)
     if company is not None:
         if "company_id" not in field:
             raise InputError(f"The {kind} export has no company to filter on.")
@@ -63,7 +74,7 @@ def company_ids(conn: sa.Connection, name_or_id: str) -> list[int]:
 
 
 def _links() -> sa.Select[*tuple[Any, ...]]:
-    """`company` and `website` are the row's own words, as `inspect sheet` gives them."""
+    """`company` and `website` are the sheet's own cells, as `inspect sheet` gives them."""
     link = link_outcomes().c
     return (
         sa.select(
@@ -82,6 +93,7 @@ def _links() -> sa.Select[*tuple[Any, ...]]:
 
 def _companies() -> sa.Select[*tuple[Any, ...]]:
     company, found = companies.c, company_outcomes()
+    groups = sa.func.array_to_string(company.groups, ", ")
     links = sa.select(sa.func.count()).where(linkedin_links.c.company_id == company.id)
     items = sa.select(sa.func.count()).where(
         tracked_items.c.domain_id == company.domain_id, tracked_items.c.state == ItemState.ACTIVE
@@ -96,9 +108,7 @@ def _companies() -> sa.Select[*tuple[Any, ...]]:
             items.scalar_subquery().label("active_items"),
             *domains.c["description", "language", "platform"],
             *company["created_at", "id"],
-            sa.func.nullif(sa.func.array_to_string(company.groups, ", "), "", type_=sa.Text).label(
-                "group"
-            ),
+            sa.func.nullif(groups, "", type_=sa.Text).label("group"),
             (~IS_ACTIVE).label("archived"),
             prices.COMPANY_ID,
         )

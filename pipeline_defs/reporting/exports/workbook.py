@@ -1,13 +1,16 @@
-"""Writes batches of rows as a typed workbook, without holding them."""
+"""Writes rows to an Excel workbook with typed cells, in constant memory.
+
+It uses openpyxl's write-only mode, since pandas's writer holds every cell in memory.
+"""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import chain
 from typing import IO, Any
 
-import pandas as pd
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.styles import Font, PatternFill
@@ -23,12 +26,16 @@ _TIME_FORMAT = 'yyyy-mm-dd hh:mm "UTC"'
 _WIDEST_COLUMN = 60
 _FILTER_BUTTON_WIDTH = 4
 
+_Batch = Sequence[Sequence[object]]
 
-def write_workbook(batches: Iterable[pd.DataFrame], title: str, out: IO[bytes]) -> None:
+
+def write_workbook(
+    names: Sequence[str], batches: Iterable[_Batch], title: str, out: IO[bytes]
+) -> None:
     """Rows past a worksheet's limit go on in `title 2`, `title 3` and so on."""
     workbook = Workbook(write_only=True)
     try:
-        _fill(workbook, batches, title)
+        _fill(workbook, names, iter(batches), title)
     except Exception:
         # Only saving makes openpyxl close and delete its temporary files.
         with suppress(Exception):
@@ -37,27 +44,29 @@ def write_workbook(batches: Iterable[pd.DataFrame], title: str, out: IO[bytes]) 
     workbook.save(out)
 
 
-def _fill(workbook: Workbook, batches: Iterable[pd.DataFrame], title: str) -> None:
-    sheet = None
-    for batch in batches:
-        sheet = sheet or _Sheet(workbook, title, batch)
-        for row in batch.itertuples(index=False, name=None):
-            if sheet.rows == ROWS_PER_SHEET:
-                sheet = _Sheet(workbook, f"{title} {len(workbook.worksheets) + 1}", batch)
-            sheet.append(row)
+def _fill(workbook: Workbook, names: Sequence[str], batches: Iterator[_Batch], title: str) -> None:
+    first = next(batches, ())
+    widths = [_width(column) for column in zip(names, *first, strict=True)]
+    sheet = _Sheet(workbook, title, names, widths)
+    for row in chain(first, chain.from_iterable(batches)):
+        if sheet.rows == ROWS_PER_SHEET:
+            sheet = _Sheet(workbook, f"{title} {len(workbook.worksheets) + 1}", names, widths)
+        sheet.append(row)
 
 
 class _Sheet:
-    """A worksheet with a frozen, filterable header, and columns as wide as the sample needs."""
+    """A worksheet with a frozen, filterable header."""
 
-    def __init__(self, workbook: Workbook, title: str, sample: pd.DataFrame) -> None:
+    def __init__(
+        self, workbook: Workbook, title: str, names: Sequence[str], widths: list[int]
+    ) -> None:
         self.rows = 0
         self._sheet = workbook.create_sheet(title)
         self._sheet.freeze_panes = "A2"
-        for number, name in enumerate(sample.columns, start=1):
-            self._sheet.column_dimensions[get_column_letter(number)].width = _width(sample[name])
-        self._last_column = get_column_letter(len(sample.columns))
-        self._sheet.append([self._header(name) for name in sample.columns])
+        for number, width in enumerate(widths, start=1):
+            self._sheet.column_dimensions[get_column_letter(number)].width = width
+        self._last_column = get_column_letter(len(names))
+        self._sheet.append([self._header(name) for name in names])
 
     def append(self, row: Sequence[object]) -> None:
         self._sheet.append([self._cell(flat(value)) for value in row])
@@ -94,6 +103,6 @@ class _Sheet:
         return cell
 
 
-def _width(column: "pd.Series[Any]") -> int:
-    lengths = [len(str(value)) for value in column.dropna()]
-    return min(max(len(str(column.name)), *lengths, 0) + _FILTER_BUTTON_WIDTH, _WIDEST_COLUMN)
+def _width(column: Sequence[object]) -> int:
+    longest = max(len(str(value)) for value in column if value is not None)
+    return min(longest + _FILTER_BUTTON_WIDTH, _WIDEST_COLUMN)

@@ -1,12 +1,11 @@
-"""Gathers what a report says: each company's changes, launches and job ads, and what went unread.
+"""Gathers a report's contents: each company's changes, launches and job ads, and unread pages.
 
-Everything is counted, but only so much is listed that a person can still read it.
+Everything is counted, but the lists are capped to keep the report readable.
 """
 
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from enum import StrEnum
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -16,14 +15,16 @@ from sqlalchemy.dialects.postgresql import aggregate_order_by
 from pipeline_defs.daily import start_of_day
 from pipeline_defs.db.arrays import any_found, any_of
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, tracked_items
+from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies, domains
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.reporting import NewsKind
-from pipeline_defs.db.tables.tracking import ChangeKind, price_changes
+from pipeline_defs.db.tables.tracking import price_changes
 from pipeline_defs.errors import InputError
-from pipeline_defs.reporting.briefs.news import launches
+from pipeline_defs.reporting.briefs.facts import launches
+from pipeline_defs.reporting.change_kinds import KIND_STYLES, RISES_AND_CUTS, Topic
 from pipeline_defs.reporting.changes import Change, load_changes
+from pipeline_defs.reporting.page_status import HAS_OFFERS
 from pipeline_defs.reporting.prices import (
     CHANGE_HOLDS,
     COMPANY,
@@ -35,48 +36,17 @@ from pipeline_defs.reporting.wording import counted, day, one_line
 from pipeline_defs.settings import Settings
 
 WEEK = timedelta(days=7)
-MOST_COMPANIES = 100
-# Of one company. A change with a note is listed in any case.
-MOST_CHANGES = 25
-MOST_UNREAD = 200
+MAX_COMPANIES = 100
+# Per company. A change with a note is always listed.
+MAX_CHANGES = 25
+MAX_UNREAD = 200
 
 _change, _item = price_changes.c, tracked_items.c
 _IS_CHECKED = (_item.state == ItemState.ACTIVE) & _item.last_checked_at.is_not(None)
 
 
-class Topic(StrEnum):
-    """What a report counts, in the order of its sections."""
-
-    RISE = "price rise"
-    CUT = "price cut"
-    PRICING = "other price change"
-    PACKAGING = "packaging change"
-    LAUNCH = "launch"
-    AVAILABILITY = "availability change"
-    JOB = "job ad"
-
-    def counted(self, count: int) -> str:
-        return counted(count, self, "launches" if self is Topic.LAUNCH else "")
-
-
-TOPICS = {
-    ChangeKind.PRICE_UP: Topic.RISE,
-    ChangeKind.PRICE_DOWN: Topic.CUT,
-    ChangeKind.NOW_QUOTE_ONLY: Topic.PRICING,
-    ChangeKind.CURRENCY_CHANGED: Topic.PRICING,
-    ChangeKind.PRICE_TEST: Topic.PRICING,
-    ChangeKind.RENAMED: Topic.PACKAGING,
-    ChangeKind.TERMS_CHANGED: Topic.PACKAGING,
-    ChangeKind.OFFER_WITHDRAWN: Topic.PACKAGING,
-    ChangeKind.PAGE_CHANGED: Topic.PACKAGING,
-    ChangeKind.OFFER_ADDED: Topic.LAUNCH,
-    ChangeKind.OUT_OF_STOCK: Topic.AVAILABILITY,
-    ChangeKind.BACK_IN_STOCK: Topic.AVAILABILITY,
-}
-
-
 @dataclass(frozen=True)
-class Link:
+class NewsLink:
     title: str | None
     url: str
     seen_at: datetime
@@ -86,25 +56,27 @@ class Link:
 class CompanyNews:
     name: str
     counts: Counter[Topic] = field(default_factory=Counter)
-    # The most notable first. Empty for a company past MOST_COMPANIES.
+    # The most notable first. Empty for a company past MAX_COMPANIES.
     changes: list[Change] = field(default_factory=list)
     unlisted_changes: int = 0
-    new_pages: list[Link] = field(default_factory=list)
-    jobs: list[Link] = field(default_factory=list)
+    new_pages: list[NewsLink] = field(default_factory=list)
+    jobs: list[NewsLink] = field(default_factory=list)
 
     def tally(self) -> str:
         """Like `2 price rises, 1 job ad`."""
         return ", ".join(
-            topic.counted(self.counts[topic]) for topic in Topic if topic in self.counts
+            counted(self.counts[topic], topic, "launches" if topic is Topic.LAUNCH else "")
+            for topic in Topic
+            if topic in self.counts
         )
 
     def about(self, *topics: Topic) -> list[Change]:
-        return [change for change in self.changes if TOPICS[change.kind] in topics]
+        return [change for change in self.changes if change.style.topic in topics]
 
 
 @dataclass(frozen=True)
 class Unread:
-    """One site's pages that ended alike. The address, reason and dates are those of the first."""
+    """A site's unread pages with the same outcome. The other fields describe the first page."""
 
     company: str
     pages: int
@@ -183,7 +155,7 @@ def build_report(db: Database, settings: Settings, first_day: date | None = None
 
 def _changed_companies(conn: sa.Connection, since: datetime) -> dict[int | str, CompanyNews]:
     """By the company's id, or by the site where there is no company."""
-    is_move = _change.kind.in_([ChangeKind.PRICE_UP, ChangeKind.PRICE_DOWN])
+    is_move = _change.kind.in_(RISES_AND_CUTS)
     # Floats divide and sort faster.
     old, new = _change.old_amount.cast(sa.Double), _change.new_amount.cast(sa.Double)
     size = sa.func.abs(new / sa.func.nullif(old, 0, type_=sa.Double) - 1)
@@ -215,8 +187,8 @@ def _changed_companies(conn: sa.Connection, since: datetime) -> dict[int | str, 
     news = {}
     listed: dict[int, CompanyNews] = {}
     for place, (company_id, name, noted, ids, kinds) in enumerate(conn.execute(by_company).all()):
-        most = max(noted, MOST_CHANGES if place < MOST_COMPANIES else 0)
-        counts = Counter(TOPICS[kind] for kind in kinds)
+        most = max(noted, MAX_CHANGES if place < MAX_COMPANIES else 0)
+        counts = Counter(KIND_STYLES[kind].topic for kind in kinds)
         its = news[company_id or name] = CompanyNews(name, counts, unlisted_changes=len(ids[most:]))
         listed |= dict.fromkeys(ids[:most], its)
     loaded = {change.id: change for change in load_changes(conn, _change.id == any_of(listed))}
@@ -225,9 +197,11 @@ def _changed_companies(conn: sa.Connection, since: datetime) -> dict[int | str, 
     return news
 
 
-def _links(conn: sa.Connection, query: sa.Select[*tuple[Any, ...]]) -> list[tuple[int, str, Link]]:
+def _links(
+    conn: sa.Connection, query: sa.Select[*tuple[Any, ...]]
+) -> list[tuple[int, str, NewsLink]]:
     rows = conn.execute(query.where(IS_ACTIVE).order_by(sa.func.lower(companies.c.name))).all()
-    return [(company_id, name, Link(*link)) for company_id, name, *link in rows]
+    return [(company_id, name, NewsLink(*link)) for company_id, name, *link in rows]
 
 
 def _new_pages(since: datetime) -> sa.Select[*tuple[Any, ...]]:
@@ -255,7 +229,7 @@ def _jobs(since: datetime) -> sa.Select[*tuple[Any, ...]]:
 
 def _last_checks(conn: sa.Connection, since: datetime) -> tuple[int, list[Unread]]:
     """The number of pages whose last check read them within the period, and the other pages."""
-    is_read = _item.outcome.in_([CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY])
+    is_read = _item.outcome.in_(HAS_OFFERS)
     unread_site = sa.case((~is_read | (_item.last_checked_at < since), _item.domain_id))
     groups = conn.execute(
         sa.select(unread_site.is_(None), sa.func.min(_item.id), sa.func.count())
@@ -274,7 +248,7 @@ def _last_checks(conn: sa.Connection, since: datetime) -> tuple[int, list[Unread
 
 
 def _untracked_companies(conn: sa.Connection) -> list[str]:
-    """Silence about these would pass for "no change"."""
+    """Listed so that a reader does not take silence about them for "no change"."""
     is_covered = sa.exists().where(_item.domain_id == companies.c.domain_id, _IS_CHECKED)
     names = sa.select(companies.c.name).where(IS_ACTIVE, ~is_covered)
     return sorted(conn.scalars(names), key=str.casefold)

@@ -1,6 +1,6 @@
 import pytest
-from pipeline_defs.tracking.history.corrections import accept_again, check_now, mark_wrong, undo
 
+from pipeline_defs.tracking.history.corrections import accept_again, check_now, mark_wrong, undo
 from testkit.stand_ins.plans import card, pricing_page
 from testkit.stand_ins.sites import Reply, product_page
 
