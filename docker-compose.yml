@@ -1,7 +1,7 @@
 # Put POSTGRES_PASSWORD and PRICETRAIL_TOKEN in .env, then: docker compose up --detach
 # For runs on Celery workers, also set REDIS_PASSWORD and CELERY_BROKER_URL there, then:
 #   docker compose --profile celery up --detach --scale worker=3
-# docs/deployment.md has the rest.
+# docs/user/operations.md has the rest.
 name: pricetrail
 
 x-pricetrail: &pricetrail

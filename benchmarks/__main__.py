@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-# docs/benchmarks.md says what each one measures.
+# docs/contributing/benchmarks.md says what each one measures.
 BENCHMARKS = (
     "accuracy",
     "read_pages",

@@ -1,4 +1,4 @@
-"""The docs name what exists, and all that exists."""
+"""The docs name everything that users can rely on, and nothing that does not exist."""
 
 import re
 from pathlib import Path
@@ -7,14 +7,23 @@ import pytest
 import typer
 
 from pipeline_defs.cli.main import app
+from pipeline_defs.dashboard.app import create_app
+from pipeline_defs.orchestration.project import build_definitions
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+README = ROOT / "README.md"
+PAGES = [README, ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
+REFERENCE = (DOCS / "user" / "reference.md").read_text()
 SETTINGS = {field.alias for field in Settings.model_fields.values()} - {"STAGES"}
 FOR_TESTS = {"PRICETRAIL_REPOSITORIES", "PRICETRAIL_CORPUS", "PRICETRAIL_LIVE_TEST"}
+# Paths that the reader of the docs creates.
+NOT_IN_THE_REPOSITORY = {"inputs/"}
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def commands(group=None, prefix=""):
@@ -30,32 +39,87 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
+def in_repository(path):
+    """The docs give a path from the repository's root, or from the package's."""
+    return next((p for p in (ROOT / path, ROOT / "pipeline_defs" / path) if p.exists()), None)
+
+
+def documented_routes():
+    """In `POST /api/scheduler/pause`, `/resume`, the second replaces the first's last segment."""
+    for cell in re.findall(r"^\| (`[A-Z]+ /[^|]+)", (DOCS / "user" / "api.md").read_text(), re.M):
+        method = path = ""
+        for verb, written in re.findall(r"`([A-Z]+ )?(/[^`]+)`", cell):
+            method = verb.strip().lower() or method
+            is_whole = verb or written.startswith("/api/")
+            path = written if is_whole else path.rpartition("/")[0] + written
+            yield method, re.sub(r"{\w+}", "{}", path)
+
+
 def test_every_setting_is_documented_and_no_other():
-    reference = (ROOT / "docs" / "configuration.md").read_text()
-    assert SETTINGS - set(re.findall(r"`([A-Z_]+)`", reference)) == set()
+    assert SETTINGS - set(re.findall(r"`([A-Z_]+)`", REFERENCE)) == set()
+    example = (ROOT / ".env.example").read_text()
+    assert SETTINGS - set(re.findall(r"^#([A-Z_]+)=", example, re.MULTILINE)) == set()
     named = set(re.findall(r"\b(?:PRICETRAIL|GEMINI|GOOGLE|SCHEDULER|CELERY)_[A-Z_]+", TEXT))
     assert named - SETTINGS - FOR_TESTS == set()
-    assert all(f"`{stage.name}`" in reference for stage in Stage if stage is not Stage.BRIEF)
+    assert all(f"`{stage.name}`" in REFERENCE for stage in Stage if stage is not Stage.BRIEF)
 
 
 def test_every_command_and_option_is_documented_and_no_other():
-    reference = (ROOT / "docs" / "commands.md").read_text()
     known = dict(commands())
-    assert [name for name in known if f"`pricetrail {name}" not in reference] == []
+    assert [name for name in known if f"`pricetrail {name}" not in REFERENCE] == []
     options = {
         name: {o for p in known[name].params for o in p.opts if o[:2] == "--"} for name in known
     }
-    assert {option for each in options.values() for option in each if option not in TEXT} == set()
-    for used in re.findall(r"(?:`|\$ |bin/)pricetrail ([a-z][^`\n#]*)", TEXT):
+    assert {o for each in options.values() for o in each if o not in REFERENCE} == set()
+    for used in re.findall(r"(?:^|`|bin/)pricetrail ([a-z][^`\n#]*)", TEXT, re.MULTILINE):
         name = next((name for name in known if f"{used} ".startswith(f"{name} ")), None)
         assert name or used.strip() in ("inspect", "serve"), used
         assert set(re.findall(r"--[a-z-]+", used)) <= options.get(name, set()), used
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_route_is_documented_and_no_other():
+    paths = create_app(Settings(), None, None, "127.0.0.1").openapi()["paths"]
+    served = {(method, re.sub(r"{\w+}", "{}", path)) for path in paths for method in paths[path]}
+    assert set(documented_routes()) == served
+
+
+def test_every_asset_check_and_schedule_is_documented():
+    definitions = build_definitions(Settings())
+    graph = definitions.resolve_asset_graph()
+    names = {key.to_user_string() for key in graph.get_all_asset_keys()}
+    names |= {key.name for key in graph.asset_check_keys}
+    names |= {schedule.name for schedule in definitions.schedules}
+    assert {name for name in names if f"`{name}`" not in TEXT} == set()
+
+
+@each_page
 def test_every_link_leads_somewhere_and_the_readme_lists_the_page(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
-    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+    assert page == README or f"({page.relative_to(ROOT)})" in README.read_text()
+
+
+@each_page
+def test_every_path_exists_and_holds_the_names_that_are_said_to_be_in_it(page):
+    text = " ".join(page.read_text().split())
+    paths = re.findall(r"(?<=[ `])(?:[a-z_]+/)+(?:\w+\.\w+)?(?=[ `])|(?<=[ `])\w+\.py\b", text)
+    assert {path for path in paths if not in_repository(path)} <= NOT_IN_THE_REPOSITORY
+    for names, path in re.findall(r"((?:`[\w.]+`(?:,| and| or)? )+)in `([\w/]+\.\w+)`", text):
+        words = set(re.findall(r"\w+", in_repository(path).read_text()))
+        assert set(re.findall(r"\w+", " ".join(re.findall(r"`(.+?)`", names)))) <= words, path
+
+
+def test_every_picture_is_used():
+    assert [each.name for each in DOCS.rglob("*.png") if f"/{each.name})" not in TEXT] == []
+
+
+def test_code_and_configuration_refer_only_to_pages_that_exist():
+    folders = ("pipeline_defs", "pipeline_defs_tests", "benchmarks", "testkit", "training")
+    files = [ROOT / ".env.example", ROOT / "Makefile", *ROOT.glob("*.y*ml")]
+    files += [
+        f for name in folders for f in (ROOT / name).rglob("*") if f.suffix in (".py", ".html")
+    ]
+    named = {page for file in files for page in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert {page for page in named if not (ROOT / page).exists()} == set()

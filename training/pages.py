@@ -84,5 +84,5 @@ def _read(path: Path) -> list[Label]:
 
 def _folder(variable: str) -> Path:
     if not os.environ.get(variable):
-        raise SystemExit(f"Set {variable} to a folder of pages. docs/training.md says which.")
+        raise SystemExit(f"Set {variable} as docs/contributing/extending.md describes.")
     return Path(os.environ[variable])

@@ -1,1 +1,1 @@
-"""The fault trial, which docs/faults.md describes."""
+"""The fault trial, which docs/contributing/benchmarks.md describes."""

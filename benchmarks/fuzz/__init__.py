@@ -1,1 +1,1 @@
-"""Seeded fuzzing of the readers, which docs/faults.md describes."""
+"""Seeded fuzzing of the readers, which docs/contributing/benchmarks.md describes."""

@@ -21,7 +21,7 @@ from pipeline_defs.work.quota import model_use_today
 
 pytestmark = pytest.mark.skipif(
     not (os.environ.get("PRICETRAIL_LIVE_TEST") and os.environ.get("GEMINI_API_KEY")),
-    reason="It asks the real service, so it is opt-in: see docs/gemini.md.",
+    reason="It asks the real service, so it is opt-in: see docs/contributing/architecture.md.",
 )
 
 

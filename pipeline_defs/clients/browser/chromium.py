@@ -134,6 +134,6 @@ def _why_not_started(program: str, error: Exception) -> str:
     if any("sandbox" in line or "namespace" in line for line in complaints):
         return (
             f"This system gives {program} no sandbox. Allow it user namespaces "
-            f"(see docs/browser.md), {_OR_WITHOUT}"
+            f"(see docs/user/crawling.md), {_OR_WITHOUT}"
         )
     return f"{program} does not start ({first_line(error)}). Check PRICETRAIL_BROWSER."
