@@ -46,13 +46,14 @@ def in_repository(path):
 
 def documented_routes():
     """In `POST /api/scheduler/pause`, `/resume`, the second replaces the first's last segment."""
-    for cell in re.findall(r"^\| (`[A-Z]+ /[^|]+)", (DOCS / "user" / "api.md").read_text(), re.M):
+    page = (DOCS / "user" / "api.md").read_text()
+    for cell in re.findall(r"^\| (`[A-Z]+ /[^|]+)", page, re.MULTILINE):
         method = path = ""
         for verb, written in re.findall(r"`([A-Z]+ )?(/[^`]+)`", cell):
             method = verb.strip().lower() or method
             is_whole = verb or written.startswith("/api/")
             path = written if is_whole else path.rpartition("/")[0] + written
-            yield method, re.sub(r"{\w+}", "{}", path)
+            yield f"{method} {path}"
 
 
 def test_every_setting_is_documented_and_no_other():
@@ -79,8 +80,10 @@ def test_every_command_and_option_is_documented_and_no_other():
 
 def test_every_route_is_documented_and_no_other():
     paths = create_app(Settings(), None, None, "127.0.0.1").openapi()["paths"]
-    served = {(method, re.sub(r"{\w+}", "{}", path)) for path in paths for method in paths[path]}
-    assert set(documented_routes()) == served
+    served = [re.sub(r"{\w+}", "[^/]+", f"{method} {p}") for p in paths for method in paths[p]]
+    documented = list(documented_routes())
+    assert [s for s in served if not any(re.fullmatch(s, route) for route in documented)] == []
+    assert [route for route in documented if not re.fullmatch("|".join(served), route)] == []
 
 
 def test_every_asset_check_and_schedule_is_documented():
