@@ -24,7 +24,7 @@ from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.logs import configure_logging
 from pipeline_defs.sites import site_of
-from pipeline_defs.tracking.model_read import read_with_model
+from pipeline_defs.tracking.model.stage import read_with_model
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.work.worker import Worker
 from testkit.stand_ins.gemini import Call, GeminiStandIn

@@ -22,7 +22,8 @@ from pipeline_defs.db.database import Database, open_database
 from pipeline_defs.reporting.alerts import outbox
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking import model_read, rounds
+from pipeline_defs.tracking import rounds
+from pipeline_defs.tracking.model import stage as model_read
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.work.queue import count_due
 from pipeline_defs.work.worker import Worker

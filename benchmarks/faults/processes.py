@@ -23,7 +23,7 @@ WORKER_PREFIX = "worker-"
 _PRELOADED = [
     steps.__name__,
     "apprise",
-    "pipeline_defs.clients.gemini.service",
+    "pipeline_defs.clients.gemini.api",
     "pipeline_defs.clients.sheets.google_api",
     "pipeline_defs.clients.sheets.google_sheet",
 ]

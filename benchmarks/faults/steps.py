@@ -43,7 +43,7 @@ from pipeline_defs.tracking.history.corrections import (
     undo,
 )
 from pipeline_defs.tracking.history.records import OfferFields
-from pipeline_defs.tracking.model_read import read_with_model
+from pipeline_defs.tracking.model.stage import read_with_model
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.tracking.screenshots import take_screenshots
 from pipeline_defs.work.worker import Worker

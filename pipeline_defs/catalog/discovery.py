@@ -17,7 +17,7 @@ from pipeline_defs.catalog.listings import save_file
 from pipeline_defs.catalog.reads import Read, SitemapFile
 from pipeline_defs.catalog.site import OUT_OF_USE, Site, load_sites
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import FetchError, SiteBusyError
+from pipeline_defs.clients.web.response import FetchError, SiteBusyError
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import (
     CatalogOutcome,

@@ -1,6 +1,6 @@
 """What a failed request means to the catalog."""
 
-from pipeline_defs.clients.web.failures import Failure, FetchError
+from pipeline_defs.clients.web.response import Failure, FetchError
 from pipeline_defs.db.tables.catalog import CatalogOutcome
 from pipeline_defs.work.handler import Item
 
@@ -19,7 +19,7 @@ _REFUSALS = {
 
 
 def deserves_retry(error: FetchError, item: Item) -> bool:
-    return error.passing and item.earlier_attempts < _MAX_RETRIES
+    return error.transient and item.earlier_attempts < _MAX_RETRIES
 
 
 def refusal_of(error: FetchError) -> CatalogOutcome | None:

@@ -30,7 +30,7 @@ from pipeline_defs.catalog.walk import Walk, lacks_menu
 from pipeline_defs.clients.browser.chromium import BrowserUnavailableError
 from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
+from pipeline_defs.clients.web.response import Failure, FetchError, SiteBusyError
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import (
     CatalogOutcome,

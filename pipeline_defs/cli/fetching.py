@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline_defs.clients.web.limits import Limits
+from pipeline_defs.clients.web.transport import Limits
 from pipeline_defs.errors import InputError, PricetrailError
 
 
@@ -25,7 +25,7 @@ def _fetch(url: str, limits: Limits) -> tuple[bytes, str | None, str | None]:
 
     from pipeline_defs.cli.session import configure
     from pipeline_defs.clients.web.client import WebClient
-    from pipeline_defs.clients.web.failures import FetchError, SiteBusyError
+    from pipeline_defs.clients.web.response import FetchError, SiteBusyError
 
     async def get() -> tuple[bytes, str | None, str | None]:
         async with WebClient(configure(), None) as web:

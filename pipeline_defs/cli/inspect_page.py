@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pipeline_defs.cli.fetching import read_source
-from pipeline_defs.clients.web.limits import MIB, PAGE_LIMITS
+from pipeline_defs.clients.web.transport import MIB, PAGE_LIMITS
 from pipeline_defs.errors import InputError, PricetrailError
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def _reader(with_model: bool) -> Iterator[Callable[["Document"], "Reading"]]:
         return
 
     from pipeline_defs.cli.session import configure, connect
-    from pipeline_defs.tracking.inspection import require_model, reread_with_model
+    from pipeline_defs.tracking.model.inspection import require_model, reread_with_model
 
     require_model(configure())
     # The model's quota is shared with every run, and is counted in the database.

@@ -10,7 +10,7 @@ import typer
 
 from pipeline_defs.cli.fetching import read_source
 from pipeline_defs.cli.session import configure
-from pipeline_defs.clients.web.limits import Limits
+from pipeline_defs.clients.web.transport import Limits
 from pipeline_defs.clock import system_clock
 from pipeline_defs.errors import InputError
 from pipeline_defs.sheet_labels import with_labels

@@ -17,7 +17,7 @@ def inspect_sitemap(
     """Print one JSON line per sitemap: its kind, its URLs, and whether it was read in full."""
     from pipeline_defs.catalog.formats.reader import read_sitemap
     from pipeline_defs.cli.fetching import read_source
-    from pipeline_defs.clients.web.limits import SITEMAP_LIMITS
+    from pipeline_defs.clients.web.transport import SITEMAP_LIMITS
     from pipeline_defs.sites import website_url
 
     base_url = url and website_url(url)

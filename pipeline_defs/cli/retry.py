@@ -16,11 +16,11 @@ def retry(
 ) -> None:
     """Put dead work back in the queue, with five fresh attempts, and lift holds on sites."""
     from pipeline_defs.work.queue import retry_dead
-    from pipeline_defs.work.site_holds import lift_holds
+    from pipeline_defs.work.rate_limits import clear_backoffs
 
     with connect(demo) as (_, db):
         count = db.transact(retry_dead, stage=stage)
-        lifted = db.transact(lift_holds)
+        lifted = db.transact(clear_backoffs)
     typer.echo(f"Dead work put back in the queue: {count:,}." if count else "No work is dead.")
     if lifted:
         typer.echo(f"Holds on sites lifted: {lifted:,}.")

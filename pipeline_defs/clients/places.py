@@ -34,11 +34,11 @@ class Place:
 
 
 class PlacesError(Exception):
-    """The message is a sentence for the user. A `passing` fault is worth a retry."""
+    """The message is a sentence for the user. A `transient` fault is worth a retry."""
 
-    def __init__(self, reason: str, *, passing: bool) -> None:
+    def __init__(self, reason: str, *, transient: bool) -> None:
         super().__init__(reason)
-        self.passing = passing
+        self.transient = transient
 
 
 class _Found(BaseModel):
@@ -92,7 +92,7 @@ class PlacesClient:
     async def search(self, name: str) -> list[Place]:
         """The places with a website that Google finds for the name, which may be anyone's."""
         if self._refusal:
-            raise PlacesError(self._refusal, passing=False)
+            raise PlacesError(self._refusal, transient=False)
         # Counted before it is sent: a search whose reply is lost may still be billed.
         if not await self._db.atransact(_count_search, self._limit):
             raise self._give_up(
@@ -101,7 +101,7 @@ class PlacesClient:
             )
         status, body = await self._post(name)
         if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-            raise PlacesError(f"Places is unavailable (HTTP {status}).", passing=True)
+            raise PlacesError(f"Places is unavailable (HTTP {status}).", transient=True)
         if status == HTTPStatus.TOO_MANY_REQUESTS:
             raise self._give_up("The quota of the Places API is spent.")
         if status != HTTPStatus.OK:
@@ -109,7 +109,7 @@ class PlacesClient:
         try:
             found = _Results.model_validate_json(body).places
         except ValidationError:
-            raise PlacesError("Places sent a reply that cannot be read.", passing=True) from None
+            raise PlacesError("Places sent a reply that cannot be read.", transient=True) from None
         return [Place(place.id, place.website) for place in found if place.website]
 
     async def _post(self, name: str) -> tuple[int, bytes]:
@@ -127,10 +127,10 @@ class PlacesClient:
             ) as reply:
                 return reply.status, await reply.read()
         except (aiohttp.ClientError, OSError, ValueError):
-            raise PlacesError("Places could not be reached.", passing=True) from None
+            raise PlacesError("Places could not be reached.", transient=True) from None
 
     def _give_up(self, reason: str) -> PlacesError:
         if not self._refusal:
             log.warning("Places is left out of this run", reason=reason)
         self._refusal = reason
-        return PlacesError(reason, passing=False)
+        return PlacesError(reason, transient=False)

@@ -14,13 +14,12 @@ from typing import Self
 import aiohttp
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
-from pipeline_defs.clients.web.response import Response
-from pipeline_defs.clients.web.statuses import retry_after_secs
+from pipeline_defs.clients.web.response import Response, retry_after_secs
 from pipeline_defs.clients.web.transport import user_agent
 from pipeline_defs.db.database import Database
 from pipeline_defs.settings import Settings
 from pipeline_defs.sites import site_of
-from pipeline_defs.work.pace import SharedPace
+from pipeline_defs.work.rate_limits import SharedRateLimiter
 
 _BASE_URL = "https://query.wikidata.org"
 # P4264 is a LinkedIn company's slug or number, and P856 an official website.
@@ -67,7 +66,7 @@ class WikidataClient:
         proxy = None if settings.wikidata_base_url else settings.proxy
         self._proxy = proxy.get_secret_value() if proxy else None
         self._user_agent = f"{user_agent()} {settings.wikidata_contact or ''}".strip()
-        self._pace = SharedPace(db)
+        self._pace = SharedRateLimiter(db)
         self._gap_secs = settings.host_delay_secs
         self.is_available = is_wikidata_on(settings)
 
@@ -87,7 +86,7 @@ class WikidataClient:
         literals = [json.dumps(slug, ensure_ascii=False) for slug in dict.fromkeys(slugs)]
         query = _QUERY.format(slugs=" ".join(literals[:_MAX_SLUGS]))
         async with self._one_at_a_time:
-            slot = await self._pace.take(site_of(self._url), self._gap_secs, _PATIENCE_SECS)
+            slot = await self._pace.reserve(site_of(self._url), self._gap_secs, _PATIENCE_SECS)
             if not slot.granted:
                 raise WikidataError("Wikidata was not asked, since it failed a moment ago.")
             await asyncio.sleep(slot.wait_secs)
@@ -111,5 +110,5 @@ class WikidataClient:
             raise await self._pause("Wikidata sent a reply that cannot be read.") from None
 
     async def _pause(self, reason: str, secs: float | None = None) -> WikidataError:
-        await self._pace.hold(site_of(self._url), secs or _PAUSE_SECS)
+        await self._pace.back_off(site_of(self._url), secs or _PAUSE_SECS)
         return WikidataError(reason)

@@ -8,11 +8,12 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from pipeline_defs.clients.gemini.client import GeminiClient, is_model_on
-from pipeline_defs.clients.gemini.errors import (
+from pipeline_defs.clients.gemini.client import (
+    GeminiClient,
     ModelAnswerError,
-    ModelFaultError,
+    ModelUnavailableError,
     ModelWaitError,
+    is_model_on,
 )
 from pipeline_defs.clients.places import PlacesClient, PlacesError, is_places_on
 from pipeline_defs.clients.web.client import WebClient
@@ -162,7 +163,7 @@ class _ScanHandler(RegistryHandler[_Company]):
                 if self.places.is_available and subject.wanted.names and not search.has_proof:
                     await search.try_places(self.places)
         except PlacesError as error:
-            if error.passing and not item.is_last_attempt:
+            if error.transient and not item.is_last_attempt:
                 return Retry(str(error))
             notes.append(str(error))
         # The model is the last resort. A company known only by number gives it nothing to go on.
@@ -171,7 +172,7 @@ class _ScanHandler(RegistryHandler[_Company]):
                 await search.try_model(self.gemini)
         except ModelWaitError as error:
             return _put_off(self._result(subject, search, notes), error)
-        except ModelFaultError as error:
+        except ModelUnavailableError as error:
             if not item.is_last_attempt:
                 # A retry stores nothing, and must not repeat the guesses and the paid search.
                 so_far = replace(self._result(subject, search, notes), awaits_model=True)

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
+from pipeline_defs.clients.web.response import Failure, FetchError, SiteBusyError
 from pipeline_defs.clock import Clock
 from pipeline_defs.companies import registry
 from pipeline_defs.companies.handler import RegistryHandler
@@ -104,7 +104,7 @@ class _DomainHandler(RegistryHandler[_Domain]):
         except SiteBusyError as busy:
             return Wait(busy.wait_secs, str(busy))
         except FetchError as error:
-            if error.passing and not item.is_last_attempt:
+            if error.transient and not item.is_last_attempt:
                 return Retry(error.reason)
             status = _STATUS_OF.get(error.kind, DomainStatus.UNREACHABLE)
             finding = _Finding(status, error.reason, may_have_pages=error.kind not in _HOST_FAULTS)

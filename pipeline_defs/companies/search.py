@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.clients.places import PlacesClient
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
+from pipeline_defs.clients.web.response import Failure, FetchError, SiteBusyError
 from pipeline_defs.clients.wikidata import WikidataClient
 from pipeline_defs.companies.evidence import SiteFacts, gather_evidence
 from pipeline_defs.companies.guesses import guess_websites
@@ -118,9 +118,9 @@ class Search:
             self.has_gaps = True
             return _unread(tip, str(busy))
         except FetchError as error:
-            self.has_gaps |= error.passing
+            self.has_gaps |= error.transient
             is_closed = error.kind in (Failure.BLOCKED, Failure.DISALLOWED)
-            has_a_fault = error.passing and error.status is not None
+            has_a_fault = error.transient and error.status is not None
             return _unread(tip, error.reason) if is_closed or has_a_fault else None
         if home.is_parked or not self._is_open(home.url):
             return None
@@ -133,7 +133,7 @@ class Search:
         except FetchError as error:
             # Many guessed hosts never answer, and each would hold the search up again.
             is_silent_guess = tip.source is LeadSource.GUESS and error.status is None
-            if not error.passing or is_silent_guess:
+            if not error.transient or is_silent_guess:
                 raise
         await asyncio.sleep(self.backoff_secs)
         return await visit(self.web, tip.url)

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import FetchError, SiteBusyError
+from pipeline_defs.clients.web.response import FetchError, SiteBusyError
 from pipeline_defs.companies.careers import is_common_job, read_careers_page
 from pipeline_defs.companies.evidence import SiteFacts, name_clue
 from pipeline_defs.companies.home_page import HomePage
@@ -50,7 +50,7 @@ async def _find_job(
     while ahead and len(seen) < _MAX_CAREERS_PAGES:
         seen.append(ahead.pop(0))
         try:
-            reply = await web.get(seen[-1], patience_secs=PATIENCE_SECS)
+            reply = await web.get(seen[-1], max_wait_secs=PATIENCE_SECS)
         except (FetchError, SiteBusyError):
             continue
         page = await asyncio.to_thread(read_careers_page, reply.body, reply.url, reply.content_type)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from yarl import URL
 
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import Failure, FetchError
+from pipeline_defs.clients.web.response import Failure, FetchError
 from pipeline_defs.companies.home_page import HomePage, read_home_page
 from pipeline_defs.companies.marks import is_domain_market
 from pipeline_defs.sites import site_of
@@ -17,7 +17,7 @@ PATIENCE_SECS = 60
 
 
 async def read_page(web: WebClient, url: str) -> HomePage:
-    response = await web.get(url, patience_secs=PATIENCE_SECS)
+    response = await web.get(url, max_wait_secs=PATIENCE_SECS)
     page = await asyncio.to_thread(
         read_home_page, response.body, response.url, response.content_type
     )
@@ -49,7 +49,7 @@ async def visit(web: WebClient, url: str) -> HomePage:
 
 def _is_silent(error: FetchError) -> bool:
     """Whether it is plain at once that nothing is there. A time-out is not tried four times."""
-    return error.kind in (Failure.NO_SUCH_HOST, Failure.UNREACHABLE) and not error.passing
+    return error.kind in (Failure.NO_SUCH_HOST, Failure.UNREACHABLE) and not error.transient
 
 
 def _hosts(host: str) -> list[str]:

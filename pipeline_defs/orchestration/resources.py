@@ -82,7 +82,7 @@ class WorkerResource(_Resource[Worker]):
         patience_secs = float(run.tags.get(tags.PATIENCE_SECS, _PATIENCE_SECS))
         should_stop = StopRule(db, instance, run.run_id, log)
         with run_lock(db, instance, run.run_id), prompt_interrupts(instance, run.run_id):
-            yield Worker(db, settings, run.run_id, patience_secs, is_held=should_stop)
+            yield Worker(db, settings, run.run_id, patience_secs, should_stop=should_stop)
 
 
 class SheetsResource(_Resource["SheetsResource"]):

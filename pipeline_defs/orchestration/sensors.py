@@ -26,11 +26,12 @@ from pipeline_defs.orchestration.upkeep_jobs import READABLE_NAMES
 from pipeline_defs.reporting.alerts import outbox
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking import model_read, rounds
+from pipeline_defs.tracking import rounds
+from pipeline_defs.tracking.model import stage as model_read
 from pipeline_defs.upkeep.heartbeat import beat
 from pipeline_defs.upkeep.incidents import IncidentKind, open_incident
 from pipeline_defs.upkeep.scheduler import DAILY_EXTRACTION, Scheduler
-from pipeline_defs.work.holds import PAUSED_STAGES, is_paused, lock_pause, record_pause
+from pipeline_defs.work.pause import PAUSED_STAGES, is_paused, lock_pause, record_pause
 from pipeline_defs.work.queue import count_due
 
 # The stages whose work also falls due by itself, as time passes.

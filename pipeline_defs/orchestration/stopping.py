@@ -15,7 +15,7 @@ from dagster_postgres.utils import DagsterPostgresException
 from pipeline_defs.db.database import Database
 from pipeline_defs.orchestration import internals, tags
 from pipeline_defs.stages import Stage
-from pipeline_defs.work.holds import PAUSED_STAGES, paused_since
+from pipeline_defs.work.pause import PAUSED_STAGES, paused_since
 
 _GRACE_SECS = 1
 

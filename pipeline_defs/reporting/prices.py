@@ -16,7 +16,7 @@ from pipeline_defs.db.tables.companies import CompanyState, DomainStatus, compan
 from pipeline_defs.db.tables.fetching import SITES_LONG_DOWN
 from pipeline_defs.db.tables.tracking import feature_lists, offers, price_changes, price_snapshots
 from pipeline_defs.settings import Settings
-from pipeline_defs.work.holds import is_paused
+from pipeline_defs.work.pause import is_paused
 
 # A page that was added by hand may belong to no company; its site is shown instead.
 COMPANY = sa.func.coalesce(companies.c.name, domains.c.site).label("company")

@@ -1,13 +1,13 @@
 """Works out what a finding means for its page. Pure: `recording` writes the result."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind
-from pipeline_defs.extraction.offers import Kind, Offer, Reading
-from pipeline_defs.tracking import redirects
+from pipeline_defs.extraction.offers import Kind, Offer, PageOutcome, Reading
+from pipeline_defs.tracking.fetching import redirects
 from pipeline_defs.tracking.history.comparison import Comparison, compare, repeat, withdraw_all
 from pipeline_defs.tracking.history.edits import Edits, read_by
 from pipeline_defs.tracking.history.figures import difference, figures_of, trials_in
@@ -19,7 +19,7 @@ SUCCESSES = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY, CheckOutcome.NO_PRICE
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Source:
+class FetchInfo:
     """The reply that a finding was read from."""
 
     url: str
@@ -27,13 +27,13 @@ class Source:
     etag: str | None = None
     last_modified: str | None = None
 
-    def without_validators(self) -> "Source":
+    def without_validators(self) -> "FetchInfo":
         """For a reading that a 304 must not prolong."""
         return replace(self, etag=None, last_modified=None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Finding:
+class Observation:
     """What a look at the page gave, before it is compared with anything."""
 
     outcome: CheckOutcome
@@ -42,7 +42,7 @@ class Finding:
     # Missing from `offers`, perhaps, but not known to have left the page.
     spared: tuple[Offer, ...] = ()
     title: str | None = None
-    source: Source | None = None
+    source: FetchInfo | None = None
     # The page that `offers` were read from.
     version: PageVersion | None = None
     # The page may well have a price, which could not be pinned down.
@@ -77,14 +77,20 @@ class Check:
         return self.outcome is CheckOutcome.WAITING_FOR_MODEL
 
 
-def conclude(page: TrackedPage, finding: Finding, now: datetime) -> Check:
+def outcome_of(offers: Sequence[Offer]) -> PageOutcome:
+    if any(offer.amount is not None for offer in offers):
+        return PageOutcome.PRICED
+    return PageOutcome.QUOTE_ONLY if offers else PageOutcome.NO_PRICE
+
+
+def conclude(page: TrackedPage, finding: Observation, now: datetime) -> Check:
     source = finding.source
     checked_at = source.fetched_at if source else now
     if source and page.state.why_incomplete:
         finding = _incomplete(page, finding)
     is_read = finding.outcome in SUCCESSES
     if source and is_read and (reason := redirects.why_gone(page, source.url, finding.offers)):
-        finding = Finding(outcome=CheckOutcome.GONE, reason=reason, answer=finding.answer)
+        finding = Observation(outcome=CheckOutcome.GONE, reason=reason, answer=finding.answer)
     is_waiting = finding.outcome is CheckOutcome.WAITING_FOR_MODEL
     # A 304 vouches for the stored prices only if they are all that the last reply showed.
     state = replace(
@@ -133,7 +139,7 @@ def unmodified(page: TrackedPage, now: datetime) -> Check:
     )
 
 
-def _incomplete(page: TrackedPage, finding: Finding) -> Finding:
+def _incomplete(page: TrackedPage, finding: Observation) -> Observation:
     """A reading without the browser's help says so, and withdraws nothing that only it shows."""
     unseen = page.rendered_offers
     reason = f"{finding.reason or ''} The reading is incomplete. {page.state.why_incomplete}"
@@ -141,7 +147,7 @@ def _incomplete(page: TrackedPage, finding: Finding) -> Finding:
     return replace(finding, is_in_doubt=finding.is_in_doubt or bool(unseen))
 
 
-def _for_review(page: TrackedPage, finding: Finding, now: datetime) -> Mapping[str, Any] | None:
+def _for_review(page: TrackedPage, finding: Observation, now: datetime) -> Mapping[str, Any] | None:
     """A doubtful reading stays until the page is read again, or is gone."""
     if reading := finding.best_reading:
         offers = [offer.json_fields() for offer in reading.offers]
@@ -153,12 +159,12 @@ def _with_state(check: Check, **changes: Any) -> Check:
     return replace(check, page=replace(check.page, state=replace(check.page.state, **changes)))
 
 
-def _is_pricing_page(page: TrackedPage, finding: Finding) -> bool:
+def _is_pricing_page(page: TrackedPage, finding: Observation) -> bool:
     offers = (*finding.best_offers, *page.standing_offers)
     return page.kind is ItemKind.PRICING or any(each.kind is not Kind.PRODUCT for each in offers)
 
 
-def _with_version(check: Check, finding: Finding, version: PageVersion) -> Check:
+def _with_version(check: Check, finding: Observation, version: PageVersion) -> Check:
     """A product's page is kept as each price first shows, since no later day can fetch that."""
     is_pricing = _is_pricing_page(check.page, finding)
     if check.is_waiting and not is_pricing:
@@ -173,7 +179,7 @@ def _with_version(check: Check, finding: Finding, version: PageVersion) -> Check
     return replace(check, version_digest=digest)
 
 
-def _with_text_edit(check: Check, finding: Finding) -> Check:
+def _with_text_edit(check: Check, finding: Observation) -> Check:
     """Notes an edit of a pricing page's price-bearing text that no offer's edit tells of."""
     page, version, comparison = check.page, finding.version, check.comparison
     if not (version and _is_pricing_page(page, finding)) or comparison.unconfirmed:
@@ -196,7 +202,7 @@ def _with_text_edit(check: Check, finding: Finding) -> Check:
 
 
 def _with_offers(
-    check: Check, comparison: Comparison, source: Source, reader: str, is_recheck: bool
+    check: Check, comparison: Comparison, source: FetchInfo, reader: str, is_recheck: bool
 ) -> Check:
     is_whole = not comparison.is_partial
     state = replace(

@@ -8,31 +8,25 @@ import sqlalchemy as sa
 
 from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import FetchError, SiteBusyError
+from pipeline_defs.clients.web.response import FetchError, SiteBusyError
 from pipeline_defs.daily import latest_tick
 from pipeline_defs.db.tables.catalog import CheckOutcome
 from pipeline_defs.extraction.assisted.recipe import template_key
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking import (
-    conditional,
-    moves,
-    outages,
-    questions,
-    recipes,
-    rounds,
-)
-from pipeline_defs.tracking.checks import Check, Finding, Source, conclude, unmodified
-from pipeline_defs.tracking.choice import choose
-from pipeline_defs.tracking.conditional import ConditionalFetcher, Fetched
-from pipeline_defs.tracking.faults import FailedCheck, Faults
-from pipeline_defs.tracking.findings import Look
+from pipeline_defs.tracking import rounds
+from pipeline_defs.tracking.checks import Check, FetchInfo, Observation, conclude, unmodified
+from pipeline_defs.tracking.fetching import conditional, redirects
+from pipeline_defs.tracking.fetching.conditional import ConditionalFetcher, ConditionalResponse
+from pipeline_defs.tracking.fetching.failures import FailedCheck, Faults, end_outages
+from pipeline_defs.tracking.fetching.rendering import Renderer
 from pipeline_defs.tracking.handler import CheckHandler
+from pipeline_defs.tracking.model import questions, recipes
+from pipeline_defs.tracking.model.questions import Question
+from pipeline_defs.tracking.model.recipes import Lesson
 from pipeline_defs.tracking.pages import TrackedPage
-from pipeline_defs.tracking.questions import Question
-from pipeline_defs.tracking.recipes import Lesson
-from pipeline_defs.tracking.rendering import Renderer
+from pipeline_defs.tracking.reading import FetchedPage, choose
 from pipeline_defs.work.handler import Item, Result, Retry, Store, Wait
 from pipeline_defs.work.worker import Worker
 
@@ -42,7 +36,7 @@ _UNANSWERED = (CheckOutcome.FAILED, CheckOutcome.BLOCKED, CheckOutcome.DISALLOWE
 def check_prices(worker: Worker, web: WebClient, *, check_all: bool = False) -> Counter[str]:
     """Checks the items that are due or, with `check_all`, every active one."""
     db = worker.db
-    if worker.is_held(Stage.PRICE_CHECK):
+    if worker.should_stop(Stage.PRICE_CHECK):
         return Counter()
     begin = rounds.start_round if check_all else rounds.take_due
     begin(db, worker.settings, worker.run_id)
@@ -72,7 +66,7 @@ class PriceCheck(CheckHandler[TrackedPage]):
         rounds.admit(conn, keys, latest_tick(self.settings, now), now, self._run_id)
         pages = self.load_active(conn, keys)
         self._fetcher.load(conn, pages.values())
-        self._held_back |= moves.may_be_new_addresses(conn, pages.values())
+        self._held_back |= redirects.may_be_new_addresses(conn, pages.values())
         return pages
 
     async def handle(self, item: Item, subject: TrackedPage) -> Result:
@@ -88,7 +82,7 @@ class PriceCheck(CheckHandler[TrackedPage]):
 
     def note_stored(self, conn: sa.Connection, checks: Sequence[Check]) -> None:
         answered = {check.page.domain_id for check in checks if check.outcome not in _UNANSWERED}
-        outages.end(conn, answered, self.db.now())
+        end_outages(conn, answered, self.db.now())
 
     async def _check(self, page: TrackedPage) -> Result:
         fetched = await self._fetcher.fetch(page)
@@ -96,7 +90,7 @@ class PriceCheck(CheckHandler[TrackedPage]):
         now = self.db.now()
         if response.not_modified:
             return self.done(unmodified(page, now))
-        source = Source(
+        source = FetchInfo(
             url=response.url,
             fetched_at=now,
             etag=response.etag,
@@ -105,7 +99,7 @@ class PriceCheck(CheckHandler[TrackedPage]):
         document = parse_page(
             response.body, response.url, response.content_type, response.packed_body
         )
-        look = Look(page, source, document, read_page(document))
+        look = FetchedPage(page, source, document, read_page(document))
         look = await self._renderer.complete(look, response)
 
         async def lessons() -> list[Lesson]:
@@ -113,8 +107,10 @@ class PriceCheck(CheckHandler[TrackedPage]):
                 recipes.lessons_for, page.id, template_key(look.document)
             )
 
-        if reason := await moves.why_replaced(self.db, look):
-            finding: Finding | None = Finding(outcome=CheckOutcome.GONE, reason=reason)
+        if reason := await redirects.why_replaced(
+            self.db, page, look.document, look.reading.offers
+        ):
+            finding: Observation | None = Observation(outcome=CheckOutcome.GONE, reason=reason)
         else:
             finding = await choose(self.settings, look, lessons)
         if outage := await self._faults.hidden_outage(look, finding):
@@ -124,9 +120,9 @@ class PriceCheck(CheckHandler[TrackedPage]):
         sequel = await self._sequel(look, fetched, finding)
         return self.done(conclude(look.page, finding, now), sequel)
 
-    def _leave_for_model(self, look: Look) -> Result:
+    def _leave_for_model(self, look: FetchedPage) -> Result:
         page, now = look.page, look.source.fetched_at
-        waiting = Finding(
+        waiting = Observation(
             outcome=CheckOutcome.WAITING_FOR_MODEL,
             reason="The page waits for the model to read it.",
             title=look.reading.title,
@@ -141,17 +137,19 @@ class PriceCheck(CheckHandler[TrackedPage]):
 
         return self.done(check, leave_for_model)
 
-    async def _sequel(self, look: Look, fetched: Fetched, finding: Finding) -> Store | None:
+    async def _sequel(
+        self, look: FetchedPage, fetched: ConditionalResponse, finding: Observation
+    ) -> Store | None:
         """What the reply showed about the site's cache or the page's address."""
         page, url, seen, now = look.page, look.source.url, finding.offers, look.source.fetched_at
         if fetched.shows_stale_cache(page, seen):
             return partial(conditional.distrust, page=page, now=now)
-        if fetched.response.has_moved and await moves.may_move(self.db, page, url, seen):
-            return partial(moves.move, page=page, url=url, now=now)
+        if fetched.response.has_moved and await redirects.may_move(self.db, page, url, seen):
+            return partial(redirects.move, page=page, url=url, now=now)
         return None
 
     def _end(self, page: TrackedPage, fault: FailedCheck | Wait | Retry) -> Result:
         if not isinstance(fault, FailedCheck):
             return fault
-        finding = Finding(outcome=fault.outcome, reason=fault.reason)
+        finding = Observation(outcome=fault.outcome, reason=fault.reason)
         return self.done(conclude(page, finding, self.db.now()), fault.sequel, fault.later)

@@ -22,12 +22,13 @@ from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items
+from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.db.tables.tracking import RunStatus, awaited_checks, scheduler_runs
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import retries
-from pipeline_defs.tracking.turns import LIVE, enqueue_in_turn, has_work
+from pipeline_defs.work.queue import enqueue_from
 
 DEAD_REASON = "Checking this page keeps crashing. `pricetrail retry` tries it again."
 
@@ -59,6 +60,32 @@ _WANTED_AMONG = _DUE.where(_item.id == _KEYS).except_(
 _LIST = sa.text("""
     INSERT INTO awaited_checks (item_id, run_id) SELECT unnest(CAST(:items AS bigint[])), :round
 """)
+_COUNT = sa.text("""
+    WITH ended AS (
+        DELETE FROM awaited_checks WHERE item_id = ANY(CAST(:items AS bigint[]))
+            AND run_id <= coalesce(CAST(:last_round AS bigint), run_id)
+        RETURNING run_id,
+            item_id = ANY(CAST(:succeeded AS bigint[])) AS succeeded,
+            item_id = ANY(CAST(:failed AS bigint[])) AS failed
+    ), tally AS (
+        SELECT run_id, count(*) FILTER (WHERE succeeded) AS succeeded,
+            count(*) FILTER (WHERE failed) AS failed,
+            count(*) FILTER (WHERE NOT (succeeded OR failed)) AS dropped
+        FROM ended GROUP BY run_id
+    )
+    UPDATE scheduler_runs SET
+        items_success = items_success + succeeded,
+        items_failed = items_failed + failed,
+        items_total = items_total - dropped
+    FROM tally WHERE id = run_id
+    RETURNING id, items_success + items_failed >= items_total AS is_over
+""")
+LIVE = (WorkStatus.QUEUED, WorkStatus.PROCESSING)
+# Enough to keep many workers busy at a request a second each, and few enough that a site's
+# connection is still open, and its robots.txt still in memory, when its next turn comes.
+_SITES_AT_A_TIME = 500
+# More than a site can be asked in a day.
+_TURNS_A_GROUP = 100_000
 
 
 def enqueue_due(db: Database, settings: Settings) -> int:
@@ -146,28 +173,6 @@ def adopt(conn: sa.Connection, run_id: str) -> None:
     unnamed = _IS_RUNNING & _run.dagster_run_id.is_(None)
     lock_until_commit(conn, _LOCK)
     conn.execute(scheduler_runs.update().where(unnamed).values(dagster_run_id=run_id))
-
-
-_COUNT = sa.text("""
-    WITH ended AS (
-        DELETE FROM awaited_checks WHERE item_id = ANY(CAST(:items AS bigint[]))
-            AND run_id <= coalesce(CAST(:last_round AS bigint), run_id)
-        RETURNING run_id,
-            item_id = ANY(CAST(:succeeded AS bigint[])) AS succeeded,
-            item_id = ANY(CAST(:failed AS bigint[])) AS failed
-    ), tally AS (
-        SELECT run_id, count(*) FILTER (WHERE succeeded) AS succeeded,
-            count(*) FILTER (WHERE failed) AS failed,
-            count(*) FILTER (WHERE NOT (succeeded OR failed)) AS dropped
-        FROM ended GROUP BY run_id
-    )
-    UPDATE scheduler_runs SET
-        items_success = items_success + succeeded,
-        items_failed = items_failed + failed,
-        items_total = items_total - dropped
-    FROM tally WHERE id = run_id
-    RETURNING id, items_success + items_failed >= items_total AS is_over
-""")
 
 
 def count(
@@ -303,3 +308,36 @@ def _enrol(conn: sa.Connection, item_ids: Collection[int], round_id: int, now: d
     conn.execute(sa.text("SET LOCAL plan_cache_mode = DEFAULT"))
     conn.execute(_LIST, {"items": list(item_ids), "round": round_id})
     count(conn, dict.fromkeys(dead, False), now)
+
+
+def has_work(
+    statuses: Collection[WorkStatus], stages: Collection[Stage] = (Stage.PRICE_CHECK,)
+) -> sa.ColumnElement[bool]:
+    """One look-up by key for each item.
+
+    As a round opens, the statistics still say that no work is queued. Given an EXISTS, Postgres
+    would then go through all queued work for each item.
+    """
+    work = work_items.c
+    found = sa.select(sa.func.count().filter(work.status.in_(statuses)))
+    return found.where(work.stage.in_(stages), work.key == _item.id).scalar_subquery() > 0
+
+
+def enqueue_in_turn(conn: sa.Connection, item_ids: Collection[int]) -> None:
+    """A site's group does not depend on `item_ids`, so a round may be queued in parts."""
+    place = sa.func.row_number().over(order_by=domains.c.id) - 1
+    sites = (
+        sa.select(domains.c.id, domains.c.site, (place // _SITES_AT_A_TIME).label("site_group"))
+        .where(sa.exists().where(_item.domain_id == domains.c.id))
+        .cte("sites")
+        .prefix_with("MATERIALIZED")
+    )
+    turn = sa.func.row_number().over(partition_by=_item.domain_id, order_by=_item.id)
+    priority = sites.c.site_group * _TURNS_A_GROUP + turn
+    idle = (
+        sa.select(_item.id.label("key"), sites.c.site.label("lane"), priority.label("priority"))
+        .join_from(tracked_items, sites, sites.c.id == _item.domain_id)
+        # Work under way is not touched: its owner may hold its row while waiting for our lock.
+        .where(_item.id == any_of(item_ids), ~has_work(LIVE))
+    )
+    enqueue_from(conn, Stage.PRICE_CHECK, idle, only_if_idle=True)

@@ -12,11 +12,9 @@ import sqlalchemy as sa
 from multidict import CIMultiDict, CIMultiDictProxy
 
 from pipeline_defs.clients.browser.chromium import BrowserUnavailableError
-from pipeline_defs.clients.browser.client import PAGES_AT_ONCE, Browser
-from pipeline_defs.clients.browser.visit import Rendered
+from pipeline_defs.clients.browser.client import PAGES_AT_ONCE, Browser, Rendered
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import FetchError, SiteBusyError
-from pipeline_defs.clients.web.response import Response
+from pipeline_defs.clients.web.response import FetchError, Response, SiteBusyError
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import page_versions
 from pipeline_defs.extraction.document import parse_page
@@ -24,8 +22,8 @@ from pipeline_defs.extraction.prices import prices_of
 from pipeline_defs.sites import site_of
 from pipeline_defs.stages import Stage
 from pipeline_defs.tracking.checks import Check
+from pipeline_defs.tracking.fetching.rendering import shown_amounts
 from pipeline_defs.tracking.pages import KeptVersion
-from pipeline_defs.tracking.rendering import shown_amounts
 from pipeline_defs.tracking.versions import SAVED_CONTENT_TYPE, PageVersion, line_key
 from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Wait
 from pipeline_defs.work.queue import enqueue_from
@@ -79,7 +77,7 @@ class Screenshots(Handler[KeptVersion]):
         except SiteBusyError as busy:
             return Wait(busy.wait_secs, str(busy))
         except FetchError as error:
-            return _after_fault(item, error.reason) if error.passing else Done("failed")
+            return _after_fault(item, error.reason) if error.transient else Done("failed")
         if drawn.is_partial or drawn.screenshot is None:
             return _after_fault(item, f"Part of {subject.url} could not be drawn.")
         if not is_faithful(drawn):

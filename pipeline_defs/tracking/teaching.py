@@ -1,31 +1,102 @@
 """Stores a person's reading of a page as a check, and teaches later checks to read it so."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, Self
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
 from pipeline_defs.db.tables.tracking import check_states, checks, corrections, page_versions
-from pipeline_defs.extraction.document import parse_page
-from pipeline_defs.extraction.offers import Offer
-from pipeline_defs.tracking.checks import Check
-from pipeline_defs.tracking.findings import outcome_of
+from pipeline_defs.extraction.assisted.grounding import Grounds, ground
+from pipeline_defs.extraction.assisted.recipe import Recipe, learn_recipe, replay_recipe
+from pipeline_defs.extraction.document import Document, parse_page
+from pipeline_defs.extraction.offers import Method, Offer, Reading
+from pipeline_defs.extraction.prices import prices_of
+from pipeline_defs.tracking.checks import Check, outcome_of
 from pipeline_defs.tracking.history.comparison import Comparison
 from pipeline_defs.tracking.history.edits import Edits
+from pipeline_defs.tracking.history.identity import name_key
+from pipeline_defs.tracking.history.known import KnownOffer
+from pipeline_defs.tracking.model.answers import with_markup
 from pipeline_defs.tracking.pages import TrackedPage, load_page
 from pipeline_defs.tracking.recording import record
-from pipeline_defs.tracking.taught import teach
 from pipeline_defs.tracking.versions import PageVersion, unpacked
 
+_LINES_TO_A_NAME = 4
+_MAX_PLACES_TRIED = 10
 _check, _item, _state = checks.c, tracked_items.c, check_states.c
 _OFFERS = TypeAdapter(tuple[Offer, ...])
 _ITEM_BEFORE = ("outcome", "reason", "last_priced_at", "days_without_price")
 _STATE_BEFORE = ("best_reading", "read_digest", "read_by")
 _PLAIN = TypeAdapter(dict[str, Any])
+
+
+class Taught(BaseModel):
+    """`check_states.taught`. It has the page's own names: a person's are applied later."""
+
+    # The version that it was taught on, and the offers of that version.
+    digest: str
+    offers: tuple[Offer, ...]
+    recipe: Recipe | None
+    # PageStatus offers whose amount that version does not show. They get no new snapshot.
+    unshown: tuple[Offer, ...]
+
+    def read(self, version: PageVersion, reading: Reading) -> tuple[Offer, ...]:
+        """The page's offers, or none if it has changed beyond what was taught."""
+        if version.digest == self.digest:
+            return self.offers
+        if self.recipe and (offers := replay_recipe(version.documents[-1], self.recipe)):
+            return with_markup(reading, offers)
+        return reading.offers if _prices(reading.offers) == _prices(self.offers) else ()
+
+
+def teach(version: PageVersion, version_id: int | None, standing: Sequence[KnownOffer]) -> Taught:
+    document = version.documents[-1]
+    grounds = Grounds(document, (each.offer.name for each in standing))
+    shown = tuple(
+        each.offer
+        for each in standing
+        if each.offer.method is not Method.TYPED
+        and ((version_id and each.version_id == version_id) or grounds.check(each.offer))
+    )
+    return Taught(
+        digest=version.digest,
+        offers=shown,
+        recipe=learn_recipe(document, shown),
+        unshown=tuple(each.offer for each in standing if each.offer not in shown),
+    )
+
+
+def locate(document: Document, typed: Offer, others: Sequence[Offer]) -> Offer:
+    """The offer as the page states it, under the page's own name. Else as typed, and marked so."""
+    taken = {place.price for each in ground(document, others) for place in each.places}
+    for name in dict.fromkeys((typed.name, *_names_near(document, typed.amount))):
+        claim = replace(typed, name=name, method=Method.RECIPE, evidence="")
+        found = Grounds(document, (name, *(each.name for each in others))).check(claim)
+        if found and (name == typed.name or found.places[0].price not in taken):
+            return replace(found.offer, sku=typed.sku)
+    evidence = "Typed by a person. The page does not show it."
+    return replace(typed, method=Method.TYPED, evidence=evidence, list_amount=None)
+
+
+def _names_near(document: Document, amount: Decimal | None) -> Iterator[str]:
+    """What the page may call an offer that a person calls something else."""
+    page, prices = document.page, prices_of(document)
+    places = [each for each in prices.candidates if each.amount == amount and not each.is_struck]
+    for price in places[:_MAX_PLACES_TRIED]:
+        before = page.before(price.line, _LINES_TO_A_NAME)
+        lines = [x for x in before if x.index not in prices.written]
+        lines.sort(key=lambda line: not line.heading_level)
+        names = [price.before, *(x.text for x in (*lines, *page.headings_before(price.line, 1)))]
+        yield from filter(None, (name.strip(" :-–—") for name in names))
+
+
+def _prices(offers: Sequence[Offer]) -> set[object]:
+    return {(name_key(offer), offer.amount, offer.currency) for offer in offers}
 
 
 @dataclass(frozen=True, slots=True)

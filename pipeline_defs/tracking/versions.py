@@ -12,7 +12,7 @@ from typing import Self
 
 from zlib_ng import zlib_ng
 
-from pipeline_defs.clients.web.unpack import inflate
+from pipeline_defs.clients.web.compression import inflate
 from pipeline_defs.extraction.assisted.fingerprint import steady
 from pipeline_defs.extraction.assisted.grounding import Grounds
 from pipeline_defs.extraction.candidates import Candidate

@@ -28,7 +28,7 @@ from pipeline_defs.errors import InputError
 from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep.heartbeat import is_beating, stop_beating
 from pipeline_defs.upkeep.incidents import IncidentKind, reconcile
-from pipeline_defs.work.holds import is_paused, mark_pause_restored
+from pipeline_defs.work.pause import is_paused, mark_pause_restored
 
 # Counts and not ages, so that a long break in use costs no backup.
 _DAILIES = 7

@@ -15,7 +15,7 @@ from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep import performance
 from pipeline_defs.upkeep.heartbeat import is_beating
 from pipeline_defs.upkeep.samples import Sample, latest_samples, store_samples
-from pipeline_defs.work.holds import is_paused
+from pipeline_defs.work.pause import is_paused
 from pipeline_defs.work.queue import backlogs
 from pipeline_defs.work.quota import model_use_today
 

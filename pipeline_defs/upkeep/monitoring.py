@@ -13,7 +13,7 @@ from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.incidents import IncidentKind, reconcile
 from pipeline_defs.upkeep.performance import performance_by_stage
 from pipeline_defs.upkeep.quality import STALE_AFTER
-from pipeline_defs.work.holds import PAUSED_STAGES, is_paused
+from pipeline_defs.work.pause import PAUSED_STAGES, is_paused
 from pipeline_defs.work.queue import backlogs
 from pipeline_defs.work.quota import model_use_today
 

@@ -18,7 +18,7 @@ from pipeline_defs.months import open_months
 from pipeline_defs.settings import Settings
 from pipeline_defs.sheet_labels import source_label
 from pipeline_defs.upkeep.heartbeat import is_beating
-from pipeline_defs.work.holds import (
+from pipeline_defs.work.pause import (
     is_pause_restored,
     is_paused,
     lock_pause,

@@ -56,7 +56,7 @@ class Refusal:
 
 
 @dataclass(frozen=True)
-class ModelUse:
+class ModelUsage:
     """The current Pacific day."""
 
     calls: int
@@ -172,7 +172,7 @@ def is_todays_call(conn: sa.Connection) -> sa.ColumnElement[bool]:
     return _call.slot_until >= start
 
 
-def model_use_today(conn: sa.Connection, settings: Settings) -> ModelUse:
+def model_use_today(conn: sa.Connection, settings: Settings) -> ModelUsage:
     now = _now(conn)
     today, (_, end) = is_todays_call(conn), day_bounds(now)
 
@@ -188,7 +188,7 @@ def model_use_today(conn: sa.Connection, settings: Settings) -> ModelUse:
     held = _hold_refusal(conn, settings, now) or _budget_refusal(
         conn, settings, now, Purpose.PRICES
     )
-    return ModelUse(
+    return ModelUsage(
         calls=sum(by_purpose.values()),
         budget=settings.gemini_rpd,
         tokens=tokens or 0,

@@ -18,7 +18,7 @@ from pipeline_defs.logs import get_logger
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
 from pipeline_defs.work import leases
-from pipeline_defs.work.drain import Drain, Limits
+from pipeline_defs.work.drain import Drain, DrainOptions
 from pipeline_defs.work.handler import Handler
 
 log = get_logger(__name__)
@@ -39,7 +39,7 @@ class Worker:
     patience_secs: float = 0
     first_backoff_secs: float = 2
     # Asked about once a second. While it says yes, that stage starts nothing more.
-    is_held: Callable[[Stage], bool] = lambda _: False
+    should_stop: Callable[[Stage], bool] = lambda _: False
 
     def drain(
         self,
@@ -54,10 +54,10 @@ class Worker:
         `clients` are opened on the drain's event loop, and closed after it.
         """
         stage, began = handler.stage, time.monotonic()
-        if self.is_held(stage):
+        if self.should_stop(stage):
             return Counter()
         configured = self.settings.stages.get(stage)
-        limits = Limits(
+        limits = DrainOptions(
             batch_size=configured.batch_size if configured else _DEFAULT_BATCH_SIZE,
             concurrency=concurrency or self.settings.fetch_concurrency,
             patience_secs=self.patience_secs,
@@ -89,7 +89,7 @@ class Worker:
                 if time.monotonic() - renewed_at >= renew_secs:
                     self.db.transact(leases.renew, holder)
                     renewed_at = time.monotonic()
-                drain.is_closing = drain.is_closing or self.is_held(holder.stage)
+                drain.is_closing = drain.is_closing or self.should_stop(holder.stage)
         ended.result()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pipeline_defs.cli.inspect_sitemap import inspect_sitemap
-from pipeline_defs.clients.web.limits import Limits
+from pipeline_defs.clients.web.transport import Limits
 from pipeline_defs.errors import InputError, PricetrailError
 from testkit.stand_ins.sites import Reply, Site, urlset
 
@@ -39,7 +39,7 @@ def test_a_missing_file_is_named_and_the_other_sources_are_still_read(capsys):
 
 
 def test_a_url_gets_a_sitemaps_time_and_not_a_pages(monkeypatch):
-    monkeypatch.setattr("pipeline_defs.clients.web.limits.SITEMAP_LIMITS", Limits(1000, 0.2))
+    monkeypatch.setattr("pipeline_defs.clients.web.transport.SITEMAP_LIMITS", Limits(1000, 0.2))
     with Site() as site:
         site.fallback = lambda request: Reply(delay_secs=request.path.count("slow"))
         with pytest.raises(PricetrailError, match="was not fetched"):

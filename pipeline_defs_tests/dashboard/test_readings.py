@@ -22,7 +22,7 @@ from pipeline_defs.extraction.offers import (
     Reading,
 )
 from pipeline_defs.reporting.changes import load_changes
-from pipeline_defs.tracking.checks import Finding, Source, conclude
+from pipeline_defs.tracking.checks import FetchInfo, Observation, conclude
 from pipeline_defs.tracking.pages import load_pages
 from pipeline_defs.tracking.recording import record
 from pipeline_defs.tracking.versions import PageVersion
@@ -58,10 +58,10 @@ def check(db):
 
     def store(*offers, best_reading=None, item=1):
         html = pricing_page(*(card(offer.name, f"${offer.amount}") for offer in offers))
-        finding = Finding(
+        finding = Observation(
             outcome=CheckOutcome.PRICED if offers else CheckOutcome.NO_PRICE,
             offers=offers,
-            source=Source(url=URL, fetched_at=now),
+            source=FetchInfo(url=URL, fetched_at=now),
             version=PageVersion(parse_page(html, URL)),
             best_reading=best_reading,
         )

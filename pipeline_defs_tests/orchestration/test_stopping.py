@@ -6,7 +6,7 @@ from dagster._core.test_utils import create_run_for_test
 from pipeline_defs.orchestration import tags
 from pipeline_defs.orchestration.stopping import StopRule
 from pipeline_defs.stages import Stage
-from pipeline_defs.work.holds import record_pause
+from pipeline_defs.work.pause import record_pause
 
 Status = dg.DagsterRunStatus
 

@@ -17,7 +17,7 @@ from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.reporting.exports import streams, workbook
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
 from pipeline_defs.reporting.exports.streams import save
-from pipeline_defs.work.holds import record_pause
+from pipeline_defs.work.pause import record_pause
 
 LINK = "url identity classification company_hint company website tab row"
 OFFER = "name sku amount currency list_amount period billed per_seat unit starting_at"

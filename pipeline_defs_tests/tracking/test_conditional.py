@@ -45,7 +45,7 @@ def test_a_shop_whose_304s_lie_is_found_that_day_and_believed_no_more(shop):
 
 
 def test_a_page_that_no_sample_reaches_is_read_whole_after_a_week(shop, monkeypatch):
-    monkeypatch.setattr("pipeline_defs.tracking.conditional._SAMPLE_SIZE", 0)
+    monkeypatch.setattr("pipeline_defs.tracking.fetching.conditional._SAMPLE_SIZE", 0)
     sell_all(stocked(shop, 1), "22.00", 1)
     for _ in range(7):
         shop.next_day()

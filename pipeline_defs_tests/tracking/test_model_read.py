@@ -10,10 +10,11 @@ from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Method, Offer, PageOutcome, Reading
 from pipeline_defs.extraction.reader import read_page
-from pipeline_defs.tracking import findings, price_check, questions, rounds
+from pipeline_defs.tracking import price_check, reading, rounds
 from pipeline_defs.tracking.history.corrections import mark_wrong
-from pipeline_defs.tracking.inspection import reread_with_model
-from pipeline_defs.tracking.model_read import enqueue_due, read_with_model
+from pipeline_defs.tracking.model import questions
+from pipeline_defs.tracking.model.inspection import reread_with_model
+from pipeline_defs.tracking.model.stage import enqueue_due, read_with_model
 from testkit.stand_ins import gemini as replies
 from testkit.stand_ins.prose import claim, honest, prose
 from testkit.stand_ins.sites import html_page
@@ -277,7 +278,7 @@ def test_an_item_excluded_while_it_waits_is_not_asked_about(inn, gemini):
 
 
 def test_dead_model_work_keeps_no_round_open(inn, monkeypatch):
-    monkeypatch.setattr(findings.Look, "by_answer", lambda *_: 1 / 0)
+    monkeypatch.setattr(reading.FetchedPage, "by_answer", lambda *_: 1 / 0)
     day(inn)
     day(inn)
     assert (inn.item.outcome, inn.rounds) == ("failed", [("completed", 1, 0, 1)] * 2)

@@ -2,11 +2,11 @@ from decimal import Decimal
 
 import pytest
 
+from pipeline_defs.clients.browser.client import Rendered
 from pipeline_defs.clients.browser.network import Resource
-from pipeline_defs.clients.browser.visit import Rendered
 from pipeline_defs.clients.web.response import Response
 from pipeline_defs.extraction.document import parse_page
-from pipeline_defs.tracking.render_inputs import page_digest, price_sources
+from pipeline_defs.tracking.fetching.render_cache import page_digest, price_sources
 
 PAGE = """<p>Join our webinar</p><h1>Pricing</h1><div class="cookie-bar">We use cookies</div>
 <h3>Team</h3><p data-y="8" data-id="el-4821">€10</p><p>Updated 3 March 2026</p>

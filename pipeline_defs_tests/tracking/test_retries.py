@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from pipeline_defs.cli.main import app
-from pipeline_defs.work import pace
+from pipeline_defs.work import rate_limits
 from testkit.stand_ins.sites import Reply
 
 PATH = "/p/kettle"
@@ -62,7 +62,7 @@ def test_the_retry_command_lifts_a_hold(kettle, reply):
 
 
 def test_a_site_that_always_answers_429_is_blocked_without_each_page_being_asked(shop, monkeypatch):
-    monkeypatch.setattr(pace, "FIRST_HOLD_SECS", 100)
+    monkeypatch.setattr(rate_limits, "FIRST_BACKOFF_SECS", 100)
     shop.site.fallback = Reply(429)
     for n in range(20):
         shop.track(f"/p/{n}")

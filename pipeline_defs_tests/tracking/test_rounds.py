@@ -209,14 +209,14 @@ def test_the_sweeper_fails_a_round_only_when_its_work_is_lost(shop, settings):
 
 def test_a_held_stage_opens_no_round(shop):
     stock(shop, 1)
-    shop.worker = replace(shop.worker, is_held=lambda _: True)
+    shop.worker = replace(shop.worker, should_stop=lambda _: True)
     shop.check()
     assert (shop.rounds, shop.site.requests) == ([], [])
 
 
 @pytest.mark.usefixtures("small_steps")
 def test_sites_take_turns_one_group_after_another(db, settings, monkeypatch):
-    monkeypatch.setattr("pipeline_defs.tracking.turns._SITES_AT_A_TIME", 2)
+    monkeypatch.setattr("pipeline_defs.tracking.rounds._SITES_AT_A_TIME", 2)
     with db.begin() as conn:
         for site in "abc":
             for page in (1, 2):

@@ -9,8 +9,8 @@ import pytest
 from pipeline_defs.extraction.assisted.upgrade import replay_v1
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Kind
-from pipeline_defs.tracking.answers import Answer
-from pipeline_defs.tracking.recipes import opened
+from pipeline_defs.tracking.model.answers import Answer
+from pipeline_defs.tracking.model.recipes import opened
 from testkit.stand_ins.prose import prose
 from testkit.stand_ins.templates import TEMPLATES
 

@@ -8,7 +8,7 @@ from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.monitoring import monitor_system
 from pipeline_defs.work import quota
-from pipeline_defs.work.holds import record_pause
+from pipeline_defs.work.pause import record_pause
 
 NOW = sa.func.now()
 

@@ -13,7 +13,7 @@ from pipeline_defs.upkeep.backup import restore_backup
 from pipeline_defs.upkeep.health import problems
 from pipeline_defs.upkeep.heartbeat import beat, stop_beating
 from pipeline_defs.upkeep.scheduler import Scheduler
-from pipeline_defs.work.holds import is_paused, record_pause
+from pipeline_defs.work.pause import is_paused, record_pause
 from testkit.processes import free_port
 from testkit.stand_ins.schedule_api import ScheduleApi
 

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.stages import Stage
+from pipeline_defs.work.drain import LANE_WIDTH
 from pipeline_defs.work.handler import Done, Handler, Retry, Wait
-from pipeline_defs.work.lanes import LANE_WIDTH
 from pipeline_defs.work.queue import backlogs, enqueue, enqueue_from, retry_dead
 
 STAGE = Stage.DOMAIN
@@ -160,7 +160,7 @@ def test_a_hold_lets_work_in_flight_finish_and_starts_no_more(db, worker):
 
     add(db, *range(1, 31))
     handler = Scripted(script)
-    held = replace(worker, is_held=lambda stage: bool(handler.handled))
+    held = replace(worker, should_stop=lambda stage: bool(handler.handled))
     done = held.drain(handler, concurrency=2)["ok"]
     assert done == len(handler.handled) < 30
     assert db.transact(backlogs)[STAGE].due == 30 - done

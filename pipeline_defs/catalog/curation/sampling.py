@@ -14,8 +14,7 @@ from pipeline_defs.catalog.formats.listing import listed_url
 from pipeline_defs.catalog.pages import is_one_of
 from pipeline_defs.catalog.site import Site
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import Failure, FetchError
-from pipeline_defs.clients.web.response import Response
+from pipeline_defs.clients.web.response import Failure, FetchError, Response
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import pages
 from pipeline_defs.extraction.document import parse_page
@@ -53,7 +52,7 @@ def save_looks(conn: sa.Connection, looks: Mapping[int, Look], now: datetime) ->
 async def take_look(db: Database, web: WebClient, site: Site, page: Candidate, item: Item) -> Look:
     """Raises SiteBusyError, and FetchError only where the whole site seems to be down."""
     try:
-        response = await web.get(page.url, patience_secs=_PATIENCE_SECS)
+        response = await web.get(page.url, max_wait_secs=_PATIENCE_SECS)
     except FetchError as error:
         if deserves_retry(error, item) and error.kind is not Failure.SERVER_ERROR:
             raise

@@ -21,7 +21,7 @@ from pipeline_defs.catalog.navigation import load_navigation
 from pipeline_defs.catalog.pages import live_pages
 from pipeline_defs.catalog.site import OUT_OF_USE, Site, load_sites, lock_site
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import FetchError, SiteBusyError
+from pipeline_defs.clients.web.response import FetchError, SiteBusyError
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CatalogOutcome, site_catalogs, sitemaps
 from pipeline_defs.db.tables.companies import domains

@@ -1,12 +1,10 @@
-"""Renders pages in a Chromium that has no network of its own.
-
-Every name and address is made unresolvable, and each request of the page is paused and answered
-through the web client. What cannot be paused (WebSockets, pop-ups, other sites' frames) fails.
-"""
+"""Renders pages in a Chromium that has no network of its own."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from pipeline_defs.clients.browser.chromium import (
@@ -14,28 +12,157 @@ from pipeline_defs.clients.browser.chromium import (
     first_line,
     started_chromium,
 )
-from pipeline_defs.clients.browser.visit import Patience, Rendered, visit
+from pipeline_defs.clients.browser.network import Network, Resource
+from pipeline_defs.clients.browser.states import Script, States
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import Failure, FetchError
-from pipeline_defs.clients.web.response import Response
-from pipeline_defs.clients.web.transport import user_agent
+from pipeline_defs.clients.web.response import Failure, FetchError, Response
+from pipeline_defs.clients.web.transport import PAGE_LIMITS, user_agent
 from pipeline_defs.settings import Settings
 
 if TYPE_CHECKING:
     from playwright import async_api
 
+_LOOK_SECS = 0.1
+_QUIET_SECS = 0.4
+_SCREENSHOT_SECS = 15
+# Each way. An endless page is cut off.
+_SCREENSHOT_PIXELS = 6000
+_SHARE_BEFORE_COPYING = 0.75
 PAGES_AT_ONCE = 3
+
+
+@dataclass(frozen=True)
+class Rendered:
+    url: str
+    # The page as it opens, with a copy of each region that a switch or a tab changes.
+    html: str
+    resources: Sequence[Resource] = ()
+    # One of the site's own resources failed for now, or not all of its states could be seen.
+    is_partial: bool = False
+    # A JPEG of the page as it opens, if one was asked for.
+    screenshot: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    # For an incomplete page that has stopped asking for anything.
+    idle_secs: float = 3
+    # For one that never stops. It is then taken as it stands.
+    busy_secs: float = 15
+    # For working its switches and tabs. The states seen by then are kept.
+    states_secs: float = 30
+    # For one that hangs.
+    total_secs: float = 60
+
+
+async def visit(
+    page: "async_api.Page",
+    fetched: Response,
+    web: WebClient,
+    timeouts: Timeouts,
+    is_complete: Callable[[Rendered], bool],
+    *,
+    works_controls: bool,
+    takes_screenshot: bool,
+) -> Rendered:
+    from playwright.async_api import Error
+
+    began = time.monotonic()
+    cdp = await page.context.new_cdp_session(page)
+    frame = (await cdp.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
+    script = Script(cdp, frame)
+    async with Network(web, fetched, cdp, frame) as network:
+        await page.goto(fetched.url, wait_until="commit", timeout=0)
+        await _load(page, script, network, timeouts, is_complete)
+        # Working a switch may change the address too.
+        url = page.url.partition("#")[0]
+        states, is_cut_short = States(script, network), False
+        await states.open()
+        screenshot = await _screenshot(page) if takes_screenshot else None
+        if works_controls:
+            network.is_read_only = True
+            # A page that was slow to load is slow to copy too, and needs time left for that.
+            secs_left = timeouts.total_secs * _SHARE_BEFORE_COPYING - (time.monotonic() - began)
+            try:
+                await asyncio.wait_for(states.work_all(), min(timeouts.states_secs, secs_left))
+            except (TimeoutError, Error):
+                is_cut_short = True
+        html = await script.call("html", PAGE_LIMITS.max_bytes)
+        is_partial = is_cut_short or network.had_fault
+        return Rendered(url, html, network.resources, is_partial, screenshot)
+
+
+async def _screenshot(page: "async_api.Page") -> bytes | None:
+    """None if it cannot be taken in time."""
+    from playwright.async_api import Error
+
+    try:
+        return await page.screenshot(
+            type="jpeg",
+            quality=60,
+            full_page=True,
+            clip={"x": 0, "y": 0, "width": _SCREENSHOT_PIXELS, "height": _SCREENSHOT_PIXELS},
+            # Hiding the caret would leave style attributes in the HTML that is read.
+            caret="initial",
+            timeout=_SCREENSHOT_SECS * 1000,
+        )
+    except Error:
+        return None
+
+
+async def _load(
+    page: "async_api.Page",
+    script: Script,
+    network: Network,
+    timeouts: Timeouts,
+    is_complete: Callable[[Rendered], bool],
+) -> None:
+    """Returns once the page is complete, or has had its time."""
+    from playwright.async_api import Error
+
+    began = network.active_at = time.monotonic()
+    judged = None
+    while True:
+        await asyncio.sleep(_LOOK_SECS)
+        if network.failure:
+            raise network.failure
+        now = time.monotonic()
+        quiet_secs = 0 if network.is_busy else now - network.active_at
+        is_late = now - began >= timeouts.busy_secs
+        is_last = is_late or quiet_secs >= timeouts.idle_secs
+        if quiet_secs < _QUIET_SECS and not is_last:
+            continue
+        requests = network.requests
+        try:
+            await script.call("scrollThrough")
+            await script.call("look", network.lacks_styles)
+            html = await script.call("html", PAGE_LIMITS.max_bytes)
+        except Error:
+            if is_last:
+                raise
+            continue  # The page is on its way to another.
+        # On a slow machine, silence may mean only that the scripts had not run yet.
+        if requests != network.requests and not is_late:
+            continue
+        if is_last or (html != judged and is_complete(Rendered(page.url, html))):
+            return
+        judged = html
+        await asyncio.sleep(_QUIET_SECS)
+
+
+if TYPE_CHECKING:
+    from playwright import async_api
 
 
 class Browser:
     """Use it as `async with browser:`. Chromium starts with the first page that needs it."""
 
     def __init__(
-        self, settings: Settings, web: WebClient, patience: Patience | None = None
+        self, settings: Settings, web: WebClient, timeouts: Timeouts | None = None
     ) -> None:
         self._settings = settings
         self._web = web
-        self._patience = patience or Patience()
+        self._timeouts = timeouts or Timeouts()
 
     async def __aenter__(self) -> Self:
         self._stack = AsyncExitStack()
@@ -73,13 +200,13 @@ class Browser:
                     reduced_motion="reduce",
                 )
                 try:
-                    async with asyncio.timeout(self._patience.total_secs):
+                    async with asyncio.timeout(self._timeouts.total_secs):
                         tab = await context.new_page()
                         return await visit(
                             tab,
                             page,
                             self._web,
-                            self._patience,
+                            self._timeouts,
                             is_complete,
                             works_controls=works_controls,
                             takes_screenshot=takes_screenshot,
@@ -89,13 +216,13 @@ class Browser:
                         await context.close()
             except TimeoutError:
                 reason = (
-                    f"The scripts of {page.url} did not end in {self._patience.total_secs:g} s."
+                    f"The scripts of {page.url} did not end in {self._timeouts.total_secs:g} s."
                 )
                 raise FetchError(Failure.TIMED_OUT, reason) from None
             except Error as error:
                 reason = f"Chromium could not render {page.url}: {first_line(error)}"
                 is_crash = not chromium.is_connected()
-                raise FetchError(Failure.BAD_REPLY, reason, passing=is_crash) from error
+                raise FetchError(Failure.BAD_REPLY, reason, transient=is_crash) from error
 
     async def _running(self) -> "async_api.Browser":
         async with self._starting:

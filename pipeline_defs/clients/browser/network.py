@@ -12,9 +12,13 @@ from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, Self
 
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import FetchError, SiteBusyError
-from pipeline_defs.clients.web.response import Response
-from pipeline_defs.clients.web.statuses import REDIRECTS, failure_of
+from pipeline_defs.clients.web.response import (
+    REDIRECTS,
+    FetchError,
+    Response,
+    SiteBusyError,
+    failure_of,
+)
 from pipeline_defs.sites import site_of
 
 if TYPE_CHECKING:
@@ -109,7 +113,7 @@ class Network:
     def _note_failure(self, error: FetchError | SiteBusyError, kind: str, url: str) -> None:
         self.lacks_styles |= kind in _STYLING
         # Other sites' trackers fail on many networks, and always will.
-        is_passing = isinstance(error, SiteBusyError) or error.passing
+        is_passing = isinstance(error, SiteBusyError) or error.transient
         self.had_fault |= is_passing and site_of(url) == self._site
 
     async def _fetch(self, request: dict[str, Any], is_page: bool) -> Response:

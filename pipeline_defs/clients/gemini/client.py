@@ -4,28 +4,25 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 from sqlalchemy.dialects.postgresql import insert
 
-from pipeline_defs.clients.gemini.errors import ModelAnswerError, ModelFaultError, ModelWaitError
-from pipeline_defs.clients.gemini.replies import Answer, Reply
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.model import CallResult, HoldKind, Purpose
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.logs import get_logger
 from pipeline_defs.settings import Settings
 from pipeline_defs.work import quota
+from pipeline_defs.work.handler import Store, Wait
 from pipeline_defs.work.quota import Obstacle, Refusal
 
-if TYPE_CHECKING:
-    from pipeline_defs.clients.gemini.service import Service
-
 log = get_logger(__name__)
+_Schema = TypeVar("_Schema", bound=BaseModel)
 
 INCIDENT_KIND = "model_stopped"
-
 _STOP_SECS = 6 * 3600
 _SLOT_POLL_SECS = 0.1
 _KEY_CHECK_SECS = 10
@@ -36,6 +33,44 @@ _HOLDS = {
     CallResult.BAD_KEY: HoldKind.SETUP,
     CallResult.NO_SUCH_MODEL: HoldKind.SETUP,
 }
+
+
+class ModelError(Exception):
+    """`reason` is a sentence for the user, and never holds the key."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class ModelWaitError(ModelError):
+    """The model may not be asked yet. If `parked`, that will last for hours."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__(refusal.reason)
+        self.obstacle = refusal.obstacle
+        self.wait_secs = refusal.wait_secs
+        self.parked = refusal.obstacle.parks
+
+    def as_wait(self, store: Store | None = None) -> Wait:
+        """A wait that `quota.wake_parked` can cut short."""
+        return Wait(self.wait_secs, self.obstacle.value, store)
+
+
+class ModelUnavailableError(ModelError):
+    """A passing fault of the service or the network, worth a retry after a back-off."""
+
+
+class ModelAnswerError(ModelError):
+    """The model gave no usable answer, and asking the same again would not help."""
+
+    def __init__(self, result: CallResult, reason: str) -> None:
+        super().__init__(reason)
+        self.result = result
+
+
+if TYPE_CHECKING:
+    from pipeline_defs.clients.gemini.api import GeminiApi, ModelReply
 
 
 @dataclass(frozen=True)
@@ -56,7 +91,7 @@ class GeminiClient:
         self._settings = settings
         self._db = db
         self._timing = timing or Timing()
-        self._service: Service | None = None
+        self._service: GeminiApi | None = None
 
     @property
     def is_available(self) -> bool:
@@ -75,11 +110,11 @@ class GeminiClient:
             await service.close()
 
     async def ask(
-        self, purpose: Purpose, instructions: str, text: str, schema: type[Answer]
-    ) -> Answer:
+        self, purpose: Purpose, instructions: str, text: str, schema: type[_Schema]
+    ) -> _Schema:
         """The model's answer about `text`, which is sent apart from the instructions.
 
-        Makes one request at most. Raises ModelWaitError, ModelFaultError or ModelAnswerError.
+        Makes one request at most. Raises ModelWaitError, ModelUnavailableError or ModelAnswerError.
         """
         if reason := why_model_is_off(self._settings):
             raise ModelAnswerError(CallResult.REFUSED, reason)
@@ -95,10 +130,10 @@ class GeminiClient:
         if refusal:
             raise ModelWaitError(refusal)
         if reply.result in (CallResult.UNAVAILABLE, CallResult.TIMED_OUT):
-            raise ModelFaultError(reply.reason)
+            raise ModelUnavailableError(reply.reason)
         raise ModelAnswerError(reply.result, reply.reason)
 
-    async def _take_turn(self, purpose: Purpose) -> tuple["Service", int, float]:
+    async def _take_turn(self, purpose: Purpose) -> tuple["GeminiApi", int, float]:
         """Only the first in line asks Postgres, so any number of askers share one connection."""
         timing, loop = self._timing, asyncio.get_running_loop()
         give_up_at = loop.time() + timing.patience_secs
@@ -122,7 +157,7 @@ class GeminiClient:
                     await asyncio.wait_for(self._slot_freed.wait(), secs)
 
     def _settle(
-        self, conn: sa.Connection, call_id: int, reply: Reply[Any], duration_secs: float
+        self, conn: sa.Connection, call_id: int, reply: "ModelReply[Any]", duration_secs: float
     ) -> Refusal | None:
         """In one transaction, so that nobody takes the freed slot before a hold stands."""
         kind, refusal = _HOLDS.get(reply.result), None
@@ -184,9 +219,9 @@ def check_key(settings: Settings) -> str | None:
     return asyncio.run(look())
 
 
-async def _open(settings: Settings, timeout_secs: float) -> "Service":
+async def _open(settings: Settings, timeout_secs: float) -> "GeminiApi":
     # Few runs ask the model, and the SDK takes long enough to load to stall other work.
     await asyncio.to_thread(import_module, "google.genai")
-    from pipeline_defs.clients.gemini.service import Service
+    from pipeline_defs.clients.gemini.api import GeminiApi
 
-    return Service(settings, timeout_secs)
+    return GeminiApi(settings, timeout_secs)

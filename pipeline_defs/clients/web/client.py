@@ -9,23 +9,29 @@ from aiohttp.abc import AbstractResolver
 from yarl import URL
 
 from pipeline_defs.clients.web.addresses import AddressRules
-from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
-from pipeline_defs.clients.web.limits import MAX_REDIRECTS, PAGE_LIMITS, ROBOTS_LIMITS, Limits
-from pipeline_defs.clients.web.response import Response
-from pipeline_defs.clients.web.robots import Robots
-from pipeline_defs.clients.web.robots_cache import RobotsCache
-from pipeline_defs.clients.web.statuses import (
+from pipeline_defs.clients.web.response import (
     PERMANENT_REDIRECTS,
     REDIRECTS,
+    Failure,
+    FetchError,
+    Response,
+    SiteBusyError,
     failure_of,
     retry_after_secs,
 )
-from pipeline_defs.clients.web.transport import Transport
-from pipeline_defs.clients.web.turns import Turns
+from pipeline_defs.clients.web.robots import Robots, RobotsCache
+from pipeline_defs.clients.web.throttle import Turns
+from pipeline_defs.clients.web.transport import (
+    MAX_REDIRECTS,
+    PAGE_LIMITS,
+    ROBOTS_LIMITS,
+    Limits,
+    Transport,
+)
 from pipeline_defs.db.database import Database
 from pipeline_defs.settings import Settings
 from pipeline_defs.sites import site_of
-from pipeline_defs.work.pace import LocalPace, Pace, SharedPace
+from pipeline_defs.work.rate_limits import LocalRateLimiter, RateLimiter, SharedRateLimiter
 
 PATIENCE_SECS = 5
 # A fetch that gave up at a redirect would start again from its first URL, for ever. So a
@@ -50,7 +56,7 @@ class WebClient:
         self._rules = AddressRules.allowing(settings.allow_hosts, offline=settings.offline)
         self._settings = settings
         self._resolver = resolver
-        self._pace: Pace = SharedPace(db) if db else LocalPace()
+        self._pace: RateLimiter = SharedRateLimiter(db) if db else LocalRateLimiter()
         # With no database there is no queue for work to wait in.
         self._patience_secs = PATIENCE_SECS if db else _REDIRECT_PATIENCE_SECS
         self._robots = RobotsCache(db, self._fetch_robots)
@@ -76,18 +82,18 @@ class WebClient:
         etag: str | None = None,
         last_modified: str | None = None,
         limits: Limits = PAGE_LIMITS,
-        patience_secs: float | None = None,
+        max_wait_secs: float | None = None,
     ) -> Response:
         """The 2xx reply at the end of the URL's redirects, or a 304 to a conditional request.
 
         Raises FetchError for anything else, and SiteBusyError if the site asks for a pause or
-        its next turn is over `patience_secs` away. Work that needs several requests and keeps
+        its next turn is over `max_wait_secs` away. Work that needs several requests and keeps
         nothing between them should be more patient after its first.
         """
         conditions = {"If-None-Match": etag, "If-Modified-Since": last_modified}
         headers = {name: value for name, value in conditions.items() if value}
-        patience_secs = self._patience_secs if patience_secs is None else patience_secs
-        response = await self._follow(url, headers, limits, patience_secs, self._obey_robots)
+        max_wait_secs = self._patience_secs if max_wait_secs is None else max_wait_secs
+        response = await self._follow(url, headers, limits, max_wait_secs, self._obey_robots)
         if response.not_modified and not headers:
             raise FetchError(Failure.BAD_REPLY, f"{url} answered HTTP 304, unasked.", status=304)
         if failure := failure_of(response):
@@ -136,22 +142,22 @@ class WebClient:
             await self._turns.hold(site_of(response.url), secs, response.status)
         return response
 
-    async def _obey_robots(self, url: URL, patience_secs: float) -> float:
+    async def _obey_robots(self, url: URL, max_wait_secs: float) -> float:
         """The Crawl-delay for a URL that may be requested."""
-        robots = await self._robots.get(str(url.origin()), patience_secs)
+        robots = await self._robots.get(str(url.origin()), max_wait_secs)
         if not robots.allows(str(url)):
             raise FetchError(Failure.DISALLOWED, f"The site's robots.txt forbids {url}.")
         return robots.crawl_delay_secs
 
-    async def _fetch_robots(self, url: str, patience_secs: float) -> Response:
-        return await self._follow(url, {}, ROBOTS_LIMITS, patience_secs, None)
+    async def _fetch_robots(self, url: str, max_wait_secs: float) -> Response:
+        return await self._follow(url, {}, ROBOTS_LIMITS, max_wait_secs, None)
 
     async def _follow(
         self,
         start: str,
         headers: Mapping[str, str],
         limits: Limits,
-        patience_secs: float,
+        max_wait_secs: float,
         obey_robots: Callable[[URL, float], Awaitable[float]] | None,
     ) -> Response:
         url = self._transport.target(start)
@@ -160,12 +166,12 @@ class WebClient:
         is_permanent = True
         for hop in range(MAX_REDIRECTS + 1):
             site = site_of(str(url))
-            delay_secs = await obey_robots(url, patience_secs) if obey_robots else 0
+            delay_secs = await obey_robots(url, max_wait_secs) if obey_robots else 0
             gap_secs = max(delay_secs, self._settings.host_delay_secs)
             if hop:
                 gap_secs = min(gap_secs, _MAX_REDIRECT_GAP_SECS)
             cookie = {"Cookie": "; ".join(cookies[site].values())} if cookies.get(site) else {}
-            async with self._turns.take(site, gap_secs, patience_secs):
+            async with self._turns.take(site, gap_secs, max_wait_secs):
                 response = await self._transport.exchange(url, limits, {**headers, **cookie})
                 await self._heed_pause(site, response)
             location = response.headers.get("Location")
@@ -174,7 +180,7 @@ class WebClient:
             is_permanent = is_permanent and response.status in PERMANENT_REDIRECTS
             cookies.setdefault(site, {}).update(response.cookies())
             url = self._transport.target(location, base=url)
-            patience_secs = max(patience_secs, _REDIRECT_PATIENCE_SECS)
+            max_wait_secs = max(max_wait_secs, _REDIRECT_PATIENCE_SECS)
         reason = f"{start} redirects more than {MAX_REDIRECTS} times."
         raise FetchError(Failure.TOO_MANY_REDIRECTS, reason)
 

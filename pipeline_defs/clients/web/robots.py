@@ -1,11 +1,30 @@
-"""A site's robots.txt, read by RFC 9309."""
+"""Parses and caches robots.txt files."""
 
+import asyncio
 import codecs
 import math
 import re
+import time
+from collections import OrderedDict, defaultdict
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from http import HTTPStatus
 from urllib.parse import quote_from_bytes
 
+import sqlalchemy as sa
 from protego import Protego
+from sqlalchemy.dialects.postgresql import insert
+
+from pipeline_defs.clients.web.response import (
+    Failure,
+    FetchError,
+    Response,
+    SiteBusyError,
+    is_bot_wall,
+)
+from pipeline_defs.db.database import Database
+from pipeline_defs.db.tables.web import robots_files
+from pipeline_defs.sites import site_of
 
 PRODUCT_TOKEN = "Pricetrail"
 
@@ -14,6 +33,16 @@ _MAX_CRAWL_DELAY_SECS = 12 * 3600
 _CUT_BYTE_ORDER_MARK = re.compile(rb"\A\xef(\xbb\xbf?)?")
 _AGENT_LINE = re.compile(r"(?im)^[ \t]*user-agent[ \t]*:[ \t]*([\w-]+|\*(?=\s)).*")
 _UNDECODED = re.compile("[\udc80-\udcff]+")
+# Together under RFC 9309's 24 hours, and so fetched anew for each daily round.
+_KEPT_IN_DATABASE = timedelta(hours=20)
+_KEPT_IN_MEMORY_SECS = 3600
+_MAX_IN_MEMORY = 1000
+# A failure is shared with the site's other work, but a passing one not beyond the first retry.
+_PASSING_FAILURE_SECS = 1
+_LASTING_FAILURE_SECS = 30
+_MIN_PATIENCE_SECS = 1
+# Where the file's redirects lead nowhere that we go, the RFC counts it as unavailable.
+_AS_IF_ABSENT = (Failure.TOO_MANY_REDIRECTS, Failure.BAD_URL, Failure.DISALLOWED)
 
 
 def robots_text(body: bytes) -> str:
@@ -43,3 +72,95 @@ class Robots:
         """`Pricetrail/1.0` means us and `Price` does not; Protego would have it the other way."""
         applies = line[1].lower() in ("*", self._agent.lower())
         return f"User-agent: {line[1] if applies else '(another)'}"
+
+
+class RobotsCache:
+    def __init__(
+        self, db: Database | None, fetch: Callable[[str, float], Awaitable[Response]]
+    ) -> None:
+        self._db = db
+        self._fetch = fetch
+        self.begin()
+
+    def begin(self) -> None:
+        """Start on a new event loop."""
+        self._known: OrderedDict[str, tuple[float, Robots | FetchError]] = OrderedDict()
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def get(self, origin: str, max_wait_secs: float) -> Robots:
+        if robots := self._recall(origin):
+            return robots
+        lock = self._locks[origin]
+        try:
+            async with asyncio.timeout(max(max_wait_secs, _MIN_PATIENCE_SECS)):
+                await lock.acquire()
+        except TimeoutError:
+            raise SiteBusyError(site_of(origin), _MIN_PATIENCE_SECS) from None
+        try:
+            return self._recall(origin) or await self._learn(origin, max_wait_secs)
+        finally:
+            lock.release()
+
+    def _recall(self, origin: str) -> Robots | None:
+        until, known = self._known.get(origin, (0, None))
+        if until <= time.monotonic():
+            return None
+        self._known.move_to_end(origin)
+        if isinstance(known, FetchError):
+            raise FetchError(
+                known.kind, known.reason, transient=known.transient, status=known.status
+            )
+        return known
+
+    def _remember(self, origin: str, known: Robots | FetchError, secs: float) -> None:
+        self._known[origin] = (time.monotonic() + secs, known)
+        if len(self._known) > _MAX_IN_MEMORY:
+            self._known.popitem(last=False)
+
+    async def _learn(self, origin: str, max_wait_secs: float) -> Robots:
+        db = self._db
+        text = await db.atransact(_load, origin) if db else None
+        if text is None:
+            began = time.monotonic()
+            try:
+                text, status = await self._download(origin, max_wait_secs)
+            except FetchError as error:
+                secs = _PASSING_FAILURE_SECS if error.transient else _LASTING_FAILURE_SECS
+                # A site that hangs is left alone for as long again.
+                hung_secs = time.monotonic() - began if error.status is None else 0
+                self._remember(origin, error, max(secs, hung_secs))
+                raise
+            if db:
+                await db.atransact(_save, origin, text, status)
+        robots = await asyncio.to_thread(Robots, text) if text else Robots(text)
+        self._remember(origin, robots, _KEPT_IN_MEMORY_SECS)
+        return robots
+
+    async def _download(self, origin: str, max_wait_secs: float) -> tuple[str, int]:
+        try:
+            response = await self._fetch(f"{origin}/robots.txt", max_wait_secs)
+        except FetchError as error:
+            if error.kind in _AS_IF_ABSENT:
+                return "", HTTPStatus.NOT_FOUND.value
+            raise
+        status = response.status
+        if status < HTTPStatus.INTERNAL_SERVER_ERROR:
+            return robots_text(response.body) if status < 300 else "", status
+        if is_bot_wall(response):
+            reason = f"The site shows robots a challenge in place of {response.url}."
+            raise FetchError(Failure.BLOCKED, reason, status=status)
+        reason = f"{response.url} answered HTTP {status}, which forbids all until it recovers."
+        raise FetchError(Failure.UNREACHABLE, reason, transient=True, status=status)
+
+
+def _load(conn: sa.Connection, origin: str) -> str | None:
+    file = robots_files.c
+    is_fresh = file.fetched_at > sa.func.now() - _KEPT_IN_DATABASE
+    body: str | None = conn.scalar(sa.select(file.body).where(file.origin == origin, is_fresh))
+    return body
+
+
+def _save(conn: sa.Connection, origin: str, body: str, status: int) -> None:
+    values = {"body": body, "status": status, "fetched_at": sa.func.now()}
+    statement = insert(robots_files).values(origin=origin, **values)
+    conn.execute(statement.on_conflict_do_update(index_elements=["origin"], set_=values))

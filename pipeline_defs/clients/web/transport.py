@@ -1,34 +1,37 @@
-"""One guarded HTTP exchange: no redirects, no robots.txt, no pace."""
+"""One guarded HTTP exchange."""
 
 import asyncio
+import re
+import resource
 import socket
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from http import HTTPStatus
 from importlib.metadata import version
+from typing import Self
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
+from aiohttp.connector import Connection
 from multidict import CIMultiDictProxy
 from yarl import URL
 
 from pipeline_defs.clients.web.addresses import AddressRules, parse_address
-from pipeline_defs.clients.web.failures import Failure, FetchError
-from pipeline_defs.clients.web.framing import WatchedResponse
-from pipeline_defs.clients.web.limits import (
-    CONNECT_SECS,
-    IDLE_SECS,
-    MAX_HEADER_BYTES,
-    MIB,
-    Limits,
-    allow_many_sockets,
-)
-from pipeline_defs.clients.web.response import Response
+from pipeline_defs.clients.web.compression import GZIP_MAGIC, inflate
+from pipeline_defs.clients.web.response import Failure, FetchError, Response
 from pipeline_defs.clients.web.robots import PRODUCT_TOKEN
-from pipeline_defs.clients.web.unpack import GZIP_MAGIC, inflate
 from pipeline_defs.settings import Settings
 from pipeline_defs.sites import is_linkedin
 
+MIB = 1024 * 1024
+MAX_REDIRECTS = 10
+CONNECT_SECS = 10
+IDLE_SECS = 5  # A connection is kept this long for its site's next request.
+_OPEN_FILES = 8192
+MAX_HEADER_BYTES = 64 * 1024  # Security policies and cookies pass aiohttp's own 8,190.
+_CLOSING_TAG = re.compile(rb"(?i)</(?:body|html)")
 _MAX_URL_LENGTH = 8192
 _MAX_HOST_LENGTH = 254
 # A look-up takes one of the event loop's few threads, which the database needs too.
@@ -43,6 +46,48 @@ _PROXY_ERRORS = (
     aiohttp.ClientConnectorDNSError,
 )
 _NOT_ALLOWED = "To fetch it anyway, add it to PRICETRAIL_ALLOW_HOSTS."
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_bytes: int  # After unpacking.
+    total_secs: float  # For one whole reply, however it drips.
+    truncate: bool = False  # Keep the start of a longer reply, rather than refuse it.
+
+
+PAGE_LIMITS = Limits(10 * MIB, 30)
+SITEMAP_LIMITS = Limits(50 * MIB, 120)
+ROBOTS_LIMITS = Limits(MIB // 2, 15, truncate=True)  # RFC 9309 asks for at least 500 KiB.
+
+
+def allow_many_sockets() -> None:
+    """A round over many sites keeps more connections than the usual 256 or 1,024 open files."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with suppress(ValueError, OSError):  # The system may have a lower limit of its own.
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+class WatchedResponse(aiohttp.ClientResponse):
+    async def start(self, connection: Connection) -> Self:
+        # The response lets go of its connection at the body's end, before anyone can ask why.
+        self._watched = connection.protocol
+        await super().start(connection)
+        return self
+
+    def broke_off(self, body: bytes) -> bool:
+        """Asked once the whole of `body` has been read."""
+        is_chunked = "chunked" in self.headers.get("Transfer-Encoding", "").lower()
+        if is_chunked or self.content_length is not None or not body:
+            return False
+        ending = None if self._watched is None else self._watched.exception()
+        if isinstance(ending, aiohttp.ClientOSError):
+            return True
+        # A server that crashes closes its connections in good order, so only the text can tell.
+        is_page = self.content_type == "text/html" and body.lstrip().startswith(b"<")
+        ends_in_a_tag = body.rstrip(b" \t\r\n\0").endswith(b">")
+        return is_page and not ends_in_a_tag and not _CLOSING_TAG.search(body)
 
 
 def user_agent() -> str:
@@ -203,7 +248,9 @@ class Transport:
             return _proxy_fault(url)
         if isinstance(cause, socket.gaierror):
             reason = f"The name {url.raw_host} cannot be found."
-            return FetchError(Failure.NO_SUCH_HOST, reason, passing=cause.errno == socket.EAI_AGAIN)
+            return FetchError(
+                Failure.NO_SUCH_HOST, reason, transient=cause.errno == socket.EAI_AGAIN
+            )
         if isinstance(error, aiohttp.ClientSSLError):
             detail = getattr(cause, "verify_message", None) or "the handshake failed"
             reason = f"No secure connection to {host} can be made: {detail}."
@@ -211,14 +258,16 @@ class Transport:
         if isinstance(error, aiohttp.InvalidURL):
             return FetchError(Failure.BAD_URL, f"{url} cannot be requested: its host is not valid.")
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-            passing = not isinstance(cause, ConnectionRefusedError)
-            return FetchError(Failure.UNREACHABLE, f"{host} takes no connection.", passing=passing)
+            transient = not isinstance(cause, ConnectionRefusedError)
+            return FetchError(
+                Failure.UNREACHABLE, f"{host} takes no connection.", transient=transient
+            )
         if isinstance(error, TimeoutError):
             reason = f"{url} did not answer in full within {limits.total_secs:g} s."
-            return FetchError(Failure.TIMED_OUT, reason, passing=True)
+            return FetchError(Failure.TIMED_OUT, reason, transient=True)
         if isinstance(error, aiohttp.ClientResponseError):
             return FetchError(Failure.BAD_REPLY, f"The reply from {url} is not valid HTTP.")
-        return FetchError(Failure.UNREACHABLE, f"{host} broke off its reply.", passing=True)
+        return FetchError(Failure.UNREACHABLE, f"{host} broke off its reply.", transient=True)
 
 
 @lru_cache(maxsize=4096)
@@ -267,14 +316,14 @@ async def _decode(body: bytes, encoding: str, url: str, limits: Limits) -> bytes
         unpacked = inflate(body, limits.max_bytes)
     if not (unpacked.complete or limits.truncate or len(unpacked.data) > limits.max_bytes):
         reason = f"The packed reply from {url} is cut short or damaged."
-        raise FetchError(Failure.BAD_REPLY, reason, passing=True)
+        raise FetchError(Failure.BAD_REPLY, reason, transient=True)
     return unpacked.data
 
 
 def _proxy_fault(url: URL) -> FetchError:
     """In our own words: aiohttp's hold the proxy's URL, and so its password."""
     reason = f"The proxy in PRICETRAIL_PROXY gave no connection to {url.host_port_subcomponent}."
-    return FetchError(Failure.UNREACHABLE, reason, passing=True)
+    return FetchError(Failure.UNREACHABLE, reason, transient=True)
 
 
 def _too_large(url: str, limits: Limits) -> FetchError:

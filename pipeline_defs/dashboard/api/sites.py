@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.queries import sites
 from pipeline_defs.dashboard.queries.records import Page, Paging, Record
-from pipeline_defs.work import site_holds
+from pipeline_defs.work.rate_limits import clear_backoffs
 
 router = APIRouter(prefix="/api", tags=["Operations"])
 
@@ -33,4 +33,4 @@ def list_holds(backend: Served, paging: Annotated[Paging, Query()]) -> Page[site
 @router.post("/holds/lift")
 def lift_holds(backend: Served, site: str | None = None) -> Lifted:
     """Lifts every hold, or one site's, and queues the checks that it kept back."""
-    return Lifted(lifted=backend.db.transact(site_holds.lift_holds, site))
+    return Lifted(lifted=backend.db.transact(clear_backoffs, site))

@@ -10,7 +10,7 @@ from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.db.tables.fetching import IS_LONG_OUTAGE, IS_OPEN_OUTAGE, site_outages
 from pipeline_defs.db.tables.web import site_paces
-from pipeline_defs.work.site_holds import IS_HELD
+from pipeline_defs.work.rate_limits import IS_BACKING_OFF
 
 
 class OutageFilter(Paging):
@@ -57,5 +57,5 @@ def list_holds(conn: sa.Connection, paging: Paging, *, undismissed: bool = False
     query = sa.select(pace.site, pace.held_until, pace.held_by_status.label("status"))
     if undismissed:
         query = query.where(~is_dismissed(EntryKind.HOLD))
-    latest_first = query.where(IS_HELD).order_by(pace.held_until.desc(), pace.site)
+    latest_first = query.where(IS_BACKING_OFF).order_by(pace.held_until.desc(), pace.site)
     return fetch_page(conn, Hold, latest_first, paging)

@@ -11,7 +11,7 @@ from pipeline_defs.orchestration.metadata import Summary, summarize
 from pipeline_defs.orchestration.resources import GeminiResource, WebResource
 from pipeline_defs.orchestration.retries import retry_only_faults
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking.model_read import read_with_model
+from pipeline_defs.tracking.model.stage import read_with_model
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.tracking.screenshots import take_screenshots
 from pipeline_defs.work.worker import Worker

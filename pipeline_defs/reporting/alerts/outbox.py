@@ -30,7 +30,7 @@ from pipeline_defs.reporting.alerts.messages import compose
 from pipeline_defs.reporting.alerts.rules import rules_in_force
 from pipeline_defs.settings import Settings
 from pipeline_defs.stages import Stage
-from pipeline_defs.work.holds import is_paused
+from pipeline_defs.work.pause import is_paused
 from pipeline_defs.work.queue import enqueue, enqueue_from, has_status, retry_dead
 
 # Few enough for one tick of a sensor. The rest keep waiting.

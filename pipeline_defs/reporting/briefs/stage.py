@@ -10,8 +10,12 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
-from pipeline_defs.clients.gemini.client import GeminiClient
-from pipeline_defs.clients.gemini.errors import ModelError, ModelFaultError, ModelWaitError
+from pipeline_defs.clients.gemini.client import (
+    GeminiClient,
+    ModelError,
+    ModelUnavailableError,
+    ModelWaitError,
+)
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies
 from pipeline_defs.db.tables.model import Purpose
@@ -79,7 +83,7 @@ class _Writer(Handler[CompanyFacts]):
                 # A short wait is worth better wording. A day's wait for the quota is not.
                 if isinstance(error, ModelWaitError) and not error.parked:
                     return error.as_wait()
-                if isinstance(error, ModelFaultError) and not item.is_last_attempt:
+                if isinstance(error, ModelUnavailableError) and not item.is_last_attempt:
                     return Retry(error.reason)
                 note = error.reason
         return _done(

@@ -29,7 +29,7 @@ from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.offers import Kind, Method, Offer
 from pipeline_defs.sites import site_of
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking import recipes, teaching
+from pipeline_defs.tracking import teaching
 from pipeline_defs.tracking.history.comparison import (
     Comparison,
     compare,
@@ -39,8 +39,8 @@ from pipeline_defs.tracking.history.comparison import (
 from pipeline_defs.tracking.history.identity import Match, identity_of
 from pipeline_defs.tracking.history.records import Details, Edit, EditKind, OfferFields
 from pipeline_defs.tracking.history.storage import replay
-from pipeline_defs.tracking.taught import locate
-from pipeline_defs.tracking.teaching import LastSeen
+from pipeline_defs.tracking.model import recipes
+from pipeline_defs.tracking.teaching import LastSeen, locate
 from pipeline_defs.work.queue import enqueue, retry_dead
 
 _FIRST_IN_QUEUE = -1

@@ -3,8 +3,7 @@ import os
 import pytest
 import pytest_asyncio
 
-from pipeline_defs.clients.browser.client import Browser
-from pipeline_defs.clients.browser.visit import Patience
+from pipeline_defs.clients.browser.client import Browser, Timeouts
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.settings import parse_settings
 from pipeline_defs_tests.chromium import require_chromium
@@ -22,6 +21,6 @@ def site():
 async def browser(site):
     require_chromium()
     settings = parse_settings(os.environ | {"PRICETRAIL_ALLOW_HOSTS": f"127.0.0.1:{site.port}"})
-    patience = Patience(idle_secs=20, busy_secs=40, states_secs=60, total_secs=120)
+    patience = Timeouts(idle_secs=20, busy_secs=40, states_secs=60, total_secs=120)
     async with WebClient(settings, None) as web, Browser(settings, web, patience) as it:
         yield it

@@ -5,8 +5,8 @@ import socket
 
 import pytest
 
-from pipeline_defs.clients.browser.visit import Patience
-from pipeline_defs.clients.web.failures import Failure, FetchError
+from pipeline_defs.clients.browser.client import Timeouts
+from pipeline_defs.clients.web.response import Failure, FetchError
 from testkit.stand_ins.sites import Site
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -121,7 +121,7 @@ async def test_a_script_that_never_ends_is_cut_off_and_harms_no_later_page(
     browser, render, monkeypatch
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(browser, "_patience", Patience(total_secs=1.5))
+        patch.setattr(browser, "_timeouts", Timeouts(total_secs=1.5))
         with pytest.raises(FetchError, match="did not end"):
             await render("while (true);")
     assert "DONE:1" in (await render("done(1)")).html

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline_defs.clients.browser.labels import meaning_of, term_by_amounts
+from pipeline_defs.clients.browser.states import meaning_of, term_by_amounts
 
 
 @pytest.mark.parametrize(

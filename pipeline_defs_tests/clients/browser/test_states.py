@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from pipeline_defs.clients.browser.visit import Patience
+from pipeline_defs.clients.browser.client import Timeouts
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.prices import prices_of
 from pipeline_defs.extraction.switches import worked_term
@@ -137,7 +137,7 @@ async def test_a_new_period_beside_the_old_amounts_is_no_second_side(render):
 
 
 async def test_what_was_seen_is_kept_when_time_runs_out(browser, render, monkeypatch):
-    monkeypatch.setattr(browser, "_patience", Patience(states_secs=0.1))
+    monkeypatch.setattr(browser, "_timeouts", Timeouts(states_secs=0.1))
     rendered = await render(plans_page())
     assert (shown(rendered), rendered.is_partial) == ("10, 30", True)
 

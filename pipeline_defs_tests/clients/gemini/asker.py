@@ -6,7 +6,7 @@ from contextlib import closing
 
 from pydantic import BaseModel
 
-import pipeline_defs.clients.gemini.service  # noqa: F401  So that all are ready at the same time.
+import pipeline_defs.clients.gemini.api  # noqa: F401  So that all are ready at the same time.
 from pipeline_defs.clients.gemini.client import GeminiClient, Timing
 from pipeline_defs.db.database import open_database
 from pipeline_defs.db.tables.model import Purpose

@@ -7,8 +7,14 @@ import pytest
 import sqlalchemy as sa
 from pydantic import BaseModel, SecretStr
 
-from pipeline_defs.clients.gemini.client import GeminiClient, Timing, check_key
-from pipeline_defs.clients.gemini.errors import ModelAnswerError, ModelFaultError, ModelWaitError
+from pipeline_defs.clients.gemini.client import (
+    GeminiClient,
+    ModelAnswerError,
+    ModelUnavailableError,
+    ModelWaitError,
+    Timing,
+    check_key,
+)
 from pipeline_defs.db.tables.model import Purpose, model_calls, model_holds
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.db.tables.work import work_items
@@ -82,11 +88,11 @@ async def test_each_bad_reply_is_one_request_and_a_recorded_failure(db, settings
         (replies.says('{"word": 7}'), ModelAnswerError, "off_schema"),
         (replies.says("Sure!"), ModelAnswerError, "off_schema"),
         (replies.error(400, "INVALID_ARGUMENT", "Too long."), ModelAnswerError, "refused"),
-        (replies.unavailable(), ModelFaultError, "unavailable"),
-        (Reply(502, "<html>Bad gateway</html>"), ModelFaultError, "unavailable"),
-        (Reply(200, "<html>Sign in</html>"), ModelFaultError, "unavailable"),
-        (replies.as_json({"candidates": 7}), ModelFaultError, "unavailable"),
-        (Reply(hang_up=True), ModelFaultError, "unavailable"),
+        (replies.unavailable(), ModelUnavailableError, "unavailable"),
+        (Reply(502, "<html>Bad gateway</html>"), ModelUnavailableError, "unavailable"),
+        (Reply(200, "<html>Sign in</html>"), ModelUnavailableError, "unavailable"),
+        (replies.as_json({"candidates": 7}), ModelUnavailableError, "unavailable"),
+        (Reply(hang_up=True), ModelUnavailableError, "unavailable"),
     ]
     async with GeminiClient(service.configure(settings), db) as gemini:
         for reply, error, _ in cases:
@@ -101,7 +107,7 @@ async def test_a_request_that_timed_out_keeps_its_slot(db, settings, service):
     service.delay_secs = 30
     settings = service.configure(settings, max_concurrent_extractions=1)
     async with GeminiClient(settings, db, Timing(timeout_secs=0.3, patience_secs=0)) as gemini:
-        with pytest.raises(ModelFaultError, match="did not answer"):
+        with pytest.raises(ModelUnavailableError, match="did not answer"):
             await ask(gemini)
         wait = await wait_of(gemini)
     assert (wait.obstacle, wait.parked) == (quota.Obstacle.SLOT, False)
@@ -140,7 +146,7 @@ async def test_a_per_day_429_parks_until_the_reset_whatever_delay_it_gives(db, s
 async def test_failed_calls_spend_the_budget_and_a_new_day_restores_it(db, settings, service):
     service.script(replies.unavailable())
     async with GeminiClient(service.configure(settings, gemini_rpd=2), db, IMPATIENT) as gemini:
-        with pytest.raises(ModelFaultError):
+        with pytest.raises(ModelUnavailableError):
             await ask(gemini)
         await ask(gemini)
         wait = await wait_of(gemini)

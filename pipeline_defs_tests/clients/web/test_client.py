@@ -8,8 +8,8 @@ import zlib
 import pytest
 
 from pipeline_defs.clients.web import client
-from pipeline_defs.clients.web.failures import Failure, FetchError
-from pipeline_defs.clients.web.limits import MIB, Limits
+from pipeline_defs.clients.web.response import Failure, FetchError
+from pipeline_defs.clients.web.transport import MIB, Limits
 from testkit.stand_ins.sites import Reply
 
 GZIP = {"Content-Encoding": "gzip"}
@@ -86,12 +86,12 @@ def test_a_client_can_be_entered_again_on_a_new_event_loop(make_web, shop):
 )
 async def test_each_way_of_failing_is_told_apart(web, shop, reply, kind, passing):
     error = await failure(web, shop.serve("/x", reply))
-    assert (error.kind, error.passing) == (kind, passing), error.reason
+    assert (error.kind, error.transient) == (kind, passing), error.reason
 
 
 async def test_a_dripping_reply_is_cut_off(web, shop):
     error = await failure(web, shop.page("/x", drip()), limits=Limits(MIB, 0.2))
-    assert (error.kind, error.passing) == (Failure.TIMED_OUT, True)
+    assert (error.kind, error.transient) == (Failure.TIMED_OUT, True)
 
 
 async def test_a_robots_txt_that_never_ends_does_not_hang_the_crawl(web, shop, monkeypatch):
@@ -145,7 +145,7 @@ async def test_robots_txt_is_obeyed_on_every_hop(web, shop, names):
 async def test_a_5xx_robots_txt_forbids_all_and_is_asked_for_once(web, shop):
     shop.robots("User-agent: *\nAllow: /", status=500)
     errors = await asyncio.gather(*(failure(web, shop.url("/a")) for _ in range(5)))
-    assert {(error.kind, error.passing) for error in errors} == {(Failure.UNREACHABLE, True)}
+    assert {(error.kind, error.transient) for error in errors} == {(Failure.UNREACHABLE, True)}
     assert shop.paths == ["/robots.txt"]
 
 
@@ -214,7 +214,7 @@ async def test_a_proxy_that_refuses_our_password_is_not_taken_for_the_site(make_
     proxy.fallback = Reply(407)
     async with make_web(proxy=proxy.origin) as web:
         error = await failure(web, shop.url("/a"))
-    assert (error.kind, error.passing) == (Failure.UNREACHABLE, True)
+    assert (error.kind, error.transient) == (Failure.UNREACHABLE, True)
     assert "PRICETRAIL_PROXY" in error.reason
     assert proxy.paths == [shop.url("/robots.txt")]
 
@@ -223,7 +223,7 @@ async def test_a_proxy_whose_name_is_unknown_is_not_taken_for_the_site(make_web,
     async with make_web(proxy="http://user:secret@proxy.example") as web:
         error = await failure(web, shop.url("/a"))
         assert (await failure(web, "http://nobody.example/")).kind is Failure.NO_SUCH_HOST
-    assert (error.kind, error.passing) == (Failure.UNREACHABLE, True)
+    assert (error.kind, error.transient) == (Failure.UNREACHABLE, True)
     assert "PRICETRAIL_PROXY" in error.reason
 
 

@@ -5,12 +5,11 @@ from datetime import timedelta
 
 import pytest
 
-from pipeline_defs.clients.web import turns
-from pipeline_defs.clients.web.failures import Failure, FetchError, SiteBusyError
-from pipeline_defs.clients.web.response import Response
+from pipeline_defs.clients.web import throttle
+from pipeline_defs.clients.web.response import Failure, FetchError, Response, SiteBusyError
 from pipeline_defs.db.tables.web import robots_files, site_paces
-from pipeline_defs.work import pace
-from pipeline_defs.work.site_holds import lift_holds
+from pipeline_defs.work import rate_limits
+from pipeline_defs.work.rate_limits import clear_backoffs
 from testkit.stand_ins.sites import Reply
 
 
@@ -70,7 +69,7 @@ async def test_a_redirect_waits_its_turn_rather_than_start_again(make_web, shop)
     async with make_web(host_delay_secs=0.1) as web:
         await web.robots(shop.url())
         await asyncio.sleep(0.11)
-        response = await web.get(shop.redirect("/x", "/a"), patience_secs=0)
+        response = await web.get(shop.redirect("/x", "/a"), max_wait_secs=0)
     assert response.body == b"page a"
 
 
@@ -101,10 +100,10 @@ async def test_retry_after_holds_back_that_site_alone_in_every_run(
 
 
 async def test_a_running_client_sees_that_a_hold_was_lifted(make_web, shop, db, monkeypatch):
-    monkeypatch.setattr(turns, "_HOLD_CHECK_SECS", 0.05)
+    monkeypatch.setattr(throttle, "_HOLD_CHECK_SECS", 0.05)
     async with make_web(db) as web:
         await wait_for(web, shop.serve("/x", Reply(429, headers={"Retry-After": "600"})))
-        assert db.transact(lift_holds) == 1
+        assert db.transact(clear_backoffs) == 1
         await asyncio.sleep(0.06)
         assert (await web.get(shop.url("/a"))).body == b"page a"
 
@@ -128,7 +127,7 @@ async def test_a_429_on_robots_txt_is_a_pause_and_not_a_permission(make_web, sho
 async def test_a_site_that_only_ever_says_later_ends_as_blocked(
     make_web, shop, db, shared, monkeypatch
 ):
-    monkeypatch.setattr(pace, "FIRST_HOLD_SECS", 0.01)
+    monkeypatch.setattr(rate_limits, "FIRST_BACKOFF_SECS", 0.01)
     url = shop.serve("/x", Reply(429))
     async with make_web(db if shared else None) as web:
         waits = [await wait_for(web, url) for _ in range(2)]
@@ -137,7 +136,7 @@ async def test_a_site_that_only_ever_says_later_ends_as_blocked(
         with pytest.raises(FetchError) as caught:
             await web.get(url)
     assert waits == pytest.approx([0.01, 0.02, 0.01, 0.02, 0.04], abs=0.001)
-    assert (caught.value.kind, caught.value.passing) == (Failure.BLOCKED, False)
+    assert (caught.value.kind, caught.value.transient) == (Failure.BLOCKED, False)
 
 
 async def test_a_slow_site_takes_only_its_share_of_the_requests_in_flight(make_web, shop, names):
@@ -145,7 +144,7 @@ async def test_a_slow_site_takes_only_its_share_of_the_requests_in_flight(make_w
     url = slow.page("/x", "late", delay_secs=60)
     async with make_web(fetch_concurrency=8) as web:
         await web.robots(url)
-        tasks = [asyncio.create_task(web.get(url, patience_secs=0.2)) for _ in range(10)]
+        tasks = [asyncio.create_task(web.get(url, max_wait_secs=0.2)) for _ in range(10)]
         turned_away = await asyncio.gather(*tasks[2:], return_exceptions=True)
         assert (await web.get(shop.url("/a"))).body == b"page a"
         for task in itertools.islice(tasks, 2):

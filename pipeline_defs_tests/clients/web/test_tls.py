@@ -11,7 +11,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from pipeline_defs.clients.web.failures import Failure, FetchError
+from pipeline_defs.clients.web.response import Failure, FetchError
 from testkit.processes import PRICETRAIL
 from testkit.stand_ins.sites import Reply, urlset
 
@@ -82,5 +82,5 @@ async def test_an_untrusted_certificate_is_a_lasting_fault_and_nothing_is_sent(
     async with make_web(resolver=None) as web:
         with pytest.raises(FetchError, match=r"No secure connection .* self.signed") as caught:
             await web.get(site.url())
-    assert (caught.value.kind, caught.value.passing) == (Failure.UNREACHABLE, False)
+    assert (caught.value.kind, caught.value.transient) == (Failure.UNREACHABLE, False)
     assert site.requests == []

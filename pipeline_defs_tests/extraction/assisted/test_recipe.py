@@ -9,7 +9,7 @@ from pipeline_defs.extraction.assisted.grounding import grounded_offers
 from pipeline_defs.extraction.assisted.recipe import learn_recipe, replay_recipe, template_key
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Availability, Billing, Method, Offer, Period
-from pipeline_defs.tracking.recipes import opened
+from pipeline_defs.tracking.model.recipes import opened
 from testkit.stand_ins.templates import TEMPLATES
 
 URL = "https://acme.example/one"

@@ -11,7 +11,7 @@ from pipeline_defs.db.tables.catalog import CheckOutcome
 from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Availability, Kind, Method, Offer, Period, Reading
-from pipeline_defs.tracking.checks import Finding, Source, conclude
+from pipeline_defs.tracking.checks import FetchInfo, Observation, conclude
 from pipeline_defs.tracking.history import corrections
 from pipeline_defs.tracking.history.records import OfferFields
 from pipeline_defs.tracking.history.storage import replay
@@ -88,16 +88,16 @@ class Story:
             )
         url, now = self.shop.site.url("/pricing"), self.shop.db.now()
         seen = {
-            "source": Source(url=url, fetched_at=now),
+            "source": FetchInfo(url=url, fetched_at=now),
             "version": PageVersion(parse_page(pricing_page(*cards), url)),
         }
         doubtful = Reading(outcome="priced", offers=tuple(offers), doubtful=True)
         finding = self.dice.choice(
-            [Finding(outcome=CheckOutcome.PRICED, offers=tuple(offers), **seen)] * 6
+            [Observation(outcome=CheckOutcome.PRICED, offers=tuple(offers), **seen)] * 6
             + [
-                Finding(outcome=CheckOutcome.PRICED, offers=tuple(offers[:1]), **seen),
-                Finding(outcome=CheckOutcome.NO_PRICE, best_reading=doubtful, **seen),
-                Finding(outcome=CheckOutcome.GONE),
+                Observation(outcome=CheckOutcome.PRICED, offers=tuple(offers[:1]), **seen),
+                Observation(outcome=CheckOutcome.NO_PRICE, best_reading=doubtful, **seen),
+                Observation(outcome=CheckOutcome.GONE),
             ]
         )
         for _ in range(self.dice.choice([1, 2, 2])):

@@ -8,7 +8,7 @@ import pytest
 from pipeline_defs.db.tables.catalog import CheckOutcome
 from pipeline_defs.extraction.document import Document, parse_page
 from pipeline_defs.extraction.offers import Billing, Kind, Method, Offer, Period
-from pipeline_defs.tracking.checks import Finding, Source, conclude
+from pipeline_defs.tracking.checks import FetchInfo, Observation, conclude
 from pipeline_defs.tracking.pages import load_pages
 from pipeline_defs.tracking.recording import record
 from pipeline_defs.tracking.versions import PageVersion
@@ -36,10 +36,10 @@ def read(shop, path, html, *offers, drawn=None):
     [(item_id,)] = shop.sql("SELECT id FROM tracked_items WHERE url = :url", url=url)
     for _ in range(2):
         shop.db.clock.advance(timedelta(seconds=10))
-        finding = Finding(
+        finding = Observation(
             outcome=CheckOutcome.PRICED,
             offers=offers,
-            source=Source(url=url, fetched_at=shop.db.now()),
+            source=FetchInfo(url=url, fetched_at=shop.db.now()),
             version=PageVersion(*(parse_page(each, url) for each in (html, drawn) if each)),
         )
         check = conclude(shop.db.transact(load_pages, [item_id])[item_id], finding, shop.db.now())

@@ -16,7 +16,7 @@ from pipeline_defs.extraction.assisted.upgrade import still_whole
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import ASSISTED, MARKUP, Kind, Offer, Reading
 from pipeline_defs.tracking.history.identity import name_key, terms_of
-from pipeline_defs.tracking.prompts import INSTRUCTIONS, PageOffers, claimed_offers
+from pipeline_defs.tracking.model.prompts import INSTRUCTIONS, PageOffers, claimed_offers
 
 # One flawed answer may be a slip. After two, asking about the same text only burns quota.
 _MAX_FLAWED_TRIES = 2

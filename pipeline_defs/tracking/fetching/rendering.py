@@ -4,21 +4,19 @@ from dataclasses import replace
 from decimal import Decimal
 
 from pipeline_defs.clients.browser.chromium import BrowserUnavailableError
-from pipeline_defs.clients.browser.client import Browser
-from pipeline_defs.clients.browser.visit import Rendered
+from pipeline_defs.clients.browser.client import Browser, Rendered
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import FetchError
-from pipeline_defs.clients.web.response import Response
+from pipeline_defs.clients.web.response import FetchError, Response
 from pipeline_defs.db.database import Database
 from pipeline_defs.extraction.document import Document, parse_page
 from pipeline_defs.extraction.offers import Billing, Method, PageOutcome, Reading
 from pipeline_defs.extraction.prices import prices_of
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.extraction.switches import BILLING_ATTRIBUTE
-from pipeline_defs.tracking.checks import Source
-from pipeline_defs.tracking.findings import Look
-from pipeline_defs.tracking.redirects import why_gone
-from pipeline_defs.tracking.render_cache import RenderCache
+from pipeline_defs.tracking.checks import FetchInfo
+from pipeline_defs.tracking.fetching.redirects import why_gone
+from pipeline_defs.tracking.fetching.render_cache import RenderCache
+from pipeline_defs.tracking.reading import FetchedPage
 
 _NO_CLEARER = "The browser showed the page less clearly than its HTML does."
 _PARTLY_RENDERED = "Part of the page did not load in the browser in time."
@@ -30,7 +28,7 @@ class Renderer:
         self._browser = browser
         self._cache = RenderCache(db, web)
 
-    async def complete(self, fetched: Look, response: Response) -> Look:
+    async def complete(self, fetched: FetchedPage, response: Response) -> FetchedPage:
         """The look to go by. Its page's state says whether it is incomplete, and why.
 
         Raises as the web client does if rendering fails, and the HTML has no reading to offer.
@@ -63,7 +61,7 @@ class Renderer:
         return look
 
 
-def _needs_browser(look: Look) -> bool:
+def _needs_browser(look: FetchedPage) -> bool:
     reading = look.reading
     if reading.outcome in (PageOutcome.BLOCKED, PageOutcome.GONE):
         return False
@@ -89,18 +87,18 @@ def _has_sure_price(reading: Reading) -> bool:
     return not reading.doubtful and any(offer.amount for offer in reading.offers)
 
 
-def _look_at(rendered: Rendered, fetched: Look) -> Look:
+def _look_at(rendered: Rendered, fetched: FetchedPage) -> FetchedPage:
     # Scripts fetch new prices for a page that is itself unmodified, so no ETag is kept.
-    source = Source(url=rendered.url, fetched_at=fetched.source.fetched_at)
+    source = FetchInfo(url=rendered.url, fetched_at=fetched.source.fetched_at)
     document = parse_page(rendered.html, rendered.url)
     reading = read_page(document)
     if reading.outcome is PageOutcome.NEEDS_JS:
         reason = "No price could be read, even after the page's scripts have run."
         reading = replace(reading, outcome=PageOutcome.NO_PRICE, reason=reason)
-    return Look(fetched.page, source, document, reading, fetched.document)
+    return FetchedPage(fetched.page, source, document, reading, fetched.document)
 
 
-def _better(fetched: Look, drawn: Look, rendered: Rendered) -> Look:
+def _better(fetched: FetchedPage, drawn: FetchedPage, rendered: Rendered) -> FetchedPage:
     if _is_worse(drawn, fetched):
         return _noted(fetched, _NO_CLEARER)
     offers, earlier = drawn.reading.offers, fetched.page.rendered_offers
@@ -120,7 +118,7 @@ def _better(fetched: Look, drawn: Look, rendered: Rendered) -> Look:
     return _noted(replace(drawn, page=replace(drawn.page, state=state)), why)
 
 
-def _is_worse(drawn: Look, fetched: Look) -> bool:
+def _is_worse(drawn: FetchedPage, fetched: FetchedPage) -> bool:
     if not fetched.reading.offers:
         return False
     offers = drawn.reading.offers
@@ -134,7 +132,7 @@ def shown_amounts(document: Document) -> set[Decimal]:
     return {each.amount for each in shown if each.is_written and each.amount}
 
 
-def _noted(look: Look, why_incomplete: str | None) -> Look:
+def _noted(look: FetchedPage, why_incomplete: str | None) -> FetchedPage:
     """No 304 may prolong an incomplete reading, since the browser may work at the next check."""
     if why_incomplete is None and look.page.state.why_incomplete is None:
         return look

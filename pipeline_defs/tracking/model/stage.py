@@ -6,21 +6,26 @@ from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
-from pipeline_defs.clients.gemini.client import GeminiClient
-from pipeline_defs.clients.gemini.errors import ModelAnswerError, ModelFaultError, ModelWaitError
+from pipeline_defs.clients.gemini.client import (
+    GeminiClient,
+    ModelAnswerError,
+    ModelUnavailableError,
+    ModelWaitError,
+)
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
 from pipeline_defs.extraction.assisted.recipe import learn_recipe
 from pipeline_defs.settings import Settings
 from pipeline_defs.sites import site_of
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking import answers, questions, recipes, rounds
-from pipeline_defs.tracking.answers import Answer
-from pipeline_defs.tracking.checks import Finding, conclude
-from pipeline_defs.tracking.findings import Look
+from pipeline_defs.tracking import rounds
+from pipeline_defs.tracking.checks import Observation, conclude
 from pipeline_defs.tracking.handler import CheckHandler
-from pipeline_defs.tracking.questions import Question
-from pipeline_defs.tracking.recipes import Lesson
+from pipeline_defs.tracking.model import answers, questions, recipes
+from pipeline_defs.tracking.model.answers import Answer
+from pipeline_defs.tracking.model.questions import Question
+from pipeline_defs.tracking.model.recipes import Lesson
+from pipeline_defs.tracking.reading import FetchedPage
 from pipeline_defs.tracking.retries import Later
 from pipeline_defs.work.handler import Done, Item, Result, Retry
 from pipeline_defs.work.quota import wake_parked
@@ -71,14 +76,14 @@ class ModelRead(CheckHandler[Question]):
                 return self._end(subject, look.after_failure(wait.reason))
             reason = wait.reason
             return wait.as_wait(lambda conn: _explain_wait(conn, item.key, reason))
-        except ModelFaultError as fault:
+        except ModelUnavailableError as fault:
             if item.is_last_attempt:
                 finding = look.after_failure(fault.reason)
                 later = None if finding.offers else Later(site_of(look.page.url))
                 return self._end(subject, finding, later=later)
             return Retry(fault.reason)
 
-    async def _recall(self, item: Item, question: Question, look: Look) -> Answer | None:
+    async def _recall(self, item: Item, question: Question, look: FetchedPage) -> Answer | None:
         """A recipe's answer, waiting for one while another page asks for this template."""
         tried: list[Lesson] = []
         may_ask = False
@@ -86,7 +91,7 @@ class ModelRead(CheckHandler[Question]):
             while True:
                 # Looked at once more after taking the lead, which the last leader left by storing.
                 lessons = await self.db.atransact(recipes.lessons_for, item.key, question.template)
-                answer = recipes.replay(look, (x for x in lessons if x not in tried))
+                answer = look.by_recipes(x for x in lessons if x not in tried)
                 tried = lessons
                 others = sum(lesson.item_id != item.key for lesson in lessons)
                 if answer or may_ask or others >= _LESSONS_WAITED_FOR:
@@ -95,7 +100,7 @@ class ModelRead(CheckHandler[Question]):
                 if not may_ask:
                     await asyncio.sleep(_POLL_SECS)
 
-    async def _ask(self, question: Question, look: Look) -> Done:
+    async def _ask(self, question: Question, look: FetchedPage) -> Done:
         try:
             answer = await answers.ask(
                 self._gemini, look.document, look.kind, look.last_answer, look.page.standing_offers
@@ -109,7 +114,7 @@ class ModelRead(CheckHandler[Question]):
     def _end(
         self,
         question: Question,
-        finding: Finding,
+        finding: Observation,
         lesson: Lesson | None = None,
         later: Later | None = None,
     ) -> Done:

@@ -12,8 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.failures import SiteBusyError
-from pipeline_defs.clients.web.response import Response
+from pipeline_defs.clients.web.response import Response, SiteBusyError
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
@@ -31,7 +30,7 @@ _item = tracked_items.c
 
 
 @dataclass(frozen=True, slots=True)
-class Fetched:
+class ConditionalResponse:
     response: Response
     # The page came whole, although by the site's word it is as it was at the last reading.
     is_said_unmodified: bool = False
@@ -53,30 +52,30 @@ class ConditionalFetcher:
             site = stale_caches.c.domain_id
             self._stale_sites.update(conn.scalars(sa.select(site).where(site == any_of(ids))))
 
-    async def fetch(self, page: TrackedPage) -> Fetched:
+    async def fetch(self, page: TrackedPage) -> ConditionalResponse:
         state = page.state
         if not _has_validators(page) or page.domain_id in self._stale_sites:
-            return Fetched(await self._web.get(page.url))
+            return ConditionalResponse(await self._web.get(page.url))
         if state.read_at is None or self._db.now() - state.read_at >= _LONGEST_TRUST:
             response = await self._web.get(page.url)
             validators = (response.etag, response.last_modified)
-            return Fetched(response, validators == (state.etag, state.last_modified))
+            return ConditionalResponse(response, validators == (state.etag, state.last_modified))
         response = await self._web.get(page.url, etag=state.etag, last_modified=state.last_modified)
         if not response.not_modified:
-            return Fetched(response)
+            return ConditionalResponse(response)
         if response.url != state.read_url:
             # It now redirects elsewhere, and that page's age says nothing of ours.
-            return Fetched(await self._get_again(page))
+            return ConditionalResponse(await self._get_again(page))
         if page.id not in await self._sample(page.domain_id):
-            return Fetched(response)
+            return ConditionalResponse(response)
         try:
-            return Fetched(await self._get_again(page), is_said_unmodified=True)
+            return ConditionalResponse(await self._get_again(page), is_said_unmodified=True)
         except SiteBusyError:
             # Waiting would start from the 304 again, for ever under a long Crawl-delay.
-            return Fetched(response)
+            return ConditionalResponse(response)
 
     async def _get_again(self, page: TrackedPage) -> Response:
-        return await self._web.get(page.url, patience_secs=_SECOND_REQUEST_PATIENCE_SECS)
+        return await self._web.get(page.url, max_wait_secs=_SECOND_REQUEST_PATIENCE_SECS)
 
     async def _sample(self, domain_id: int) -> set[int]:
         key = (domain_id, self._db.now().date())

@@ -1,18 +1,25 @@
-"""When each site may next be asked."""
+"""Per-site rate limits and backoffs."""
 
 import asyncio
 import math
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import timedelta
+from http import HTTPStatus
 from typing import Any, Protocol
 
 import sqlalchemy as sa
 
 from pipeline_defs.db.database import Database
+from pipeline_defs.db.tables.fetching import check_retries
+from pipeline_defs.db.tables.web import site_paces
+from pipeline_defs.db.tables.work import WorkStatus, work_items
+from pipeline_defs.stages import Stage
+from pipeline_defs.work.queue import enqueue_from, has_status
 
 # A site that asks for a pause and names no length gets this, doubled for each pause in a row.
-FIRST_HOLD_SECS = 2.0
+FIRST_BACKOFF_SECS = 2.0
 _MAX_DOUBLINGS = 11
 
 _NEXT_SLOT = "greatest(now(), pace.last_slot_at + make_interval(secs => :gap), pace.held_until)"
@@ -46,10 +53,12 @@ _HOLD = f"""
     RETURNING extract(epoch FROM held_until - now())::float8, strikes
 """
 _FORGIVE = "UPDATE site_paces SET strikes = 0 WHERE site = :site RETURNING site"
+_pace, _work, _retry = site_paces.c, work_items.c, check_retries.c
+IS_BACKING_OFF = _pace.held_until > sa.func.now()
 
 
 @dataclass(frozen=True)
-class Slot:
+class Reservation:
     granted: bool  # If not, nothing was booked.
     wait_secs: float
     strikes: int
@@ -61,11 +70,11 @@ class Hold:
     strikes: int
 
 
-class Pace(Protocol):
-    async def take(self, site: str, gap_secs: float, patience_secs: float) -> Slot:
+class RateLimiter(Protocol):
+    async def reserve(self, site: str, gap_secs: float, patience_secs: float) -> Reservation:
         """Book the site's next turn, unless it is more than `patience_secs` away."""
 
-    async def hold(self, site: str, secs: float | None, status: int = 429) -> Hold:
+    async def back_off(self, site: str, secs: float | None, status: int = 429) -> Hold:
         """Block requests to the site for `secs`, and count one more reply that asked for it."""
 
     async def forgive(self, site: str) -> None:
@@ -77,10 +86,10 @@ class _Booking:
     """The sites whose turns one statement will book."""
 
     sites: set[str]
-    slots: asyncio.Task[dict[str, Slot]]
+    slots: asyncio.Task[dict[str, Reservation]]
 
 
-class SharedPace:
+class SharedRateLimiter:
     """The pace of all runs, by Postgres's clock.
 
     A statement for each request would cost as much as reading its page, so the turns that are
@@ -91,7 +100,7 @@ class SharedPace:
         self._engine = db.engine.execution_options(isolation_level="AUTOCOMMIT")
         self._open: dict[tuple[float, float], _Booking] = {}
 
-    async def take(self, site: str, gap_secs: float, patience_secs: float) -> Slot:
+    async def reserve(self, site: str, gap_secs: float, patience_secs: float) -> Reservation:
         booking = self._open.get((gap_secs, patience_secs))
         # One that is done already was cancelled, with its event loop, before it began.
         if booking is None or site in booking.sites or booking.slots.done():
@@ -103,10 +112,12 @@ class SharedPace:
         booking.sites.add(site)
         slots = await asyncio.shield(booking.slots)
         # With no row, another run made it a moment ago, and so has just taken a turn.
-        return slots.get(site, Slot(False, gap_secs, 0))
+        return slots.get(site, Reservation(False, gap_secs, 0))
 
-    async def hold(self, site: str, secs: float | None, status: int = 429) -> Hold:
-        (row,) = await self._run(_HOLD, site=site, secs=secs, status=status, first=FIRST_HOLD_SECS)
+    async def back_off(self, site: str, secs: float | None, status: int = 429) -> Hold:
+        (row,) = await self._run(
+            _HOLD, site=site, secs=secs, status=status, first=FIRST_BACKOFF_SECS
+        )
         return Hold(*row)
 
     async def forgive(self, site: str) -> None:
@@ -114,10 +125,10 @@ class SharedPace:
 
     async def _book(
         self, sites: set[str], gap_secs: float, patience_secs: float
-    ) -> dict[str, Slot]:
+    ) -> dict[str, Reservation]:
         self._open.pop((gap_secs, patience_secs), None)
         rows = await self._run(_TAKE, sites=list(sites), gap=gap_secs, patience=patience_secs)
-        return {site: Slot(*slot) for site, *slot in rows}
+        return {site: Reservation(*slot) for site, *slot in rows}
 
     async def _run(self, statement: str, **values: object) -> list[tuple[Any, ...]]:
         def run() -> list[tuple[Any, ...]]:
@@ -134,25 +145,61 @@ class _SitePace:
     strikes: int = 0
 
 
-class LocalPace:
+class LocalRateLimiter:
     """The same rules for one process that has no database."""
 
     def __init__(self) -> None:
         self._sites: dict[str, _SitePace] = defaultdict(_SitePace)
 
-    async def take(self, site: str, gap_secs: float, patience_secs: float) -> Slot:
+    async def reserve(self, site: str, gap_secs: float, patience_secs: float) -> Reservation:
         pace, now = self._sites[site], time.monotonic()
         slot_at = max(now, pace.last_slot_at + gap_secs, pace.held_until)
         if granted := slot_at - now <= patience_secs:
             pace.last_slot_at = slot_at
-        return Slot(granted, slot_at - now, pace.strikes)
+        return Reservation(granted, slot_at - now, pace.strikes)
 
-    async def hold(self, site: str, secs: float | None, status: int = 429) -> Hold:
+    async def back_off(self, site: str, secs: float | None, status: int = 429) -> Hold:
         pace, now = self._sites[site], time.monotonic()
-        secs = secs or FIRST_HOLD_SECS * 2 ** min(pace.strikes, _MAX_DOUBLINGS)
+        secs = secs or FIRST_BACKOFF_SECS * 2 ** min(pace.strikes, _MAX_DOUBLINGS)
         pace.strikes += pace.held_until <= now
         pace.held_until = max(pace.held_until, now + secs)
         return Hold(pace.held_until - now, pace.strikes)
 
     async def forgive(self, site: str) -> None:
         self._sites[site].strikes = 0
+
+
+@dataclass(frozen=True)
+class SiteHold:
+    time_left: timedelta
+    strikes: int
+    status: int | None
+
+    @property
+    def is_for_maintenance(self) -> bool:
+        return self.status == HTTPStatus.SERVICE_UNAVAILABLE
+
+
+def current_backoff(conn: sa.Connection, site: str) -> SiteHold | None:
+    held = sa.select(_pace.held_until - sa.func.now(), _pace.strikes, _pace.held_by_status)
+    row = conn.execute(held.where(_pace.site == site, IS_BACKING_OFF)).first()
+    return SiteHold(*row) if row else None
+
+
+def clear_backoffs(conn: sa.Connection, site: str | None = None) -> int:
+    """Lifts one site's hold, or every hold, and makes the work that it kept back due now."""
+    lift = site_paces.update().where(IS_BACKING_OFF).values(held_until=None, strikes=0)
+    if site is not None:
+        lift = lift.where(_pace.site == site)
+    sites = conn.scalars(lift.returning(_pace.site)).all()
+    lifted = sa.any_(sa.literal(sites, sa.ARRAY(sa.Text)))
+    # Work in another lane waits too if it was redirected to the site. Its reason starts with it.
+    waits_for_them = sa.func.split_part(_work.waiting_for, " ", 1) == lifted
+    conn.execute(
+        work_items.update()
+        .where(has_status(WorkStatus.QUEUED), waits_for_them)
+        .values(due_at=sa.func.now())
+    )
+    given_up = sa.select(_retry.item_id.label("key")).where(_retry.site == lifted)
+    enqueue_from(conn, Stage.PRICE_CHECK, given_up, only_if_idle=True)
+    return len(sites)

@@ -13,9 +13,9 @@ from pipeline_defs.db.tables.tracking import model_questions
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking.checks import Source
-from pipeline_defs.tracking.findings import Look
+from pipeline_defs.tracking.checks import FetchInfo
 from pipeline_defs.tracking.pages import TrackedPage
+from pipeline_defs.tracking.reading import FetchedPage
 from pipeline_defs.tracking.versions import packed, unpacked
 from pipeline_defs.work.queue import enqueue, has_status
 
@@ -26,21 +26,21 @@ _question, _work = model_questions.c, work_items.c
 class Question:
     page: TrackedPage
     template: str
-    source: Source
+    source: FetchInfo
     packed_html: bytes
     packed_undrawn_html: bytes | None
 
     @classmethod
-    def about(cls, look: Look, page: TrackedPage, template: str) -> Self:
+    def about(cls, look: FetchedPage, page: TrackedPage, template: str) -> Self:
         """`page` is the page as its check leaves it."""
         undrawn = packed(look.undrawn) if look.undrawn else None
         return cls(page, template, look.source, packed(look.document), undrawn)
 
-    def look(self) -> Look:
+    def look(self) -> FetchedPage:
         url = self.source.url
         document = unpacked(self.packed_html, url)
         undrawn = unpacked(self.packed_undrawn_html, url) if self.packed_undrawn_html else None
-        return Look(self.page, self.source, document, read_page(document), undrawn)
+        return FetchedPage(self.page, self.source, document, read_page(document), undrawn)
 
 
 def put(conn: sa.Connection, question: Question) -> bool:
@@ -72,7 +72,7 @@ def load(conn: sa.Connection, pages: Mapping[int, TrackedPage]) -> dict[int, Que
     for row in conn.execute(model_questions.select().where(_question.item_id.in_(pages))).all():
         page = pages[row.item_id]
         if row.revision == page.state.revision:
-            source = Source(
+            source = FetchInfo(
                 url=row.url,
                 fetched_at=row.fetched_at,
                 etag=row.etag,

@@ -1,6 +1,6 @@
 """The recipes that the model's answers taught, shared among a site's pages of one template."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,8 +12,9 @@ from pipeline_defs.db.tables.tracking import check_states, page_recipes
 from pipeline_defs.extraction.assisted.fingerprint import fingerprint
 from pipeline_defs.extraction.assisted.recipe import Recipe, replay_recipe
 from pipeline_defs.extraction.assisted.upgrade import RecipeV1, replay_v1
-from pipeline_defs.tracking.answers import Answer
-from pipeline_defs.tracking.findings import Look
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.offers import Kind
+from pipeline_defs.tracking.model.answers import Answer
 
 _MAX_TRIED = 6
 _row, _state = page_recipes.c, check_states.c
@@ -51,21 +52,19 @@ def lessons_for(conn: sa.Connection, item_id: int, template: str) -> list[Lesson
     return [Lesson(row.item_id, opened(row.recipe)) for row in rows]
 
 
-def replay(look: Look, lessons: Iterable[Lesson]) -> Answer | None:
-    """The answer of the first recipe that fits. A page that renames an offer fits none."""
-    document, last = look.document, look.last_answer
+def replay(
+    document: Document, kind: Kind, last: Answer | None, lessons: Iterable[Lesson]
+) -> Iterator[Answer]:
+    """The answer of each recipe that fits. A page that renames an offer fits none."""
     before = last.offers if last and not last.flawed_tries else ()
     for lesson in lessons:
         offers = None
         if isinstance(lesson.recipe, Recipe):
             offers = replay_recipe(document, lesson.recipe, {offer.name for offer in before})
         elif lesson.recipe:
-            offers = replay_v1(document, lesson.recipe, before, look.kind)
-        if offers and not look.repeats_a_mistake(offers):
-            return Answer(
-                fingerprint=fingerprint(document), offers=offers, recipe_of=lesson.item_id
-            )
-    return None
+            offers = replay_v1(document, lesson.recipe, before, kind)
+        if offers:
+            yield Answer(fingerprint=fingerprint(document), offers=offers, recipe_of=lesson.item_id)
 
 
 def save(conn: sa.Connection, lesson: Lesson, template: str, now: datetime) -> None:

@@ -12,8 +12,8 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 
-from pipeline_defs.clients.web.failures import SiteBusyError
-from pipeline_defs.work.pace import Hold, Pace
+from pipeline_defs.clients.web.response import SiteBusyError
+from pipeline_defs.work.rate_limits import Hold, RateLimiter
 
 # What the shared pace said of a hold is believed this long: others place holds, and lift them.
 _HOLD_CHECK_SECS = 1
@@ -53,7 +53,7 @@ class _Line:
 
 
 class Turns:
-    def __init__(self, pace: Pace, concurrency: int) -> None:
+    def __init__(self, pace: RateLimiter, concurrency: int) -> None:
         self.in_flight = asyncio.Semaphore(concurrency)
         self._pace = pace
         # A slow site may take a quarter of the requests in flight, and no more.
@@ -61,24 +61,24 @@ class Turns:
         self._lines: dict[str, _Line] = defaultdict(lambda: _Line(asyncio.Semaphore(share)))
 
     @asynccontextmanager
-    async def take(self, site: str, gap_secs: float, patience_secs: float) -> AsyncIterator[None]:
-        """Wait for a turn, or raise SiteBusyError if it is more than `patience_secs` away."""
+    async def take(self, site: str, gap_secs: float, max_wait_secs: float) -> AsyncIterator[None]:
+        """Wait for a turn, or raise SiteBusyError if it is more than `max_wait_secs` away."""
         line = self._lines[site]
         ahead_secs = line.opens_in(gap_secs) + line.waiting * gap_secs
-        if ahead_secs > patience_secs:
+        if ahead_secs > max_wait_secs:
             raise line.turn_away(site, ahead_secs, gap_secs)
         async with AsyncExitStack() as held:
             line.waiting += 1
             try:
-                await self._find_room(line, site, gap_secs, patience_secs)
+                await self._find_room(line, site, gap_secs, max_wait_secs)
                 held.callback(line.room.release)
                 async with line.front:
                     while (wait_secs := line.opens_in(gap_secs)) > 0:
-                        if wait_secs > patience_secs:
+                        if wait_secs > max_wait_secs:
                             raise line.turn_away(site, wait_secs, gap_secs)
                         await asyncio.sleep(wait_secs)
                     await held.enter_async_context(self.in_flight)
-                    await self._book(line, site, gap_secs, patience_secs)
+                    await self._book(line, site, gap_secs, max_wait_secs)
                     line.last_sent = time.monotonic()
             finally:
                 line.waiting -= 1
@@ -88,7 +88,7 @@ class Turns:
         line = self._lines[site]
         # Closed at once: others must not slip through while the hold is being stored.
         line.close_for(_HOLD_CHECK_SECS)
-        hold = await self._pace.hold(site, secs, status)
+        hold = await self._pace.back_off(site, secs, status)
         line.close_for(hold.wait_secs)
         line.has_strikes = True
         return hold
@@ -100,7 +100,7 @@ class Turns:
             await self._pace.forgive(site)
 
     async def _find_room(
-        self, line: _Line, site: str, gap_secs: float, patience_secs: float
+        self, line: _Line, site: str, gap_secs: float, max_wait_secs: float
     ) -> None:
         if not line.room.locked():
             line.stalled = False
@@ -108,16 +108,16 @@ class Turns:
             return
         try:
             # Once one has waited in vain the rest do not try, and leave their places to others.
-            async with asyncio.timeout(0 if line.stalled else patience_secs):
+            async with asyncio.timeout(0 if line.stalled else max_wait_secs):
                 await line.room.acquire()
         except TimeoutError:
             line.stalled = True
-            raise line.turn_away(site, max(patience_secs, 1), gap_secs) from None
+            raise line.turn_away(site, max(max_wait_secs, 1), gap_secs) from None
 
-    async def _book(self, line: _Line, site: str, gap_secs: float, patience_secs: float) -> None:
+    async def _book(self, line: _Line, site: str, gap_secs: float, max_wait_secs: float) -> None:
         if not gap_secs and line.is_up_to_date:
             return
-        slot = await self._pace.take(site, gap_secs, patience_secs)
+        slot = await self._pace.reserve(site, gap_secs, max_wait_secs)
         line.has_strikes = slot.strikes > 0
         if not slot.granted:
             line.close_for(slot.wait_secs)

@@ -1,18 +1,26 @@
-"""Turns a page's reading, or the model's answer about it, into what a check may store."""
+"""Chooses what reads a fetched page."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from pipeline_defs.clients.gemini.client import is_model_on, why_model_is_off
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind
+from pipeline_defs.extraction import page_kinds
+from pipeline_defs.extraction.assisted.outline import shows_money
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import ASSISTED, Kind, Offer, PageOutcome, Reading
-from pipeline_defs.tracking.answers import Answer, overlooked, with_markup
-from pipeline_defs.tracking.checks import Finding, Source
+from pipeline_defs.extraction.product_page import read_product_page
+from pipeline_defs.settings import Settings
+from pipeline_defs.tracking.checks import FetchInfo, Observation, outcome_of
+from pipeline_defs.tracking.fetching.redirects import why_gone
 from pipeline_defs.tracking.history.comparison import is_rejected
 from pipeline_defs.tracking.history.identity import identity_of, match_offers
+from pipeline_defs.tracking.model import recipes
+from pipeline_defs.tracking.model.answers import Answer, overlooked, with_markup
+from pipeline_defs.tracking.model.recipes import Lesson
 from pipeline_defs.tracking.pages import TrackedPage
-from pipeline_defs.tracking.taught import Taught
+from pipeline_defs.tracking.teaching import Taught
 from pipeline_defs.tracking.versions import PageVersion
 
 _IN_DOUBT = "The page leaves its price in doubt, so none was stored."
@@ -20,20 +28,16 @@ _NO_LONGER_FITS = "The page has changed since it was corrected, so it needs anot
 _UNSHOWN = "The page does not show the amount last given for {}, so that is not repeated."
 _INVENTED = "The model gave no price that stands on the page."
 _LIKELY = 0.5
-
-
-def outcome_of(offers: Sequence[Offer]) -> PageOutcome:
-    if any(offer.amount is not None for offer in offers):
-        return PageOutcome.PRICED
-    return PageOutcome.QUOTE_ONLY if offers else PageOutcome.NO_PRICE
+# What was fetched is not the page, or not yet.
+_UNSEEN = (PageOutcome.GONE, PageOutcome.BLOCKED, PageOutcome.NEEDS_JS)
 
 
 @dataclass(frozen=True)
-class Look:
+class FetchedPage:
     """A tracked page as fetched, with what our own reader makes of it."""
 
     page: TrackedPage
-    source: Source
+    source: FetchInfo
     document: Document
     reading: Reading
     # The page before its scripts ran, if `document` is what a browser drew.
@@ -76,10 +80,15 @@ class Look:
         has_mistake = any(each.memory.rejected for each in known)
         return has_mistake and any(map(is_rejected, match_offers(known, offers)))
 
-    def by_reader(self, advice: str = "") -> Finding:
+    def by_recipes(self, lessons: Iterable[Lesson]) -> Answer | None:
+        """The answer of the first recipe that fits, and repeats no amount that was marked wrong."""
+        answers = recipes.replay(self.document, self.kind, self.last_answer, lessons)
+        return next((each for each in answers if not self.repeats_a_mistake(each.offers)), None)
+
+    def by_reader(self, advice: str = "") -> Observation:
         """What stands without an answer. A doubtful price is never stored."""
         reading = self.reading
-        finding = Finding(
+        finding = Observation(
             outcome=CheckOutcome(reading.outcome),
             reason=reading.reason,
             offers=reading.offers,
@@ -93,14 +102,14 @@ class Look:
             return replace(finding, is_in_doubt=True, best_reading=reading)
         return finding
 
-    def as_taught(self, taught: Taught) -> Finding:
+    def as_taught(self, taught: Taught) -> Observation:
         """What a person's corrections make of the page. Whatever they leave open is for review."""
         offers = taught.read(self.version, self.reading)
         unshown = [each for each in taught.unshown if each in self.page.standing_offers]
         reason = None if offers else _NO_LONGER_FITS
         if unshown and (offers or not taught.offers):
             reason = _UNSHOWN.format(unshown[0].name or "an offer")
-        return Finding(
+        return Observation(
             outcome=CheckOutcome(outcome_of(offers)),
             reason=reason,
             offers=offers,
@@ -112,7 +121,7 @@ class Look:
             best_reading=self.reading if reason else None,
         )
 
-    def after_failure(self, reason: str) -> Finding:
+    def after_failure(self, reason: str) -> Observation:
         """Our own reading stands if it is sure. The page is asked about again."""
         finding = self.by_reader()
         if not finding.offers:
@@ -120,7 +129,7 @@ class Look:
         answered = self.last_answer.offers if self.last_answer else ()
         return replace(finding, source=self.source.without_validators(), spared=answered)
 
-    def by_answer(self, answer: Answer) -> Finding:
+    def by_answer(self, answer: Answer) -> Observation:
         reading = self.reading
         offers = with_markup(reading, answer.offers)
         if self.is_overruled or self.repeats_a_mistake(reading.offers):
@@ -136,7 +145,7 @@ class Look:
             for offer in self.page.standing_offers
             if offer.method in ASSISTED or offer.amount in amounts
         )
-        return Finding(
+        return Observation(
             outcome=CheckOutcome(outcome_of(offers)),
             offers=offers,
             # An answer that lost an offer says nothing of which offers have gone.
@@ -146,3 +155,45 @@ class Look:
             version=self.version,
             answer=answer.to_json(),
         )
+
+
+async def choose(
+    settings: Settings, look: FetchedPage, lessons: Callable[[], Awaitable[list[Lesson]]]
+) -> Observation | None:
+    """What the page shows, or None if Gemini must be asked."""
+    if (taught := look.page.state.taught) and look.reading.outcome not in _UNSEEN:
+        return look.as_taught(Taught.model_validate(taught))
+    if _is_assisted(settings, look):
+        last = look.last_answer
+        answer = last and last.renewed(look.document, look.kind)
+        if answer is None and settings.model_use != "always":
+            answer = look.by_recipes(await lessons())
+        if answer:
+            return look.by_answer(answer)
+        if is_model_on(settings) and shows_money(look.document):
+            return None
+    return look.by_reader(why_model_is_off(settings) or "")
+
+
+def is_for_the_model(settings: Settings, document: Document, reading: Reading) -> bool:
+    """A pricing page, or a product's page that leaves our own reader in doubt or with nothing."""
+    if reading.is_pricing_page or reading.doubtful:
+        return True
+    if reading.outcome is not PageOutcome.NO_PRICE:
+        return settings.model_use == "always" and bool(reading.offers)
+    is_other_kind = page_kinds.is_listing(document) or page_kinds.is_article(document)
+    return not (is_other_kind or read_product_page(document).is_listing)
+
+
+def _is_assisted(settings: Settings, look: FetchedPage) -> bool:
+    """Answers and recipes go on serving after the key is taken away."""
+    if settings.model_use == "never" or not (is_model_on(settings) or look.last_answer):
+        return False
+    reading = look.reading
+    is_wanted = (
+        (look.is_pricing_page and reading.outcome not in (PageOutcome.GONE, PageOutcome.BLOCKED))
+        or (look.is_overruled and bool(reading.offers))
+        or look.repeats_a_mistake(reading.offers)
+        or is_for_the_model(settings, look.document, reading)
+    )
+    return is_wanted and not why_gone(look.page, look.source.url, reading.offers)

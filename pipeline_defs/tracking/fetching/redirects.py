@@ -1,11 +1,10 @@
-"""Follows an item's redirect: to its page's new address, or to what has replaced the page.
+"""Decides what a tracked page's redirect means."""
 
-An item takes the address that its page has moved to, so that one page keeps one history.
-"""
-
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from urllib.parse import parse_qsl, urlsplit
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
@@ -17,16 +16,91 @@ from pipeline_defs.db.tables.catalog import ItemKind, ItemState, pages, tracked_
 from pipeline_defs.db.tables.fetching import item_aliases
 from pipeline_defs.db.tables.reporting import alert_rules
 from pipeline_defs.db.tables.work import work_items
+from pipeline_defs.extraction import page_kinds
+from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Offer
-from pipeline_defs.sites import spellings_of, without_tracking
+from pipeline_defs.extraction.product_page import read_product_page
+from pipeline_defs.sites import MAX_URL_LENGTH, site_of, spellings_of, without_tracking
 from pipeline_defs.stages import Stage
-from pipeline_defs.tracking import redirects, rounds
-from pipeline_defs.tracking.findings import Look
+from pipeline_defs.tracking import rounds
+from pipeline_defs.tracking.history.identity import name_key
 from pipeline_defs.tracking.pages import TrackedPage
-from pipeline_defs.tracking.turns import LIVE
+from pipeline_defs.tracking.rounds import LIVE
 
+_HOME_PATH = re.compile(r"(/[a-z]{2}([-_][a-z]{2})?)?(/home|/(index|default)\.\w+)?")
 _SOON = timedelta(minutes=1)
 _item = tracked_items.c
+
+
+def why_gone(page: TrackedPage, url: str, seen: Sequence[Offer]) -> str | None:
+    """Why the page at `url`, where the redirects ended, is not the tracked one, if it is not."""
+    if is_same_place(page.url, url):
+        return None
+    is_familiar = page.state.read_url is not None and is_same_place(page.state.read_url, url)
+    known = _known(page)
+    if seen and (is_familiar or _shares_an_offer(known, seen)):
+        return None
+    is_pricing = page.kind is ItemKind.PRICING
+    if _is_home(url) and not _is_home(page.url):
+        # Small firms keep their plans on the home page, and send /pricing there.
+        shows_plans = is_pricing and any(offer.period for offer in seen)
+        return None if shows_plans else "The page now redirects to the home page."
+    if seen and known and not is_pricing:
+        return f"The page now redirects to another product, {url}."
+    return None
+
+
+def leads_to_category(page: TrackedPage, document: Document, seen: Sequence[Offer]) -> bool:
+    """Whether the page that a product redirects to lists products, or is a folder above it."""
+    if _shares_an_offer(_known(page), seen):
+        return False
+    if not seen and (_is_above(document.url or "", page.url) or page_kinds.is_listing(document)):
+        return True
+    return read_product_page(document).is_listing
+
+
+def is_new_address(page: TrackedPage, url: str, seen: Sequence[Offer]) -> bool:
+    """Whether `url` is another place on the same site, where the page's own offers now are."""
+    is_elsewhere = not (is_same_place(page.url, url) or _is_home(url))
+    is_own = site_of(url) == site_of(page.url) and len(url.encode()) <= MAX_URL_LENGTH
+    return is_elsewhere and is_own and _shares_an_offer(_known(page), seen)
+
+
+def _known(page: TrackedPage) -> list[Offer]:
+    return [each.offer for each in page.offers]
+
+
+def is_same_place(asked: str, reached: str) -> bool:
+    """A redirect may change the scheme, the host or a last slash, and add to the query."""
+    if asked == reached:
+        return True
+    wanted, given = (
+        set(parse_qsl(urlsplit(without_tracking(url)).query)) for url in (asked, reached)
+    )
+    return _path(asked) == _path(reached) and wanted <= given
+
+
+def _is_above(folder: str, url: str) -> bool:
+    return _path(url).startswith(f"{_path(folder)}/") and not _is_home(folder)
+
+
+def _is_home(url: str) -> bool:
+    # Some shops name the product in the query alone: /index.php?product_id=7.
+    names = (name.lower() for name, _ in parse_qsl(urlsplit(url).query))
+    selects = any(name in ("p", "id") or "product" in name for name in names)
+    return bool(_HOME_PATH.fullmatch(_path(url))) and not selects
+
+
+def _path(url: str) -> str:
+    return urlsplit(url).path.rstrip("/").lower()
+
+
+def _shares_an_offer(known: Sequence[Offer], seen: Sequence[Offer]) -> bool:
+    """A successor's name is much like its forerunner's, so only the very same name will do."""
+    old_skus, new_skus = ({o.sku.casefold() for o in side if o.sku} for side in (known, seen))
+    if old_skus and new_skus:
+        return bool(old_skus & new_skus)
+    return bool({name_key(offer) for offer in known if offer.name} & set(map(name_key, seen)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,12 +116,14 @@ class _OtherItem:
         return self.state in (ItemState.ACTIVE, ItemState.PAUSED)
 
 
-async def why_replaced(db: Database, look: Look) -> str | None:
+async def why_replaced(
+    db: Database, page: TrackedPage, document: Document, seen: Sequence[Offer]
+) -> str | None:
     """Why a product that redirects is gone, if it leads to a category or to another item."""
-    page, url, seen = look.page, look.source.url, look.reading.offers
-    if page.kind is ItemKind.PRICING or redirects.is_same_place(page.url, url):
+    url = document.url or ""
+    if page.kind is ItemKind.PRICING or is_same_place(page.url, url):
         return None
-    if redirects.leads_to_category(page, look.document, seen):
+    if leads_to_category(page, document, seen):
         return f"The page now redirects to a list of products, {url}."
     if await db.atransact(_is_taken, page, url, seen):
         return f"The page now redirects to another tracked product, {url}."
@@ -55,8 +131,7 @@ async def why_replaced(db: Database, look: Look) -> str | None:
 
 
 async def may_move(db: Database, page: TrackedPage, url: str, seen: Sequence[Offer]) -> bool:
-    is_new_address = redirects.is_new_address(page, url, seen)
-    return is_new_address and not await db.atransact(_is_taken, page, url, seen)
+    return is_new_address(page, url, seen) and not await db.atransact(_is_taken, page, url, seen)
 
 
 def _is_taken(conn: sa.Connection, page: TrackedPage, url: str, seen: Sequence[Offer]) -> bool:
@@ -66,7 +141,7 @@ def _is_taken(conn: sa.Connection, page: TrackedPage, url: str, seen: Sequence[O
         return False
     # Two products may share a name, so only a SKU joins two pages that were both checked.
     is_same = other.last_checked_at is None or any(offer.sku for offer in seen)
-    return not (page.id < other.id and is_same and redirects.is_new_address(page, url, seen))
+    return not (page.id < other.id and is_same and is_new_address(page, url, seen))
 
 
 def _other_item_at(conn: sa.Connection, page: TrackedPage, url: str) -> _OtherItem | None:

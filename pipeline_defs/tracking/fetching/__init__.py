@@ -1,0 +1,1 @@
+"""Gets a tracked page for its check: conditional requests, redirects, rendering and outages."""

@@ -1,0 +1,1 @@
+"""Reads pages with Gemini, and reuses its answers and the recipes learned from them."""
