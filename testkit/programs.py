@@ -16,6 +16,7 @@ from playwright.sync_api import sync_playwright
 
 from pipeline_defs.clients.browser.chromium import BrowserUnavailableError, find_chromium
 from pipeline_defs.db.binaries import find_binaries, install_from_conda_forge
+from pipeline_defs.logs import configure_logging
 from pipeline_defs.settings import Settings
 
 FOLDER = Path(sys.prefix) / "programs"
@@ -57,6 +58,7 @@ def install_playwrights_chromium():
 
 
 def main():
+    configure_logging(Settings())
     os.environ["PATH"] = search_path()
     find_binaries(FOLDER, None, pwd.getpwnam("nobody") if os.geteuid() == 0 else None)
     if not shutil.which("redis-server"):
