@@ -14,9 +14,9 @@ import psutil
 import sqlalchemy as sa
 
 from benchmarks.harness import scratch_database
-from pipeline_defs.cli.serving import serve_dashboard
+from pipeline_defs.cli.http import serve_dashboard
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
-from pipeline_defs.settings import Settings
 
 TARGET_MS = 300
 # For the pages that work through every company.

@@ -10,10 +10,10 @@ from contextlib import chdir, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline_defs.clock import Clock, system_clock
+from pipeline_defs.config.settings import Settings, load_settings
 from pipeline_defs.db.database import Database, open_database
 from pipeline_defs.db.server import PrivateServer
-from pipeline_defs.settings import Settings, load_settings
+from pipeline_defs.runtime.clock import Clock, system_clock
 
 
 @contextmanager

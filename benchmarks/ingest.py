@@ -12,12 +12,12 @@ import sqlalchemy as sa
 
 from benchmarks.harness import Cost, measure, scratch_database
 from pipeline_defs.clients.sheets.client import SheetsClient
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.intake.classifying import queue_links
 from pipeline_defs.intake.linking import store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.intake.sources import check_sheets, months_to_read
-from pipeline_defs.settings import Settings
 
 SMALL, LARGE = 10_000, 100_000
 TARGET_SECS, TARGET_MB, TARGET_RATIO = 15, 400, 12

@@ -19,11 +19,11 @@ import sqlalchemy as sa
 from benchmarks.harness import measure, scratch_database
 from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clock import SteppedClock
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import domains
-from pipeline_defs.logs import configure_logging
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
+from pipeline_defs.runtime.clock import SteppedClock
+from pipeline_defs.runtime.logs import configure_logging
 from pipeline_defs.tracking.model.stage import read_with_model
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.work.worker import Worker
@@ -118,7 +118,7 @@ def main() -> int:
         settings, db = stack.enter_context(
             scratch_database(clock, GEMINI_RPM="500", **gemini.variables)
         )
-        configure_logging(settings)
+        configure_logging(settings.log_format, settings.secrets())
         pages = invent_pages(stack, chance)
         gemini.answer = lambda call: right_answer(pages, call)
         db.transact(track, pages, clock())

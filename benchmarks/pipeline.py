@@ -32,9 +32,9 @@ from benchmarks.shops import (
     turn_to_day,
 )
 from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database, open_database
-from pipeline_defs.settings import Settings
-from pipeline_defs.startup import lasting_objects
+from pipeline_defs.runtime.startup import gc_frozen
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.work.worker import Worker
 
@@ -95,7 +95,7 @@ def scrapy_reads(shops: Shops, concurrency: int) -> tuple[FullCost, Prices]:
             "CONCURRENT_REQUESTS_PER_DOMAIN": concurrency,
         }
     )
-    with lasting_objects():  # The same favour as Pricetrail does itself.
+    with gc_frozen():  # The same favour as Pricetrail does itself.
         process.crawl(Spider)
     with measure() as cost:
         process.start()
@@ -124,7 +124,7 @@ def bare_reads(shops: Shops, concurrency: int) -> tuple[FullCost, Prices]:
 
 
 def we_check(settings: Settings, now: datetime) -> FullCost:
-    with lasting_objects():  # As in a run.
+    with gc_frozen():  # As in a run.
         db = open_database(settings, lambda: now)
     with closing(db), measure_with_postgres(db) as cost:
         check_prices(Worker(db, settings), WebClient(settings, db))

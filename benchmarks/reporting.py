@@ -12,12 +12,12 @@ import sqlalchemy as sa
 import typer
 
 from benchmarks.harness import Cost, measure, scratch_database
+from pipeline_defs.config.settings import load_settings
 from pipeline_defs.db.database import Database, open_database
 from pipeline_defs.reporting.alerts.outbox import enqueue_due
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
 from pipeline_defs.reporting.exports.streams import stream_export
 from pipeline_defs.reporting.outcomes import Outcome, funnel, link_outcomes
-from pipeline_defs.settings import load_settings
 
 LINKS = ITEMS = 100_000
 COMPANIES = 20_000

@@ -18,10 +18,10 @@ from benchmarks.shops import EVERY_TURN_BOOKED, open_shops, stored_prices, track
 from pipeline_defs.catalog import discovery
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.companies import deep_scan, domain_scan
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database, open_database
 from pipeline_defs.reporting.alerts import outbox
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import rounds
 from pipeline_defs.tracking.model import stage as model_read
 from pipeline_defs.tracking.price_check import check_prices

@@ -21,7 +21,7 @@ from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import ItemKind, tracked_items
 from pipeline_defs.db.tables.companies import DomainStatus, domains
 from pipeline_defs.db.tables.tracking import offers, price_snapshots
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
 
 # With no delay at all, requests would skip the shared pace, which every real one pays for.
 EVERY_TURN_BOOKED = {"PRICETRAIL_HOST_DELAY_SECS": "0.001"}

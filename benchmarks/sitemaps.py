@@ -23,9 +23,9 @@ from pipeline_defs.catalog.formats.reader import read_sitemap
 from pipeline_defs.catalog.importing import import_sitemaps
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.transport import SITEMAP_LIMITS
+from pipeline_defs.config.settings import load_settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database, open_database
-from pipeline_defs.settings import load_settings
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue
 from pipeline_defs.work.worker import Worker
 from testkit.stand_ins.sites import Site

@@ -18,9 +18,9 @@ from benchmarks.scale import tick_sensors
 from benchmarks.shops import EVERY_TURN_BOOKED, Shops, open_shops, stored_prices, track
 from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clock import system_clock
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database, open_database
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.clock import system_clock
 from pipeline_defs.tracking import rounds
 from pipeline_defs.tracking.price_check import PriceCheck
 from pipeline_defs.work.worker import Worker

@@ -2,13 +2,16 @@
 
 import dagster as dg
 
-from pipeline_defs.startup import lasting_objects
+from pipeline_defs.runtime.startup import gc_frozen
 
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    with lasting_objects():
+    with gc_frozen():
+        from pipeline_defs.config.settings import load_settings
         from pipeline_defs.orchestration.project import load_definitions
-        from pipeline_defs.settings import load_settings
+        from pipeline_defs.runtime.logs import configure_logging
 
-        return load_definitions(load_settings())
+        settings = load_settings()
+        configure_logging(settings.log_format, settings.secrets())
+        return load_definitions(settings)

@@ -12,7 +12,7 @@ from pipeline_defs.clients.browser.chromium import (
     BrowserUnavailableError,
     find_chromium,
 )
-from pipeline_defs.settings import Settings
+from pipeline_defs.config.settings import Settings
 
 _FLAGS = [
     "--host-resolver-rules=MAP rebound.example 127.0.0.1, MAP * ^NOTFOUND, EXCLUDE 127.0.0.1",

@@ -13,11 +13,11 @@ import psycopg
 import pytest
 from sqlalchemy.util import LRUCache
 
-from pipeline_defs.clock import SteppedClock
+from pipeline_defs.config.settings import Settings, parse_settings
 from pipeline_defs.db.database import open_database
 from pipeline_defs.db.server import PrivateServer
-from pipeline_defs.settings import Settings, parse_settings
-from pipeline_defs.startup import lasting_objects
+from pipeline_defs.runtime.clock import SteppedClock
+from pipeline_defs.runtime.startup import gc_frozen
 from pipeline_defs.work.worker import Worker
 from testkit.programs import search_path
 
@@ -57,7 +57,7 @@ def pytest_configure(config):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
-    with lasting_objects():
+    with gc_frozen():
         return (yield)
 
 

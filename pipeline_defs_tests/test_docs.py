@@ -7,10 +7,10 @@ import pytest
 import typer
 
 from pipeline_defs.cli.main import app
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.dashboard.app import create_app
 from pipeline_defs.orchestration.project import build_definitions
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"

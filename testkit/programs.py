@@ -15,9 +15,9 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from pipeline_defs.clients.browser.chromium import BrowserUnavailableError, find_chromium
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.binaries import find_binaries, install_from_conda_forge
-from pipeline_defs.logs import configure_logging
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.logs import configure_logging
 
 FOLDER = Path(sys.prefix) / "programs"
 

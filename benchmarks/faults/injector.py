@@ -16,10 +16,10 @@ import tenacity
 
 from benchmarks.faults.processes import WORKER_PREFIX, Command, LightWorker, Process, kill_postgres
 from benchmarks.faults.steps import CORRECTIONS, INTAKE, LOST_DATABASE, REFUSED_LATE_RESULT
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.server import PrivateServer
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.leases import recover_expired
 from pipeline_defs.work.queue import backlogs
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from benchmarks.faults.injector import Fault, Injection
 from benchmarks.faults.steps import CORRECTIONS, INTAKE, STAGES, STEPS
 from benchmarks.faults.story import Story
-from pipeline_defs.stages import Stage
+from pipeline_defs.config.stages import Stage
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from pathlib import Path
 import psutil
 
 from benchmarks.faults import steps
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.server import PrivateServer
 from pipeline_defs.orchestration.jobs import asset_of
 from pipeline_defs.orchestration.project import build_definitions
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
 
 WORKER_PREFIX = "worker-"
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from benchmarks.faults.sites import Websites
 from benchmarks.faults.story import Company, Story
-from pipeline_defs.clock import system_clock
+from pipeline_defs.runtime.clock import system_clock
 from testkit.stand_ins import gemini, sheets
 from testkit.stand_ins.sites import Reply, Request, Site
 

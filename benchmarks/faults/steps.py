@@ -24,17 +24,17 @@ from pipeline_defs.clients.wikidata import WikidataClient
 from pipeline_defs.companies.deep_scan import scan_companies
 from pipeline_defs.companies.domain_scan import scan_domains
 from pipeline_defs.companies.resolution import resolve_companies
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import open_database
-from pipeline_defs.errors import InputError
 from pipeline_defs.intake.classifying import queue_links
 from pipeline_defs.intake.linking import store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.intake.sources import all_sources, months_to_read
-from pipeline_defs.logs import configure_logging
 from pipeline_defs.reporting.alerts.sending import send_alerts
 from pipeline_defs.reporting.briefs.stage import write_briefs
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
+from pipeline_defs.runtime.errors import InputError
+from pipeline_defs.runtime.logs import configure_logging
 from pipeline_defs.tracking.history.corrections import (
     fix_offer,
     ignore_offer,
@@ -73,7 +73,7 @@ REFUSED_LATE_RESULT = 11
 def work(step: str, settings: Settings, name: str, log: Path) -> None:
     with log.open("a") as file:
         os.dup2(file.fileno(), sys.stderr.fileno())
-    configure_logging(settings)
+    configure_logging(settings.log_format, settings.secrets())
     # A robots.txt that failed is remembered for a second, which the first retry must outlast.
     backoff_secs = 2 if step in (Stage.DOMAIN, Stage.DOMAIN_SITEMAP) else 0.05
     try:

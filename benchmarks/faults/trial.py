@@ -21,9 +21,9 @@ from benchmarks.faults.sites import Websites
 from benchmarks.faults.steps import CORRECTIONS, STEPS
 from benchmarks.faults.truth import Ledger, true_ledger
 from benchmarks.harness import scratch_database
-from pipeline_defs.clock import system_clock
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.base import metadata
-from pipeline_defs.stages import Stage
+from pipeline_defs.runtime.clock import system_clock
 
 _MOST_DAYS = 14
 # Dagster's runs are not cleared up in the first seconds after a restart of Postgres.

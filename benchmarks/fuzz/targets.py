@@ -32,7 +32,7 @@ from pipeline_defs.intake.inspection import inspect_source
 from pipeline_defs.intake.tabs import Calendar
 from pipeline_defs.links.linkedin import find_links
 from pipeline_defs.links.scrub import scrub
-from pipeline_defs.sites import MAX_URL_LENGTH, home_of, site_of, website_url
+from pipeline_defs.links.sites import MAX_URL_LENGTH, home_of, site_of, website_url
 from testkit.stand_ins.workbooks import ODS_ROWS, ods_bytes, zipped
 
 _LONGEST_KEY_BYTES = 2600  # Of a btree index.

@@ -10,6 +10,7 @@ from yarl import URL
 from pipeline_defs.catalog.curation.survey import Reason
 from pipeline_defs.catalog.curation.urls import Role, role_of, split_url
 from pipeline_defs.catalog.site import OUT_OF_USE, fits_index, lock_site
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, pages, site_catalogs, tracked_items
 from pipeline_defs.db.tables.companies import (
     CompanyState,
@@ -18,9 +19,8 @@ from pipeline_defs.db.tables.companies import (
     companies,
     domains,
 )
-from pipeline_defs.db.tables.fetching import item_aliases
-from pipeline_defs.errors import InputError
-from pipeline_defs.sites import (
+from pipeline_defs.db.tables.web import item_aliases
+from pipeline_defs.links.sites import (
     home_of,
     is_linkedin,
     site_of,
@@ -28,7 +28,7 @@ from pipeline_defs.sites import (
     website_url,
     without_tracking,
 )
-from pipeline_defs.stages import Stage
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.work.queue import enqueue
 
 _item = tracked_items.c

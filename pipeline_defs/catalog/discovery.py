@@ -18,6 +18,8 @@ from pipeline_defs.catalog.reads import Read, SitemapFile
 from pipeline_defs.catalog.site import OUT_OF_USE, Site, load_sites
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import FetchError, SiteBusyError
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import (
     CatalogOutcome,
@@ -26,8 +28,6 @@ from pipeline_defs.db.tables.catalog import (
     site_catalogs,
 )
 from pipeline_defs.db.tables.companies import domains
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Wait
 from pipeline_defs.work.queue import enqueue, enqueue_from
 from pipeline_defs.work.worker import Worker

@@ -31,6 +31,7 @@ from pipeline_defs.clients.browser.chromium import BrowserUnavailableError
 from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import Failure, FetchError, SiteBusyError
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import (
     CatalogOutcome,
@@ -41,7 +42,6 @@ from pipeline_defs.db.tables.catalog import (
     sitemaps,
 )
 from pipeline_defs.extraction.document import Document, parse_page
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Wait
 from pipeline_defs.work.queue import enqueue
 from pipeline_defs.work.worker import Worker

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from pipeline_defs.catalog.links import Link
 from pipeline_defs.db.tables.catalog import pages, site_catalogs
-from pipeline_defs.sites import spellings_of
+from pipeline_defs.links.sites import spellings_of
 
 # For a site with a sitemap, which tells of new pages daily. Menus change far less often.
 _WALK_AGAIN_AFTER = timedelta(days=7)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from pipeline_defs.catalog.curation.words import SECTION_HOSTS
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.companies import DomainStatus, domains
-from pipeline_defs.sites import MAX_URL_LENGTH, site_of
+from pipeline_defs.links.sites import MAX_URL_LENGTH, site_of
 
 OUT_OF_USE = (DomainStatus.RETIRED, DomainStatus.REDIRECTED)
 

@@ -1,4 +1,4 @@
-"""`pricetrail export` and `pricetrail report`, which write results to a file."""
+"""The commands that move data in or out as files: `export`, `report`, `backup` and `restore`."""
 
 import sys
 from collections.abc import Iterable
@@ -10,9 +10,10 @@ from typing import Annotated
 import typer
 
 from pipeline_defs.cli.session import DemoOption, connect
-from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
+from pipeline_defs.runtime.errors import InputError
 
+FileArgument = Annotated[Path, typer.Argument(metavar="FILE")]
 OutputOption = Annotated[
     Path | None, typer.Option("--output", "-o", help="A file, in place of standard output.")
 ]
@@ -65,6 +66,26 @@ def report(
         output = Path(f"pricetrail-report-{found.until:%Y-%m-%d}.html")
         typer.echo(f"Writing {output}", err=True)
     _write([render_file(found, settings.public_url).encode()], output)
+
+
+def backup(file: FileArgument, demo: DemoOption = False) -> None:
+    """Write all links, prices and rules to one file. It is safe while Pricetrail runs."""
+    from pipeline_defs.db.backup import write_backup
+
+    with connect(demo) as (_, db):
+        typer.echo(f"Wrote {write_backup(db.engine, file):,} rows to {file}.")
+
+
+def restore(
+    file: FileArgument,
+    force: Annotated[bool, typer.Option("--force", help="Replace the data that is there.")] = False,
+    demo: DemoOption = False,
+) -> None:
+    """Load a backup into an empty database."""
+    from pipeline_defs.upkeep.backup import restore_backup
+
+    with connect(demo) as (_, db):
+        typer.echo(f"Restored {restore_backup(db, file, overwrite=force):,} rows from {file}.")
 
 
 def _write(chunks: Iterable[bytes], output: Path | None) -> None:

@@ -1,25 +1,12 @@
-"""The commands, and how their errors are shown."""
+"""The entry point of `pricetrail`: registers the commands, and turns errors into exit codes."""
 
 import errno
 import sys
 
 import typer
 
-from pipeline_defs.cli import serve
-from pipeline_defs.cli.backups import backup, restore
-from pipeline_defs.cli.doctor import doctor
-from pipeline_defs.cli.down import down
-from pipeline_defs.cli.export import export, report
-from pipeline_defs.cli.inspect_page import inspect_page
-from pipeline_defs.cli.inspect_sheet import inspect_sheet
-from pipeline_defs.cli.inspect_sitemap import inspect_sitemap
-from pipeline_defs.cli.retry import retry
-from pipeline_defs.cli.run import run
-from pipeline_defs.cli.sources import sources
-from pipeline_defs.cli.status import status
-from pipeline_defs.cli.track import track
-from pipeline_defs.cli.up import up
-from pipeline_defs.errors import PricetrailError
+from pipeline_defs.cli import export, inspect, manage, run, serve, status
+from pipeline_defs.runtime.errors import PricetrailError
 
 app = typer.Typer(
     help="From a sheet of LinkedIn links to a daily, evidenced history of each company's prices.",
@@ -30,26 +17,17 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    run,
-    up,
-    down,
-    status,
-    doctor,
-    sources,
-    export,
-    report,
-    track,
-    retry,
-    backup,
-    restore,
+    *(run.run, serve.up, serve.down, status.status, status.doctor),
+    *(manage.sources, manage.track, manage.retry),
+    *(export.export, export.report, export.backup, export.restore),
 ):
     app.command()(command)
 
-inspect = typer.Typer(help="Run the pipeline's own readers on files or URLs.", no_args_is_help=True)
-inspect.command("sheet")(inspect_sheet)
-inspect.command("sitemap")(inspect_sitemap)
-inspect.command("page")(inspect_page)
-app.add_typer(inspect, name="inspect")
+parsers = typer.Typer(help="Run the pipeline's own readers on files or URLs.", no_args_is_help=True)
+parsers.command("sheet")(inspect.inspect_sheet)
+parsers.command("sitemap")(inspect.inspect_sitemap)
+parsers.command("page")(inspect.inspect_page)
+app.add_typer(parsers, name="inspect")
 
 parts = typer.Typer(help="Run one part of `up`, for a container each.", no_args_is_help=True)
 for part in (serve.dashboard, serve.webserver, serve.daemon, serve.worker):

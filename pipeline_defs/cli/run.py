@@ -1,4 +1,4 @@
-"""`pricetrail run`."""
+"""`pricetrail run`: takes sheets all the way to prices once, and prints the results."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pipeline_defs.cli.session import DemoOption, configure, interrupt_on_signals
-from pipeline_defs.errors import InputError, PricetrailError
-from pipeline_defs.startup import lasting_objects
+from pipeline_defs.runtime.errors import InputError, PricetrailError
+from pipeline_defs.runtime.startup import gc_frozen
 
 if TYPE_CHECKING:
+    from pipeline_defs.config.settings import Settings
     from pipeline_defs.db.database import Database
-    from pipeline_defs.settings import Settings
 
 
 def run(
@@ -37,7 +37,7 @@ def run(
     demo: DemoOption = False,
 ) -> None:
     """Take sheets of links all the way to prices, once."""
-    with lasting_objects():
+    with gc_frozen():
         from pipeline_defs.db.database import open_database
         from pipeline_defs.demo.sites import serve_sample
         from pipeline_defs.intake.sources import (
@@ -46,6 +46,7 @@ def run(
             months_to_read,
             on_approval,
         )
+        from pipeline_defs.runtime.logs import deferred_warnings
         from pipeline_defs.upkeep.backup import back_up_daily
 
     interrupt_on_signals()
@@ -62,17 +63,19 @@ def run(
         sources = named or all_sources(db, settings)
         if not sources:
             _require_tracked_sites(db)
+        if settings.log_format == "text":  # JSON lines are for a program, which wants them all.
+            stack.enter_context(deferred_warnings(settings.secrets()))
         labels = [source.label for source in sources]
         months = months or months_to_read(db, settings, sources)
         try:
-            _carry_out(settings, db, labels, months, until, check_all)
+            _run_pipeline(settings, db, labels, months, until, check_all)
         except PricetrailError:
             back_up_daily(db, settings)  # A run that ends in an error may have stored prices too.
             raise
         back_up_daily(db, settings)
 
 
-def _carry_out(
+def _run_pipeline(
     settings: "Settings",
     db: "Database",
     sources: list[str],
@@ -80,28 +83,27 @@ def _carry_out(
     until: str | None,
     check_all: bool,
 ) -> None:
-    with lasting_objects():
-        from pipeline_defs.cli.progress import progress_bars
-        from pipeline_defs.cli.summary import print_summary
-        from pipeline_defs.orchestration.instance import open_instance
-        from pipeline_defs.orchestration.runner import Order, Runner
+    with gc_frozen():
+        from pipeline_defs.cli.display import print_summary, progress_bars
+        from pipeline_defs.orchestration.processes.runner import Runner, RunOptions
+        from pipeline_defs.orchestration.storage import open_instance
 
     with open_instance(settings) as instance, progress_bars(db):
-        left = Runner(settings, db, instance, Order(sources, months, until, check_all)).run()
+        left = Runner(settings, db, instance, RunOptions(sources, months, until, check_all)).run()
     print_summary(settings, db, sources, left)
 
 
 def _wanted_months(settings: "Settings", texts: Sequence[str]) -> list[str]:
-    from pipeline_defs.clock import system_clock
-    from pipeline_defs.months import open_months, parse_month
+    from pipeline_defs.config.months import open_months, parse_month
+    from pipeline_defs.runtime.clock import system_clock
 
     today = system_clock().date()
     known = open_months(settings.first_month, today)
     months = sorted({parse_month(part, today) for text in texts for part in text.split(",")})
     for month in months:
         if month not in known:
-            mend = " Set PRICETRAIL_FIRST_MONTH to read earlier ones." if month < known[0] else ""
-            raise InputError(f"{month} is not among the months {known[0]} to {known[-1]}.{mend}")
+            fix = " Set PRICETRAIL_FIRST_MONTH to read earlier ones." if month < known[0] else ""
+            raise InputError(f"{month} is not among the months {known[0]} to {known[-1]}.{fix}")
     return months
 
 

@@ -1,4 +1,4 @@
-"""How a command gets its settings and its database."""
+"""Sets up what a command needs: its settings, logging, database and signal handlers."""
 
 import os
 import signal
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
+    from pipeline_defs.config.settings import Settings
     from pipeline_defs.db.database import Database
-    from pipeline_defs.settings import Settings
 
 DemoOption = Annotated[
     bool, typer.Option("--demo", help="Use the sample data, and none of your own data or keys.")
@@ -19,14 +19,14 @@ DemoOption = Annotated[
 
 def configure(demo: bool = False) -> "Settings":
     """The checked settings, with logging set up."""
-    from pipeline_defs.logs import configure_logging
-    from pipeline_defs.settings import load_settings
+    from pipeline_defs.config.settings import load_settings
+    from pipeline_defs.runtime.logs import configure_logging
 
     if demo:
         # In the environment, so that child processes are part of the demo too.
         os.environ["PRICETRAIL_DEMO"] = "true"
     settings = load_settings()
-    configure_logging(settings)
+    configure_logging(settings.log_format, settings.secrets())
     return settings
 
 

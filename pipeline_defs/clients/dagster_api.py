@@ -1,4 +1,4 @@
-"""Steers Dagster from outside, through its webserver's GraphQL API."""
+"""A client for Dagster's GraphQL API, which starts and stops schedules and launches runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import Any
 
 import requests
 
-from pipeline_defs.errors import PricetrailError
+from pipeline_defs.runtime.errors import PricetrailError
 
 _REPOSITORY = {"repositoryLocationName": "pricetrail", "repositoryName": "__repository__"}
 
@@ -47,7 +47,7 @@ mutation ($params: ExecutionParams!) {
 
 
 class DagsterUnavailableError(PricetrailError):
-    pass
+    """Dagster did not answer, or refused the request."""
 
 
 @dataclass(frozen=True)
@@ -65,20 +65,20 @@ class DagsterApi:
     token: str | None = field(default=None, repr=False)
 
     def schedule(self, name: str) -> ScheduleState:
-        data = self._ask(_SCHEDULE, schedule=_REPOSITORY | {"scheduleName": name}, job=name)
+        data = self._query(_SCHEDULE, schedule=_REPOSITORY | {"scheduleName": name}, job=name)
         state = data["result"]["scheduleState"]
         has_run = bool(data["runs"].get("results"))
         return ScheduleState(state["id"], state["status"] == "RUNNING", has_run)
 
     def is_sensor_running(self, name: str) -> bool:
-        sensor = self._ask(_SENSOR, sensor=_REPOSITORY | {"sensorName": name})["result"]
+        sensor = self._query(_SENSOR, sensor=_REPOSITORY | {"sensorName": name})["result"]
         return bool(sensor["sensorState"]["status"] == "RUNNING")
 
     def start_schedule(self, name: str) -> None:
-        self._ask(_START, schedule=_REPOSITORY | {"scheduleName": name})
+        self._query(_START, schedule=_REPOSITORY | {"scheduleName": name})
 
     def stop_schedule(self, name: str) -> None:
-        self._ask(_STOP, id=self.schedule(name).id)
+        self._query(_STOP, id=self.schedule(name).id)
 
     def launch(self, job: str, run_config: dict[str, Any], partitions: Sequence[str] = ()) -> str:
         params: dict[str, Any] = {
@@ -91,15 +91,15 @@ class DagsterApi:
                 {"key": "dagster/asset_partition_range_end", "value": partitions[-1]},
             ]
             params["executionMetadata"] = {"tags": tags}
-        launched = self._ask(_LAUNCH, params=params)["result"]
+        launched = self._query(_LAUNCH, params=params)["result"]
         if "run" not in launched:
             raise DagsterUnavailableError(f"Dagster at {self.url} would not launch {job}.")
         return str(launched["run"]["runId"])
 
-    def _ask(self, query: str, **variables: object) -> dict[str, Any]:
+    def _query(self, query: str, **variables: object) -> dict[str, Any]:
         try:
             with requests.Session() as session:
-                session.trust_env = False  # Dagster is next door, never behind the user's proxy.
+                session.trust_env = False  # Dagster is local, never behind the user's proxy.
                 if self.token:
                     session.headers["Authorization"] = f"Bearer {self.token}".encode()
                 reply = session.post(
@@ -109,12 +109,12 @@ class DagsterApi:
                 )
             reply.raise_for_status()
             data: dict[str, Any] = reply.json()["data"]
-            refusal = data["result"].get("message")
+            message = data["result"].get("message")
         except (requests.RequestException, KeyError, TypeError) as error:
             raise DagsterUnavailableError(
                 f"Dagster does not answer at {self.url}. If `pricetrail up` has only just started, "
                 "try again in a few seconds."
             ) from error
-        if refusal:
-            raise DagsterUnavailableError(f"Dagster at {self.url} refused: {refusal}")
+        if message:
+            raise DagsterUnavailableError(f"Dagster at {self.url} refused: {message}")
         return data

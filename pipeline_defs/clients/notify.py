@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from pipeline_defs.settings import Settings
+from pipeline_defs.config.settings import Settings
 
 # As in Apprise: every channel has the first tag, and one with the second gets every message.
 ALL, _ALWAYS = "all", "always"

@@ -12,10 +12,10 @@ import sqlalchemy as sa
 from pydantic import BaseModel, Field, ValidationError
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.web import places_usage
-from pipeline_defs.logs import get_logger
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.logs import get_logger
 
 log = get_logger(__name__)
 

@@ -16,9 +16,9 @@ from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from pipeline_defs.clients.web.response import Response, retry_after_secs
 from pipeline_defs.clients.web.transport import user_agent
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
-from pipeline_defs.settings import Settings
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
 from pipeline_defs.work.rate_limits import SharedRateLimiter
 
 _BASE_URL = "https://query.wikidata.org"

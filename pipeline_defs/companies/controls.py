@@ -20,9 +20,9 @@ from pipeline_defs.db.tables.companies import (
     domains,
 )
 from pipeline_defs.db.tables.intake import sheet_entries
-from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.currencies import currency_code
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
+from pipeline_defs.runtime.errors import InputError
 
 
 def add_company(conn: sa.Connection, name: str | None, website: str | None, now: datetime) -> int:

@@ -31,6 +31,8 @@ from pipeline_defs.companies.scan_results import (
 )
 from pipeline_defs.companies.search import Search
 from pipeline_defs.companies.wanted import Wanted
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.companies import (
     IS_ACTIVE,
@@ -43,8 +45,6 @@ from pipeline_defs.db.tables.companies import (
 )
 from pipeline_defs.db.tables.intake import sheet_entries
 from pipeline_defs.links.linkedin import Classification
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.handler import Done, Item, Result, Retry
 from pipeline_defs.work.queue import enqueue_from
 from pipeline_defs.work.worker import Worker

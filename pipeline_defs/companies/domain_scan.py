@@ -12,14 +12,14 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import Failure, FetchError, SiteBusyError
-from pipeline_defs.clock import Clock
 from pipeline_defs.companies import registry
 from pipeline_defs.companies.handler import RegistryHandler
 from pipeline_defs.companies.home_page import HomePage, is_pricing_url
 from pipeline_defs.companies.namesakes import reconsider_namesakes_of
 from pipeline_defs.companies.refreshing import refresh
 from pipeline_defs.companies.visits import visit
-from pipeline_defs.daily import latest_tick
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import (
@@ -30,9 +30,9 @@ from pipeline_defs.db.tables.companies import (
     domains,
 )
 from pipeline_defs.links.shared_sites import is_someone_elses
-from pipeline_defs.settings import Settings
-from pipeline_defs.sites import home_of, site_of
-from pipeline_defs.stages import Stage
+from pipeline_defs.links.sites import home_of, site_of
+from pipeline_defs.runtime.clock import Clock
+from pipeline_defs.work.daily import latest_tick
 from pipeline_defs.work.handler import Done, Item, Result, Retry, Wait
 from pipeline_defs.work.queue import enqueue, enqueue_from
 from pipeline_defs.work.worker import Worker

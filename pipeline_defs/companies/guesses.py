@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pipeline_defs.companies.names import name_words
 from pipeline_defs.companies.wanted import Wanted, core_words
-from pipeline_defs.sites import website_url
+from pipeline_defs.links.sites import website_url
 
 _USUAL_ENDINGS = ("com", "io", "ai", "co")
 _OTHER_ENDINGS = ("app", "dev", "net", "org", "tech", "cloud", "so", "xyz", "shop", "de", "co.uk")

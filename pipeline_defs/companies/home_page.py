@@ -15,7 +15,7 @@ from pipeline_defs.extraction.markup.lenient_json import parse_json
 from pipeline_defs.links.hosts import is_under
 from pipeline_defs.links.linkedin import parse_link
 from pipeline_defs.links.shared_sites import hosts_career_pages
-from pipeline_defs.sites import MAX_URL_LENGTH, site_of
+from pipeline_defs.links.sites import MAX_URL_LENGTH, site_of
 
 _MAX_DESCRIPTION_LENGTH = 500
 _MAX_LINKS_READ = 5000

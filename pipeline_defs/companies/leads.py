@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from pipeline_defs.db.tables.companies import LeadSource
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
 
 
 class Clue(StrEnum):

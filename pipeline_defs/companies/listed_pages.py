@@ -6,11 +6,11 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.companies import DomainStatus, domains, listed_pages
-from pipeline_defs.db.tables.fetching import item_aliases
-from pipeline_defs.sites import site_of, spellings_of, website_url
-from pipeline_defs.stages import Stage
+from pipeline_defs.db.tables.web import item_aliases
+from pipeline_defs.links.sites import site_of, spellings_of, website_url
 from pipeline_defs.work.queue import enqueue
 
 # A site with tracked pages is not moved by a redirect, so its home page is read first.

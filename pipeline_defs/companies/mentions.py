@@ -10,7 +10,7 @@ from pipeline_defs.companies.names import (
     name_from_slug,
     name_key,
 )
-from pipeline_defs.sites import site_of, website_url
+from pipeline_defs.links.sites import site_of, website_url
 
 
 class NameRank(IntEnum):

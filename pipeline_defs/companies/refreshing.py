@@ -10,6 +10,7 @@ from pipeline_defs.companies import listed_pages, registry
 from pipeline_defs.companies.mentions import NameRank
 from pipeline_defs.companies.names import name_key
 from pipeline_defs.companies.registry import Company
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import (
     CompanyState,
@@ -22,7 +23,6 @@ from pipeline_defs.db.tables.companies import (
 )
 from pipeline_defs.db.tables.intake import sheet_entries
 from pipeline_defs.db.tables.reporting import alert_rules
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue
 
 _Said = Sequence[sa.Row[*tuple[Any, ...]]]

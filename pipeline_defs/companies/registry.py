@@ -13,6 +13,7 @@ from sqlalchemy.dialects.postgresql import insert
 from pipeline_defs.companies import listed_pages
 from pipeline_defs.companies.names import name_key
 from pipeline_defs.companies.site_use import align_site
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.companies import (
@@ -29,9 +30,8 @@ from pipeline_defs.db.tables.companies import (
 )
 from pipeline_defs.db.tables.intake import sheet_entries
 from pipeline_defs.db.tables.reporting import alert_rules
-from pipeline_defs.errors import InputError
-from pipeline_defs.sites import home_of, site_of
-from pipeline_defs.stages import Stage
+from pipeline_defs.links.sites import home_of, site_of
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.work.queue import enqueue
 
 Company = sa.Row[*tuple[Any, ...]]

@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
-from pipeline_defs.clock import Clock
 from pipeline_defs.companies import registry
 from pipeline_defs.companies.handler import RegistryHandler
 from pipeline_defs.companies.mentions import Mention, mention_in, name_or_website
@@ -18,11 +17,12 @@ from pipeline_defs.companies.names import are_different_pages, is_respelling
 from pipeline_defs.companies.namesakes import as_mention, company_named, reconsider_namesakes, says
 from pipeline_defs.companies.refreshing import refresh
 from pipeline_defs.companies.stated_sites import company_at
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.companies import companies, company_mentions
 from pipeline_defs.db.tables.intake import sheet_entries
 from pipeline_defs.links.shared_sites import is_someone_elses
-from pipeline_defs.sites import home_of, website_url
-from pipeline_defs.stages import Stage
+from pipeline_defs.links.sites import home_of, website_url
+from pipeline_defs.runtime.clock import Clock
 from pipeline_defs.work.handler import Done, Item, Result
 from pipeline_defs.work.worker import Worker
 

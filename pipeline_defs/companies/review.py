@@ -21,8 +21,8 @@ from pipeline_defs.db.tables.companies import (
     domains,
     website_leads,
 )
-from pipeline_defs.errors import InputError
-from pipeline_defs.sites import home_of, is_linkedin, site_of, website_url
+from pipeline_defs.links.sites import home_of, is_linkedin, site_of, website_url
+from pipeline_defs.runtime.errors import InputError
 
 _lead = website_leads.c
 _EVIDENCE = {Decision.CHOSEN: "A person chose it.", Decision.REJECTED: "A person rejected it."}

@@ -25,7 +25,7 @@ from pipeline_defs.companies.wanted import Wanted
 from pipeline_defs.db.tables.companies import LeadSource, WebsiteStatus
 from pipeline_defs.db.tables.model import Purpose
 from pipeline_defs.links.shared_sites import is_someone_elses
-from pipeline_defs.sites import home_of, is_linkedin, site_of, website_url
+from pipeline_defs.links.sites import home_of, is_linkedin, site_of, website_url
 
 # The likeliest guesses often yield proof, which spares the other sites a visit.
 _GUESSES_AT_ONCE = 20

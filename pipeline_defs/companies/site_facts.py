@@ -10,7 +10,7 @@ from pipeline_defs.companies.evidence import SiteFacts, name_clue
 from pipeline_defs.companies.home_page import HomePage
 from pipeline_defs.companies.visits import PATIENCE_SECS, read_page
 from pipeline_defs.companies.wanted import Wanted
-from pipeline_defs.sites import home_of, site_of
+from pipeline_defs.links.sites import home_of, site_of
 
 _MAX_ABOUT_PAGES = 2
 # Enough for a page about working there, its list of openings, and the job board behind that.

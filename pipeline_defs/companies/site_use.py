@@ -2,9 +2,9 @@
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.companies import IS_ACTIVE, DomainStatus, companies, domains
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue_from
 
 _OUT_OF_USE = "Its site is no active company's website."

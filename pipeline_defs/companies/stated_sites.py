@@ -14,6 +14,7 @@ from pipeline_defs.companies.names import is_respelling
 from pipeline_defs.companies.namesakes import namesake_without_website
 from pipeline_defs.companies.refreshing import refresh
 from pipeline_defs.companies.registry import Company
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import (
@@ -24,7 +25,6 @@ from pipeline_defs.db.tables.companies import (
     domains,
 )
 from pipeline_defs.db.tables.intake import sheet_entries
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue_from
 
 _mention, _item = company_mentions.c, tracked_items.c

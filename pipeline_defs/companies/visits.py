@@ -10,7 +10,7 @@ from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import Failure, FetchError
 from pipeline_defs.companies.home_page import HomePage, read_home_page
 from pipeline_defs.companies.marks import is_domain_market
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
 
 # A visit keeps nothing between its requests, so it waits rather than starts again.
 PATIENCE_SECS = 60

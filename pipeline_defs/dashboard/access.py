@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from pipeline_defs.errors import InputError
-from pipeline_defs.settings import Settings
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.runtime.errors import InputError
 
 READ_ONLY = "PRICETRAIL_VIEW_TOKEN gives read-only access. This needs PRICETRAIL_TOKEN."
 

@@ -7,6 +7,7 @@ from fastapi import Depends, FastAPI
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.dashboard.access import require_token
 from pipeline_defs.dashboard.api import (
     alerts,
@@ -33,7 +34,6 @@ from pipeline_defs.dashboard.pages import items as item_pages
 from pipeline_defs.dashboard.pages import sites as site_pages
 from pipeline_defs.dashboard.problems import Problem, handle_problems
 from pipeline_defs.db.database import Database
-from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep.scheduler import Scheduler
 
 _REFUSALS: dict[int | str, dict[str, Any]] = {

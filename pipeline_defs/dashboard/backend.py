@@ -11,12 +11,12 @@ import sqlalchemy as sa
 from fastapi import Depends
 from starlette.requests import Request
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.dashboard.access import Role
 from pipeline_defs.dashboard.queries.records import Page, Record
 from pipeline_defs.dashboard.throttle import Throttle
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.intake import sources
-from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerGlance
 
 # Each holds a database connection for as long as it lasts, and the pages need the others.

@@ -6,8 +6,8 @@ from decimal import Decimal
 from pydantic import ValidationError
 
 from pipeline_defs.dashboard.queries.records import Input
-from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.offers import Billing, Kind, Period
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.tracking.history.records import OfferFields
 
 _AROUND_AN_AMOUNT = " \u00a0$€£¥₹"

@@ -16,8 +16,9 @@ from pipeline_defs.dashboard.backend import backend_of
 from pipeline_defs.dashboard.notices import Notice, go_back
 from pipeline_defs.dashboard.queries.records import Record
 from pipeline_defs.dashboard.rendering import render
-from pipeline_defs.errors import InputError, PricetrailError
-from pipeline_defs.logs import get_logger, redact
+from pipeline_defs.runtime.errors import InputError, PricetrailError
+from pipeline_defs.runtime.logs import get_logger
+from pipeline_defs.runtime.redaction import redact
 
 log = get_logger(__name__)
 

@@ -13,9 +13,9 @@ from starlette.middleware.sessions import SessionMiddleware
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.dashboard.access import Role, tokens_of
 from pipeline_defs.db.tables.upkeep import dashboard_sessions
-from pipeline_defs.settings import Settings
 
 SESSION_COOKIE = "pricetrail_session"
 _LENGTH = timedelta(days=30)

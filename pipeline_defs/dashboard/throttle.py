@@ -10,8 +10,8 @@ from limits.strategies import FixedWindowRateLimiter
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.dashboard.access import Role, tokens_of
-from pipeline_defs.settings import Settings
 
 _WRONG_GUESSES = RateLimitItemPerMinute(10)
 

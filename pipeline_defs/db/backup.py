@@ -19,13 +19,12 @@ import psycopg
 import sqlalchemy as sa
 from psycopg import sql
 
-from pipeline_defs.db.migrate import current_revision, known_revisions
-from pipeline_defs.db.schema import declared_schema
-from pipeline_defs.errors import InputError
-from pipeline_defs.settings import Settings
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.db.migrate import current_revision, declared_schema, known_revisions
+from pipeline_defs.runtime.errors import InputError
 
 MANIFEST = "pricetrail.json"
-# A database that has only ever idled has rows in these, and still counts as empty.
+# A database that was never used has rows in these, and still counts as empty.
 _HOUSEKEEPING = {
     "scheduler_state",
     "metric_samples",
@@ -94,7 +93,7 @@ def back_up_before_migrating(engine: sa.Engine, settings: Settings, revision: st
     except InputError as error:
         raise InputError(
             f"The database was not upgraded, since it could not be backed up first. {error} "
-            "Mend that, or set PRICETRAIL_BACKUP_DIR."
+            "Fix that, or set PRICETRAIL_BACKUP_DIR."
         ) from error
 
 

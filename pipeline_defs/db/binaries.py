@@ -11,8 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from pipeline_defs.errors import PricetrailError
-from pipeline_defs.logs import get_logger
+from pipeline_defs.runtime.errors import PricetrailError
+from pipeline_defs.runtime.logs import get_logger
 
 log = get_logger(__name__)
 

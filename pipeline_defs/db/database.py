@@ -1,4 +1,4 @@
-"""Opens the product's database."""
+"""Connects to Pricetrail's database, migrates it, and runs transactions on it."""
 
 import asyncio
 import json
@@ -14,14 +14,14 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import sqlalchemy as sa
 import tenacity
 
-from pipeline_defs.clock import Clock, system_clock
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.backup import back_up_before_migrating
 from pipeline_defs.db.migrate import migrate
 from pipeline_defs.db.server import PrivateServer
 from pipeline_defs.db.tables.base import storable
-from pipeline_defs.errors import InputError
-from pipeline_defs.logs import redact
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.clock import Clock, system_clock
+from pipeline_defs.runtime.errors import InputError
+from pipeline_defs.runtime.redaction import redact
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -96,9 +96,9 @@ def open_database(settings: Settings, clock: Clock = system_clock) -> Database:
         hide_parameters=True,
     )
     sa.event.listen(engine, "connect", _set_up_session)
-    revive_server_for(engine, settings)
+    restart_server_if_down(engine, settings)
     try:
-        _migrate_through_a_restart(engine, settings)
+        _migrate_with_retries(engine, settings)
     except sa.exc.DBAPIError as error:
         engine.dispose()
         cause = redact(str(error.orig).strip().splitlines()[0], settings.secrets())
@@ -114,7 +114,7 @@ def open_database(settings: Settings, clock: Clock = system_clock) -> Database:
 
 
 def _is_restart(error: BaseException) -> bool:
-    """As opposed to a refused connection or a wrong password, which waiting would not mend."""
+    """As opposed to a refused connection or a wrong password, which waiting would not fix."""
     if not isinstance(error, sa.exc.OperationalError):
         return False
     return error.connection_invalidated or bool(_RESTARTING.search(str(error.orig)))
@@ -126,11 +126,11 @@ def _is_restart(error: BaseException) -> bool:
     stop=tenacity.stop_after_delay(30),
     reraise=True,
 )
-def _migrate_through_a_restart(engine: sa.Engine, settings: Settings) -> None:
+def _migrate_with_retries(engine: sa.Engine, settings: Settings) -> None:
     migrate(engine, partial(back_up_before_migrating, engine, settings))
 
 
-def revive_server_for(engine: sa.Engine, settings: Settings) -> None:
+def restart_server_if_down(engine: sa.Engine, settings: Settings) -> None:
     """Nothing else supervises the private server, so whoever finds it gone starts it again."""
 
     def connect(dialect: sa.Dialect, _: object, args: list[Any], options: dict[str, Any]) -> object:
@@ -151,7 +151,7 @@ def _set_up_session(connection: sa.engine.interfaces.DBAPIConnection, _: object)
 
 
 def _as_text(value: object) -> str:
-    """Amounts travel as text, so that no float comes near them."""
+    """Amounts are stored as text, since a JSON float would round them."""
     if isinstance(value, Decimal | datetime):
         return str(value)
     raise TypeError(f"{type(value).__name__} cannot be stored as JSON")

@@ -5,7 +5,7 @@ import threading
 
 import sqlalchemy as sa
 
-from pipeline_defs.errors import PricetrailError
+from pipeline_defs.runtime.errors import PricetrailError
 
 _KEEP_SECS = 1
 _IS_HELD = sa.text("""

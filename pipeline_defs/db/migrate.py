@@ -1,15 +1,27 @@
 """Brings a database up to the schema that this code expects."""
 
+import importlib
+import pkgutil
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
+from pipeline_defs.db import tables
 from pipeline_defs.db.locks import lock_until_commit
-from pipeline_defs.errors import InputError
+from pipeline_defs.db.tables.base import metadata
+from pipeline_defs.runtime.errors import InputError
 
 VERSION_TABLE = "pricetrail_version"
 _MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+def declared_schema() -> sa.MetaData:
+    """Every table, as the modules in db/tables declare it."""
+    for module in pkgutil.iter_modules(tables.__path__, f"{tables.__name__}."):
+        importlib.import_module(module.name)
+    return metadata
 
 
 def known_revisions() -> list[str]:
@@ -26,7 +38,7 @@ def current_revision(conn: sa.Connection) -> str | None:
 
 
 def migrate(engine: sa.Engine, back_up: Callable[[str], None]) -> None:
-    """Applies what is missing in one transaction, while other processes wait their turn.
+    """Applies what is missing in one transaction, while other processes wait.
 
     It first calls `back_up` with the revision of a database that is about to change.
     """
@@ -55,3 +67,11 @@ def upgrade(conn: sa.Connection, revision: str = "head") -> None:
     config = Config(attributes={"connection": conn})
     config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, revision)
+
+
+def add_columns(table: str, *columns: sa.Column[Any]) -> None:
+    """For use in a migration."""
+    from alembic import op
+
+    for column in columns:
+        op.add_column(table, column)

@@ -1,4 +1,4 @@
-"""The private Postgres server, used when DATABASE_URL is not set."""
+"""Starts and stops the private Postgres server, which is used when DATABASE_URL is not set."""
 
 import hashlib
 import os
@@ -21,14 +21,14 @@ from psycopg import sql
 from sqlalchemy import URL
 
 from pipeline_defs.db.binaries import find_binaries, run_program
-from pipeline_defs.errors import InputError, PricetrailError
+from pipeline_defs.runtime.errors import InputError, PricetrailError
 
 _ROLE = "pricetrail"
-_LONGEST_SOCKET_FOLDER = 85  # A socket's whole path may have 103 bytes on macOS, 107 on Linux.
+_MAX_SOCKET_FOLDER_BYTES = 85  # A socket's whole path may have 103 bytes on macOS, 107 on Linux.
 _WAIT_SECS = 60
 _LIBPQ_VARIABLE = re.compile("PG[A-Z_]+")
 # A new cluster takes 40 MiB, and each file of its write-ahead log 16 more.
-_LEAST_FREE_MIB = 64
+_MIN_FREE_MIB = 64
 _OTHER_CLIENTS = """
     SELECT FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()
 """
@@ -51,7 +51,7 @@ class PrivateServer:
 
     @property
     def _sockets(self) -> Path:
-        if len(bytes(self._cluster)) <= _LONGEST_SOCKET_FOLDER:
+        if len(bytes(self._cluster)) <= _MAX_SOCKET_FOLDER_BYTES:
             return self._cluster
         digest = hashlib.sha256(bytes(self.folder.resolve())).hexdigest()[:16]
         return Path("/tmp") / f"pricetrail-{digest}" / "sockets"
@@ -63,7 +63,7 @@ class PrivateServer:
 
     def ensure(self, database: str) -> URL:
         """Starts the server and creates the database, where either is missing."""
-        if not self._answers(database):
+        if not self._accepts_connections(database):
             self._make_private(self.folder)
             with FileLock(self.folder / "lock"):
                 self._start()
@@ -99,7 +99,7 @@ class PrivateServer:
                 time.sleep(0.1)
 
     def process(self) -> psutil.Process | None:
-        """The running server. The id in a file left by a crash may be a stranger's by now."""
+        """The running server. The id in a file left by a crash may be another process's by now."""
         data = self._cluster / "data"
         try:
             process = psutil.Process(int((data / "postmaster.pid").read_text().split()[0]))
@@ -126,7 +126,7 @@ class PrivateServer:
             host=str(self._sockets), user=_ROLE, dbname=database, autocommit=True
         )
 
-    def _answers(self, database: str) -> bool:
+    def _accepts_connections(self, database: str) -> bool:
         try:
             if self._sockets.parent.lstat().st_uid != os.geteuid():
                 return False
@@ -144,24 +144,24 @@ class PrivateServer:
     def _start(self) -> None:
         # A server that is recovering or stopping, or a crashed one's children, need a moment.
         deadline = time.monotonic() + _WAIT_SECS
-        while not self._answers("postgres"):
-            complaint = "it does not answer" if self.process() else self._launch()
-            passing = self.process() or "shared memory block" in complaint
-            if complaint and (not passing or time.monotonic() > deadline):
-                raise self._failure(complaint)
-            time.sleep(0.2 if complaint else 0)
+        while not self._accepts_connections("postgres"):
+            problem = "it does not answer" if self.process() else self._launch()
+            is_transient = self.process() or "shared memory block" in problem
+            if problem and (not is_transient or time.monotonic() > deadline):
+                raise self._failure(problem)
+            time.sleep(0.2 if problem else 0)
 
-    def _failure(self, complaint: str) -> PricetrailError:
-        """On a full disk the server cannot log its complaint, so the last one is an old one."""
-        if (free_mib := shutil.disk_usage(self.folder).free // 2**20) < _LEAST_FREE_MIB:
-            complaint = f"the disk is full ({free_mib} MiB are free)"
+    def _failure(self, problem: str) -> PricetrailError:
+        """On a full disk the server cannot log its error, so the log's last one is stale."""
+        if (free_mib := shutil.disk_usage(self.folder).free // 2**20) < _MIN_FREE_MIB:
+            problem = f"the disk is full ({free_mib} MiB are free)"
         return PricetrailError(
-            f"The private Postgres in {self.folder} did not start: {complaint}. "
-            "Mend that, or set DATABASE_URL."
+            f"The private Postgres in {self.folder} did not start: {problem}. "
+            "Fix that, or set DATABASE_URL."
         )
 
     def _launch(self) -> str:
-        """Starts the server, and returns what it complained of if that failed."""
+        """Starts the server, and returns its error message if that failed."""
         user = _server_user()
         self._make_private(self._sockets.parent)
         for folder in (self._cluster, self._sockets):
@@ -176,7 +176,7 @@ class PrivateServer:
             self._initialize(binaries, user)
         (data / "postmaster.pid").unlink(missing_ok=True)
         (self._sockets / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
-        with _way_in(self._cluster, user) as cluster, _way_in(self._sockets, user) as sockets:
+        with _access(self._cluster, user) as cluster, _access(self._sockets, user) as sockets:
             options = shlex.join(
                 [
                     *("-k", f'"{sockets.path}"', "-h", "", "-c", self._label),
@@ -196,7 +196,7 @@ class PrivateServer:
         # Built aside and then renamed, so that a kill leaves no half-made data folder.
         shutil.rmtree(self._cluster / "new", ignore_errors=True)
         locale = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
-        with _way_in(self._cluster, user) as cluster:
+        with _access(self._cluster, user) as cluster:
             command: list[str | Path] = [binaries / "initdb", "-D", cluster.path / "new"]
             command += ["-U", _ROLE, "--auth=trust", "--encoding=UTF8", f"--locale={locale}"]
             made = run_program(command, user, cluster.fds)
@@ -219,29 +219,29 @@ class PrivateServer:
 
 
 @dataclass(frozen=True)
-class _Way:
+class _Access:
     path: Path
     fds: tuple[int, ...] = ()
 
 
 @contextmanager
-def _way_in(folder: Path, user: pwd.struct_passwd | None) -> Iterator[_Way]:
+def _access(folder: Path, user: pwd.struct_passwd | None) -> Iterator[_Access]:
     """A path to the folder for the server's user, who may not cross root's closed folders.
 
     An open descriptor leads straight in, so no parent's permissions need loosening.
     """
     if user is None:
-        yield _Way(folder)
+        yield _Access(folder)
         return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        yield _Way(Path(f"/proc/self/fd/{descriptor}"), (descriptor,))
+        yield _Access(Path(f"/proc/self/fd/{descriptor}"), (descriptor,))
     finally:
         os.close(descriptor)
 
 
 def _server_user() -> pwd.struct_passwd | None:
-    """Postgres refuses to run as root, so root lends it an unprivileged user."""
+    """Postgres refuses to run as root, so under root it runs as an unprivileged user."""
     if os.geteuid() != 0:
         return None
     if sys.platform != "linux":

@@ -17,11 +17,10 @@ from pipeline_defs.clients.places import PlacesClient
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.wikidata import WikidataClient
-from pipeline_defs.clock import Clock, SteppedClock, system_clock
 from pipeline_defs.companies.deep_scan import scan_companies
 from pipeline_defs.companies.domain_scan import scan_domains
 from pipeline_defs.companies.resolution import resolve_companies
-from pipeline_defs.daily import latest_tick
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database, open_database
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import scheduler_runs
@@ -30,17 +29,18 @@ from pipeline_defs.demo.ports import HOST
 from pipeline_defs.demo.server import serving
 from pipeline_defs.demo.sites import answer, clear_sample_data, serve_sites, workbook_path
 from pipeline_defs.demo.workbook import days_with_new_rows, write_workbook
-from pipeline_defs.errors import InputError
 from pipeline_defs.intake.classifying import queue_links
 from pipeline_defs.intake.linking import store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.intake.sources import check_sheets, months_to_read, remember_sources
-from pipeline_defs.logs import get_logger
 from pipeline_defs.reporting.alerts.sending import send_alerts
 from pipeline_defs.reporting.briefs.stage import write_briefs
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.clock import Clock, SteppedClock, system_clock
+from pipeline_defs.runtime.errors import InputError
+from pipeline_defs.runtime.logs import get_logger
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.tracking.rounds import start_round
+from pipeline_defs.work.daily import latest_tick
 from pipeline_defs.work.worker import Worker
 
 log = get_logger(__name__)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from pipeline_defs.demo.pages import Site
-from pipeline_defs.errors import PricetrailError
+from pipeline_defs.runtime.errors import PricetrailError
 
 HOST = "127.0.0.1"
 

@@ -8,15 +8,15 @@ from urllib.parse import urlsplit
 
 import sqlalchemy as sa
 
-from pipeline_defs.clock import Clock, system_clock
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database, open_database
-from pipeline_defs.db.schema import declared_schema
+from pipeline_defs.db.migrate import declared_schema
 from pipeline_defs.demo.pages import Reply, Site, reply
 from pipeline_defs.demo.ports import HOST, listening_sockets
 from pipeline_defs.demo.server import serving
 from pipeline_defs.demo.workbook import write_workbook
-from pipeline_defs.logs import get_logger
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.clock import Clock, system_clock
+from pipeline_defs.runtime.logs import get_logger
 
 log = get_logger(__name__)
 

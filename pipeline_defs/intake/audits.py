@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.intake import (
     raw_sheet_rows,
@@ -14,7 +15,6 @@ from pipeline_defs.db.tables.intake import (
 )
 from pipeline_defs.intake.classifying import is_new_in
 from pipeline_defs.intake.sources import all_sources, cannot_read
-from pipeline_defs.settings import Settings
 
 _link = sheet_entries.c
 

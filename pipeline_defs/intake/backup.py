@@ -8,10 +8,10 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from pipeline_defs.clients.sheets.cells import csv_value
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.backup import backup_folder, private_file
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.intake import linkedin_links
-from pipeline_defs.settings import Settings
 
 _COLUMNS = (
     *("url", "identity", "classification", "status", "company", "website", "title", "notes"),

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.db.tables.intake import sources
-from pipeline_defs.errors import InputError
 from pipeline_defs.intake.columns import Role
 from pipeline_defs.intake.config import Source
 from pipeline_defs.intake.tabs import Calendar
+from pipeline_defs.runtime.errors import InputError
 
 
 def with_choices(conn: sa.Connection, source: Source) -> Source:

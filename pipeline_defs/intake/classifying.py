@@ -6,6 +6,7 @@ from collections.abc import Collection
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.base import Timestamp
@@ -19,7 +20,6 @@ from pipeline_defs.db.tables.intake import (
 )
 from pipeline_defs.intake.linking import LINKS_LOCK
 from pipeline_defs.links.linkedin import Classification
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue_from
 
 _link = sheet_entries.c

@@ -9,10 +9,10 @@ import yaml
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from pipeline_defs.clients.sheets.locations import google_id, locate
-from pipeline_defs.errors import InputError
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.intake.columns import Role
-from pipeline_defs.settings import Settings
-from pipeline_defs.sheet_labels import source_label
+from pipeline_defs.runtime.errors import InputError
+from pipeline_defs.runtime.redaction import source_label
 
 
 @dataclass(frozen=True)

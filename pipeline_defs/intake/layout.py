@@ -9,7 +9,7 @@ from pipeline_defs.clients.sheets.formulas import column_index, column_letters
 from pipeline_defs.intake.clean_rows import CleanRow, is_placeholder, name_in
 from pipeline_defs.intake.columns import Header, Role, letters_of
 from pipeline_defs.intake.websites import company_website, home_page
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
 
 _HOW_TO_CHOOSE = "choose the columns on the dashboard's Sheets page, or in SHEETS_CONFIG"
 # Shorter names, such as a country's code, start many a domain by chance.

@@ -6,12 +6,12 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.intake import link_sightings, sources
 from pipeline_defs.intake.config import configured_sources
 from pipeline_defs.intake.sources import all_sources, months_with_rows
-from pipeline_defs.settings import Settings
-from pipeline_defs.sheet_labels import source_label
+from pipeline_defs.runtime.redaction import source_label
 
 
 @dataclass(frozen=True)

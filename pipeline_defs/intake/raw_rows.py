@@ -15,10 +15,10 @@ from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import SheetError
 from pipeline_defs.clients.sheets.locations import google_id
 from pipeline_defs.clients.sheets.pacing import PassingError
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.intake import raw_sheet_rows, sheet_reads, sources
-from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.intake.choices import with_choices
 from pipeline_defs.intake.config import Source, configured_sources
 from pipeline_defs.intake.reading import Reading, Tab
@@ -34,8 +34,8 @@ from pipeline_defs.intake.sources import (
 from pipeline_defs.intake.table import SheetRow
 from pipeline_defs.intake.tabs import Calendar
 from pipeline_defs.intake.uploads import open_source
-from pipeline_defs.logs import get_logger
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.errors import InputError, PricetrailError
+from pipeline_defs.runtime.logs import get_logger
 
 log = get_logger(__name__)
 

@@ -11,19 +11,19 @@ from sqlalchemy.dialects.postgresql import insert
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import SheetError
 from pipeline_defs.clients.sheets.locations import UPLOAD, google_id
+from pipeline_defs.config.months import month_key
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.intake import raw_sheet_rows, sheet_reads, sources
-from pipeline_defs.errors import InputError
 from pipeline_defs.intake.choices import with_choices
 from pipeline_defs.intake.config import Source, configured_sources, named_sources
 from pipeline_defs.intake.linking import remove_sightings
 from pipeline_defs.intake.reading import Reading
 from pipeline_defs.intake.tabs import Calendar, TabMonths
 from pipeline_defs.intake.uploads import delete_upload, open_source
-from pipeline_defs.months import month_key
-from pipeline_defs.settings import Settings
-from pipeline_defs.sheet_labels import LABEL_PREFIX
+from pipeline_defs.runtime.errors import InputError
+from pipeline_defs.runtime.redaction import LABEL_PREFIX
 
 
 def all_sources(db: Database, settings: Settings) -> list[Source]:

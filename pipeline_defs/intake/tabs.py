@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from pipeline_defs.clients.sheets.grid import is_own_tab
-from pipeline_defs.months import NamedMonth, month_in, month_key, open_months, year_in
+from pipeline_defs.config.months import NamedMonth, month_in, month_key, open_months, year_in
 
 # An .xlsx file allows no longer name, so Google's export cuts one there.
 _LONGEST_XLSX_NAME = 31

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from pipeline_defs.links.shared_sites import is_someone_elses
-from pipeline_defs.sites import is_linkedin, website_url
+from pipeline_defs.links.sites import is_linkedin, website_url
 
 if TYPE_CHECKING:
     from tldextract import TLDExtract

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pipeline_defs.links.linkedin import Link, link_at
 from pipeline_defs.links.urls import destination, tidy, url_spans
-from pipeline_defs.sheet_labels import with_labels
+from pipeline_defs.runtime.redaction import with_labels
 
 _MAY_HOLD_URL = re.compile(r"[/=%&]")
 _MAY_HOLD_SECRET = re.compile(r"[?#@%]")

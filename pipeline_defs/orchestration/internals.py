@@ -1,6 +1,6 @@
-"""Everything that Pricetrail needs of Dagster and that has no public form.
+"""Wraps the parts of Dagster that Pricetrail needs and that have no public API.
 
-No other module may import from Dagster's private packages. pyproject.toml holds Dagster to the
+No other module may import from Dagster's private packages. pyproject.toml pins Dagster to the
 minor version that this was tested with: run the whole suite before raising it.
 """
 
@@ -30,10 +30,10 @@ __all__ = [
 
 @dataclass(frozen=True)
 class Daemon:
-    """`id` is new at each start. It and `beat_at` are None until the first heartbeat."""
+    """`id` is new at each start. It and `heartbeat_at` are None until the first heartbeat."""
 
     id: str | None
-    beat_at: float | None
+    heartbeat_at: float | None
     has_errors: bool
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import dagster as dg
 
-from pipeline_defs.logs import log_handler
+from pipeline_defs.config.settings import load_settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.orchestration import tags
-from pipeline_defs.orchestration.retries import RETRY_POLICY
-from pipeline_defs.settings import load_settings
-from pipeline_defs.stages import Stage
+from pipeline_defs.orchestration.runs.retries import RETRY_POLICY
+from pipeline_defs.runtime.logs import log_handler
 from pipeline_defs.upkeep.scheduler import CHECK_ALL, DAILY_EXTRACTION
 
 # Dagster does not export the type that `define_asset_job` returns.
@@ -33,7 +33,8 @@ _OTHER_STAGE = {Stage.PRICE_CHECK: Stage.MODEL_READ, Stage.MODEL_READ: Stage.PRI
 def console(context: dg.InitLoggerContext) -> logging.Logger:
     """Warnings and errors on standard error. Every event is in the run's own log all the same."""
     logger = logging.Logger("dagster", context.logger_config["log_level"])
-    logger.addHandler(log_handler(load_settings()))
+    settings = load_settings()
+    logger.addHandler(log_handler(settings.log_format, settings.secrets()))
     return logger
 
 
@@ -89,7 +90,7 @@ full_refresh = _job(
     "full_refresh",
     _assets("link_funnel").upstream() - _DATA_CHECKS,
     "Reads every month of every sheet, and carries what is new towards prices.",
-    # Far enough for a new install's first prices, but never into a long round of checks.
+    # Enough for a new install's first prices, but not for a long round of checks.
     job_tags={tags.TIME_BUDGET_SECS: "20"},
 )
 daily_extraction = _job(
@@ -97,8 +98,8 @@ daily_extraction = _job(
     _assets("price_snapshots", "link_funnel", "price_comparison"),
     "Checks the price of every active item.",
     config=CHECK_ALL,
-    # While checks are paused, no sensor finishes what Run Now leaves.
-    job_tags={tags.PATIENCE_SECS: "120"},
+    # While checks are paused, no sensor would finish the work that Run Now leaves.
+    job_tags={tags.MAX_WAIT_SECS: "120"},
 )
 content_processing_main = _job(
     "content_processing_main",

@@ -1,14 +1,14 @@
-"""The months by which intake is partitioned, and how a run names the ones that it covers."""
+"""The monthly partitions of the intake assets, and which months a run covers."""
 
 from collections.abc import Collection
 from typing import Any
 
 import dagster as dg
 
-from pipeline_defs.errors import InputError
-from pipeline_defs.months import month_range, open_months, parse_month
+from pipeline_defs.config.months import month_range, open_months, parse_month
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.orchestration import tags
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.work.worker import Worker
 
 
@@ -33,7 +33,7 @@ def partitions_of(run: dg.DagsterRun) -> list[str]:
 
 
 def months_of(run: dg.DagsterRun, worker: Worker) -> list[str]:
-    """Its partitions and those in its `month_filter`. With neither, all."""
+    """The run's partitions and the months in its `month_filter`. With neither, all months."""
     today = worker.db.now().date()
     known = open_months(worker.settings.first_month, today)
     config: Any = run.run_config.get("ops", {})

@@ -18,18 +18,17 @@ from pipeline_defs.clients.places import PlacesClient
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.wikidata import WikidataClient
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database, open_database
-from pipeline_defs.logs import configure_logging
 from pipeline_defs.orchestration import tags
-from pipeline_defs.orchestration.liveness import run_lock
-from pipeline_defs.orchestration.stopping import StopRule, prompt_interrupts
-from pipeline_defs.settings import Settings
+from pipeline_defs.orchestration.runs.liveness import run_lock
+from pipeline_defs.orchestration.runs.stopping import StopCondition, interruptible
 from pipeline_defs.work.worker import Worker
 
 _T = TypeVar("_T")
 
-# Waiting this long for a site's rate limit or a back-off costs less than another run would.
-_PATIENCE_SECS = 10
+# Waiting this long for a site's rate limit or a backoff costs less than another run would.
+_MAX_WAIT_SECS = 10
 
 _databases: dict[tuple[object, ...], Database] = {}
 
@@ -78,11 +77,10 @@ class WorkerResource(_Resource[Worker]):
         run, instance, log = context.run, context.instance, context.log
         if not (run and instance and log):
             raise dg.DagsterInvariantViolationError("A worker exists only within a run.")
-        configure_logging(settings)
-        patience_secs = float(run.tags.get(tags.PATIENCE_SECS, _PATIENCE_SECS))
-        should_stop = StopRule(db, instance, run.run_id, log)
-        with run_lock(db, instance, run.run_id), prompt_interrupts(instance, run.run_id):
-            yield Worker(db, settings, run.run_id, patience_secs, should_stop=should_stop)
+        max_wait_secs = float(run.tags.get(tags.MAX_WAIT_SECS, _MAX_WAIT_SECS))
+        should_stop = StopCondition(db, instance, run.run_id, log)
+        with run_lock(db, instance, run.run_id), interruptible(instance, run.run_id):
+            yield Worker(db, settings, run.run_id, max_wait_secs, should_stop=should_stop)
 
 
 class SheetsResource(_Resource["SheetsResource"]):
@@ -99,7 +97,7 @@ class WebResource(_Resource["WebResource"]):
     """Websites, within their robots.txt and the rate limit that all runs share."""
 
     postgres: dg.ResourceDependency[PostgresResource]
-    host_delay_secs: float = Field(description="The least time between two requests to a site.")
+    host_delay_secs: float = Field(description="The minimum time between two requests to a site.")
     proxy: str | None = None
 
     def client(self) -> WebClient:

@@ -1,28 +1,28 @@
-"""What runs by the clock. A tick launches a run only if there is something for it to do."""
+"""The schedules. Each tick launches a run only if there is work for it."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import dagster as dg
 
-from pipeline_defs.daily import daily_cron
+from pipeline_defs.config.months import add_months, month_key, open_months, parse_month
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.intake.sources import all_sources
-from pipeline_defs.months import add_months, month_key, open_months, parse_month
 from pipeline_defs.orchestration import jobs, upkeep_jobs
-from pipeline_defs.orchestration.liveness import unfinished_runs
 from pipeline_defs.orchestration.partitions import select_months
 from pipeline_defs.orchestration.resources import PostgresResource
+from pipeline_defs.orchestration.runs.liveness import unfinished_runs
 from pipeline_defs.reporting.briefs import stage as briefs
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
 from pipeline_defs.tracking.rounds import has_running_round
 from pipeline_defs.upkeep.backup import is_backup_due
 from pipeline_defs.upkeep.performance import has_news
 from pipeline_defs.upkeep.scheduler import count_active_items
+from pipeline_defs.work.daily import daily_cron
 from pipeline_defs.work.queue import backlogs, count_due
 
-Decision = dg.RunRequest | dg.SkipReason
+TickResult = dg.RunRequest | dg.SkipReason
 
 DISABLED = dg.SkipReason("SCHEDULER_ENABLED is false.")
 
@@ -61,14 +61,14 @@ def sensor_status(settings: Settings) -> dg.DefaultSensorStatus:
 
 @dataclass(frozen=True)
 class Timer:
-    """Launches a job by the clock, under the job's own name, and never beside its last run."""
+    """Builds a job's schedule. It has the job's name, and skips while a run is unfinished."""
 
     settings: Settings
     job: jobs.Job
-    decide: Callable[[Database, Settings], Decision] = lambda *_: dg.RunRequest()
+    decide: Callable[[Database, Settings], TickResult] = lambda *_: dg.RunRequest()
 
     def on(self, cron: str) -> dg.ScheduleDefinition:
-        """Of the ticks missed while the daemon was down, Dagster makes up only the last."""
+        """A schedule. Of the ticks missed while the daemon was down, Dagster runs only the last."""
 
         @dg.schedule(
             cron,
@@ -78,13 +78,15 @@ class Timer:
             execution_timezone=self.settings.scheduler_timezone,
             default_status=dg.DefaultScheduleStatus[sensor_status(self.settings).name],
         )
-        def schedule(context: dg.ScheduleEvaluationContext, postgres: PostgresResource) -> Decision:
+        def schedule(
+            context: dg.ScheduleEvaluationContext, postgres: PostgresResource
+        ) -> TickResult:
             return self.evaluate(context.instance, postgres.database())
 
         return schedule
 
     def every(self, interval_secs: float) -> dg.ScheduleDefinition | dg.SensorDefinition:
-        """A schedule if cron can say the interval, and otherwise a sensor."""
+        """A schedule if cron can express the interval, and otherwise a sensor."""
         minutes, hours = interval_secs / 60, interval_secs / 3600
         if minutes.is_integer() and minutes < 60 and 60 % minutes == 0:
             return self.on(f"*/{minutes:.0f} * * * *")
@@ -98,15 +100,15 @@ class Timer:
             minimum_interval_seconds=max(round(interval_secs), 1),
             default_status=sensor_status(self.settings),
         )
-        def sensor(context: dg.SensorEvaluationContext, postgres: PostgresResource) -> Decision:
+        def sensor(context: dg.SensorEvaluationContext, postgres: PostgresResource) -> TickResult:
             if context.last_tick_completion_time is None:
                 return dg.SkipReason("Like a schedule, it first fires one interval from now.")
             return self.evaluate(context.instance, postgres.database())
 
         return sensor
 
-    def evaluate(self, instance: dg.DagsterInstance, db: Database) -> Decision:
-        # A state that someone set by hand outlives `default_status`, so the setting is asked too.
+    def evaluate(self, instance: dg.DagsterInstance, db: Database) -> TickResult:
+        # A status that someone set in the UI overrides `default_status`, so check here too.
         if not self.settings.scheduler_enabled:
             return DISABLED
         if unfinished_runs(instance, self.job.name):
@@ -114,11 +116,11 @@ class Timer:
         return self.decide(db, self.settings)
 
 
-def all_months(db: Database, settings: Settings) -> Decision:
+def all_months(db: Database, settings: Settings) -> TickResult:
     return _read(db, settings, open_months(settings.first_month, db.now().date()))
 
 
-def _recent_months(db: Database, settings: Settings) -> Decision:
+def _recent_months(db: Database, settings: Settings) -> TickResult:
     today = db.now().date()
     known = open_months(settings.first_month, today)
     wanted = {parse_month(text, today) for text in settings.month_filter}
@@ -128,18 +130,18 @@ def _recent_months(db: Database, settings: Settings) -> Decision:
     return dg.SkipReason(f"MONTH_FILTER selects no month between {known[0]} and {known[-1]}.")
 
 
-def _read(db: Database, settings: Settings, months: Collection[str]) -> Decision:
+def _read(db: Database, settings: Settings, months: Collection[str]) -> TickResult:
     if not all_sources(db, settings):
         return dg.SkipReason("There is no source. Set GOOGLE_SHEETS_URLS or SHEETS_CONFIG.")
     run_tags, config = select_months(months)
     return dg.RunRequest(run_config=jobs.step_config("raw_sheet_rows", **config), tags=run_tags)
 
 
-def _any_items(db: Database, _: Settings) -> Decision:
+def _any_items(db: Database, _: Settings) -> TickResult:
     return _run_if(db.transact(count_active_items), "No page is tracked.")
 
 
-def _due_items(db: Database, settings: Settings) -> Decision:
+def _due_items(db: Database, settings: Settings) -> TickResult:
     if isinstance(skip := _any_items(db, settings), dg.SkipReason):
         return skip
     # At the tick every active item is due. Forcing them would check twice those that another
@@ -147,29 +149,31 @@ def _due_items(db: Database, settings: Settings) -> Decision:
     return dg.RunRequest(run_config=jobs.step_config("price_snapshots", check_all=False))
 
 
-def _due_briefs(db: Database, settings: Settings) -> Decision:
+def _due_briefs(db: Database, settings: Settings) -> TickResult:
     briefs.enqueue_due(db, settings)
     return _run_if(db.transact(count_due, Stage.BRIEF, 1), "No company has news.")
 
 
-def _wanted_tabs(db: Database, settings: Settings) -> Decision:
+def _wanted_tabs(db: Database, settings: Settings) -> TickResult:
     is_wanted = any(source.write_back for source in all_sources(db, settings))
     return _run_if(is_wanted, "No source has `write_back: true` in SHEETS_CONFIG.")
 
 
-def _recent_work(db: Database, _: Settings) -> Decision:
-    return _run_if(db.transact(has_news), "No stage has worked since the last figures.")
+def _recent_work(db: Database, _: Settings) -> TickResult:
+    return _run_if(
+        db.transact(has_news), "No stage has worked since performance was last recorded."
+    )
 
 
-def _open_work(db: Database, _: Settings) -> Decision:
+def _open_work(db: Database, _: Settings) -> TickResult:
     # Work whose lease has expired counts as due.
     is_open = any(each.due or each.processing for each in db.transact(backlogs).values())
     return _run_if(is_open or db.transact(has_running_round), "No work is under way.")
 
 
-def _due_backup(db: Database, settings: Settings) -> Decision:
+def _due_backup(db: Database, settings: Settings) -> TickResult:
     return _run_if(is_backup_due(db, settings), "No backup is due.")
 
 
-def _run_if(condition: object, otherwise: str) -> Decision:
+def _run_if(condition: object, otherwise: str) -> TickResult:
     return dg.RunRequest() if condition else dg.SkipReason(otherwise)

@@ -1,4 +1,4 @@
-"""Sensors: one a stage, which launches runs while work is due, and three that watch the system."""
+"""The sensors: one for each stage, to launch runs while work is due, and three system-wide."""
 
 import math
 import time
@@ -8,24 +8,24 @@ import dagster as dg
 
 from pipeline_defs.catalog import discovery
 from pipeline_defs.companies import deep_scan, domain_scan
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
-from pipeline_defs.logs import redact
 from pipeline_defs.orchestration import internals, jobs
-from pipeline_defs.orchestration.instance import size_extraction_pool
-from pipeline_defs.orchestration.liveness import reap_dead_runs, unfinished_runs
 from pipeline_defs.orchestration.resources import PostgresResource, shared_database
-from pipeline_defs.orchestration.retries import failure_cause
+from pipeline_defs.orchestration.runs.liveness import reap_dead_runs, unfinished_runs
+from pipeline_defs.orchestration.runs.retries import failure_cause
 from pipeline_defs.orchestration.schedules import (
     DISABLED,
-    Decision,
+    TickResult,
     Timer,
     all_months,
     sensor_status,
 )
+from pipeline_defs.orchestration.storage import size_extraction_pool
 from pipeline_defs.orchestration.upkeep_jobs import READABLE_NAMES
 from pipeline_defs.reporting.alerts import outbox
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
+from pipeline_defs.runtime.redaction import redact
 from pipeline_defs.tracking import rounds
 from pipeline_defs.tracking.model import stage as model_read
 from pipeline_defs.upkeep.heartbeat import beat
@@ -47,7 +47,7 @@ _ENQUEUE_EVERY_SECS = 20
 # A stage whose runs keep failing is tried once a minute, not on every tick.
 _FAILURES_IN_A_ROW = 3
 _BACKOFF_SECS = 60
-_LONGEST_CAUSE = 300
+_MAX_CAUSE_LENGTH = 300
 
 _PAUSED = dg.SkipReason("Price checks are paused.")
 
@@ -58,13 +58,13 @@ def build_sensors(settings: Settings) -> list[dg.SensorDefinition]:
     )
     def refresh_on_startup(
         context: dg.SensorEvaluationContext, postgres: PostgresResource
-    ) -> Decision:
+    ) -> TickResult:
         """Launches one `full_refresh` each time that the daemon starts."""
         if not settings.run_on_startup:
             return dg.SkipReason("RUN_ON_STARTUP is false.")
         daemon_id = internals.daemons(context.instance)["SENSOR"].id
         if daemon_id in (None, context.cursor):
-            return dg.SkipReason("This start has had its refresh.")
+            return dg.SkipReason("The refresh for this start has already run.")
         if unfinished_runs(context.instance, jobs.full_refresh.name):
             return dg.SkipReason("Waiting for an earlier refresh to end, or to be found dead.")
         context.update_cursor(daemon_id)
@@ -77,7 +77,7 @@ def build_sensors(settings: Settings) -> list[dg.SensorDefinition]:
 
 @dg.sensor(minimum_interval_seconds=10, default_status=dg.DefaultSensorStatus.RUNNING)
 def watchdog(context: dg.SensorEvaluationContext, postgres: PostgresResource) -> dg.SkipReason:
-    """Shows that the daemon is alive, and clears up after runs that died. Leave it on."""
+    """Records the daemon's heartbeat, and cleans up after runs that died. Leave it on."""
     db = postgres.database()
     _sync_pause(db, context.instance)
     Scheduler(postgres.settings(), db).apply_restored_pause()
@@ -92,7 +92,7 @@ def run_failure_incident(context: dg.RunFailureSensorContext, postgres: Postgres
     db, run, failures = postgres.database(), context.dagster_run, context.get_step_failure_events()
     name = READABLE_NAMES.get(run.job_name, run.job_name)
     cause = failure_cause(failures[0]) if failures else context.failure_event.message or ""
-    cause = " ".join(redact(cause, postgres.settings().secrets()).split())[:_LONGEST_CAUSE]
+    cause = " ".join(redact(cause, postgres.settings().secrets()).split())[:_MAX_CAUSE_LENGTH]
     step = f" at {failures[0].step_key}" if failures else ""
     message = f"A run of {name} failed{step} ({run.run_id[:8]}): {cause}"
     db.transact(open_incident, IncidentKind.RUN_FAILED, name, message, db.now())
@@ -108,7 +108,7 @@ def _stage_sensor(stage: Stage, settings: Settings) -> dg.SensorDefinition:
         minimum_interval_seconds=max(round(limits.interval_minutes * 60), 1),
         default_status=sensor_status(settings),
     )
-    def sensor(context: dg.SensorEvaluationContext) -> Decision:
+    def sensor(context: dg.SensorEvaluationContext) -> TickResult:
         if not settings.scheduler_enabled:
             return DISABLED
         # No resource, and no `context.instance` until work is due: building them would be most

@@ -1,10 +1,11 @@
-"""Tells Dagster's stock storage where to keep its history and logs. dagster.yaml names the classes.
+"""Opens the Dagster instance, with its history in Pricetrail's database and its logs in the home.
 
-YAML cannot say "DATABASE_URL, or else start the private server", nor "under PRICETRAIL_HOME".
+dagster.yaml names the classes here, because YAML cannot say "DATABASE_URL, or else start the
+private server", nor "under PRICETRAIL_HOME". Users' copies of it rely on this module's path.
 """
 
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from copy import copy
 from typing import Any
 
@@ -14,21 +15,46 @@ from dagster_postgres import DagsterPostgresStorage, PostgresRunStorage, Postgre
 from packaging.version import Version
 from sqlalchemy.dialects import plugins
 
-from pipeline_defs.db.database import database_url, open_database, revive_server_for
+from pipeline_defs.config.settings import Settings, load_settings
+from pipeline_defs.db.database import database_url, open_database, restart_server_if_down
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.orchestration.internals import (
     ConfigurableClass,
     ConfigurableClassData,
     DagsterStorage,
     LocalComputeLogManager,
+    set_pool_limit,
 )
-from pipeline_defs.settings import Settings, load_settings
+from pipeline_defs.orchestration.processes.services import NO_COMPUTE_LOGS, write_dagster_home
 
 # A schema of its own, so that Dagster's migrations and ours never meet.
 SCHEMA = "pricetrail_dagster"
 
 _storages: dict[tuple[object, ...], DagsterPostgresStorage] = {}
 _engines: list[sa.Engine] = []
+
+
+@contextmanager
+def open_instance(settings: Settings, *, for_ui: bool = False) -> Iterator[dg.DagsterInstance]:
+    """The instance that `run`, `up` and `dagster dev` share.
+
+    Only the UI gets compute logs: for a run in this process they would capture the terminal.
+    """
+    overrides = {} if for_ui else {"compute_logs": NO_COMPUTE_LOGS}
+    home = write_dagster_home(settings)
+    try:
+        with dg.DagsterInstance.local_temp(str(home), overrides) as instance:
+            size_extraction_pool(instance, settings)
+            yield instance
+    finally:
+        _storages.clear()
+        while _engines:
+            _engines.pop().dispose()
+
+
+def size_extraction_pool(instance: dg.DagsterInstance, settings: Settings) -> None:
+    """YAML can give a pool a default limit only, so the setting is applied here."""
+    set_pool_limit(instance, "extraction", settings.max_concurrent_extractions)
 
 
 class PricetrailStorage(DagsterStorage[dg.DagsterInstance], ConfigurableClass):
@@ -105,14 +131,8 @@ class EnginePlugin(sa.engine.CreateEnginePlugin):
     def engine_created(self, engine: sa.Engine) -> None:
         # First, because SQLAlchemy's own listener reads the default schema.
         sa.event.listen(engine, "connect", _set_up_session, insert=True)
-        revive_server_for(engine, load_settings())
+        restart_server_if_down(engine, load_settings())
         _engines.append(engine)
-
-
-def close_engines() -> None:
-    _storages.clear()
-    while _engines:
-        _engines.pop().dispose()
 
 
 def _set_up_session(connection: sa.engine.interfaces.DBAPIConnection, _: object) -> None:

@@ -1,14 +1,14 @@
 """The Dagster tags that Pricetrail sets and reads."""
 
-from pipeline_defs.stages import Stage
+from pipeline_defs.config.stages import Stage
 
 # Runs with the same value wait for each other. dagster.yaml holds the limit.
 ONE_AT_A_TIME = "pricetrail/one_at_a_time"
-# The run is part of a `pricetrail run`, an explicit order that Pause does not hold.
+# The run is part of a `pricetrail run`, which a person started, so Pause does not stop it.
 COMMAND = "pricetrail/command"
-# With nothing due, a step stays for work that falls due within this many seconds.
-PATIENCE_SECS = "pricetrail/patience_secs"
-# Each stage starts nothing more after this many seconds, and leaves the rest to its sensor.
+# With nothing due, a step waits for work that falls due within this many seconds.
+MAX_WAIT_SECS = "pricetrail/patience_secs"
+# Each stage claims no more work after this many seconds, and leaves the rest to its sensor.
 TIME_BUDGET_SECS = "pricetrail/time_budget_secs"
 # The run's own id while it holds its advisory lock. Dagster's UI hides tags with this prefix.
 LOCKED = ".dagster/pricetrail_locked"

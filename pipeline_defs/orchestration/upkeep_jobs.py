@@ -9,10 +9,10 @@ from zoneinfo import ZoneInfo
 import dagster as dg
 from cronsim import CronSim
 
-from pipeline_defs.logs import get_logger
 from pipeline_defs.orchestration import internals, jobs, tags
-from pipeline_defs.orchestration.liveness import reap_dead_runs
-from pipeline_defs.orchestration.retries import RETRY_POLICY, retry_only_faults
+from pipeline_defs.orchestration.runs.liveness import reap_dead_runs
+from pipeline_defs.orchestration.runs.retries import RETRY_POLICY, retry_only_transient
+from pipeline_defs.runtime.logs import get_logger
 from pipeline_defs.tracking.rounds import close_stale_rounds
 from pipeline_defs.upkeep.backup import back_up_daily
 from pipeline_defs.upkeep.incidents import IncidentKind, close_incidents, open_subjects, reconcile
@@ -28,25 +28,25 @@ log = get_logger(__name__)
 # The job that Dagster makes up for the Materialize button.
 READABLE_NAMES = {"__ASSET_JOB": "Materialize in Dagster's UI"}
 
-# Each daemon beats every 30 seconds.
-_DAEMON_SILENCE = timedelta(minutes=3)
+# Each daemon sends a heartbeat every 30 seconds.
+_HEARTBEAT_TIMEOUT = timedelta(minutes=3)
 _TICK_GRACE = timedelta(minutes=5)
 
-_Figures = Mapping[str, float]
+_Counts = Mapping[str, float]
 _ENDED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
 
 
-def _upkeep_job(task: Callable[[Worker, dg.DagsterInstance], _Figures]) -> dg.JobDefinition:
+def _upkeep_job(task: Callable[[Worker, dg.DagsterInstance], _Counts]) -> dg.JobDefinition:
     name = task.__name__
 
     @dg.op(name=f"{name}_step", out=dg.Out(dg.Nothing), retry_policy=RETRY_POLICY)
-    @retry_only_faults
+    @retry_only_transient
     def step(context: dg.OpExecutionContext, worker: dg.ResourceParam[Worker]) -> None:
         began = time.monotonic()
-        figures = dict(task(worker, context.instance))
+        counts = dict(task(worker, context.instance))
         secs = round(time.monotonic() - began, 2)
-        log.info("upkeep done", stage=name, counts=figures, duration_secs=secs)
-        context.log_event(dg.AssetObservation("system_health", name, metadata=figures))
+        log.info("upkeep done", stage=name, counts=counts, duration_secs=secs)
+        context.log_event(dg.AssetObservation("system_health", name, metadata=counts))
 
     @dg.job(
         name=name,
@@ -61,13 +61,13 @@ def _upkeep_job(task: Callable[[Worker, dg.DagsterInstance], _Figures]) -> dg.Jo
 
 
 @_upkeep_job
-def performance_monitoring(worker: Worker, _: dg.DagsterInstance) -> _Figures:
+def performance_monitoring(worker: Worker, _: dg.DagsterInstance) -> _Counts:
     """Stores each stage's throughput, median and 95th-percentile time, and error rate."""
     return record_performance(worker.db)
 
 
 @_upkeep_job
-def system_monitoring(worker: Worker, instance: dg.DagsterInstance) -> _Figures:
+def system_monitoring(worker: Worker, instance: dg.DagsterInstance) -> _Counts:
     """Opens and closes incidents: backlog age, error rate, dead items, stale prices, quota."""
     db, kind = worker.db, IncidentKind.RUN_FAILED
     job_names = {readable: name for name, readable in READABLE_NAMES.items()}
@@ -79,13 +79,13 @@ def system_monitoring(worker: Worker, instance: dg.DagsterInstance) -> _Figures:
 
 
 @_upkeep_job
-def metrics_collection(worker: Worker, _: dg.DagsterInstance) -> _Figures:
+def metrics_collection(worker: Worker, _: dg.DagsterInstance) -> _Counts:
     """Stores queue depths, outcomes and model use, which /metrics serves."""
     return {"samples": collect_metrics(worker.db, worker.settings)}
 
 
 @_upkeep_job
-def sweeper_stale_jobs(worker: Worker, instance: dg.DagsterInstance) -> _Figures:
+def sweeper_stale_jobs(worker: Worker, instance: dg.DagsterInstance) -> _Counts:
     """Clears expired leases, and the rounds of checks and Dagster runs whose process died."""
     db = worker.db
     return {
@@ -96,7 +96,7 @@ def sweeper_stale_jobs(worker: Worker, instance: dg.DagsterInstance) -> _Figures
 
 
 @_upkeep_job
-def cleanup_maintenance(worker: Worker, instance: dg.DagsterInstance) -> _Figures:
+def cleanup_maintenance(worker: Worker, instance: dg.DagsterInstance) -> _Counts:
     """Prunes finished work, old metrics and upkeep's own runs. Never price history."""
     now, logs, pruned = worker.db.now(), internals.run_logs_folder(instance), 0
     ended = [*_ENDED, dg.DagsterRunStatus.CANCELED]
@@ -113,7 +113,7 @@ def cleanup_maintenance(worker: Worker, instance: dg.DagsterInstance) -> _Figure
 
 
 @_upkeep_job
-def scheduler_health_check(worker: Worker, instance: dg.DagsterInstance) -> _Figures:
+def scheduler_health_check(worker: Worker, instance: dg.DagsterInstance) -> _Counts:
     """Opens and closes incidents for silent daemons, and schedules that are overdue or failing."""
     db = worker.db
     now = db.now().astimezone(ZoneInfo(worker.settings.scheduler_timezone))
@@ -125,7 +125,7 @@ def scheduler_health_check(worker: Worker, instance: dg.DagsterInstance) -> _Fig
 
 
 @_upkeep_job
-def daily_backup(worker: Worker, _: dg.DagsterInstance) -> _Figures:
+def daily_backup(worker: Worker, _: dg.DagsterInstance) -> _Counts:
     """Writes the day's backup and prunes old ones. A failure opens an incident."""
     return back_up_daily(worker.db, worker.settings)
 
@@ -144,7 +144,7 @@ _UPKEEP_JOBS = (
 def _daemon_problems(instance: dg.DagsterInstance, now: datetime) -> Iterator[tuple[str, str]]:
     for kind, daemon in internals.daemons(instance).items():
         name = kind.lower().replace("_", " ").removesuffix(" daemon")
-        if (daemon.beat_at or 0) < (now - _DAEMON_SILENCE).timestamp():
+        if (daemon.heartbeat_at or 0) < (now - _HEARTBEAT_TIMEOUT).timestamp():
             yield name, f"Dagster's {name} daemon is silent. Restart `pricetrail up`."
         elif daemon.has_errors:
             yield name, f"Dagster's {name} daemon reports errors. See Deployment in its UI."

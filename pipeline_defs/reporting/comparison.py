@@ -18,7 +18,6 @@ from pipeline_defs.db.arrays import any_found, any_of
 from pipeline_defs.db.tables.catalog import ItemKind, tracked_items
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies
 from pipeline_defs.db.tables.tracking import check_states, offers, page_versions, price_snapshots
-from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.currencies import currency_code
 from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.extraction.trials import Trial
@@ -36,11 +35,8 @@ from pipeline_defs.reporting.plans import (
     resolve_currency,
     rounded,
 )
-from pipeline_defs.reporting.prices import (
-    IS_CURRENT,
-    OFFERS,
-    is_item_of,
-)
+from pipeline_defs.reporting.prices import IS_CURRENT, OFFERS, is_item_of
+from pipeline_defs.runtime.errors import InputError
 
 _item, _offer, _snapshot, _company = tracked_items.c, offers.c, price_snapshots.c, companies.c
 

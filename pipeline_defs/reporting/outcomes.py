@@ -11,6 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.base import one_of
 from pipeline_defs.db.tables.catalog import CatalogOutcome, site_catalogs, tracked_items
@@ -30,7 +31,6 @@ from pipeline_defs.reporting.page_status import (
     best_pages,
     first_unread_page,
 )
-from pipeline_defs.stages import Stage
 
 
 class Outcome(StrEnum):

@@ -6,11 +6,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import check_states, corrections, offers, price_snapshots
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.reporting.prices import IS_CURRENT, IS_SHOWN, IS_TRACKED
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import has_status
 
 # A page's status and its id share one bigint, so that one min() finds a site's best page.

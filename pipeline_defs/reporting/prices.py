@@ -9,13 +9,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from pipeline_defs.daily import next_tick
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.arrays import any_found
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.companies import CompanyState, DomainStatus, companies, domains
-from pipeline_defs.db.tables.fetching import SITES_LONG_DOWN
 from pipeline_defs.db.tables.tracking import feature_lists, offers, price_changes, price_snapshots
-from pipeline_defs.settings import Settings
+from pipeline_defs.db.tables.web import SITES_LONG_DOWN
+from pipeline_defs.work.daily import next_tick
 from pipeline_defs.work.pause import is_paused
 
 # A page that was added by hand may belong to no company; its site is shown instead.

@@ -16,11 +16,11 @@ from pipeline_defs.db.locks import lock_key
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.intake import link_sightings, sheet_entries, sources
 from pipeline_defs.db.tables.reporting import sheet_reports
-from pipeline_defs.logs import get_logger
 from pipeline_defs.reporting.comparison import FIELDS, compare
 from pipeline_defs.reporting.outcomes import link_outcomes
 from pipeline_defs.reporting.prices import latest_prices
-from pipeline_defs.sheet_labels import source_label
+from pipeline_defs.runtime.logs import get_logger
+from pipeline_defs.runtime.redaction import source_label
 
 log = get_logger(__name__)
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from pipeline_defs.clients.gemini.client import why_model_is_off
-from pipeline_defs.daily import latest_tick
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
-from pipeline_defs.sites import site_of
-from pipeline_defs.stages import Stage
+from pipeline_defs.links.sites import site_of
 from pipeline_defs.tracking import retries, rounds
 from pipeline_defs.tracking.checks import SUCCESSES, Check
 from pipeline_defs.tracking.pages import TrackedPage, load_pages
 from pipeline_defs.tracking.recording import record
 from pipeline_defs.tracking.retries import Later
 from pipeline_defs.tracking.screenshots import request_screenshots
+from pipeline_defs.work.daily import latest_tick
 from pipeline_defs.work.handler import Done, Handler, Store, Subject
 from pipeline_defs.work.queue import enqueue
 from pipeline_defs.work.worker import Worker

@@ -9,12 +9,11 @@ import sqlalchemy as sa
 from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import FetchError, SiteBusyError
-from pipeline_defs.daily import latest_tick
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import CheckOutcome
 from pipeline_defs.extraction.assisted.recipe import template_key
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.reader import read_page
-from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import rounds
 from pipeline_defs.tracking.checks import Check, FetchInfo, Observation, conclude, unmodified
 from pipeline_defs.tracking.fetching import conditional, redirects
@@ -27,6 +26,7 @@ from pipeline_defs.tracking.model.questions import Question
 from pipeline_defs.tracking.model.recipes import Lesson
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.tracking.reading import FetchedPage, choose
+from pipeline_defs.work.daily import latest_tick
 from pipeline_defs.work.handler import Item, Result, Retry, Store, Wait
 from pipeline_defs.work.worker import Worker
 

@@ -11,9 +11,9 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
-from pipeline_defs.db.tables.fetching import check_retries
-from pipeline_defs.stages import Stage
+from pipeline_defs.db.tables.web import check_retries
 from pipeline_defs.work.queue import enqueue_from
 
 _DELAYS = tuple(timedelta(minutes=minutes) for minutes in (1, 10, 60, 240, 480))

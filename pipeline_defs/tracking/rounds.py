@@ -17,7 +17,8 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from pipeline_defs.daily import latest_tick
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
@@ -25,9 +26,8 @@ from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_ite
 from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.db.tables.tracking import RunStatus, awaited_checks, scheduler_runs
 from pipeline_defs.db.tables.work import WorkStatus, work_items
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import retries
+from pipeline_defs.work.daily import latest_tick
 from pipeline_defs.work.queue import enqueue_from
 
 DEAD_REASON = "Checking this page keeps crashing. `pricetrail retry` tries it again."

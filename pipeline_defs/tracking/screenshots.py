@@ -15,12 +15,12 @@ from pipeline_defs.clients.browser.chromium import BrowserUnavailableError
 from pipeline_defs.clients.browser.client import PAGES_AT_ONCE, Browser, Rendered
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import FetchError, Response, SiteBusyError
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import page_versions
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.prices import prices_of
-from pipeline_defs.sites import site_of
-from pipeline_defs.stages import Stage
+from pipeline_defs.links.sites import site_of
 from pipeline_defs.tracking.checks import Check
 from pipeline_defs.tracking.fetching.rendering import shown_amounts
 from pipeline_defs.tracking.pages import KeptVersion

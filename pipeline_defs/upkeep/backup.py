@@ -12,6 +12,7 @@ from pathlib import Path
 import psycopg
 import sqlalchemy as sa
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.backup import (
     MANIFEST,
     automatic_backup_path,
@@ -21,11 +22,9 @@ from pipeline_defs.db.backup import (
 )
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
-from pipeline_defs.db.migrate import VERSION_TABLE, known_revisions, upgrade
-from pipeline_defs.db.schema import declared_schema
+from pipeline_defs.db.migrate import VERSION_TABLE, declared_schema, known_revisions, upgrade
 from pipeline_defs.db.tables.upkeep import dashboard_sessions
-from pipeline_defs.errors import InputError
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.upkeep.heartbeat import is_beating, stop_beating
 from pipeline_defs.upkeep.incidents import IncidentKind, reconcile
 from pipeline_defs.work.pause import is_paused, mark_pause_restored

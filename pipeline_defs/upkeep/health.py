@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from pipeline_defs.clients.gemini.client import check_key, is_model_on
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
-from pipeline_defs.errors import PricetrailError
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.errors import PricetrailError
 from pipeline_defs.upkeep.incidents import IncidentKind, reconcile
 from pipeline_defs.upkeep.scheduler import Scheduler
 

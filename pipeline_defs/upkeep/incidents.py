@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.db.tables.upkeep import incidents
-from pipeline_defs.logs import get_logger
+from pipeline_defs.runtime.logs import get_logger
 
 log = get_logger(__name__)
 

@@ -7,11 +7,11 @@ import sqlalchemy as sa
 from prometheus_client import generate_latest
 from prometheus_client.core import Metric
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items
 from pipeline_defs.db.tables.model import CallResult
 from pipeline_defs.db.tables.upkeep import incidents
-from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep import performance
 from pipeline_defs.upkeep.heartbeat import is_beating
 from pipeline_defs.upkeep.samples import Sample, latest_samples, store_samples

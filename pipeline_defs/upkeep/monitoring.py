@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.reporting import IS_UNDELIVERED, AlertKind, AlertStatus, price_alerts
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.incidents import IncidentKind, reconcile
 from pipeline_defs.upkeep.performance import performance_by_stage
 from pipeline_defs.upkeep.quality import STALE_AFTER

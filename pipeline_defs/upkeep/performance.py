@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.samples import Sample, latest_samples, store_samples
 
 COLLECTOR = "performance"

@@ -9,15 +9,15 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict
 
 from pipeline_defs.clients.dagster_api import DagsterApi, DagsterUnavailableError, ScheduleState
-from pipeline_defs.daily import next_tick
+from pipeline_defs.config.months import open_months
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import RunStatus, scheduler_runs
-from pipeline_defs.months import open_months
-from pipeline_defs.settings import Settings
-from pipeline_defs.sheet_labels import source_label
+from pipeline_defs.runtime.redaction import source_label
 from pipeline_defs.upkeep.heartbeat import is_beating
+from pipeline_defs.work.daily import next_tick
 from pipeline_defs.work.pause import (
     is_pause_restored,
     is_paused,

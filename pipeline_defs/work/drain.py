@@ -17,7 +17,8 @@ import tenacity
 
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.work import WorkStatus
-from pipeline_defs.logs import get_logger, redact
+from pipeline_defs.runtime.logs import get_logger
+from pipeline_defs.runtime.redaction import redact
 from pipeline_defs.work import leases
 from pipeline_defs.work.handler import (
     MAX_ATTEMPTS,

@@ -8,7 +8,7 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
-from pipeline_defs.stages import Stage
+from pipeline_defs.config.stages import Stage
 
 MAX_ATTEMPTS = 5
 

@@ -6,9 +6,9 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.work import WorkStatus
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.handler import Item
 
 CRASHED = "Its process died, or lost its lease, while working on it."

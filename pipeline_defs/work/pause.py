@@ -5,9 +5,9 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.work import scheduler_state
-from pipeline_defs.stages import Stage
 
 PAUSED_STAGES = frozenset({Stage.PRICE_CHECK, Stage.MODEL_READ})
 

@@ -9,8 +9,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import Insert, insert
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.work import WorkStatus, work_items
-from pipeline_defs.stages import Stage
 
 _item = work_items.c
 

@@ -15,11 +15,11 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.model import CallResult, HoldKind, Purpose, model_calls, model_holds
 from pipeline_defs.db.tables.work import WorkStatus, work_items
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import has_status
 
 _LOCK = "model"

@@ -11,11 +11,10 @@ from typing import Any, Protocol
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.tables.fetching import check_retries
-from pipeline_defs.db.tables.web import site_paces
+from pipeline_defs.db.tables.web import check_retries, site_paces
 from pipeline_defs.db.tables.work import WorkStatus, work_items
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue_from, has_status
 
 # A site that asks for a pause and names no length gets this, doubled for each pause in a row.

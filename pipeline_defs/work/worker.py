@@ -13,10 +13,10 @@ from uuid import uuid4
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
-from pipeline_defs.logs import get_logger
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
+from pipeline_defs.runtime.logs import get_logger
 from pipeline_defs.work import leases
 from pipeline_defs.work.drain import Drain, DrainOptions
 from pipeline_defs.work.handler import Handler

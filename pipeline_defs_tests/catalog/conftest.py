@@ -8,9 +8,9 @@ from pipeline_defs.catalog.curation.stage import curate_pages
 from pipeline_defs.catalog.discovery import discover_sitemaps
 from pipeline_defs.catalog.importing import import_sitemaps
 from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.companies import domains
-from pipeline_defs.sites import site_of
-from pipeline_defs.stages import Stage
+from pipeline_defs.links.sites import site_of
 from pipeline_defs.work.queue import enqueue
 from testkit.stand_ins.sites import Internet
 

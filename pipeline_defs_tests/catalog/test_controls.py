@@ -2,7 +2,7 @@ import pytest
 
 from pipeline_defs.catalog import controls
 from pipeline_defs.db.tables.catalog import pages
-from pipeline_defs.errors import InputError
+from pipeline_defs.runtime.errors import InputError
 from testkit.stand_ins.sites import Reply, product_page
 
 PRODUCTS = ["/products/a", "/products/b", "/products/c"]

@@ -12,10 +12,10 @@ from pydantic import SecretStr
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from pipeline_defs.cli.serving import serve_dashboard, serve_ui
+from pipeline_defs.cli.http import serve_dashboard, serve_ui
 from pipeline_defs.clients.dagster_api import DagsterApi, DagsterUnavailableError
-from pipeline_defs.orchestration.instance import open_instance
 from pipeline_defs.orchestration.internals import webserver_app
+from pipeline_defs.orchestration.storage import open_instance
 
 OTHER = "https://other.example"
 LINK = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate", "Sec-Fetch-Dest": "document"}

@@ -1,7 +1,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from pipeline_defs.cli import examination
+from pipeline_defs.cli import diagnostics
 from pipeline_defs.cli.main import app
 from pipeline_defs.upkeep.health import Finding
 from pipeline_defs.upkeep.heartbeat import beat, stop_beating
@@ -23,7 +23,7 @@ def test_a_scheduler_that_is_down_is_never_ok(
     async def no_browser(settings):
         return Finding("browser", True, "Not started, which would take seconds.")
 
-    monkeypatch.setattr(examination, "_browser", no_browser)
+    monkeypatch.setattr(diagnostics, "_browser", no_browser)
     monkeypatch.setenv("SCHEDULER_ENABLED", enabled)
     monkeypatch.setenv("PRICETRAIL_DAGSTER_URL", f"http://127.0.0.1:{free_port()}")
     for event in history:

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from pipeline_defs.cli.inspect_page import inspect_page
-from pipeline_defs.errors import InputError
+from pipeline_defs.cli.inspect import inspect_page
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs_tests.extraction.pages import BUTTON, page
 from testkit.stand_ins.gemini import GeminiStandIn
 
@@ -67,7 +67,7 @@ def test_only_with_the_flag_is_the_model_asked(tmp_path, capsys, monkeypatch, da
 def test_reading_a_file_imports_no_database_network_or_dagster(tmp_path, pytestconfig):
     (tmp_path / "a.html").write_bytes(HTML)
     script = f"""import sys
-from pipeline_defs.cli.inspect_page import inspect_page
+from pipeline_defs.cli.inspect import inspect_page
 inspect_page([{str(tmp_path / "a.html")!r}])
 print(*sys.modules)"""
     output = subprocess.check_output([sys.executable, "-c", script], cwd=pytestconfig.rootpath)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from pipeline_defs.cli.inspect_sheet import inspect_sheet
-from pipeline_defs.errors import InputError
+from pipeline_defs.cli.inspect import inspect_sheet
+from pipeline_defs.runtime.errors import InputError
 from testkit.stand_ins.sheets import Linked, Sheet, SheetsStandIn, xlsx_bytes
 from testkit.stand_ins.sites import Reply, Site
 
@@ -72,7 +72,7 @@ def test_a_google_sheet_and_a_files_url_are_read(capsys, monkeypatch):
 def test_files_need_no_database_dagster_or_google_library():
     Path("leads.csv").write_text(JOB)
     script = (
-        "import sys; from pipeline_defs.cli.inspect_sheet import inspect_sheet;"
+        "import sys; from pipeline_defs.cli.inspect import inspect_sheet;"
         "inspect_sheet(['leads.csv']);"
         "print({'dagster', 'sqlalchemy', 'gspread'} & sys.modules.keys())"
     )

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pytest
 
-from pipeline_defs.cli.inspect_sitemap import inspect_sitemap
+from pipeline_defs.cli.inspect import inspect_sitemap
 from pipeline_defs.clients.web.transport import Limits
-from pipeline_defs.errors import InputError, PricetrailError
+from pipeline_defs.runtime.errors import InputError, PricetrailError
 from testkit.stand_ins.sites import Reply, Site, urlset
 
 
 def test_a_file_is_read_with_no_database_network_or_dagster():
     Path("a.xml").write_text(urlset(["/p/1"]))
     script = (
-        "import sys; from pipeline_defs.cli.inspect_sitemap import inspect_sitemap;"
+        "import sys; from pipeline_defs.cli.inspect import inspect_sitemap;"
         "inspect_sitemap(['a.xml'], 'https://shop.example/');"
         "assert not {'dagster', 'sqlalchemy', 'aiohttp'} & set(sys.modules)"
     )
@@ -39,7 +39,7 @@ def test_a_missing_file_is_named_and_the_other_sources_are_still_read(capsys):
 
 
 def test_a_url_gets_a_sitemaps_time_and_not_a_pages(monkeypatch):
-    monkeypatch.setattr("pipeline_defs.clients.web.transport.SITEMAP_LIMITS", Limits(1000, 0.2))
+    monkeypatch.setattr("pipeline_defs.cli.inspect.SITEMAP_LIMITS", Limits(1000, 0.2))
     with Site() as site:
         site.fallback = lambda request: Reply(delay_secs=request.path.count("slow"))
         with pytest.raises(PricetrailError, match="was not fetched"):

@@ -1,14 +1,22 @@
 import gzip
 import json
 import os
+import pty
+import re
 import signal
 import subprocess
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from dagster import DagsterRunStatus
+from dagster._core.test_utils import create_run_for_test
 
+from pipeline_defs.config.settings import load_settings
 from pipeline_defs.db.server import PrivateServer
+from pipeline_defs.orchestration import tags
+from pipeline_defs.orchestration.storage import open_instance
 from testkit.processes import PRICETRAIL, eventually, free_port, pricetrail, running
 from testkit.stand_ins.shops import add_row
 from testkit.stand_ins.sites import Site
@@ -29,7 +37,10 @@ def test_the_demo_prints_its_prices_from_nothing_and_ignores_the_users_settings(
     monkeypatch.setenv("DATABASE_URL", f"postgresql://127.0.0.1:{free_port()}/mine")
     Path(".env").write_text("SCHEDULER_HOUR=wrong\n")
     try:
-        printed = pricetrail("run", "--demo").stdout
+        done = pricetrail("run", "--demo")
+        printed, bars = done.stdout, done.stderr.splitlines()
+        assert "Checking prices" in done.stderr
+        assert [line for line in bars if not re.fullmatch(r"[\w ]+ [━╸╺ ]+\d+/\d+ *", line)] == []
         prices = exported("prices", "--demo")
         assert {price["currency"] for price in prices} >= {"USD", "EUR"}
         assert len({price["company"] for price in prices}) == 8
@@ -101,6 +112,26 @@ def test_a_stopped_run_costs_no_attempt_and_a_killed_one_keeps_no_slot(
     assert ended_early == ["CANCELED", "CANCELED", "FAILURE"]
     assert query(SLOTS) == []
     assert query("SELECT status, items_success FROM scheduler_runs") == [("completed", 1)]
+
+
+def test_in_a_terminal_a_warning_comes_after_the_bars_and_the_results(open_shop, db):
+    open_shop("Kettles", kettle="24.00")
+    with open_instance(load_settings()) as instance:  # A run that died, which is logged.
+        run = create_run_for_test(instance, status=DagsterRunStatus.STARTED)
+        instance.add_run_tags(run.run_id, {tags.LOCKED: run.run_id})
+    screen, terminal = pty.openpty()
+    shown, options = b"", {"stdout": terminal, "stderr": terminal}
+    with running([*PRICETRAIL, "run", "links.csv"], env=os.environ | {"TERM": "xterm"}, **options):
+        os.close(terminal)
+        with os.fdopen(screen, "rb", buffering=0) as output, suppress(OSError):  # EIO is its end.
+            while chunk := output.read(4096):
+                shown += chunk
+    before, _, after = shown.decode().partition("Outcomes: 1 priced")
+    assert "Checking prices" in before
+    assert "24 USD" in before
+    assert not re.search(r"\[(info|warning|error)", before)
+    assert "dead run cleared" in after
+    assert "[info" not in after
 
 
 def test_known_sites_are_checked_while_the_only_sheet_is_unreadable(open_shop, query):

@@ -1,11 +1,11 @@
 from pathlib import Path
 
-from pipeline_defs.cli.sources import sources
+from pipeline_defs.cli.manage import sources
 from pipeline_defs.clients.sheets.client import SheetsClient
+from pipeline_defs.config.settings import load_settings
 from pipeline_defs.intake.linking import store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.intake.sources import check_sheets, remember_sources
-from pipeline_defs.settings import load_settings
 from testkit.stand_ins.sheets import xlsx_bytes
 
 

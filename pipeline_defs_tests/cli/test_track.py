@@ -1,8 +1,8 @@
 import pytest
 import sqlalchemy as sa
 
-from pipeline_defs.cli.track import track
-from pipeline_defs.errors import InputError
+from pipeline_defs.cli.manage import track
+from pipeline_defs.runtime.errors import InputError
 
 
 def rows(db, query):

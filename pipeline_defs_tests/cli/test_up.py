@@ -11,7 +11,7 @@ import requests
 from playwright.sync_api import expect
 
 from pipeline_defs.clients.dagster_api import DagsterApi
-from pipeline_defs.stages import Stage
+from pipeline_defs.config.stages import Stage
 from pipeline_defs_tests.chromium import loopback_chromium
 from pipeline_defs_tests.released.dagster_history import RUN_ID, load_dagster_history
 from testkit.processes import (

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from pipeline_defs.clients.notify import NotifyError, list_channels
-from pipeline_defs.logs import redact
-from pipeline_defs.settings import Settings
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.runtime.redaction import redact
 from testkit.stand_ins.sites import Reply, Site
 
 

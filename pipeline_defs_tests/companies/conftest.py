@@ -11,10 +11,10 @@ from pipeline_defs.clients.wikidata import WikidataClient
 from pipeline_defs.companies.deep_scan import scan_companies
 from pipeline_defs.companies.domain_scan import scan_domains
 from pipeline_defs.companies.resolution import resolve_companies
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.companies import companies, deep_scans, domains
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import enqueue
 from testkit.stand_ins.sites import Internet, html_page
 

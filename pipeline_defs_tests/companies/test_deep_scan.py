@@ -4,11 +4,11 @@ import pytest
 from pydantic import SecretStr
 
 from pipeline_defs.companies.review import list_leads
-from pipeline_defs.db.schema import declared_schema
+from pipeline_defs.config.stages import Stage
+from pipeline_defs.db.migrate import declared_schema
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies, domains, website_leads
 from pipeline_defs.db.tables.web import places_usage, site_paces
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.stages import Stage
 from testkit.stand_ins import gemini as replies
 from testkit.stand_ins.places import PlacesStandIn
 from testkit.stand_ins.sites import Reply, html_page

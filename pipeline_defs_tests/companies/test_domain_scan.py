@@ -3,9 +3,9 @@ from datetime import timedelta
 import pytest
 
 from pipeline_defs.catalog.controls import track_url
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies, domains
-from pipeline_defs.stages import Stage
 from testkit.stand_ins.sites import Reply, html_page
 
 

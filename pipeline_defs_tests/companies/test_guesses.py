@@ -2,7 +2,7 @@ import pytest
 
 from pipeline_defs.companies.guesses import guess_websites
 from pipeline_defs.companies.wanted import Wanted
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
 
 
 def guesses(name, **facts):

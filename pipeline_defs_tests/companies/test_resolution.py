@@ -4,11 +4,11 @@ from itertools import permutations
 
 import pytest
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.reporting import Trigger, alert_rules
 from pipeline_defs.reporting.alerts.rules import add_rule
-from pipeline_defs.stages import Stage
 
 
 def groups(world, links):

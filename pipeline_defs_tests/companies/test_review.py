@@ -8,10 +8,10 @@ from pipeline_defs.companies.review import (
     list_leads,
     reject_website,
 )
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies
-from pipeline_defs.errors import InputError
-from pipeline_defs.stages import Stage
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.work.queue import enqueue
 from testkit.stand_ins.sites import Reply, html_page
 

@@ -13,12 +13,12 @@ from pipeline_defs.catalog import controls as items
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.companies import controls
 from pipeline_defs.companies.review import choose_website
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.reporting import Trigger, alert_rules, company_briefs
 from pipeline_defs.db.tables.tracking import CorrectionKind, corrections
-from pipeline_defs.errors import InputError
 from pipeline_defs.intake.classifying import queue_links
 from pipeline_defs.intake.linking import store_links
 from pipeline_defs.intake.raw_rows import read_sheets
@@ -27,7 +27,7 @@ from pipeline_defs.reporting.exports.kinds import ExportKind
 from pipeline_defs.reporting.exports.queries import export_query
 from pipeline_defs.reporting.outcomes import link_outcomes
 from pipeline_defs.reporting.prices import latest_prices
-from pipeline_defs.stages import Stage
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs_tests.reporting.conftest import Rows
 
 LINK, NAME, WEBSITE = range(3)

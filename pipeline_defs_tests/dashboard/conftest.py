@@ -10,15 +10,15 @@ from uuid import uuid4
 import pytest
 import requests
 
-from pipeline_defs.cli.serving import serving
-from pipeline_defs.clock import SteppedClock
+from pipeline_defs.cli.http import serving
+from pipeline_defs.config.settings import parse_settings
 from pipeline_defs.dashboard.app import create_app
 from pipeline_defs.dashboard.backend import Backend
 from pipeline_defs.db.database import open_database
 from pipeline_defs.demo import pages
 from pipeline_defs.demo.history import play_history
 from pipeline_defs.demo.sites import serve_sites
-from pipeline_defs.settings import parse_settings
+from pipeline_defs.runtime.clock import SteppedClock
 from pipeline_defs.upkeep.heartbeat import beat
 from pipeline_defs.upkeep.scheduler import Scheduler
 from pipeline_defs_tests.chromium import loopback_chromium, require_chromium

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 from pydantic import SecretStr
 
+from pipeline_defs.config.settings import Settings, parse_settings
 from pipeline_defs.dashboard.access import is_loopback
 from pipeline_defs.dashboard.app import create_app
-from pipeline_defs.errors import InputError
-from pipeline_defs.settings import Settings, parse_settings
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.upkeep.heartbeat import stop_beating
 
 TOKEN = "correct horse battery"

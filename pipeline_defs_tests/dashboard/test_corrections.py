@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.dashboard.offer_form import OfferForm
-from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.reader import read_page
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.tracking import price_check
 from pipeline_defs.tracking.price_check import check_prices
 from testkit.stand_ins.plans import card, pricing_page

@@ -8,11 +8,11 @@ from pydantic import SecretStr
 from selectolax.lexbor import LexborHTMLParser
 
 from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.model import model_calls
 from pipeline_defs.db.tables.tracking import scheduler_runs
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.demo.history import run_stages
-from pipeline_defs.stages import Stage
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.tracking.rounds import start_round
 from pipeline_defs.upkeep.heartbeat import stop_beating

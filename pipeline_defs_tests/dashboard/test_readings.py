@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 import sqlalchemy as sa
 
-from pipeline_defs.cli.summary import print_summary
+from pipeline_defs.cli.display import print_summary
 from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
 from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.db.tables.reporting import exchange_rates

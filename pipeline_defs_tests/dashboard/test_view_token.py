@@ -9,7 +9,7 @@ from fastapi.routing import iter_route_contexts
 from pydantic import SecretStr
 from selectolax.lexbor import LexborHTMLParser
 
-from pipeline_defs.db.schema import declared_schema
+from pipeline_defs.db.migrate import declared_schema
 from pipeline_defs.db.tables.intake import sources
 from pipeline_defs.db.tables.reporting import price_alerts
 from pipeline_defs.db.tables.upkeep import incidents

@@ -8,13 +8,18 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from pipeline_defs.db.database import open_database
-from pipeline_defs.db.migrate import VERSION_TABLE, current_revision, known_revisions, upgrade
-from pipeline_defs.db.schema import declared_schema
-from pipeline_defs.errors import InputError
+from pipeline_defs.db.migrate import (
+    VERSION_TABLE,
+    current_revision,
+    declared_schema,
+    known_revisions,
+    upgrade,
+)
+from pipeline_defs.runtime.errors import InputError
 
 OPEN = """
 from pipeline_defs.db.database import open_database
-from pipeline_defs.settings import load_settings
+from pipeline_defs.config.settings import load_settings
 open_database(load_settings())
 """
 

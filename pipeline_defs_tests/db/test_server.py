@@ -15,13 +15,13 @@ import pytest
 import sqlalchemy as sa
 
 from pipeline_defs.cli import main
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db import binaries
 from pipeline_defs.db.database import open_database
 from pipeline_defs.db.locks import ProcessLock, is_held
 from pipeline_defs.db.server import PrivateServer
 from pipeline_defs.db.tables.upkeep import incidents
-from pipeline_defs.errors import InputError, PricetrailError
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.errors import InputError, PricetrailError
 from testkit.processes import eventually, free_port, is_alive
 
 

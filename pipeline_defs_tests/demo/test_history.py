@@ -8,7 +8,7 @@ from pipeline_defs.db.tables.tracking import offers, price_snapshots, scheduler_
 from pipeline_defs.demo import story
 from pipeline_defs.demo.history import ingest, play_history, run_stages
 from pipeline_defs.demo.sites import serve_sample
-from pipeline_defs.errors import InputError
+from pipeline_defs.runtime.errors import InputError
 
 
 def days_checked(db):

@@ -10,12 +10,12 @@ import openpyxl
 import pytest
 import sqlalchemy as sa
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.demo import story
 from pipeline_defs.demo.pages import Site
 from pipeline_defs.demo.sites import serve_sample, serve_sites
 from pipeline_defs.demo.software import VENDORS
-from pipeline_defs.settings import Settings
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import pytest
 
-from pipeline_defs.errors import InputError
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.intake.config import Source, configured_sources
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.errors import InputError
 
 SHEET = "https://docs.google.com/spreadsheets/d/abc"
 

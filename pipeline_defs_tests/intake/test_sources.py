@@ -4,7 +4,8 @@ import pytest
 
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.pacing import Pacing
-from pipeline_defs.errors import InputError, PricetrailError
+from pipeline_defs.config.months import month_range
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.intake import audits
 from pipeline_defs.intake.config import Source
 from pipeline_defs.intake.raw_rows import read_sheets
@@ -15,9 +16,8 @@ from pipeline_defs.intake.sources import (
     months_to_read,
     remember_sources,
 )
-from pipeline_defs.months import month_range
-from pipeline_defs.settings import Settings
-from pipeline_defs.sheet_labels import source_label
+from pipeline_defs.runtime.errors import InputError, PricetrailError
+from pipeline_defs.runtime.redaction import source_label
 from testkit.stand_ins.sheets import API_KEY, Sheet, SheetsStandIn
 
 VIEW = "https://www.linkedin.com/jobs/view/"

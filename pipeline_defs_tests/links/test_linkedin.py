@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from pipeline_defs.links.linkedin import find_links
 from pipeline_defs.links.scrub import scrub
-from pipeline_defs.sites import is_linkedin
+from pipeline_defs.links.sites import is_linkedin
 
 SITE = "https://www.linkedin.com"
 JOB = f"{SITE}/jobs/view/4055501234"

@@ -13,10 +13,10 @@ import pytest
 from pydantic import BaseModel
 
 from pipeline_defs.clients.gemini.client import GeminiClient, check_key
+from pipeline_defs.config.settings import parse_settings
 from pipeline_defs.db.database import open_database
 from pipeline_defs.db.server import PrivateServer
 from pipeline_defs.db.tables.model import Purpose
-from pipeline_defs.settings import parse_settings
 from pipeline_defs.work.quota import model_use_today
 
 pytestmark = pytest.mark.skipif(

@@ -1,9 +1,9 @@
 import dagster as dg
 import pytest
 
-from pipeline_defs.orchestration.instance import open_instance
+from pipeline_defs.config.settings import load_settings
 from pipeline_defs.orchestration.project import build_definitions
-from pipeline_defs.settings import load_settings
+from pipeline_defs.orchestration.storage import open_instance
 
 
 @pytest.fixture

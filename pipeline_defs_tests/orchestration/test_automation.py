@@ -12,11 +12,11 @@ import sqlalchemy as sa
 from dagster._core.test_utils import create_run_for_test
 from dagster._daemon.types import DaemonHeartbeat
 
+from pipeline_defs.config.months import add_months, month_key
+from pipeline_defs.config.settings import load_settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.upkeep import incidents
-from pipeline_defs.months import add_months, month_key
 from pipeline_defs.orchestration.project import build_definitions
-from pipeline_defs.settings import load_settings
-from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.heartbeat import is_beating
 from pipeline_defs.work.queue import enqueue_from
 from pipeline_defs_tests.reporting.conftest import Rows

@@ -7,10 +7,10 @@ from unittest import mock
 import dagster as dg
 import pytest
 
+from pipeline_defs.config.settings import Settings, load_settings, parse_settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.orchestration import jobs
 from pipeline_defs.orchestration.project import build_definitions, load_definitions
-from pipeline_defs.settings import Settings, load_settings, parse_settings
-from pipeline_defs.stages import Stage
 
 
 def repository(**variables):
@@ -29,7 +29,7 @@ def definitions():
 def test_the_workspace_loads_with_no_database_and_few_heavy_imports(tmp_path):
     script = (
         "import gc, sys, dagster; from pipeline_defs.definitions import defs;"
-        "assert 'pipeline_defs.settings' not in sys.modules and not gc.get_freeze_count();"
+        "assert 'pipeline_defs.config.settings' not in sys.modules and not gc.get_freeze_count();"
         "dagster.Definitions.validate_loadable(defs());"
         "heavy = {'pandas', 'google.genai', 'gspread', 'openpyxl', 'playwright', 'apprise'};"
         "print(*heavy & set(sys.modules))"
@@ -85,7 +85,7 @@ def test_each_asset_that_can_call_the_model_is_in_the_pool(definitions):
 def test_no_asset_is_retried_after_an_interrupt(definitions):
     for asset in definitions.assets:
         body = asset.op.compute_fn.decorated_fn
-        assert body.__code__.co_qualname.startswith("retry_only_faults"), asset.key
+        assert body.__code__.co_qualname.startswith("retry_only_transient"), asset.key
 
 
 def test_the_schedules_have_their_names_and_cadences_and_start_by_themselves(definitions):
@@ -125,7 +125,7 @@ def test_cadences_follow_the_settings():
     assert [odd.get_sensor_def(n).minimum_interval_seconds for n in names] == [420, 18_000, 120]
 
 
-def test_each_scheduled_job_runs_one_at_a_time_and_retries_passing_faults(definitions):
+def test_each_scheduled_job_runs_one_at_a_time_and_retries_transient_failures(definitions):
     for schedule in definitions.schedules:
         job = definitions.resolve_job_def(schedule.job_name)
         assert job.tags["pricetrail/one_at_a_time"] == job.name

@@ -5,6 +5,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 import dagster as dg
 import pytest
@@ -13,10 +14,10 @@ import yaml
 from dagster._core.storage.compute_log_manager import ComputeIOType
 from dagster_postgres import PostgresEventLogStorage, PostgresRunStorage, PostgresScheduleStorage
 
+from pipeline_defs.config.settings import load_settings
 from pipeline_defs.db.database import open_database
-from pipeline_defs.orchestration.instance import open_instance
-from pipeline_defs.orchestration.services import write_dagster_home
-from pipeline_defs.settings import load_settings
+from pipeline_defs.orchestration.processes.services import DagsterServices, write_dagster_home
+from pipeline_defs.orchestration.storage import open_instance
 from pipeline_defs_tests.released.dagster_history import RUN_ID, load_dagster_history
 from testkit.processes import eventually, free_port, running
 
@@ -127,3 +128,12 @@ def test_writers_with_one_process_id_as_in_containers_do_not_collide(settings):
 
     assert [path.name for path in home.iterdir()] == ["dagster.yaml"]
     assert "storage" in yaml.safe_load((home / "dagster.yaml").read_text())
+
+
+def test_child_processes_get_all_of_dotenv_but_the_environment_wins(tmp_path):
+    Path(".env").write_text("GEMINI_RPM=3\nSSL_CERT_FILE=ca.pem\nTZ=Asia/Tokyo\nSTAGES_NOTE=a\n")
+    with mock.patch.dict(os.environ, TZ="UTC", PRICETRAIL_HOME=str(tmp_path)):
+        os.environ.pop("SSL_CERT_FILE", None)
+        DagsterServices(load_settings())
+        passed = [os.environ[n] for n in ("GEMINI_RPM", "SSL_CERT_FILE", "TZ", "STAGES_NOTE")]
+    assert passed == ["3", "ca.pem", "UTC", "a"]

@@ -18,10 +18,10 @@ from dagster._core.scheduler.instigation import (
 from dagster._core.test_utils import create_run_for_test
 from dagster._daemon.types import DaemonHeartbeat
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.tracking import scheduler_runs
 from pipeline_defs.db.tables.upkeep import incidents, metric_samples
 from pipeline_defs.orchestration import upkeep_jobs
-from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.incidents import IncidentKind, open_incident
 from pipeline_defs.work import leases
 from pipeline_defs.work.queue import enqueue

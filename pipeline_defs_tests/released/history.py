@@ -25,7 +25,7 @@ DAYS = [
 MARK = """
 import sqlalchemy as sa
 from pipeline_defs.db.database import open_database
-from pipeline_defs.settings import load_settings
+from pipeline_defs.config.settings import load_settings
 from pipeline_defs.tracking.corrections import mark_wrong
 db = open_database(load_settings())
 with db.begin() as conn:

@@ -7,6 +7,7 @@ import pytest
 import sqlalchemy as sa
 from pydantic import SecretStr
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.migrate import upgrade
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies
@@ -19,7 +20,6 @@ from pipeline_defs.db.tables.reporting import (
 from pipeline_defs.db.tables.tracking import price_changes
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.alerts.outbox import (
     MAX_DELAY,
     dismiss,
@@ -30,7 +30,7 @@ from pipeline_defs.reporting.alerts.outbox import (
 from pipeline_defs.reporting.alerts.rules import add_rule, list_rules, remove_rule, rules_in_force
 from pipeline_defs.reporting.alerts.sending import GIVE_UP_AFTER, send_alerts
 from pipeline_defs.reporting.report.output import publish_report
-from pipeline_defs.stages import Stage
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.upkeep.monitoring import monitor_system
 from testkit.stand_ins.sites import Reply, Site
 

@@ -7,6 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from pipeline_defs.clients.gemini.client import GeminiClient
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.reporting import NewsKind, company_briefs
 from pipeline_defs.db.tables.tracking import offers, price_changes
@@ -14,7 +15,6 @@ from pipeline_defs.reporting.briefs import stage
 from pipeline_defs.reporting.briefs.facts import CompanyFacts, Fact, NewsEvent
 from pipeline_defs.reporting.briefs.stage import current_brief, enqueue_due, write_briefs
 from pipeline_defs.reporting.briefs.writing import Draft, UnfaithfulDraftError, from_draft
-from pipeline_defs.stages import Stage
 from testkit.processes import eventually
 from testkit.stand_ins.gemini import GeminiStandIn, per_day_quota, unavailable
 

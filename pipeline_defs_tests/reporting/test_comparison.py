@@ -6,9 +6,9 @@ import pytest
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.reporting import exchange_rates
 from pipeline_defs.db.tables.tracking import check_states, offers
-from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.comparison import compare, rank_own
 from pipeline_defs.reporting.trends import entry_prices, price_indices
+from pipeline_defs.runtime.errors import InputError
 
 RATE_DATE = date(2099, 3, 2)
 

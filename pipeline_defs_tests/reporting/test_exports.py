@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 from pipeline_defs.cli.export import export
 from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.db.tables.tracking import feature_lists, price_changes, scheduler_runs
-from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.reporting.exports import streams, workbook
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
 from pipeline_defs.reporting.exports.streams import save
+from pipeline_defs.runtime.errors import InputError, PricetrailError
 from pipeline_defs.work.pause import record_pause
 
 LINK = "url identity classification company_hint company website tab row"

@@ -3,11 +3,11 @@ from itertools import count
 import pytest
 import sqlalchemy as sa
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.companies import deep_scans
 from pipeline_defs.db.tables.tracking import check_states
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.reporting.outcomes import Mend, Outcome, Step, funnel, link_outcomes
-from pipeline_defs.stages import Stage
 
 _sites = count()
 

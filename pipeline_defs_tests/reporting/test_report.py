@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 
 from pipeline_defs.cli import export
 from pipeline_defs.db.tables.tracking import ChangeKind
-from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.report import contents
 from pipeline_defs.reporting.report.output import render_file
+from pipeline_defs.runtime.errors import InputError
 
 
 @pytest.fixture

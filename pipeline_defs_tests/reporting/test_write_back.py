@@ -6,7 +6,7 @@ from pipeline_defs.clients.sheets.grid import COMPARISON_TAB, LINKS_TAB, PRICES_
 from pipeline_defs.db.tables.intake import link_sightings, sources
 from pipeline_defs.db.tables.reporting import sheet_reports
 from pipeline_defs.reporting.write_back import write_reports
-from pipeline_defs.sheet_labels import source_label
+from pipeline_defs.runtime.redaction import source_label
 from testkit.stand_ins.sheets import Sheet, SheetsStandIn
 
 

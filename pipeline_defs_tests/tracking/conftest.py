@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import domains
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
 from pipeline_defs.tracking.price_check import check_prices
 from testkit.stand_ins.gemini import GeminiStandIn
 from testkit.stand_ins.prose import honest

@@ -10,7 +10,7 @@ READER = """
 import sys
 from pipeline_defs.clients.gemini.client import GeminiClient, Timing
 from pipeline_defs.db.database import open_database
-from pipeline_defs.settings import load_settings
+from pipeline_defs.config.settings import load_settings
 from pipeline_defs.tracking.model.stage import read_with_model
 from pipeline_defs.work.worker import Worker
 

@@ -6,10 +6,10 @@ from decimal import Decimal
 import pytest
 
 from pipeline_defs.clients.gemini.client import GeminiClient
-from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Method, Offer, PageOutcome, Reading
 from pipeline_defs.extraction.reader import read_page
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.tracking import price_check, reading, rounds
 from pipeline_defs.tracking.history.corrections import mark_wrong
 from pipeline_defs.tracking.model import questions

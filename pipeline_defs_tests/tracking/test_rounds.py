@@ -7,8 +7,8 @@ import sqlalchemy as sa
 
 from pipeline_defs.catalog.controls import track_url
 from pipeline_defs.clients.browser.client import Browser
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.stages import Stage
 from pipeline_defs.tracking import price_check, rounds
 from pipeline_defs.tracking.history.corrections import check_now
 from pipeline_defs.tracking.price_check import PriceCheck

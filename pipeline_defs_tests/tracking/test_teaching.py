@@ -3,8 +3,8 @@
 import pytest
 
 from pipeline_defs.dashboard.queries.corrections import CorrectionFilter, list_corrections
-from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.page_status import PageStatus, best_pages
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.tracking.history import corrections
 from pipeline_defs.tracking.history.records import OfferFields
 from testkit.stand_ins.plans import card, pricing_page

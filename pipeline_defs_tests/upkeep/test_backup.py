@@ -10,12 +10,11 @@ import sqlalchemy as sa
 
 from pipeline_defs.db.backup import write_backup
 from pipeline_defs.db.database import open_database
-from pipeline_defs.db.migrate import current_revision, upgrade
-from pipeline_defs.db.schema import declared_schema
+from pipeline_defs.db.migrate import current_revision, declared_schema, upgrade
 from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.demo.history import play_history
 from pipeline_defs.demo.sites import clear_sample_data
-from pipeline_defs.errors import InputError
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.upkeep.backup import back_up_daily, is_backup_due, restore_backup
 from pipeline_defs.upkeep.heartbeat import beat, stop_beating
 

@@ -2,10 +2,10 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.model import Purpose, model_calls
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.monitoring import monitor_system
 from pipeline_defs.work import quota
 from pipeline_defs.work.pause import record_pause

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pipeline_defs.clients.dagster_api import DagsterApi
 from pipeline_defs.db.backup import write_backup
 from pipeline_defs.db.tables.work import scheduler_state
-from pipeline_defs.errors import PricetrailError
+from pipeline_defs.runtime.errors import PricetrailError
 from pipeline_defs.upkeep.backup import restore_backup
 from pipeline_defs.upkeep.health import problems
 from pipeline_defs.upkeep.heartbeat import beat, stop_beating

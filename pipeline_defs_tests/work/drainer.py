@@ -9,10 +9,10 @@ import signal
 import sys
 from pathlib import Path
 
+from pipeline_defs.config.settings import load_settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import open_database
 from pipeline_defs.db.tables.upkeep import incidents
-from pipeline_defs.settings import load_settings
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.handler import Done, Handler
 from pipeline_defs.work.worker import Worker
 

@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 import sqlalchemy as sa
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.drain import LANE_WIDTH
 from pipeline_defs.work.handler import Done, Handler, Retry, Wait
 from pipeline_defs.work.queue import backlogs, enqueue, enqueue_from, retry_dead

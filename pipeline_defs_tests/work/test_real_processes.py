@@ -7,9 +7,9 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.leases import CRASHED, recover_expired
 from pipeline_defs.work.queue import backlogs, enqueue
 from pipeline_defs_tests.work.drainer import POISON

@@ -4,7 +4,7 @@ import json
 import re
 from urllib.parse import parse_qs, urlsplit
 
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
 from testkit.stand_ins.sites import Reply, Site
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'

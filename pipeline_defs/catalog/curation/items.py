@@ -13,11 +13,11 @@ from pipeline_defs.catalog.curation.choice import Choice
 from pipeline_defs.catalog.curation.survey import Reason, Survey
 from pipeline_defs.catalog.pages import in_batches, is_one_of
 from pipeline_defs.catalog.site import Site
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, pages, tracked_items
-from pipeline_defs.db.tables.fetching import IS_OPEN_OUTAGE, item_aliases, site_outages
-from pipeline_defs.sites import spellings_of
-from pipeline_defs.stages import Stage
+from pipeline_defs.db.tables.web import IS_OPEN_OUTAGE, item_aliases, site_outages
+from pipeline_defs.links.sites import spellings_of
 from pipeline_defs.work.queue import enqueue_from
 
 _DAYS_WITHOUT_PRICE = 3

@@ -18,7 +18,7 @@ from pipeline_defs.clients.web.response import Failure, FetchError, Response
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import pages
 from pipeline_defs.extraction.document import parse_page
-from pipeline_defs.sites import spellings_of
+from pipeline_defs.links.sites import spellings_of
 from pipeline_defs.work.handler import Item
 
 _LOOK_LASTS = timedelta(days=30)

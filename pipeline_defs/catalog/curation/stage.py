@@ -22,10 +22,10 @@ from pipeline_defs.catalog.pages import live_pages
 from pipeline_defs.catalog.site import OUT_OF_USE, Site, load_sites, lock_site
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import FetchError, SiteBusyError
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CatalogOutcome, site_catalogs, sitemaps
 from pipeline_defs.db.tables.companies import domains
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Wait
 from pipeline_defs.work.queue import enqueue, enqueue_from
 from pipeline_defs.work.worker import Worker

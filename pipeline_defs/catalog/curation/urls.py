@@ -8,7 +8,7 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from pipeline_defs.catalog.curation import words
-from pipeline_defs.sites import is_tracking_parameter
+from pipeline_defs.links.sites import is_tracking_parameter
 
 _WORD = re.compile(r"[^\W\d_]+")
 _REGIONAL = re.compile(r"([a-z]{2})[-_]([a-z]{2}|hans|hant|419|int)")

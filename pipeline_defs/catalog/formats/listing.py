@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from urllib.parse import urljoin, urlsplit
 
-from pipeline_defs.sites import MAX_URL_LENGTH
+from pipeline_defs.links.sites import MAX_URL_LENGTH
 
 MAX_URLS = 1_000_000
 CONTROL_MARK = "\x7f"  # Stands for any control character, most of which XML does not allow.

@@ -21,7 +21,7 @@ from pipeline_defs.catalog.formats.listing import (
     names_a_sitemap,
 )
 from pipeline_defs.clients.web.transport import MIB
-from pipeline_defs.sites import MAX_URL_LENGTH
+from pipeline_defs.links.sites import MAX_URL_LENGTH
 
 ROOTS = {
     "urlset": SitemapKind.URLSET,

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipeline_defs.settings import Settings
+from pipeline_defs.config.settings import Settings
 
 if TYPE_CHECKING:
     from playwright import async_api

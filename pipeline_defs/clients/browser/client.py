@@ -17,7 +17,7 @@ from pipeline_defs.clients.browser.states import Script, States
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import Failure, FetchError, Response
 from pipeline_defs.clients.web.transport import PAGE_LIMITS, user_agent
-from pipeline_defs.settings import Settings
+from pipeline_defs.config.settings import Settings
 
 if TYPE_CHECKING:
     from playwright import async_api

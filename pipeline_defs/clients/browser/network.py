@@ -19,7 +19,7 @@ from pipeline_defs.clients.web.response import (
     SiteBusyError,
     failure_of,
 )
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
 
 if TYPE_CHECKING:
     from playwright import async_api

@@ -13,9 +13,9 @@ from google import genai
 from google.genai import errors, types
 from pydantic import BaseModel
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.model import CallResult
-from pipeline_defs.settings import Settings
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
 

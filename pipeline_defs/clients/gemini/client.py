@@ -10,11 +10,11 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.model import CallResult, HoldKind, Purpose
 from pipeline_defs.db.tables.upkeep import incidents
-from pipeline_defs.logs import get_logger
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.logs import get_logger
 from pipeline_defs.work import quota
 from pipeline_defs.work.handler import Store, Wait
 from pipeline_defs.work.quota import Obstacle, Refusal

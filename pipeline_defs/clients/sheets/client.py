@@ -9,7 +9,7 @@ from pipeline_defs.clients.sheets.files import open_file
 from pipeline_defs.clients.sheets.grid import SheetError, Spreadsheet
 from pipeline_defs.clients.sheets.locations import google_id
 from pipeline_defs.clients.sheets.pacing import Pacing
-from pipeline_defs.settings import Settings
+from pipeline_defs.config.settings import Settings
 
 if TYPE_CHECKING:
     from pipeline_defs.clients.sheets.google_api import GoogleApi

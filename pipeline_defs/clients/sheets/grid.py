@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from pipeline_defs.errors import InputError
+from pipeline_defs.runtime.errors import InputError
 
 MAX_FILE_BYTES = 50 * 2**20
 MAX_UNPACKED_BYTES = 250 * 2**20

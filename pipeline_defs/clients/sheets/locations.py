@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from pipeline_defs.errors import InputError
-from pipeline_defs.sheet_labels import GOOGLE_SHEETS
+from pipeline_defs.runtime.errors import InputError
+from pipeline_defs.runtime.redaction import GOOGLE_SHEETS
 
 UPLOAD = "upload:"
 _GOOGLE_URL = re.compile(

@@ -28,9 +28,9 @@ from pipeline_defs.clients.web.transport import (
     Limits,
     Transport,
 )
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
-from pipeline_defs.settings import Settings
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
 from pipeline_defs.work.rate_limits import LocalRateLimiter, RateLimiter, SharedRateLimiter
 
 PATIENCE_SECS = 5

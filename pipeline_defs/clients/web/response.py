@@ -9,7 +9,7 @@ from http import HTTPStatus
 
 from multidict import CIMultiDictProxy
 
-from pipeline_defs.clock import system_clock
+from pipeline_defs.runtime.clock import system_clock
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 PERMANENT_REDIRECTS = frozenset({301, 308})

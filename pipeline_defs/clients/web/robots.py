@@ -24,7 +24,7 @@ from pipeline_defs.clients.web.response import (
 )
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.web import robots_files
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
 
 PRODUCT_TOKEN = "Pricetrail"
 

@@ -22,8 +22,8 @@ from pipeline_defs.clients.web.addresses import AddressRules, parse_address
 from pipeline_defs.clients.web.compression import GZIP_MAGIC, inflate
 from pipeline_defs.clients.web.response import Failure, FetchError, Response
 from pipeline_defs.clients.web.robots import PRODUCT_TOKEN
-from pipeline_defs.settings import Settings
-from pipeline_defs.sites import is_linkedin
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.links.sites import is_linkedin
 
 MIB = 1024 * 1024
 MAX_REDIRECTS = 10

@@ -16,8 +16,8 @@ from pipeline_defs.db.tables.reporting import (
     Trigger,
     price_alerts,
 )
-from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.alerts import outbox, rules
+from pipeline_defs.runtime.errors import InputError
 
 router = APIRouter(prefix="/api", tags=["Alerts"])
 

@@ -12,7 +12,7 @@ from pipeline_defs.dashboard.queries import companies, links, timeline
 from pipeline_defs.dashboard.queries.alerts import Brief, latest_brief
 from pipeline_defs.dashboard.queries.history import Offer, list_plans
 from pipeline_defs.dashboard.queries.records import Body, Id, Page, Paging, Record
-from pipeline_defs.errors import InputError
+from pipeline_defs.runtime.errors import InputError
 
 router = APIRouter(prefix="/api", tags=["Links and companies"])
 

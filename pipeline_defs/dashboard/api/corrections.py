@@ -11,7 +11,7 @@ from pipeline_defs.dashboard.queries import corrections as queries
 from pipeline_defs.dashboard.queries import history, items, readings
 from pipeline_defs.dashboard.queries.corrections import Correction, CorrectionFilter
 from pipeline_defs.dashboard.queries.records import Body, Id, Page, Paging
-from pipeline_defs.errors import InputError
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.tracking.history import corrections
 from pipeline_defs.tracking.history.records import OfferFields
 

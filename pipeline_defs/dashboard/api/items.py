@@ -9,7 +9,7 @@ from pipeline_defs.catalog import controls
 from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.queries import history, items
 from pipeline_defs.dashboard.queries.records import Body, Id, Page, Paging, Record, missing
-from pipeline_defs.errors import InputError
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.tracking.history import corrections, proof
 
 router = APIRouter(prefix="/api", tags=["Items and prices"])

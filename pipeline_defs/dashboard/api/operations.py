@@ -5,12 +5,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.dashboard.backend import Served
 from pipeline_defs.dashboard.queries import changes, items, operations, readings
 from pipeline_defs.dashboard.queries.records import Id, Page, Paging, Record
 from pipeline_defs.db.tables.tracking import ChangeKind
 from pipeline_defs.reporting.outcomes import Outcome, Step, funnel
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.queue import retry_dead
 from pipeline_defs.work.quota import model_use_today
 

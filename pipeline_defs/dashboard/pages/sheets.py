@@ -23,7 +23,6 @@ from pipeline_defs.dashboard.backend import Backend, Served
 from pipeline_defs.dashboard.notices import Notice, go_to, remember_form
 from pipeline_defs.dashboard.queries.records import Id
 from pipeline_defs.dashboard.rendering import render
-from pipeline_defs.errors import InputError
 from pipeline_defs.intake import uploads
 from pipeline_defs.intake.choices import choose_columns, choose_month, with_choices
 from pipeline_defs.intake.columns import Role
@@ -32,6 +31,7 @@ from pipeline_defs.intake.overview import source_states
 from pipeline_defs.intake.preview import preview_tab
 from pipeline_defs.intake.sources import all_sources, forget_source, locked_source, source_location
 from pipeline_defs.intake.tabs import Calendar
+from pipeline_defs.runtime.errors import InputError
 
 router = APIRouter(dependencies=[Depends(require_owner)])
 

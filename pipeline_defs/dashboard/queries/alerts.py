@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.dashboard.queries.records import Page, Paging, Record, fetch, fetch_page, found
 from pipeline_defs.db.tables.reporting import (
     IS_UNDELIVERED,
@@ -14,7 +15,6 @@ from pipeline_defs.db.tables.reporting import (
     price_alerts,
 )
 from pipeline_defs.reporting.briefs.stage import current_brief
-from pipeline_defs.settings import Settings
 
 
 class Alert(Record):

@@ -8,12 +8,11 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.db.tables.base import Text
 from pipeline_defs.db.tables.companies import companies, dismissals
-from pipeline_defs.db.tables.fetching import site_outages
 from pipeline_defs.db.tables.intake import sheet_entries, sources
-from pipeline_defs.db.tables.web import site_paces
+from pipeline_defs.db.tables.web import site_outages, site_paces
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.outcomes import link_outcomes
+from pipeline_defs.runtime.errors import InputError
 
 _Column = sa.ColumnElement[Any]
 

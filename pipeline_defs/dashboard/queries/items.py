@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from pydantic import Field
 from sqlalchemy.dialects.postgresql import distinct_on
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.dashboard.queries.history import IS_ADD_ON, Offer, select_offers, trusted_points
 from pipeline_defs.dashboard.queries.item_prices import PaidRange, paid_ranges, with_price_key
 from pipeline_defs.dashboard.queries.records import (
@@ -39,7 +40,6 @@ from pipeline_defs.reporting.prices import (
     IS_SHOWN,
     IS_TRACKED,
 )
-from pipeline_defs.stages import Stage
 from pipeline_defs.tracking.checks import SUCCESSES
 
 _item = tracked_items.c

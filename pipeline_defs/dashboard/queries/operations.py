@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.dashboard.queries.dismissals import EntryKind, is_dismissed
 from pipeline_defs.dashboard.queries.records import Page, Paging, Record, fetch, fetch_page
 from pipeline_defs.db.tables.catalog import tracked_items
@@ -15,7 +16,6 @@ from pipeline_defs.db.tables.reporting import sheet_reports
 from pipeline_defs.db.tables.tracking import page_versions, scheduler_runs
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.db.tables.work import WorkStatus, work_items
-from pipeline_defs.stages import Stage
 from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerRun
 from pipeline_defs.work.queue import has_status
 from pipeline_defs.work.quota import is_todays_call

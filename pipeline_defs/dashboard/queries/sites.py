@@ -8,8 +8,7 @@ from pipeline_defs.dashboard.queries.dismissals import EntryKind, is_dismissed
 from pipeline_defs.dashboard.queries.records import Page, Paging, Record, fetch_page
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.companies import companies, domains
-from pipeline_defs.db.tables.fetching import IS_LONG_OUTAGE, IS_OPEN_OUTAGE, site_outages
-from pipeline_defs.db.tables.web import site_paces
+from pipeline_defs.db.tables.web import IS_LONG_OUTAGE, IS_OPEN_OUTAGE, site_outages, site_paces
 from pipeline_defs.work.rate_limits import IS_BACKING_OFF
 
 

@@ -1,1 +1,1 @@
-"""The tables, one module per stage, with the states that their rows can be in."""
+"""The SQLAlchemy tables, one module for each part of the product. Each has a comment."""

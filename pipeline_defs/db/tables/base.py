@@ -1,4 +1,7 @@
-"""What all tables share: the metadata, and column types that any outside text fits into."""
+"""The metadata, column types and column builders that all tables share.
+
+Migrations use the builders too, so the DDL that they produce must not change.
+"""
 
 from enum import StrEnum
 from typing import Any
@@ -43,6 +46,13 @@ def one_of(states: type[StrEnum]) -> sa.Enum:
 
 def id_column() -> sa.Column[int]:
     return sa.Column("id", sa.BigInteger, sa.Identity(), primary_key=True)
+
+
+def flag(name: str, comment: str | None = None, *, default: bool = False) -> sa.Column[bool]:
+    """A boolean that is never null."""
+    return sa.Column(
+        name, sa.Boolean, nullable=False, server_default=str(default).lower(), comment=comment
+    )
 
 
 def reference(

@@ -1,11 +1,19 @@
-"""A website's sitemaps, its pages, and those chosen for daily checks."""
+"""Tables of a website's sitemaps, its pages, and the pages chosen for daily checks."""
 
 from enum import StrEnum
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
 
-from pipeline_defs.db.tables.base import Text, Timestamp, id_column, metadata, one_of, reference
+from pipeline_defs.db.tables.base import (
+    Text,
+    Timestamp,
+    flag,
+    id_column,
+    metadata,
+    one_of,
+    reference,
+)
 
 
 class CatalogOutcome(StrEnum):
@@ -59,13 +67,7 @@ site_catalogs = sa.Table(
     sa.Column("read_at", Timestamp, nullable=False),
     sa.Column("curated_at", Timestamp),
     sa.Column("item_limit", sa.Integer, comment="The limit under which its pages were chosen."),
-    sa.Column(
-        "complete",
-        sa.Boolean,
-        nullable=False,
-        server_default="false",
-        comment="Whether every file was read in full. If not, no page was marked as gone.",
-    ),
+    flag("complete", "Whether every file was read in full. If not, no page was marked as gone."),
     sa.Column("fingerprint", Text, comment="Of all that the last read listed, if it was complete."),
     sa.Column(
         "navigation",
@@ -82,7 +84,7 @@ catalog_reads = sa.Table(
     reference("domain_id", "domains", ondelete="CASCADE", primary_key=True),
     sa.Column("page_count", sa.Integer, nullable=False),
     sa.Column("guesses_tried", sa.Integer, nullable=False, server_default="0"),
-    sa.Column("discovered", sa.Boolean, nullable=False, server_default="false"),
+    flag("discovered"),
     sa.Column("refusal", one_of(CatalogOutcome)),
     sa.Column("problem", Text, comment="The first reason why this read is not complete."),
     sa.Column("walk", JSONB(none_as_null=True), comment="The walk of the home page's links."),
@@ -96,7 +98,7 @@ sitemaps = sa.Table(
     reference("domain_id", "domains", ondelete="CASCADE"),
     sa.Column("url", Text, nullable=False),
     sa.Column("depth", sa.Integer, nullable=False, server_default="0", comment="Indexes above it."),
-    sa.Column("guessed", sa.Boolean, nullable=False, server_default="false"),
+    flag("guessed"),
     sa.Column("status", one_of(SitemapStatus), nullable=False, server_default="pending"),
     sa.Column("kind", Text),
     sa.Column("problem", Text),
@@ -144,7 +146,7 @@ tracked_items = sa.Table(
     sa.Column("url", Text, nullable=False, unique=True),
     sa.Column("kind", one_of(ItemKind), nullable=False),
     sa.Column("state", one_of(ItemState), nullable=False, server_default="active"),
-    sa.Column("pinned", sa.Boolean, nullable=False, server_default="false"),
+    flag("pinned"),
     sa.Column("created_at", Timestamp, nullable=False),
     sa.Column("retired_at", Timestamp),
     sa.Column("retired_reason", Text),

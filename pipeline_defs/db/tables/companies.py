@@ -1,11 +1,19 @@
-"""Companies and their websites."""
+"""Tables of companies, their websites, and the evidence that links the two."""
 
 from enum import StrEnum
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
-from pipeline_defs.db.tables.base import Text, Timestamp, id_column, metadata, one_of, reference
+from pipeline_defs.db.tables.base import (
+    Text,
+    Timestamp,
+    flag,
+    id_column,
+    metadata,
+    one_of,
+    reference,
+)
 
 
 class DomainStatus(StrEnum):
@@ -99,19 +107,11 @@ companies = sa.Table(
     sa.Column("created_at", Timestamp, nullable=False),
     sa.Column("state", one_of(CompanyState), nullable=False, server_default="active"),
     sa.Column("first_name_key", Text, index=True, comment="Leads a restored row back to it."),
-    sa.Column("is_added", sa.Boolean, nullable=False, server_default="false", comment="By hand."),
-    sa.Column("is_renamed", sa.Boolean, nullable=False, server_default="false", comment="By hand."),
+    flag("is_added", "By hand."),
+    flag("is_renamed", "By hand."),
     sa.Column("groups", ARRAY(Text), nullable=False, server_default="{}"),
-    sa.Column(
-        "is_regrouped", sa.Boolean, nullable=False, server_default="false", comment="By hand."
-    ),
-    sa.Column(
-        "is_own",
-        sa.Boolean,
-        nullable=False,
-        server_default="false",
-        comment="The user's own company.",
-    ),
+    flag("is_regrouped", "By hand."),
+    flag("is_own", "The user's own company."),
     sa.Column("currency", Text, comment="What a person says that its bare signs mean."),
     sa.Index("companies_own_idx", "is_own", unique=True, postgresql_where=sa.text("is_own")),
     comment="One row per company that a row or a person ever named. None is deleted.",
@@ -168,13 +168,7 @@ company_mentions = sa.Table(
     sa.Column("linkedin_slug", Text, index=True),
     sa.Column("site", Text, index=True),
     sa.Column("merged_from_id", sa.BigInteger, comment="The merged company that it names."),
-    sa.Column(
-        "is_stale",
-        sa.Boolean,
-        nullable=False,
-        server_default="false",
-        comment="Its row has been edited since, so it is no evidence.",
-    ),
+    flag("is_stale", "Its row has been edited since, so it is no evidence."),
     comment="One row per sheet entry that names a company, with what it says in comparable form.",
 )
 

@@ -1,13 +1,21 @@
-"""Sources, their rows, and the links found in them."""
+"""Tables of spreadsheets, their rows, and the links found in them."""
 
 from enum import StrEnum
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
 
-from pipeline_defs.db.tables.base import Text, Timestamp, id_column, metadata, one_of, reference
+from pipeline_defs.db.tables.base import (
+    Text,
+    Timestamp,
+    flag,
+    id_column,
+    metadata,
+    one_of,
+    reference,
+)
 from pipeline_defs.db.tables.companies import companies
-from pipeline_defs.sheet_labels import LABEL_SQL
+from pipeline_defs.runtime.redaction import LABEL_SQL
 
 # Short links' codes are case-sensitive.
 CANONICAL_URL_SQL = "CASE WHEN url LIKE 'https://lnkd.in/%' THEN url ELSE lower(url) END"
@@ -52,14 +60,8 @@ sources = sa.Table(
         comment="Its name in every `source` column, which gives no access to it.",
     ),
     sa.Column("title", Text),
-    sa.Column(
-        "remembered",
-        sa.Boolean,
-        nullable=False,
-        server_default="false",
-        comment="It was named to a command, and is read although no setting names it.",
-    ),
-    sa.Column("write_back", sa.Boolean, nullable=False, server_default="false"),
+    flag("remembered", "It was named to a command, and is read although no setting names it."),
+    flag("write_back"),
     sa.Column(
         "tab_months",
         JSONB,
@@ -217,13 +219,7 @@ revised_links = sa.Table(
     "revised_links",
     metadata,
     _link_id(),
-    sa.Column(
-        "is_reworded",
-        sa.Boolean,
-        nullable=False,
-        server_default="true",
-        comment="It may now mean another company.",
-    ),
+    flag("is_reworded", "It may now mean another company.", default=True),
     comment="One row per queued entry whose company must be looked at again.",
 )
 

@@ -1,4 +1,4 @@
-"""Calls to the model, and the limits on them."""
+"""Tables of requests to Gemini, from which its quotas are counted."""
 
 from enum import StrEnum
 

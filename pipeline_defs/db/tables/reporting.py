@@ -1,4 +1,4 @@
-"""Alerts, briefs, and what was written back to each sheet."""
+"""Tables of alerts, exchange rates, briefs, and what was written back to each sheet."""
 
 from enum import StrEnum
 

@@ -1,11 +1,19 @@
-"""Checks and corrections, the offers and changes derived from them, and the rounds of checks."""
+"""Tables of the price history: checks and corrections, and the offers and changes derived."""
 
 from enum import StrEnum
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
-from pipeline_defs.db.tables.base import Text, Timestamp, id_column, metadata, one_of, reference
+from pipeline_defs.db.tables.base import (
+    Text,
+    Timestamp,
+    flag,
+    id_column,
+    metadata,
+    one_of,
+    reference,
+)
 from pipeline_defs.db.tables.catalog import CheckOutcome
 
 
@@ -83,26 +91,20 @@ offers = sa.Table(
     sa.Column("per_seat", sa.Boolean, nullable=False),
     sa.Column("unit", Text),
     sa.Column("kind", Text, nullable=False, server_default="product"),
-    sa.Column("one_time", sa.Boolean, nullable=False, server_default="false"),
+    flag("one_time"),
     sa.Column("symbol", Text, comment="The currency as the page last wrote it."),
     sa.Column("latest_snapshot_id", sa.BigInteger, comment="The newest that is not marked wrong."),
     sa.Column("latest_amount", sa.Numeric, comment="That snapshot's amount, for sorting."),
     sa.Column("first_seen_at", Timestamp, nullable=False),
     sa.Column("withdrawn_at", Timestamp),
-    sa.Column(
-        "is_dropped",
-        sa.Boolean,
-        nullable=False,
-        server_default="false",
-        comment="At withdrawn_at it left the reading, while the page may still show it.",
-    ),
+    flag("is_dropped", "At withdrawn_at it left the reading, while the page may still show it."),
     sa.Column("sold_out", sa.Boolean, comment="As of the last check that told."),
     sa.Column(
         "rejected_amount",
         sa.Numeric,
         comment="Marked wrong, and not stored again until the page has shown another.",
     ),
-    sa.Column("is_ignored", sa.Boolean, nullable=False, server_default="false"),
+    flag("is_ignored"),
     sa.Column("joined_to_id", sa.BigInteger, comment="The offer that a person said it is."),
     sa.Column(
         "hidden_snapshot_id",
@@ -212,13 +214,7 @@ price_changes = sa.Table(
     sa.Column("new_text", Text),
     reference("old_version_id", "page_versions", nullable=True),
     reference("new_version_id", "page_versions", nullable=True),
-    sa.Column(
-        "is_quiet",
-        sa.Boolean,
-        nullable=False,
-        server_default="false",
-        comment="It came of a correction or an undo, and so raises no alert.",
-    ),
+    flag("is_quiet", "It came of a correction or an undo, and so raises no alert."),
     sa.Column("note", Text, comment="A person's own. A replay keeps it."),
     comment="One row per confirmed change to an offer or a page.",
 )
@@ -238,7 +234,7 @@ check_states = sa.Table(
     sa.Column("etag", Text),
     sa.Column("last_modified", Text),
     sa.Column("unconfirmed", JSONB, comment="The changes that await a second check."),
-    sa.Column("is_rechecking", sa.Boolean, nullable=False, server_default="false"),
+    flag("is_rechecking"),
     sa.Column("gone_since", Timestamp),
     sa.Column("missed_at", Timestamp, comment="The last check that added a day without a price."),
     sa.Column("answer", JSONB, comment="What the model last said of it, and of which text."),
@@ -271,7 +267,7 @@ page_versions = sa.Table(
         "packed_html",
         ARRAY(sa.LargeBinary),
         nullable=False,
-        comment="As fetched, then in each state that a browser drew. UTF-8, in gzip or deflate.",
+        comment="As fetched, then as rendered in each state. UTF-8, in gzip or deflate.",
     ),
     sa.Column("text", Text, comment="Null for a product's page, whose text costs a walk."),
     sa.Column("screenshot", sa.LargeBinary, comment="JPEG."),
@@ -309,7 +305,7 @@ model_questions = sa.Table(
     sa.Column("etag", Text),
     sa.Column("last_modified", Text),
     sa.Column("packed_html", sa.LargeBinary, nullable=False, comment="UTF-8, in gzip or deflate."),
-    sa.Column("packed_undrawn_html", sa.LargeBinary, comment="As fetched, if a browser drew it."),
+    sa.Column("packed_undrawn_html", sa.LargeBinary, comment="As fetched, if it was rendered."),
     sa.Column("asking_under", sa.Uuid, comment="The lease under which it asks for its template."),
     comment="One row per fetched page that waits for the model.",
 )

@@ -1,4 +1,4 @@
-"""Incidents, measurements and the dashboard's sessions."""
+"""Tables of incidents, metrics and the dashboard's sessions."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB

@@ -1,11 +1,11 @@
-"""The one queue."""
+"""Tables of the work queue that all stages share, and of the scheduler's state."""
 
 from enum import StrEnum
 
 import sqlalchemy as sa
 
-from pipeline_defs.db.tables.base import Text, Timestamp, id_column, metadata, one_of
-from pipeline_defs.stages import Stage
+from pipeline_defs.config.stages import Stage
+from pipeline_defs.db.tables.base import Text, Timestamp, flag, id_column, metadata, one_of
 
 
 class WorkStatus(StrEnum):
@@ -26,21 +26,9 @@ work_items = sa.Table(
     sa.Column("status", one_of(WorkStatus), nullable=False, server_default="queued"),
     sa.Column("due_at", Timestamp, nullable=False, server_default=sa.func.now()),
     sa.Column("attempts", sa.Integer, nullable=False, server_default="0"),
-    sa.Column("in_flight", sa.Boolean, nullable=False, server_default="false"),
-    sa.Column(
-        "suspect",
-        sa.Boolean,
-        nullable=False,
-        server_default="false",
-        comment="It was in flight when its process died, so it is retried alone.",
-    ),
-    sa.Column(
-        "repeat",
-        sa.Boolean,
-        nullable=False,
-        server_default="false",
-        comment="It was enqueued again while processing.",
-    ),
+    flag("in_flight"),
+    flag("suspect", "It was in flight when its process died, so it is retried alone."),
+    flag("repeat", "It was enqueued again while processing."),
     sa.Column("lease_token", sa.Uuid),
     sa.Column("lease_holder", sa.Uuid, comment="The drain that holds the lease."),
     sa.Column("lease_expires_at", Timestamp),
@@ -73,12 +61,9 @@ scheduler_state = sa.Table(
     metadata,
     sa.Column("id", sa.Boolean, primary_key=True, server_default="true"),
     sa.Column("paused_at", Timestamp),
-    sa.Column(
+    flag(
         "is_pause_restored",
-        sa.Boolean,
-        nullable=False,
-        server_default="false",
-        comment="Pause came from a backup, and Dagster's schedule is yet to be stopped.",
+        "Pause came from a backup, and Dagster's schedule is yet to be stopped.",
     ),
     sa.Column("beat_at", Timestamp, comment="When Dagster's daemon last ran a sensor."),
     comment="One row: what the sensors last saw of the scheduler.",

@@ -1,1 +1,1 @@
-"""Dagster's assets, one module a group, and their checks. Each body calls one stage function."""
+"""Dagster's assets and their checks, one module for each asset group."""

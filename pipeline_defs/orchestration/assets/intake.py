@@ -1,6 +1,7 @@
-"""The three monthly assets: from spreadsheets to links that wait for their companies."""
+"""The assets that read spreadsheets and queue their links. They are partitioned by month."""
 
 import warnings
+from datetime import UTC, datetime
 from functools import partial
 
 import dagster as dg
@@ -8,16 +9,16 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from pipeline_defs.db.tables import intake as tables
-from pipeline_defs.errors import InputError
-from pipeline_defs.intake import monthly
+from pipeline_defs.intake import audits, monthly
 from pipeline_defs.intake.backup import back_up_links
 from pipeline_defs.intake.classifying import queue_links
 from pipeline_defs.intake.linking import store_links
 from pipeline_defs.intake.raw_rows import read_sheets
-from pipeline_defs.orchestration.metadata import record_months
+from pipeline_defs.orchestration.assets.metadata import DAILY, none_found, record_months
 from pipeline_defs.orchestration.partitions import months_of, partitions_of
 from pipeline_defs.orchestration.resources import SheetsResource
-from pipeline_defs.orchestration.retries import retry_only_faults
+from pipeline_defs.orchestration.runs.retries import retry_only_transient
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.work.worker import Worker
 
 _MINUTES_IN_A_CENTURY = 100 * 366 * 24 * 60
@@ -56,15 +57,16 @@ def intake_assets(partitions: dg.MonthlyPartitionsDefinition) -> list[dg.AssetsD
             # One run for a range of months, so that a backfill reads each spreadsheet once.
             backfill_policy=dg.BackfillPolicy.single_run(),
             group_name="intake",
+            kinds={"postgres"},
         )
         return [
-            by_month(kinds={"googlesheets", "postgres"})(raw_sheet_rows),
-            by_month(deps=["raw_sheet_rows"], kinds={"postgres"})(linkedin_links),
-            by_month(deps=["linkedin_links"], kinds={"postgres"})(classified_queue),
+            by_month(kinds={"googlesheets", "postgres"}, freshness_policy=DAILY)(raw_sheet_rows),
+            by_month(deps=["raw_sheet_rows"], freshness_policy=DAILY)(linkedin_links),
+            by_month(deps=["linkedin_links"])(classified_queue),
         ]
 
 
-@retry_only_faults
+@retry_only_transient
 def raw_sheet_rows(
     context: dg.AssetExecutionContext,
     config: ReadConfig,
@@ -92,7 +94,7 @@ def raw_sheet_rows(
     record_months(context, db, table, table.c.month, counts)
 
 
-@retry_only_faults
+@retry_only_transient
 def linkedin_links(
     context: dg.AssetExecutionContext, config: BackupConfig, worker: dg.ResourceParam[Worker]
 ) -> None:
@@ -105,7 +107,7 @@ def linkedin_links(
     record_months(context, db, table, table.c.month, counts)
 
 
-@retry_only_faults
+@retry_only_transient
 def classified_queue(context: dg.AssetExecutionContext, worker: dg.ResourceParam[Worker]) -> None:
     """One row per link classified job, post or unknown, and moved from new to queued."""
     db, table, months = worker.db, tables.link_events, months_of(context.run, worker)
@@ -117,3 +119,41 @@ def classified_queue(context: dg.AssetExecutionContext, worker: dg.ResourceParam
     link = tables.sheet_entries.c
     month = sa.select(link.month).where(link.id == table.c.link_id).scalar_subquery()
     record_months(context, db, table, month, counts)
+
+
+@dg.asset_check(asset="raw_sheet_rows")
+@retry_only_transient
+def sources_are_readable(worker: dg.ResourceParam[Worker]) -> dg.AssetCheckResult:
+    """The last read of each source worked. One that fails keeps its earlier rows."""
+    return none_found(audits.unreadable_sources(worker.db, worker.settings))
+
+
+@dg.asset_check(asset="raw_sheet_rows")
+@retry_only_transient
+def rows_hold_links(worker: dg.ResourceParam[Worker]) -> dg.AssetCheckResult:
+    """Each month that has rows has a LinkedIn link, a website or a company's name."""
+    return none_found(
+        audits.months_without_links(worker.db, worker.settings), dg.AssetCheckSeverity.WARN
+    )
+
+
+@dg.asset_check(asset="linkedin_links")
+@retry_only_transient
+def no_duplicate_canonical_url(worker: dg.ResourceParam[Worker]) -> dg.AssetCheckResult:
+    """No LinkedIn object has two rows."""
+    return none_found(audits.duplicate_links(worker.db))
+
+
+@dg.asset_check(asset="classified_queue")
+@retry_only_transient
+def nothing_left_new(
+    context: dg.AssetCheckExecutionContext, worker: dg.ResourceParam[Worker]
+) -> dg.AssetCheckResult:
+    """Every link of the run's months that was stored before classifying began has been queued."""
+    run = context.run
+    stored = context.instance.fetch_materializations(dg.AssetKey("linkedin_links"), limit=200)
+    times = [
+        datetime.fromtimestamp(r.timestamp, UTC) for r in stored.records if r.run_id == run.run_id
+    ]
+    before = min(times, default=worker.db.now())
+    return none_found(audits.links_left_new(worker.db, before, months_of(run, worker)))

@@ -1,19 +1,20 @@
-"""The assets that keep the price history and its proof."""
+"""The assets that check prices and take screenshots, and the checks on the prices' quality."""
 
 from collections import Counter
 
 import dagster as dg
 from pydantic import Field
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables import tracking
 from pipeline_defs.orchestration import tags
-from pipeline_defs.orchestration.metadata import Summary, summarize
+from pipeline_defs.orchestration.assets.metadata import DAILY, Summary, share_result, summarize
 from pipeline_defs.orchestration.resources import GeminiResource, WebResource
-from pipeline_defs.orchestration.retries import retry_only_faults
-from pipeline_defs.stages import Stage
+from pipeline_defs.orchestration.runs.retries import retry_only_transient
 from pipeline_defs.tracking.model.stage import read_with_model
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.tracking.screenshots import take_screenshots
+from pipeline_defs.upkeep import quality
 from pipeline_defs.work.worker import Worker
 
 
@@ -25,12 +26,12 @@ class CheckConfig(dg.Config):
 
 @dg.asset(
     deps=["tracked_items"],
-    group_name="tracking",
     kinds={"postgres", "gemini"},
     pool="extraction",
     tags=tags.drains(Stage.PRICE_CHECK, Stage.MODEL_READ),
+    freshness_policy=DAILY,
 )
-@retry_only_faults
+@retry_only_transient
 def price_snapshots(
     context: dg.AssetExecutionContext,
     config: CheckConfig,
@@ -51,14 +52,47 @@ def price_snapshots(
 
 @dg.asset(
     deps=["price_snapshots"],
-    group_name="tracking",
     kinds={"postgres", "playwright"},
     # Last in its run, and outside the `extraction` pool, so that no price or alert waits for it.
     op_tags=tags.RUN_LAST,
     tags=tags.drains(Stage.SCREENSHOT),
 )
-@retry_only_faults
+@retry_only_transient
 def page_screenshots(worker: dg.ResourceParam[Worker], web: WebResource) -> Summary:
     """One row per saved version of a page. A pricing page's gets its screenshot here."""
     counts = take_screenshots(worker, web.client())
     return summarize(worker.db, tracking.page_versions, counts)
+
+
+@dg.asset_check(asset="price_snapshots", op_tags=tags.RUN_LAST)
+@retry_only_transient
+def pricing_pages_are_read(worker: dg.ResourceParam[Worker]) -> dg.AssetCheckResult:
+    """The last check found offers on at least half of the pricing pages."""
+    share = worker.db.transact(quality.pricing_pages_read)
+    return share_result(share, passed=share.total == 0 or share.percent >= 50)
+
+
+@dg.asset_check(asset="price_snapshots", op_tags=tags.RUN_LAST)
+@retry_only_transient
+def no_readings_await_review(worker: dg.ResourceParam[Worker]) -> dg.AssetCheckResult:
+    """No page lacks its prices because a doubtful reading waits under Review on the dashboard."""
+    share = worker.db.transact(quality.pages_awaiting_review)
+    return share_result(share, passed=share.count == 0)
+
+
+@dg.asset_check(asset="price_snapshots", op_tags=tags.RUN_LAST)
+@retry_only_transient
+def prices_are_fresh(worker: dg.ResourceParam[Worker]) -> dg.AssetCheckResult:
+    """At most a tenth of the pages with current prices have gone unread for 36 hours."""
+    share = worker.db.transact(quality.pages_with_stale_prices, worker.db.now())
+    return share_result(share, passed=share.percent <= 10)
+
+
+@dg.asset_check(asset="price_snapshots", op_tags=tags.RUN_LAST)
+@retry_only_transient
+def changes_are_plausible(worker: dg.ResourceParam[Worker]) -> dg.AssetCheckResult:
+    """Prices did not move within a day on five or more websites that are over half of all."""
+    share = worker.db.transact(quality.websites_with_changes, worker.db.now())
+    # One shop's sale moves all of its prices. Most shops at once suggests a misreading.
+    is_burst = share.count >= 5 and share.percent > 50
+    return share_result(share, passed=not is_burst, severity=dg.AssetCheckSeverity.ERROR)

@@ -1,11 +1,11 @@
-"""The asset that carries the health checks."""
+"""The `system_health` asset, whose checks are Pricetrail's health checks."""
 
 import dagster as dg
 
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.intake.audits import unreadable_sources
-from pipeline_defs.orchestration.metadata import summarize
-from pipeline_defs.orchestration.retries import retry_only_faults
+from pipeline_defs.orchestration.assets.metadata import summarize
+from pipeline_defs.orchestration.runs.retries import retry_only_transient
 from pipeline_defs.upkeep import health
 from pipeline_defs.work.worker import Worker
 
@@ -19,16 +19,15 @@ _CHECKS = {
 
 # With checks, Dagster recognises the return type only without its parameter.
 @dg.asset(
-    group_name="upkeep",
     kinds={"postgres"},
     check_specs=[
         dg.AssetCheckSpec(name, asset="system_health", description=description)
         for name, description in _CHECKS.items()
     ],
 )
-@retry_only_faults
+@retry_only_transient
 def system_health(worker: dg.ResourceParam[Worker]) -> dg.MaterializeResult:  # type: ignore[type-arg]
-    """One row per incident. Its checks say whether what Pricetrail stands on is sound."""
+    """One row per incident. Its checks say whether the database, sources, model and disk work."""
     db, settings = worker.db, worker.settings
     findings = [
         health.check_database(db),

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 import sqlalchemy as sa
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.reporting import AlertKind, EventKind, alert_events
 from pipeline_defs.db.tables.tracking import price_changes
@@ -17,7 +18,6 @@ from pipeline_defs.reporting.change_kinds import RISES_AND_CUTS
 from pipeline_defs.reporting.changes import Change, load_changes
 from pipeline_defs.reporting.prices import COMPANY, ITEMS, PAGE_URL
 from pipeline_defs.reporting.wording import counted, day, one_line
-from pipeline_defs.settings import Settings
 
 _MAX_ENTRIES = 20
 _LONGEST_TEXT = 500

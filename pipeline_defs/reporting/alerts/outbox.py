@@ -10,7 +10,8 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from pipeline_defs.clients.notify import ALL
-from pipeline_defs.daily import latest_tick
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
@@ -28,8 +29,7 @@ from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.reporting.alerts import events
 from pipeline_defs.reporting.alerts.messages import compose
 from pipeline_defs.reporting.alerts.rules import rules_in_force
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
+from pipeline_defs.work.daily import latest_tick
 from pipeline_defs.work.pause import is_paused
 from pipeline_defs.work.queue import enqueue, enqueue_from, has_status, retry_dead
 

@@ -15,8 +15,8 @@ from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.reporting import Delivery, Trigger, alert_rules
-from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.wording import counted, money, one_line
+from pipeline_defs.runtime.errors import InputError
 
 _Choice = TypeVar("_Choice", bound=StrEnum)
 

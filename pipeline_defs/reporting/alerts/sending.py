@@ -12,6 +12,8 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.notify import Channel, NoAnswerError, NotifyError, list_channels
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.reporting import (
     AlertKind,
@@ -20,11 +22,9 @@ from pipeline_defs.db.tables.reporting import (
     alert_events,
     price_alerts,
 )
-from pipeline_defs.logs import get_logger
 from pipeline_defs.reporting.alerts.messages import Message, compose
 from pipeline_defs.reporting.alerts.outbox import enqueue_due, enqueue_undelivered
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
+from pipeline_defs.runtime.logs import get_logger
 from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry
 from pipeline_defs.work.queue import secs_until_due
 from pipeline_defs.work.worker import Worker

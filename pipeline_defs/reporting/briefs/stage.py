@@ -16,6 +16,8 @@ from pipeline_defs.clients.gemini.client import (
     ModelUnavailableError,
     ModelWaitError,
 )
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies
 from pipeline_defs.db.tables.model import Purpose
@@ -27,8 +29,6 @@ from pipeline_defs.reporting.briefs.facts import (
     gather_facts,
     outdated_companies,
 )
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
 from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry
 from pipeline_defs.work.queue import enqueue_from
 from pipeline_defs.work.worker import Worker

@@ -12,10 +12,10 @@ from pipeline_defs.db.tables.catalog import ItemState, pages, tracked_items
 from pipeline_defs.db.tables.companies import IS_ACTIVE, CompanyState, companies, domains
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.tracking import price_changes, scheduler_runs
-from pipeline_defs.errors import InputError
 from pipeline_defs.reporting import prices
 from pipeline_defs.reporting.exports.kinds import ExportKind
 from pipeline_defs.reporting.outcomes import company_outcomes, link_outcomes
+from pipeline_defs.runtime.errors import InputError
 
 _ITEM_ID = tracked_items.c.id.label("item_id")
 # The field that `--since` filters on.

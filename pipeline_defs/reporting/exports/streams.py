@@ -16,14 +16,14 @@ import orjson
 import sqlalchemy as sa
 
 from pipeline_defs.clients.sheets.cells import csv_value, json_value
-from pipeline_defs.daily import start_of_day
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
-from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.reporting.comparison import FIELDS, compare
 from pipeline_defs.reporting.exports.kinds import ExportFormat, ExportKind
 from pipeline_defs.reporting.exports.queries import company_ids, export_query
 from pipeline_defs.reporting.prices import next_check_at
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.errors import InputError, PricetrailError
+from pipeline_defs.work.daily import start_of_day
 
 BATCH_ROWS = 5000
 _CHUNK_BYTES = 1 << 20

@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import aggregate_order_by
 
-from pipeline_defs.daily import start_of_day
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.arrays import any_found, any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
@@ -20,20 +20,14 @@ from pipeline_defs.db.tables.companies import IS_ACTIVE, companies, domains
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.reporting import NewsKind
 from pipeline_defs.db.tables.tracking import price_changes
-from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.briefs.facts import launches
 from pipeline_defs.reporting.change_kinds import KIND_STYLES, RISES_AND_CUTS, Topic
 from pipeline_defs.reporting.changes import Change, load_changes
 from pipeline_defs.reporting.page_status import HAS_OFFERS
-from pipeline_defs.reporting.prices import (
-    CHANGE_HOLDS,
-    COMPANY,
-    IS_ARCHIVED,
-    IS_TRACKED,
-    ITEMS,
-)
+from pipeline_defs.reporting.prices import CHANGE_HOLDS, COMPANY, IS_ARCHIVED, IS_TRACKED, ITEMS
 from pipeline_defs.reporting.wording import counted, day, one_line
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.errors import InputError
+from pipeline_defs.work.daily import start_of_day
 
 WEEK = timedelta(days=7)
 MAX_COMPANIES = 100

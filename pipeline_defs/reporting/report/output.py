@@ -8,7 +8,7 @@ import jinja2
 import sqlalchemy as sa
 from markupsafe import Markup
 
-from pipeline_defs.daily import start_of_day
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.reporting import AlertKind, price_alerts
@@ -16,7 +16,7 @@ from pipeline_defs.reporting.alerts.outbox import queue_message
 from pipeline_defs.reporting.change_kinds import Topic
 from pipeline_defs.reporting.report.contents import MAX_UNREAD, Report, build_report
 from pipeline_defs.reporting.wording import counted, day, one_line, price_tag
-from pipeline_defs.settings import Settings
+from pipeline_defs.work.daily import start_of_day
 
 
 def render_file(report: Report, dashboard_url: str | None) -> str:

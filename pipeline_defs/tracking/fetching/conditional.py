@@ -13,12 +13,12 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import Response, SiteBusyError
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
-from pipeline_defs.db.tables.fetching import stale_caches
+from pipeline_defs.db.tables.web import stale_caches
 from pipeline_defs.extraction.offers import Kind, Offer
-from pipeline_defs.stages import Stage
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.work.queue import enqueue_from
 

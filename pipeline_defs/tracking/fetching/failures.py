@@ -14,20 +14,20 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.web.client import MAX_STRIKES, PAUSES, WebClient
 from pipeline_defs.clients.web.response import Failure, FetchError, SiteBusyError
-from pipeline_defs.daily import next_tick
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items
-from pipeline_defs.db.tables.fetching import IS_OPEN_OUTAGE, LONG_OUTAGE, site_outages
+from pipeline_defs.db.tables.web import IS_OPEN_OUTAGE, LONG_OUTAGE, site_outages
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.holding_pages import is_holding_page
 from pipeline_defs.extraction.page_kinds import is_not_found
-from pipeline_defs.sites import home_of, site_of
+from pipeline_defs.links.sites import home_of, site_of
 from pipeline_defs.tracking.checks import Observation
 from pipeline_defs.tracking.fetching import redirects
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.tracking.reading import FetchedPage
 from pipeline_defs.tracking.retries import Later
+from pipeline_defs.work.daily import next_tick
 from pipeline_defs.work.handler import Item, Retry, Store, Wait
 from pipeline_defs.work.rate_limits import current_backoff
 from pipeline_defs.work.worker import Worker

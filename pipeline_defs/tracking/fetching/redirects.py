@@ -9,19 +9,19 @@ from urllib.parse import parse_qsl, urlsplit
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, pages, tracked_items
-from pipeline_defs.db.tables.fetching import item_aliases
 from pipeline_defs.db.tables.reporting import alert_rules
+from pipeline_defs.db.tables.web import item_aliases
 from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Offer
 from pipeline_defs.extraction.product_page import read_product_page
-from pipeline_defs.sites import MAX_URL_LENGTH, site_of, spellings_of, without_tracking
-from pipeline_defs.stages import Stage
+from pipeline_defs.links.sites import MAX_URL_LENGTH, site_of, spellings_of, without_tracking
 from pipeline_defs.tracking import rounds
 from pipeline_defs.tracking.history.identity import name_key
 from pipeline_defs.tracking.pages import TrackedPage

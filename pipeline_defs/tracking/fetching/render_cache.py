@@ -23,7 +23,7 @@ from pipeline_defs.extraction.assisted.scene import digest
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lines import Line
 from pipeline_defs.extraction.prices import prices_of
-from pipeline_defs.sites import site_of
+from pipeline_defs.links.sites import site_of
 from pipeline_defs.tracking.reading import FetchedPage
 
 # An hour short of a week, since a daily check may come a little earlier than the last.

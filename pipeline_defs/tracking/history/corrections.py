@@ -15,6 +15,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import (
     CorrectionKind,
@@ -25,10 +26,9 @@ from pipeline_defs.db.tables.tracking import (
     price_snapshots,
 )
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.offers import Kind, Method, Offer
-from pipeline_defs.sites import site_of
-from pipeline_defs.stages import Stage
+from pipeline_defs.links.sites import site_of
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.tracking import teaching
 from pipeline_defs.tracking.history.comparison import (
     Comparison,

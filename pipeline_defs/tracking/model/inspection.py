@@ -11,12 +11,12 @@ from pipeline_defs.clients.gemini.client import (
     ModelWaitError,
     why_model_is_off,
 )
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
-from pipeline_defs.errors import InputError, PricetrailError
 from pipeline_defs.extraction.assisted.outline import shows_money
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Kind, Reading
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.errors import InputError, PricetrailError
 from pipeline_defs.tracking.checks import outcome_of
 from pipeline_defs.tracking.model.answers import Answer, ask, with_markup
 from pipeline_defs.tracking.reading import is_for_the_model

@@ -8,11 +8,11 @@ from uuid import UUID
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.tracking import model_questions
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.extraction.reader import read_page
-from pipeline_defs.stages import Stage
 from pipeline_defs.tracking.checks import FetchInfo
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.tracking.reading import FetchedPage

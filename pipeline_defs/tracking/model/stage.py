@@ -12,12 +12,12 @@ from pipeline_defs.clients.gemini.client import (
     ModelUnavailableError,
     ModelWaitError,
 )
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
 from pipeline_defs.extraction.assisted.recipe import learn_recipe
-from pipeline_defs.settings import Settings
-from pipeline_defs.sites import site_of
-from pipeline_defs.stages import Stage
+from pipeline_defs.links.sites import site_of
 from pipeline_defs.tracking import rounds
 from pipeline_defs.tracking.checks import Observation, conclude
 from pipeline_defs.tracking.handler import CheckHandler

@@ -5,7 +5,7 @@ import pytest_asyncio
 
 from pipeline_defs.clients.browser.client import Browser, Timeouts
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.settings import parse_settings
+from pipeline_defs.config.settings import parse_settings
 from pipeline_defs_tests.chromium import require_chromium
 from testkit.stand_ins.sites import Site
 

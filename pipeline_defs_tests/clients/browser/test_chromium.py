@@ -7,7 +7,7 @@ from pipeline_defs.clients.browser.chromium import (
     find_chromium,
     started_chromium,
 )
-from pipeline_defs.settings import parse_settings
+from pipeline_defs.config.settings import parse_settings
 
 
 def failing_program(path, complaint=""):

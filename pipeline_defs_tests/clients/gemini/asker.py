@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 import pipeline_defs.clients.gemini.api  # noqa: F401  So that all are ready at the same time.
 from pipeline_defs.clients.gemini.client import GeminiClient, Timing
+from pipeline_defs.config.settings import load_settings
 from pipeline_defs.db.database import open_database
 from pipeline_defs.db.tables.model import Purpose
-from pipeline_defs.settings import load_settings
 
 TIMING = Timing(timeout_secs=6, grace_secs=0.5, window_secs=2, patience_secs=120)
 

@@ -15,11 +15,11 @@ from pipeline_defs.clients.gemini.client import (
     Timing,
     check_key,
 )
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.model import Purpose, model_calls, model_holds
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.settings import Settings
-from pipeline_defs.stages import Stage
 from pipeline_defs.work import quota
 from pipeline_defs.work.queue import backlogs, enqueue
 from testkit.stand_ins import gemini as replies

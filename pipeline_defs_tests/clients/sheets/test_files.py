@@ -10,7 +10,7 @@ from pipeline_defs.clients.sheets import xlsx
 from pipeline_defs.clients.sheets.files import open_file
 from pipeline_defs.clients.sheets.grid import MAX_FILE_BYTES, SheetError
 from pipeline_defs.clients.sheets.locations import locate
-from pipeline_defs.errors import InputError
+from pipeline_defs.runtime.errors import InputError
 from testkit.stand_ins.sheets import Linked, xlsx_bytes
 from testkit.stand_ins.workbooks import ODS_ROWS, ods_bytes
 

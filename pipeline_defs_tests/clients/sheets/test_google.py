@@ -7,7 +7,7 @@ from pipeline_defs.clients.sheets import google_export
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import LINKS_TAB, PRICES_TAB, SheetError
 from pipeline_defs.clients.sheets.pacing import Pacing
-from pipeline_defs.settings import Settings
+from pipeline_defs.config.settings import Settings
 from testkit.stand_ins.sheets import (
     ACCOUNT,
     API_KEY,

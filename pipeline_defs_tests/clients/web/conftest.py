@@ -1,7 +1,7 @@
 import pytest
 
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.settings import Settings
+from pipeline_defs.config.settings import Settings
 from testkit.stand_ins.sites import Internet
 
 

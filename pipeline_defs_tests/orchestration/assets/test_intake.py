@@ -4,7 +4,7 @@ import dagster as dg
 import pytest
 import sqlalchemy as sa
 
-from pipeline_defs.months import month_range
+from pipeline_defs.config.months import month_range
 from pipeline_defs.orchestration.partitions import select_months
 from testkit.stand_ins.sheets import xlsx_bytes
 

@@ -8,9 +8,9 @@ from decimal import Decimal
 import pytest
 
 from pipeline_defs.db.tables.catalog import CheckOutcome
-from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import Availability, Kind, Method, Offer, Period, Reading
+from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.tracking.checks import FetchInfo, Observation, conclude
 from pipeline_defs.tracking.history import corrections
 from pipeline_defs.tracking.history.records import OfferFields

@@ -1,0 +1,1 @@
+"""The settings, and the stages and months that they refer to."""
