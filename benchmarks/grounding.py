@@ -17,11 +17,11 @@ from itertools import combinations
 from selectolax.lexbor import LexborNode
 
 from pipeline_defs.extraction.assisted.grounding import grounded_offers
-from pipeline_defs.extraction.assisted.labels import key_words
+from pipeline_defs.extraction.assisted.naming import key_words
 from pipeline_defs.extraction.assisted.recipe import learn_recipe, replay_recipe
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Billing, Kind, Method, Offer, Period
-from pipeline_defs.extraction.prices import prices_of
+from pipeline_defs.extraction.pricing.prices import prices_of
 from training.pages import Label, LabelledPage, labelled_pages
 
 _MIN_SHARE_STORED = 0.98

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from pipeline_defs.extraction import trained
 from pipeline_defs.extraction.offers import Reading
-from pipeline_defs.extraction.product_page import read_product_page
-from pipeline_defs.extraction.shop_page import shop_features
+from pipeline_defs.extraction.product.reader import read_product_page
+from pipeline_defs.extraction.reader import shop_features
 from training import regression
 from training.calibration import calibrate
 from training.examples import example_pages

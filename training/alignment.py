@@ -6,11 +6,10 @@ A labelled plan gives only a name and an amount, either of which may stand in se
 import re
 from dataclasses import dataclass, field
 
-from pipeline_defs.extraction.candidates import Candidate, Origin
 from pipeline_defs.extraction.lexicon import words
-from pipeline_defs.extraction.pricing.labels import Label
-from pipeline_defs.extraction.pricing.layout import Layout, style_of
-from pipeline_defs.extraction.tables import cell_of
+from pipeline_defs.extraction.pricing.candidates import Candidate, Origin
+from pipeline_defs.extraction.pricing.layout import Label, PageLayout
+from pipeline_defs.extraction.pricing.tables import cell_of
 from training import pages
 from training.matching import amount_of, is_same_name
 
@@ -30,7 +29,7 @@ class Truth:
     names: dict[Candidate, dict[Label, bool | None]] = field(default_factory=dict)
 
 
-def align(layout: Layout, label: pages.Label) -> Truth:
+def align(layout: PageLayout, label: pages.Label) -> Truth:
     truth = Truth()
     taken: set[Candidate] = set()
     for plan in sorted(label["plans"], key=lambda plan: bool(plan.get("optional"))):
@@ -52,7 +51,7 @@ def align(layout: Layout, label: pages.Label) -> Truth:
         truth.unknown.update(price for price in same if price.amount and not price.is_struck)
         taken.add(best)
         for cost, _, price, name in places:
-            is_copy = cost <= least + _AS_GOOD and style_of(price.box) == style_of(best.box)
+            is_copy = cost <= least + _AS_GOOD and price.box.style == best.box.style
             if price is best or is_copy:
                 _note(truth, layout, plan, price, name)
             elif cost <= least + 2 and not price.is_struck and price.origin is best.origin:
@@ -62,7 +61,9 @@ def align(layout: Layout, label: pages.Label) -> Truth:
     return truth
 
 
-def _note(truth: Truth, layout: Layout, plan: pages.Label, price: Candidate, name: Label) -> None:
+def _note(
+    truth: Truth, layout: PageLayout, plan: pages.Label, price: Candidate, name: Label
+) -> None:
     is_other = plan.get("optional") and plan["amount"] is not None
     is_add_on = plan.get("kind") == "add_on"
     (truth.add_ons if is_add_on else truth.unknown if is_other else truth.offers).add(price)
@@ -89,7 +90,7 @@ def _letters(name: str) -> str:
     return re.sub(r"\W", "", words("plans.plan").sub("", lower)) or lower
 
 
-def _cost(layout: Layout, price: Candidate, name: Label, fit: float) -> float:
+def _cost(layout: PageLayout, price: Candidate, name: Label, fit: float) -> float:
     """Low for a price that stands alone, close below its very name."""
     cell, distance = cell_of(price.box), price.line.index - name.line.index
     heads = [*cell.column_heads, *cell.row_heads] if cell else []

@@ -5,8 +5,7 @@ from typing import Any
 
 from pipeline_defs.extraction.offers import Kind, Reading
 from pipeline_defs.extraction.pricing.assembly import assemble
-from pipeline_defs.extraction.pricing.confidence import offer_features
-from pipeline_defs.extraction.pricing.reader import conclude
+from pipeline_defs.extraction.pricing.reader import conclude, offer_features
 from pipeline_defs.extraction.pricing.scoring import Scored
 from training import regression
 from training.matching import mark

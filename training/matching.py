@@ -54,6 +54,14 @@ def mark(label: Label, offers: Sequence[Offer]) -> Marks:
     return Marks(right, [o for o in left if not any(_is_same(plan, o) for plan in free)], missed)
 
 
+def mark_product(label: Label, offers: Sequence[Offer]) -> Marks:
+    """Judge a product page's first offer. A wrong amount counts as both wrong and missed."""
+    priced = [offer for offer in offers if offer.amount is not None][:1]
+    if priced and priced[0].amount in map(Decimal, label["prices"]):
+        return Marks(1, [], [])
+    return Marks(0, priced, [label] if label["prices"] else [])
+
+
 def totals(marks: Sequence[Marks], stored: Sequence[bool] | None = None) -> dict[str, float]:
     """Precision, recall and F1. A page that is not `stored` misses all of its plans."""
     count: Counter[str] = Counter()
@@ -91,13 +99,5 @@ def _is_same(plan: Label, offer: Offer) -> bool:
 
 
 def product_f1(pages: Iterable[LabelledPage]) -> float:
-    """Of each page's first offer. A wrong amount counts both as wrong and as missed."""
-    right = wrong = missed = 0
-    for page in pages:
-        wanted = set(map(Decimal, page.label["prices"]))
-        amounts = (offer.amount for offer in read_page(page.parse()).offers)
-        amount = next((amount for amount in amounts if amount is not None), None)
-        right += amount in wanted
-        wrong += amount is not None and amount not in wanted
-        missed += bool(wanted) and amount not in wanted
-    return 2 * right / (2 * right + wrong + missed)
+    marks = [mark_product(page.label, read_page(page.parse()).offers) for page in pages]
+    return totals(marks)["F1"]

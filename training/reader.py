@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline_defs.extraction.candidates import Candidate
-from pipeline_defs.extraction.pricing.layout import Layout
+from pipeline_defs.extraction.pricing.candidates import Candidate
+from pipeline_defs.extraction.pricing.layout import PageLayout
 from pipeline_defs.extraction.pricing.scoring import Scored, Scorer
 from pipeline_defs.extraction.pricing.trees import Table, Vector
 from training import boosting
@@ -29,7 +29,7 @@ class Example:
 
     @classmethod
     def of(cls, page: LabelledPage, weight: float = 1) -> "Example":
-        layout = Layout(page.parse())
+        layout = PageLayout(page.parse())
         truth = align(layout, page.label)
         weight *= min(1, (_TYPICAL_PLANS / max(1, len(truth.offers))) ** 0.5)
         return cls(page, Scorer(layout), truth, weight, fold_of(page))

@@ -11,7 +11,7 @@ from yarl import URL
 from pipeline_defs.companies import marks
 from pipeline_defs.companies.names import MAX_NAME_LENGTH, name_key
 from pipeline_defs.extraction.document import Document, parse_page
-from pipeline_defs.extraction.markup.lenient_json import parse_json
+from pipeline_defs.extraction.markup.json_text import parse_json
 from pipeline_defs.links.hosts import is_under
 from pipeline_defs.links.linkedin import parse_link
 from pipeline_defs.links.shared_sites import hosts_career_pages

@@ -1,13 +1,12 @@
 """Which currency a sign means, given where the page is from."""
 
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
+from typing import NamedTuple
 
 from babel.core import Locale, UnknownLocaleError, get_global
 
 
-@dataclass(frozen=True, slots=True)
-class PageLocale:
+class PageLocale(NamedTuple):
     """What a page lets on about how it writes money. Any part may be unknown."""
 
     language: str | None = None
@@ -146,7 +145,7 @@ def local_currency(locale: PageLocale) -> str | None:
     return None
 
 
-def currency_code(value: object, locale: PageLocale | None = None) -> str | None:
+def currency_code(value: object) -> str | None:
     """The ISO 4217 code for what markup gives as a currency: a code in any case, or a sign."""
     if not isinstance(value, str):
         return None
@@ -155,13 +154,10 @@ def currency_code(value: object, locale: PageLocale | None = None) -> str | None
     if code in SIGNS and SIGNS[code] == (code,):
         return code
     if text in SIGNS:
-        return currency_of(text, locale or PageLocale())
-    return code if code != "XXX" and len(code) == 3 and code in _iso_codes() else None
-
-
-@cache
-def _iso_codes() -> frozenset[str]:
-    return frozenset(get_global("all_currencies"))
+        return currency_of(text, PageLocale())
+    return (
+        code if code != "XXX" and len(code) == 3 and code in get_global("all_currencies") else None
+    )
 
 
 @lru_cache(maxsize=256)

@@ -1,17 +1,20 @@
 """One parse of a page, which every reader shares."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, wraps
 from itertools import islice
+from typing import TypeVar
 from urllib.parse import SplitResult, urlsplit
+from weakref import WeakKeyDictionary
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 from w3lib.encoding import html_body_declared_encoding, http_content_type_encoding, read_bom
 
 from pipeline_defs.extraction.currencies import PageLocale, currency_code
+from pipeline_defs.extraction.lines import PageText
 from pipeline_defs.extraction.nesting import limit_nesting
-from pipeline_defs.extraction.page import Page
 from pipeline_defs.extraction.text import tidy
 
 _LANGUAGE_TAG = re.compile(r"\s*([a-z]{2,3})(?:[-_][a-z]{4})?(?:[-_]([a-z]{2}))?\b", re.IGNORECASE)
@@ -26,6 +29,8 @@ _CURRENCY_IN_SCRIPT = re.compile(
 )
 _MARKUP = re.compile(rb"(?is)(?:<(script|style)\b.*?(?:</\1>|\Z)|<[^<>]*+>|\s)+")
 _MAX_TITLE_LENGTH = 300
+
+_T = TypeVar("_T")
 
 
 class Document:
@@ -109,8 +114,8 @@ class Document:
         return PageLocale(language, self._region_of_address() or region, self._declared_currency())
 
     @cached_property
-    def page(self) -> Page:
-        return Page(self.body)
+    def page(self) -> PageText:
+        return PageText(self.body)
 
     @cached_property
     def text(self) -> str:
@@ -166,6 +171,22 @@ def parse_page(
     """Parse a page. `content_type` is the response's header, which may name a charset."""
     html = body.encode(errors="replace") if isinstance(body, str) else _as_utf8(body, content_type)
     return Document(html, url, packed_body if html == body else None)
+
+
+def cached_per_document(derive: Callable[[Document], _T]) -> Callable[[Document], _T]:
+    """Cache a function's result until the document is freed.
+
+    The result must not refer to the document, or neither would ever be freed.
+    """
+    results: WeakKeyDictionary[Document, _T] = WeakKeyDictionary()
+
+    @wraps(derive)
+    def cached(document: Document) -> _T:
+        if document not in results:
+            results[document] = derive(document)
+        return results[document]
+
+    return cached
 
 
 def split_url(url: str) -> SplitResult:

@@ -1,14 +1,16 @@
 """The page model: lines of text, each inside a tree of boxes.
 
 One walk over the parsed HTML makes both. It is lazy and can start anywhere, so a product page pays
-only for the lines around its heading, while `page.Page` holds all of a pricing page's.
+only for the lines around its heading, while `page.PageText` holds all of a pricing page's.
 """
 
 import re
-from bisect import bisect_right
-from collections.abc import Container, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
@@ -32,11 +34,13 @@ _LEADING_SIGNS = frozenset({"$", "£", "¥", "￥", "₹", "R$", "US$", "Rs.", "
 _MAX_FRAGMENT_LENGTH = 24
 _FRAGMENT_LEVELS = 5
 _MAX_MARKS_LENGTH = 400
+_START = attrgetter("start")
+LINE_INDEX = attrgetter("index")
 
 
 @dataclass(eq=False, slots=True)
 class Box:
-    """An element. Its `children` and the span of its lines are known only within a `Page`."""
+    """An element. Its `children` and the span of its lines are known only within a `PageText`."""
 
     node: LexborNode = field(repr=False)
     tag: str
@@ -46,6 +50,17 @@ class Box:
     hidden: bool = False
     children: list["Box"] = field(default_factory=list, repr=False)
     span: range = range(0)
+    _style: Hashable = None
+
+    @property
+    def style(self) -> Hashable:
+        """A key that is equal for elements that come from one place in a template."""
+        if self._style is None:
+            parent = self.parent or self
+            own, outer = (_first_class(box.attributes.get("class")) for box in (self, parent))
+            # With no class to go by, only the depth tells one paragraph from another.
+            self._style = self.tag, own, parent.tag, 0 if own else (outer, self.depth)
+        return self._style
 
     @property
     def marks(self) -> str:
@@ -79,7 +94,7 @@ class Box:
         return self.depth <= other.depth and self.shared_with(other) is self
 
 
-class Run(NamedTuple):
+class TextRun(NamedTuple):
     """One text node's share of a line."""
 
     start: int
@@ -92,8 +107,8 @@ class Line:
     """Text that a browser sets on one line, with white space collapsed."""
 
     text: str
-    runs: list[Run]
-    # Its place in a `Page`.
+    runs: list[TextRun]
+    # Its place in a `PageText`.
     index: int = 0
 
     @property
@@ -111,11 +126,11 @@ class Line:
         levels = (_HEADING_LEVELS.get(box.tag) for box in self.runs[0].box.lineage(4))
         return next(filter(None, levels), 0)
 
-    def run_at(self, offset: int) -> Run:
+    def run_at(self, offset: int) -> TextRun:
         """The run that holds the character at this offset."""
-        return self.runs[max(0, bisect_right(self.runs, offset, key=lambda run: run.start) - 1)]
+        return self.runs[max(0, bisect_right(self.runs, offset, key=_START) - 1)]
 
-    def pieces(self) -> Iterator[tuple[Run, str]]:
+    def pieces(self) -> Iterator[tuple[TextRun, str]]:
         """Each run with its text."""
         ends = [*(run.start for run in self.runs[1:]), len(self.text)]
         return ((run, self.text[run.start : end]) for run, end in zip(self.runs, ends, strict=True))
@@ -126,7 +141,7 @@ def visible_lines(root: LexborNode, start: LexborNode | None = None) -> Iterator
 
     `root` and the ancestors of `start` are taken as shown, whatever their attributes say.
     """
-    return _joined(_lines(_text_nodes(Box(root, root.tag or "", {}, None), start, False)))
+    return _joined(_lines(_text_nodes(Box(root, root.tag or "", {}, None), start, is_whole=False)))
 
 
 def box_of(element: LexborNode, root: LexborNode) -> Box:
@@ -135,17 +150,19 @@ def box_of(element: LexborNode, root: LexborNode) -> Box:
     return Box(element, element.tag or "", element.attributes, around, around.depth + 1)
 
 
-def all_lines(root: Box) -> Iterator[Line]:
-    """Hidden lines too, since half of a billing switch is hidden. Gives each box its children."""
-    return _joined(_lines(_text_nodes(root, None, True)))
+@dataclass(slots=True)
+class _Text:
+    """A text node that is not blank, with its white space collapsed."""
 
-
-class _Text(NamedTuple):
     node: LexborNode
     box: Box
     text: str
     starts_line: bool
     is_spaced: bool
+
+    @property
+    def looks_like_cents(self) -> bool:
+        return len(self.text) <= 8 and _CENTS.fullmatch(self.text) is not None
 
 
 def _text_nodes(box: Box, start: LexborNode | None, is_whole: bool) -> Iterator[_Text]:
@@ -175,7 +192,8 @@ def _text_nodes(box: Box, start: LexborNode | None, is_whole: bool) -> Iterator[
             edges[hidden] |= hides_itself or tag not in _INLINE_TAGS
             if is_whole or not (hidden or child is None):
                 inner = Box(node, tag, attributes, box, box.depth + 1, hidden)
-                box.children += [inner] * is_whole
+                if is_whole:
+                    box.children.append(inner)
                 node, box = child, inner
                 continue
         node = node.next
@@ -211,16 +229,18 @@ def _lines(texts: Iterator[_Text]) -> Iterator[Line]:
 
 
 def _breaks(line: list[_Text], text: _Text) -> bool:
-    return text.starts_line and not _are_cents("".join(t.text for t in line[-3:]), line[-1], text)
+    if not (text.starts_line and text.looks_like_cents):
+        return text.starts_line
+    return not _are_cents("".join(t.text for t in line[-3:]), line[-1], text)
 
 
 def _line(texts: list[_Text]) -> Line:
     first = texts[0]
     if len(texts) == 1:
-        return Line(first.text, [Run(0, first.node, first.box)])
+        return Line(first.text, [TextRun(0, first.node, first.box)])
     pieces = [first.text]
     for previous, text in pairwise(texts):
-        if _are_cents("".join(pieces[-3:]), previous, text):
+        if text.looks_like_cents and _are_cents("".join(pieces[-3:]), previous, text):
             mark = text.text[0] if text.text[0] in ".," else "," if pieces[-1][-1] == "," else "."
             pieces[-1] = pieces[-1].rstrip("., ")
             pieces.append(mark + text.text.lstrip("., "))
@@ -229,7 +249,7 @@ def _line(texts: list[_Text]) -> Line:
             pieces.append(text.text)
     runs, length = [], 0
     for text, piece in zip(texts, pieces, strict=True):
-        runs.append(Run(length, text.node, text.box))
+        runs.append(TextRun(length, text.node, text.box))
         length += len(piece)
     return Line("".join(pieces), runs)
 
@@ -246,8 +266,6 @@ def _gap(left: _Text, right: _Text) -> str:
 
 def _are_cents(before: str, previous: _Text, text: _Text) -> bool:
     """Whether this text is the "50" of `68<sup>50</sup>`."""
-    if len(text.text) > 8 or not _CENTS.fullmatch(text.text):
-        return False
     if not _WHOLE_AMOUNT_AT_END.search(before[-24:]):
         return False
     if text.text[0] in ".," or previous.box is text.box:
@@ -316,3 +334,51 @@ def _concatenated(left: Line, gap: str, right: Line) -> Line:
     shift = len(left.text) + len(gap)
     moved = [run._replace(start=run.start + shift) for run in right.runs]
     return Line(left.text + gap + right.text, left.runs + moved)
+
+
+class PageText:
+    """Walking a whole page costs several times as much as parsing it."""
+
+    def __init__(self, body: LexborNode) -> None:
+        self.root = Box(body, "body", {}, None)
+        # Hidden lines too, since one side of a billing switch is hidden.
+        self.lines = list(_joined(_lines(_text_nodes(self.root, None, is_whole=True))))
+        # Each box comes before those inside it.
+        self.boxes = [self.root]
+        for box in self.boxes:
+            self.boxes += box.children
+        for index, line in enumerate(self.lines):
+            line.index = index
+            for run in line.runs:
+                _cover(run.box, range(index, index + 1))
+        for box in reversed(self.boxes):
+            if box.span and box.parent is not None:
+                _cover(box.parent, box.span)
+        self.headings = [line for line in self.lines if line.heading_level]
+
+    def lines_in(self, box: Box, limit: int) -> list[Line]:
+        return self.lines[box.span.start : min(box.span.stop, box.span.start + limit)]
+
+    def before(self, line: Line, limit: int) -> list[Line]:
+        """The lines before this one, nearest first."""
+        return self.lines[max(0, line.index - limit) : line.index][::-1]
+
+    def after(self, line: Line, limit: int) -> list[Line]:
+        return self.lines[line.index + 1 : line.index + 1 + limit]
+
+    def headings_before(self, line: Line, limit: int) -> list[Line]:
+        """Nearest first."""
+        place = bisect_left(self.headings, line.index, key=LINE_INDEX)
+        return self.headings[max(0, place - limit) : place][::-1]
+
+
+def _cover(box: Box, span: range) -> None:
+    known = box.span or span
+    box.span = range(min(known.start, span.start), max(known.stop, span.stop))
+
+
+@lru_cache(maxsize=4096)
+def _first_class(classes: str | None) -> str:
+    """Site builders number their classes, one for each element."""
+    first = (classes or "")[:80].split()[:1]
+    return "".join(first).rstrip("0123456789-")

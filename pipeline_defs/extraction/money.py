@@ -1,8 +1,9 @@
 """Finds amounts of money in text, and reads their digits as the page's locale writes them."""
 
 import re
-from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
 
 from pipeline_defs.extraction.currencies import (
     LOCAL_SIGNS,
@@ -44,10 +45,16 @@ _HYPHENATED = re.compile(r"[^\W\d]-[^\W\d]")
 _THREE_DECIMALS = frozenset({"KWD", "BHD", "OMR", "JOD", "TND", "LYD"})
 # Where these are the currency, "1.250" on an English page is a rate such as a unit price.
 _DOT_DECIMAL = frozenset({None, "USD", "GBP", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN", "INR"})
+# The standard and common reduced rates of VAT and GST, in per cent.
+_RATES = "5 5.5 6 7 7.7 8 8.1 9 9.5 10 12 13 14 15 16 17 18 19 20 21 22 23 24 25 25.5 27"
+_FACTORS = tuple(1 + Decimal(rate) / 100 for rate in _RATES.split())
+# Each of the two amounts was rounded to a cent.
+_ROUNDING = Decimal("0.012")
+# Large amounts, as of forints or yen, are rounded to whole units.
+_LARGE = 2000
 
 
-@dataclass(frozen=True, slots=True)
-class Money:
+class Money(NamedTuple):
     """An amount found in a text. `text[start:end]` covers its digits and its sign."""
 
     amount: Decimal
@@ -57,7 +64,9 @@ class Money:
     end: int
 
 
-def find_money(text: str, locale: PageLocale) -> list[Money]:
+# A price is parsed again for each element around it.
+@lru_cache(maxsize=256)
+def find_money(text: str, locale: PageLocale) -> tuple[Money, ...]:
     """Every number in the text that has a currency sign or code beside it, in order."""
     if not text.isascii() and _HAS_OTHER_FORMS.search(text):
         text = text.translate(_PLAIN_FORMS)
@@ -67,7 +76,7 @@ def find_money(text: str, locale: PageLocale) -> list[Money]:
         if number.start() >= taken and (money := _money_at(text, number, taken, locale)):
             found.append(money)
             taken = money.end
-    return found
+    return tuple(found)
 
 
 def parse_amount(text: str, locale: PageLocale, currency: str | None = None) -> Decimal | None:
@@ -210,3 +219,12 @@ def _ends_in_decimals(
         return currency in _DOT_DECIMAL and local_mark != "," and minor_digits(currency) > 0
     # "1,459 €" is how fuel and electricity are priced; "€1,459" is an English thousand.
     return local_mark == "," and currency == "EUR" and not sign_leads and len(numbers[0]) == 1
+
+
+def tax_factor(net: Decimal, gross: Decimal) -> Decimal | None:
+    """1.19 for 100 and 119. None where no rate of tax leads from the one to the other."""
+    if gross <= net:
+        return None
+    is_whole = net >= _LARGE and net == int(net) and gross == int(gross)
+    rounding = _ROUNDING * 100 if is_whole else _ROUNDING
+    return next((factor for factor in _FACTORS if abs(net * factor - gross) <= rounding), None)

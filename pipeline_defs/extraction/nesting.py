@@ -11,8 +11,7 @@ from itertools import count
 _MAX_DEPTH = 128
 _SMALL_BYTES = 64_000
 _WINDOW_BYTES = 512
-_MIN_WINDOWS = 32
-_MIN_WINDOWS_WHEN_SMALL = 8
+_MIN_WINDOWS = 8
 _MAX_BYTES_PER_WINDOW = 32_768
 # On a larger page, even a depth that sampling can miss would cost seconds.
 _MAX_SAMPLED_BYTES = 4 * 2**20
@@ -51,8 +50,7 @@ def _may_be_deep(html: bytes) -> bool:
         return True
     if len(html) < _SMALL_BYTES and html.count(b"<") - html.count(b"</") < 4 * _MAX_DEPTH:
         return False
-    fewest = _MIN_WINDOWS_WHEN_SMALL if len(html) < _SMALL_BYTES else _MIN_WINDOWS
-    windows = max(fewest, len(html) // _MAX_BYTES_PER_WINDOW)
+    windows = max(_MIN_WINDOWS, len(html) // _MAX_BYTES_PER_WINDOW)
     stride = max(_WINDOW_BYTES, len(html) // windows)
     scale = stride / _WINDOW_BYTES
     # The second term is several times the error that sampling makes on an ordinary page.

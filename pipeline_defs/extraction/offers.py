@@ -1,6 +1,6 @@
 """What reading a page yields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from decimal import Decimal
 from enum import StrEnum
 
@@ -91,25 +91,7 @@ class Offer:
 
     def json_fields(self) -> dict[str, object]:
         """The offer as every command and export prints it. Amounts are decimal strings."""
-        return {
-            "name": self.name,
-            "sku": self.sku,
-            "amount": _decimal_string(self.amount),
-            "currency": self.currency,
-            "list_amount": _decimal_string(self.list_amount),
-            "period": self.period and self.period.value,
-            "billed": self.billed and self.billed.value,
-            "per_seat": self.per_seat,
-            "unit": self.unit,
-            "starting_at": self.starting_at,
-            "availability": self.availability and self.availability.value,
-            "kind": self.kind.value,
-            "one_time": self.one_time,
-            "symbol": self.symbol,
-            "includes": list(self.includes),
-            "method": self.method.value,
-            "evidence": self.evidence,
-        }
+        return {field.name: _as_json(getattr(self, field.name)) for field in fields(self)}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -127,10 +109,16 @@ class Reading:
     doubtful: bool = False
     # It is a reading of plans or a price list, rather than of a shop's page.
     is_pricing_page: bool = False
+    # There is no offer because the page lists several products.
+    is_listing: bool = False
     # The page has a billing switch, and its HTML holds the prices of only one side.
     is_one_sided: bool = False
 
 
-def _decimal_string(amount: Decimal | None) -> str | None:
-    # str() would write a small usage price as 1.5E-7.
-    return None if amount is None else f"{amount:f}"
+def _as_json(value: object) -> object:
+    if isinstance(value, Decimal):
+        # str() would write a small usage price as 1.5E-7.
+        return f"{value:f}"
+    if isinstance(value, StrEnum):
+        return value.value
+    return list(value) if isinstance(value, tuple) else value

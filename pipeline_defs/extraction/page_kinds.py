@@ -4,7 +4,7 @@ import re
 from itertools import islice
 
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.lexicon import anywhere
+from pipeline_defs.extraction.lexicon import anywhere, stems
 from pipeline_defs.extraction.lines import visible_lines
 
 _ARTICLE_TYPE = re.compile(
@@ -15,6 +15,8 @@ _UNFILLED_PRICE = re.compile(r"\{\{[^{}]{0,60}price", re.IGNORECASE)
 _SHORT_PAGE = 1500
 _EMPTY_PAGE = 200
 _MAX_CHALLENGE_BYTES = 300_000
+_MAX_HOLDING_PAGE_LENGTH = 1000
+_LONGEST_TITLE = 200
 
 
 def opening_text(document: Document) -> str:
@@ -118,3 +120,25 @@ def _loads_a_challenge(document: Document) -> bool:
 
 def _body_classes(document: Document) -> list[str]:
     return (document.body.attributes.get("class") or "").split()
+
+
+def is_holding_page(document: Document) -> bool:
+    """A maintenance notice, a password gate, or a host's placeholder."""
+    if anywhere("outages.path").search(document.address.path.lower()):
+        return True
+    heading = document.first_heading
+    titles = (document.title or "", heading.text() if heading is not None else "")
+    for title in (" ".join(text[:_LONGEST_TITLE].lower().split()) for text in titles):
+        if anywhere("outages.title").search(title) or stems("outages.notice").search(title):
+            return True
+    text = opening_text(document).lower()
+    return len(text) <= _MAX_HOLDING_PAGE_LENGTH and (
+        stems("outages.notice").search(text) is not None or _asks_only_for_a_password(document)
+    )
+
+
+def _asks_only_for_a_password(document: Document) -> bool:
+    """A customer's sign-in form asks for a name too."""
+    body = document.body
+    names = "input[type=email], input[type=text], input:not([type])"
+    return body.css_first("input[type=password]") is not None and body.css_first(names) is None

@@ -55,8 +55,7 @@ def _classes_strike(classes: str) -> bool:
 
 def _is_one_price(element: LexborNode) -> bool:
     """A class such as "has-strikethrough" is also put around both the old price and the new."""
-    is_small = next(islice(element.traverse(), 12, None), None) is None
-    return is_small and len(_WITH_CENTS.findall(element.text())) < 2
+    return has_at_most(element, 12) and len(_WITH_CENTS.findall(element.text())) < 2
 
 
 def lineage(node: LexborNode) -> Iterator[LexborNode]:
@@ -85,3 +84,8 @@ def is_struck(node: LexborNode) -> bool:
         ):
             return True
     return False
+
+
+def has_at_most(element: LexborNode, count: int) -> bool:
+    """Whether the element holds few others, found without counting them all."""
+    return next(islice(element.traverse(), count, None), None) is None

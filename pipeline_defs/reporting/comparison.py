@@ -20,7 +20,7 @@ from pipeline_defs.db.tables.companies import IS_ACTIVE, companies
 from pipeline_defs.db.tables.tracking import check_states, offers, page_versions, price_snapshots
 from pipeline_defs.extraction.currencies import currency_code
 from pipeline_defs.extraction.offers import Kind
-from pipeline_defs.extraction.trials import Trial
+from pipeline_defs.extraction.pricing.trials import Trial
 from pipeline_defs.reporting.exchange_rates import ExchangeRates, newest_rates
 from pipeline_defs.reporting.outcomes import company_outcomes
 from pipeline_defs.reporting.page_status import HAS_OFFERS, first_unread_page

@@ -11,7 +11,7 @@ from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.assisted.outline import shows_money
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import ASSISTED, Kind, Offer, PageOutcome, Reading
-from pipeline_defs.extraction.product_page import read_product_page
+from pipeline_defs.extraction.product.reader import read_product_page
 from pipeline_defs.tracking.checks import FetchInfo, Observation, outcome_of
 from pipeline_defs.tracking.fetching.redirects import why_gone
 from pipeline_defs.tracking.history.comparison import is_rejected

@@ -10,7 +10,7 @@ from pipeline_defs.db import bulk
 from pipeline_defs.db.tables import tracking as tables
 from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.catalog import tracked_items
-from pipeline_defs.extraction.trials import read_trial
+from pipeline_defs.extraction.pricing.trials import read_trial
 from pipeline_defs.tracking.checks import Check
 from pipeline_defs.tracking.history.comparison import Entry
 from pipeline_defs.tracking.history.derivation import Filing, derive

@@ -19,7 +19,7 @@ from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import page_versions
 from pipeline_defs.extraction.document import parse_page
-from pipeline_defs.extraction.prices import prices_of
+from pipeline_defs.extraction.pricing.prices import prices_of
 from pipeline_defs.links.sites import site_of
 from pipeline_defs.tracking.checks import Check
 from pipeline_defs.tracking.fetching.rendering import shown_amounts

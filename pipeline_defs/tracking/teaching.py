@@ -15,7 +15,7 @@ from pipeline_defs.extraction.assisted.grounding import Grounds, ground
 from pipeline_defs.extraction.assisted.recipe import Recipe, learn_recipe, replay_recipe
 from pipeline_defs.extraction.document import Document, parse_page
 from pipeline_defs.extraction.offers import Method, Offer, Reading
-from pipeline_defs.extraction.prices import prices_of
+from pipeline_defs.extraction.pricing.prices import prices_of
 from pipeline_defs.tracking.checks import Check, outcome_of
 from pipeline_defs.tracking.history.comparison import Comparison
 from pipeline_defs.tracking.history.edits import Edits

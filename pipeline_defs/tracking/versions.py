@@ -15,18 +15,17 @@ from zlib_ng import zlib_ng
 from pipeline_defs.clients.web.compression import inflate
 from pipeline_defs.extraction.assisted.fingerprint import steady
 from pipeline_defs.extraction.assisted.grounding import Grounds
-from pipeline_defs.extraction.candidates import Candidate
 from pipeline_defs.extraction.document import Document, parse_page
 from pipeline_defs.extraction.lexicon import words
 from pipeline_defs.extraction.lines import Line
-from pipeline_defs.extraction.markup.json_ld import read_json_ld
-from pipeline_defs.extraction.markup.meta import read_meta
-from pipeline_defs.extraction.markup.microdata import read_microdata, read_rdfa
+from pipeline_defs.extraction.markup.html_tags import read_meta, read_microdata, read_rdfa
 from pipeline_defs.extraction.markup.platforms import read_platform_variants
+from pipeline_defs.extraction.markup.schema_org import read_json_ld
 from pipeline_defs.extraction.markup.state import read_state
-from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import MARKUP, Billing, Offer, Period
-from pipeline_defs.extraction.prices import prices_of
+from pipeline_defs.extraction.pricing.candidates import Candidate
+from pipeline_defs.extraction.pricing.prices import prices_of
+from pipeline_defs.extraction.text import squashed
 from pipeline_defs.tracking.history.identity import name_words
 from pipeline_defs.tracking.pages import KeptVersion
 

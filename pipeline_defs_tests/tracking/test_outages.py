@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from pipeline_defs.extraction.document import parse_page
-from pipeline_defs.extraction.holding_pages import is_holding_page
+from pipeline_defs.extraction.page_kinds import is_holding_page
 from pipeline_defs.reporting.prices import latest_prices
 from testkit.stand_ins.sites import Reply, html_page
 

@@ -6,7 +6,7 @@ from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lexicon import words
 from pipeline_defs.extraction.offers import PageOutcome, Reading
-from pipeline_defs.extraction.product_page import read_product_page
+from pipeline_defs.extraction.product.reader import read_product_page
 from pipeline_defs.extraction.reader import read_page
 
 

@@ -16,8 +16,8 @@ from pipeline_defs.extraction.currencies import SIGNS, PageLocale
 from pipeline_defs.extraction.lexicon import any_of, words
 from pipeline_defs.extraction.money import find_money
 from pipeline_defs.extraction.offers import Billing
-from pipeline_defs.extraction.switches import BILLING_ATTRIBUTE
-from pipeline_defs.extraction.terms import other_words, term_named
+from pipeline_defs.extraction.pricing.switches import BILLING_ATTRIBUTE
+from pipeline_defs.extraction.pricing.terms import other_words, term_named
 from pipeline_defs.extraction.visibility import HIDING_CLASSES, SHOWN_WHEN_WIDE
 
 if TYPE_CHECKING:

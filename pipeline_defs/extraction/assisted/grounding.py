@@ -11,18 +11,16 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
-from pipeline_defs.extraction.assisted.labels import Label, key_words, words_of
-from pipeline_defs.extraction.assisted.naming import Naming
-from pipeline_defs.extraction.assisted.scene import scene_of, stock_state
-from pipeline_defs.extraction.candidates import Candidate, Origin
+from pipeline_defs.extraction.assisted.fingerprint import scene_of, stock_state
+from pipeline_defs.extraction.assisted.naming import NameSpan, Naming, key_words, words_of
 from pipeline_defs.extraction.currencies import SIGNS
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lexicon import words
-from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import Availability, Billing, Kind, Offer, Period
-from pipeline_defs.extraction.switches import worked_term
-from pipeline_defs.extraction.terms import billing_in, other_words, read_terms
-from pipeline_defs.extraction.text import excerpt, tidy
+from pipeline_defs.extraction.pricing.candidates import Candidate, Origin
+from pipeline_defs.extraction.pricing.switches import worked_term
+from pipeline_defs.extraction.pricing.terms import billing_in, other_words, read_terms
+from pipeline_defs.extraction.text import excerpt, squashed, tidy
 
 MAX_OFFERS = 200
 _MAX_PLACES_TRIED = 40
@@ -37,18 +35,18 @@ _PANEL = re.compile(r"tab|pane|toggle|switch|modal|collaps|accordion|month|year|
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class Occurrence:
     """An amount on the page, and the labels that name it."""
 
     price: Candidate
-    labels: list[Label]
+    labels: list[NameSpan]
 
 
 @dataclass(frozen=True, slots=True)
 class Grounded:
     offer: Offer
     # Everywhere that the page states it, the best first.
-    places: list[Place]
+    places: list[Occurrence]
 
 
 def grounded_offers(document: Document, claims: Sequence[Offer]) -> tuple[Offer, ...]:
@@ -94,26 +92,28 @@ class Grounds:
         if claim.amount is None:
             asides = self._scene.asides
             titles = [x for x in self._naming.titles[name] if x.line.index not in asides]
-            places += [Place(_as_quote(label), [label]) for label in titles[:1]]
+            places += [Occurrence(_as_quote(label), [label]) for label in titles[:1]]
         # A word or a bare number prices only what the page gives no amount of money.
         places = [p for p in places if self._is_plain(p.price) or not self._has_money(name, p)]
         places.sort(key=lambda place: self._misfit(claim, place))
         return Grounded(self._offer(claim, name, places[0]), places) if places else None
 
-    def places_of(self, name: str | None) -> list[Place]:
+    def places_of(self, name: str | None) -> list[Occurrence]:
         """Every price that stands under a name, outside menus and banners."""
         return self._named(list(filter(self._is_live, self._scene.own)), _tidied(name))
 
-    def _named(self, prices: list[Candidate], name: str) -> list[Place]:
-        places = [Place(p, labels) for p in prices if (labels := self._naming.labels_of(p, name))]
+    def _named(self, prices: list[Candidate], name: str) -> list[Occurrence]:
+        places = [
+            Occurrence(p, labels) for p in prices if (labels := self._naming.labels_of(p, name))
+        ]
         places = places or [p for price in prices if (p := self._by_reader(price, name))]
         # A page's one offer may go by the page's title, or by no name.
         is_title = set(words_of(name)) <= set(words_of(self._scene.title))
         if places or len(self._names) > 1 or not is_title:
             return places
-        return [Place(price, []) for price in prices if price.is_money]
+        return [Occurrence(price, []) for price in prices if price.is_money]
 
-    def _by_reader(self, price: Candidate, name: str) -> Place | None:
+    def _by_reader(self, price: Candidate, name: str) -> Occurrence | None:
         """Where the layout hides nearness, the trained reader may see it. It never objects."""
         # It loads NumPy and the trees, which most answers have no need of.
         from pipeline_defs.extraction.pricing.reader import likely_names
@@ -123,8 +123,8 @@ class Grounds:
         if label is None:
             return None
         line, start, text = label.line, label.start, label.text
-        written = Label(line, start, start + len(text), words_of(text), is_title=True)
-        return Place(price, [written] * line.text.startswith(text, start))
+        written = NameSpan(line, start, start + len(text), words_of(text), is_title=True)
+        return Occurrence(price, [written] * line.text.startswith(text, start))
 
     def _is_live(self, price: Candidate) -> bool:
         is_template = price.box.hidden and _PLACEHOLDER.search(f"{price.before} {price.after}")
@@ -140,7 +140,7 @@ class Grounds:
     def _is_plain(self, price: Candidate) -> bool:
         return price.is_money and price in self._sure
 
-    def _has_money(self, name: str, place: Place) -> bool:
+    def _has_money(self, name: str, place: Occurrence) -> bool:
         """Whether the name has an amount that prices it better than this word or number does."""
         price = place.price
         if not place.labels:
@@ -162,7 +162,7 @@ class Grounds:
         stated = (x for x in self._live if x in self._sure and x.amount is not None)
         return [each for each in stated if len(other_words(each.line.text[:400])) <= 1]
 
-    def _misfit(self, claim: Offer, place: Place) -> tuple[int, ...]:
+    def _misfit(self, claim: Offer, place: Occurrence) -> tuple[int, ...]:
         """One amount may stand twice under a name, on different terms."""
         price, terms = place.price, self._scene.prices.terms_of(place.price)
         stated = ((terms.period, claim.period), (terms.billed, claim.billed))
@@ -176,7 +176,7 @@ class Grounds:
             abs(price.line.index - place.labels[0].line.index) if place.labels else 0,
         )
 
-    def _offer(self, claim: Offer, name: str, place: Place) -> Offer:
+    def _offer(self, claim: Offer, name: str, place: Occurrence) -> Offer:
         price, prices = place.price, self._scene.prices
         # "Pro", "PRO" and "Pro plan" must be one offer from one answer to the next.
         if place.labels and _plain_name(place.labels[0].text) == _plain_name(name):
@@ -231,7 +231,7 @@ class Grounds:
         is_shown = claimed and claimed.is_finite() and claimed > price.amount and claimed in beside
         return prices.former_amount(price) or (claimed if is_shown else None)
 
-    def _stock(self, place: Place) -> Availability | None:
+    def _stock(self, place: Occurrence) -> Availability | None:
         """What the nearest line that speaks of stock says, within the offer's own box."""
         page, line = self._scene.page, place.price.line
         box = page.root
@@ -263,7 +263,7 @@ def _plain_name(name: str) -> str:
     return " ".join(words("plans.plan").sub("", name.lower()).split())
 
 
-def _as_quote(label: Label) -> Candidate:
+def _as_quote(label: NameSpan) -> Candidate:
     """A tier that has a name and no price at all is priced on request."""
     line, start, end = label.line, label.start, label.end
     return Candidate(

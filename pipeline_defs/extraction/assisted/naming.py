@@ -1,27 +1,126 @@
-"""Tells which of an answer's names an amount belongs to: the one that is nearest to it.
+"""Finds where a page writes the names in an answer, whole or in parts."""
 
-Nearness is read from the layout alone: the smallest box that holds both, the amount's own line,
-and the headings of its row and column.
-"""
-
+import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from pipeline_defs.extraction.assisted.labels import Label, find_labels, key_words, words_of
-from pipeline_defs.extraction.assisted.scene import Scene
-from pipeline_defs.extraction.candidates import Candidate
-from pipeline_defs.extraction.lines import Box
-from pipeline_defs.extraction.tables import cell_of
+from pipeline_defs.extraction.assisted.fingerprint import Scene
+from pipeline_defs.extraction.lexicon import words
+from pipeline_defs.extraction.lines import LINE_INDEX, Box, Line
+from pipeline_defs.extraction.pricing.candidates import Candidate
+from pipeline_defs.extraction.pricing.tables import cell_of
 
+_MAX_HEADING_WORDS = 12
+_MAX_LINE_LENGTH = 8_000
+# "Pro+" is not "Pro". Scripts that have no spaces are compared a character at a time.
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|\d+|[^\W\d_\u0e00-\u0e7f\u3040-\u9fff]+\+?")
+
+Words = tuple[str, ...]
 _MAX_LINES_AWAY = 150
 _MAX_LINES_BELOW = 4
 _MAX_CHARACTERS_AWAY = 200
 _MAX_LABELS_WEIGHED = 12
 _MAX_COLUMNS = 12
 _MAX_LINES_IN_HEAD = 8
+
+
+@dataclass(frozen=True, slots=True)
+class NameSpan:
+    """A stretch of a line that writes a name, or a part of one."""
+
+    line: Line
+    start: int
+    end: int
+    words: Words
+    # The line is there to give it. "Everything in Basic" only mentions a name.
+    is_title: bool
+
+    @property
+    def text(self) -> str:
+        return self.line.text[self.start : self.end]
+
+    @property
+    def box(self) -> Box:
+        return self.line.run_at(self.start).box
+
+
+def words_of(text: str) -> Words:
+    return tuple(map(_stem, _WORD.findall(text)))
+
+
+def key_words(name: str) -> frozenset[str]:
+    """Those that a page must write: "Pro" of "Pro plan"."""
+    return frozenset(words_of(words("plans.plan").sub(" ", name.lower())) or words_of(name))
+
+
+def find_labels(scene: Scene, names: Collection[str]) -> dict[str, list[NameSpan]]:
+    """Each name's labels, in the page's order."""
+    wanted = {name: words_of(name) for name in names}
+    vocabulary = {word for each in wanted.values() for word in each}
+    found: dict[str, list[NameSpan]] = {name: [] for name in names}
+    for line in scene.page.lines:
+        if not vocabulary.isdisjoint(words_of(line.text[:_MAX_LINE_LENGTH])):
+            for name, label in _on_line(scene, line, wanted):
+                found[name].append(label)
+    return found
+
+
+def _on_line(
+    scene: Scene, line: Line, wanted: Mapping[str, Words]
+) -> Iterator[tuple[str, NameSpan]]:
+    """The "Pro" within "Pro Max" is no label where the answer has both names."""
+    amounts = scene.prices.written.get(line.index, [])
+    # Nor is the "m" of "€5/m".
+    inside = {at for x in amounts for at in range(x.start, x.end + 2 * x.after.startswith("/"))}
+    tokens = [
+        found
+        for found in _WORD.finditer(line.text, 0, _MAX_LINE_LENGTH)
+        if found.start() not in inside
+    ]
+    stems = [_stem(token[0]) for token in tokens]
+    present = set(stems)
+    names_at = defaultdict(list)
+    for name, name_words in wanted.items():
+        for span in _runs(stems, name_words) if present.intersection(name_words) else ():
+            names_at[span].append(name)
+    covered = 0
+    for first, stop in sorted(names_at, key=lambda span: (span[0], -span[1])):
+        if stop > covered:
+            covered, start, end = stop, tokens[first].start(), tokens[stop - 1].end()
+            is_title = _is_title(line, start, end, len(stems) - (stop - first))
+            label = NameSpan(line, start, end, tuple(stems[first:stop]), is_title)
+            yield from ((name, label) for name in names_at[first, stop])
+
+
+def _runs(stems: list[str], name: Words) -> Iterator[tuple[int, int]]:
+    """Each longest run of a name's words, in any order."""
+    start = 0
+    for end, stem in enumerate([*stems, ""]):
+        if stems[start:end].count(stem) >= name.count(stem):
+            if start < end:
+                yield start, end
+            start = end + (stem not in name)
+
+
+def _is_title(line: Line, start: int, end: int, other_words: int) -> bool:
+    """It is the whole line, the line's first element, or the start or the bulk of a heading."""
+    if other_words > _MAX_HEADING_WORDS or line.text.endswith("?"):
+        return False
+    rest = words("plans.plan").sub("", f"{line.text[:start]} {line.text[end:]}".lower())
+    first_element = next(line.pieces())[1]
+    return (
+        not (other_words and words_of(rest))
+        or words_of(first_element) == words_of(line.text[start:end])
+        or bool(line.heading_level and (not start or other_words <= 2))
+    )
+
+
+def _stem(word: str) -> str:
+    return word.casefold().removesuffix("s") if len(word) > 3 else word.casefold()
 
 
 class Distance(NamedTuple):
@@ -40,9 +139,9 @@ class Naming:
         self._scene = scene
         self._written = sorted(scene.prices.written)
         self._keys = {name: key_words(name) for name in names}
-        self._on_line: dict[int, list[tuple[str, Label]]] = defaultdict(list)
+        self._on_line: dict[int, list[tuple[str, NameSpan]]] = defaultdict(list)
         # For each name, the labels that may name an amount on another line.
-        self.titles: dict[str, list[Label]] = {}
+        self.titles: dict[str, list[NameSpan]] = {}
         for name, labels in find_labels(scene, names).items():
             self.titles[name] = self._titles(name, labels)
             for label in labels:
@@ -55,7 +154,7 @@ class Naming:
         self._names_follow = cache(self._do_names_follow)
         self._heads = cache(self._head_boxes)
 
-    def labels_of(self, price: Candidate, name: str) -> list[Label]:
+    def labels_of(self, price: Candidate, name: str) -> list[NameSpan]:
         """The labels by which an amount is this name's, nearest first. Empty if it is not."""
         around = self._around(price)
         rivals = (other for other in around if self._keys[other] != self._keys[name])
@@ -63,22 +162,22 @@ class Naming:
             return []
         return list(around[name])
 
-    def _is_whole(self, name: str, *labels: Label) -> bool:
+    def _is_whole(self, name: str, *labels: NameSpan) -> bool:
         return self._keys[name] <= {word for label in labels for word in label.words}
 
-    def _titles(self, name: str, labels: list[Label]) -> list[Label]:
+    def _titles(self, name: str, labels: list[NameSpan]) -> list[NameSpan]:
         """A name that the page sets as a title is not pieced together from other lines."""
         whole = [label for label in labels if label.is_title and self._is_whole(name, label)]
         if any(label.line.index not in self._scene.asides for label in whole):
             return whole
         return [label for label in labels if self._is_telling(name, label)]
 
-    def _is_telling(self, name: str, label: Label) -> bool:
+    def _is_telling(self, name: str, label: NameSpan) -> bool:
         """One word of a name, in running text, is chance."""
         is_more = label.is_title or len(label.words) > 1 or self._is_whole(name, label)
         return is_more and not self._keys[name].isdisjoint(label.words)
 
-    def _labels_around(self, price: Candidate) -> dict[str, dict[Label, Distance]]:
+    def _labels_around(self, price: Candidate) -> dict[str, dict[NameSpan, Distance]]:
         """The names that stand by an amount, with their labels, nearest first."""
         heads = (head.span[:_MAX_LINES_IN_HEAD] for head in self._heads(price))
         lines = [price.line.index, *(index for span in heads for index in span)]
@@ -98,9 +197,9 @@ class Naming:
         around = {name: self._spelling(name, sorted(x, key=distance)) for name, x in found.items()}
         return {name: {x: distance(x) for x in labels} for name, labels in around.items() if labels}
 
-    def _spelling(self, name: str, labels: list[Label]) -> list[Label]:
+    def _spelling(self, name: str, labels: list[NameSpan]) -> list[NameSpan]:
         """The first of the labels that spell a name between them, or half of a reworded one."""
-        needed: list[Label] = []
+        needed: list[NameSpan] = []
         missing = set(self._keys[name])
         for label in labels:
             if missing and label.is_title and self._is_whole(name, label):
@@ -111,7 +210,7 @@ class Naming:
                 missing.difference_update(label.words)
         return needed if 2 * len(missing) <= len(self._keys[name]) else []
 
-    def _may_name(self, price: Candidate, name: str, label: Label) -> bool:
+    def _may_name(self, price: Candidate, name: str, label: NameSpan) -> bool:
         others, apart = self._scene.other_products, label.line.index - price.line.index
         is_far = abs(apart) > _MAX_LINES_AWAY and not label.line.heading_level
         if (
@@ -127,7 +226,9 @@ class Naming:
                 return False
         return not self._has_nearer_twin(price, label, name)
 
-    def _is_nearer(self, around: dict[str, dict[Label, Distance]], rival: str, name: str) -> bool:
+    def _is_nearer(
+        self, around: dict[str, dict[NameSpan, Distance]], rival: str, name: str
+    ) -> bool:
         """Two names are told apart by the labels that they do not share."""
         ours, theirs = around[name], around[rival]
         is_whole = self._is_whole(name, *ours)
@@ -139,27 +240,29 @@ class Naming:
             return their_own is not None and (not is_whole or their_own <= min(ours.values()))
         return (their_own, not self._is_whole(rival, *theirs)) < (our_own, not is_whole)
 
-    def _has_nearer_twin(self, price: Candidate, label: Label, name: str) -> bool:
+    def _has_nearer_twin(self, price: Candidate, label: NameSpan, name: str) -> bool:
         """The answer may leave a plan out, but the page sets its name as it sets this one."""
         scene, line = self._scene, label.line
         if line.index in scene.prices.written:
             return False
         alike = scene.lines_by_path[scene.path_of(line.box)]
-        place = bisect_left(alike, price.line.index, key=lambda each: each.index)
+        place = bisect_left(alike, price.line.index, key=LINE_INDEX)
         for twin in alike[max(0, place - 2) : place + 2]:
             first, last = sorted((twin.index, line.index))
             is_name = twin.heading_level or twin.box.marks.strip() or twin.box.tag == "strong"
             said = set(words_of(twin.text[:_MAX_CHARACTERS_AWAY]))
             is_other = not (said >= set(label.words) or said <= self._keys[name])
             if is_name and is_other and self._has_amount(range(first + 1, last)):
-                distance = self._distance(price, Label(twin, 0, len(twin.text), (), label.is_title))
+                distance = self._distance(
+                    price, NameSpan(twin, 0, len(twin.text), (), label.is_title)
+                )
                 if twin.index not in scene.prices.written and distance < self._distance(
                     price, label
                 ):
                     return True
         return False
 
-    def _distance(self, price: Candidate, label: Label) -> Distance:
+    def _distance(self, price: Candidate, label: NameSpan) -> Distance:
         for head, cell in self._heads(price).items():
             if label.line.index in head.span and label.line is not price.line:
                 return Distance(-cell.depth, True, False, True, _MAX_LINES_AWAY, 0)
@@ -183,7 +286,7 @@ class Naming:
 
     def _header_rows(self) -> list[Box]:
         """Rows of boxes with names and no amounts: the head of a table, or a strip of tabs."""
-        rows: dict[Box, dict[Box, Label]] = defaultdict(dict)
+        rows: dict[Box, dict[Box, NameSpan]] = defaultdict(dict)
         for label in (label for label in self._all if label.is_title):
             for box in label.box.lineage(6):
                 if box.parent and len(box.span) < _MAX_LINES_IN_HEAD:
@@ -219,11 +322,11 @@ class Naming:
         return bisect_left(self._written, span.start) < bisect_left(self._written, span.stop)
 
 
-def _ends(spots: Sequence[Label | Candidate], span: range) -> list[tuple[int, int]]:
+def _ends(spots: Sequence[NameSpan | Candidate], span: range) -> list[tuple[int, int]]:
     """The positions of the first and the last of those that stand on these lines."""
     first, stop = (bisect_left(spots, (at, 0), key=_position) for at in (span.start, span.stop))
     return [_position(spots[first]), _position(spots[stop - 1])] if first < stop else []
 
 
-def _position(spot: Label | Candidate) -> tuple[int, int]:
+def _position(spot: NameSpan | Candidate) -> tuple[int, int]:
     return spot.line.index, spot.start

@@ -4,12 +4,12 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
-from pipeline_defs.extraction.candidates import Candidate, Origin
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lines import Box, Line
-from pipeline_defs.extraction.markup.json_ld import read_json_ld
-from pipeline_defs.extraction.prices import Prices, prices_of
-from pipeline_defs.extraction.switches import panel_term, worked_term
+from pipeline_defs.extraction.markup.schema_org import read_json_ld
+from pipeline_defs.extraction.pricing.candidates import Candidate, Origin
+from pipeline_defs.extraction.pricing.prices import Prices, prices_of
+from pipeline_defs.extraction.pricing.switches import panel_term, worked_term
 from pipeline_defs.extraction.text import tidy
 
 LEGEND = (

@@ -11,15 +11,20 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from pipeline_defs.extraction.assisted.fingerprint import billing_notes, steady
-from pipeline_defs.extraction.assisted.grounding import Place, ground, grounded_offers
-from pipeline_defs.extraction.assisted.labels import Label
-from pipeline_defs.extraction.assisted.scene import Scene, digest, scene_of
-from pipeline_defs.extraction.candidates import Candidate
+from pipeline_defs.extraction.assisted.fingerprint import (
+    Scene,
+    billing_notes,
+    digest,
+    scene_of,
+    steady,
+)
+from pipeline_defs.extraction.assisted.grounding import Occurrence, ground, grounded_offers
+from pipeline_defs.extraction.assisted.naming import NameSpan
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.lines import Line
+from pipeline_defs.extraction.lines import LINE_INDEX, Line
 from pipeline_defs.extraction.offers import Method, Offer
-from pipeline_defs.extraction.switches import panel_term, worked_term
+from pipeline_defs.extraction.pricing.candidates import Candidate
+from pipeline_defs.extraction.pricing.switches import panel_term, worked_term
 from pipeline_defs.extraction.text import tidy
 
 _REACH = 120
@@ -43,7 +48,7 @@ class Route(_Stored):
     text: str
 
 
-class Slot(_Stored):
+class RecipeSlot(_Stored):
     """A place for an amount. One with no offer was left out by the answer."""
 
     setting: str
@@ -58,7 +63,7 @@ class Recipe(_Stored):
     source: str
     # The paths at which offers stand, and every amount at one of those, in the page's order.
     paths: tuple[str, ...]
-    slots: tuple[Slot, ...]
+    slots: tuple[RecipeSlot, ...]
     # The settings of the amounts elsewhere.
     others: tuple[str, ...]
     # The paths of the plans' features, and a digest of those and of the notes on billing.
@@ -89,12 +94,12 @@ def learn_recipe(document: Document, offers: Sequence[Offer]) -> Recipe | None:
     paths = {scene.path_of(price.box) for price in meant if price.amount is not None}
     slots = []
     for price in _at_paths(scene, paths):
-        place, offer = meant.pop(price, (Place(price, []), None))
+        place, offer = meant.pop(price, (Occurrence(price, []), None))
         route = _route(scene, price, place.labels[0]) if place.labels else None
         blank = offer and replace(offer, amount=None, list_amount=None, evidence="")
-        slots.append(Slot(setting=_setting_on(scene, price, route), route=route, offer=blank))
+        slots.append(RecipeSlot(setting=_setting_on(scene, price, route), route=route, offer=blank))
     # A tier with no price has no slot: it holds while its name stands, still without an amount.
-    slots += [Slot(setting="", offer=offer) for _, offer in meant.values()]
+    slots += [RecipeSlot(setting="", offer=offer) for _, offer in meant.values()]
     features = {text for each in found for text in each.offer.includes}
     feature_paths = {scene.path_of(x.box) for x in scene.page.lines if x.text in features}
     wanted = {each.offer for each in found}
@@ -153,7 +158,7 @@ def _claims(scene: Scene, recipe: Recipe) -> list[Offer] | None:
     return claims + [slot.offer for slot in recipe.slots if slot.offer and not slot.setting]
 
 
-def _suits_any_name(slot: Slot, slots: list[Slot]) -> bool:
+def _suits_any_name(slot: RecipeSlot, slots: list[RecipeSlot]) -> bool:
     """Another name will do only where a setting meant the same whatever name stood in it."""
     alike = [other for other in slots if other.setting == slot.setting]
     meanings = {
@@ -194,7 +199,7 @@ def _notes(scene: Scene, feature_paths: Sequence[str]) -> str:
     return digest([billing_notes(scene), *(steady(scene.wording(line)) for line in lines)])
 
 
-def _route(scene: Scene, price: Candidate, label: Label) -> Route:
+def _route(scene: Scene, price: Candidate, label: NameSpan) -> Route:
     line, path = label.line, scene.path_of(label.line.box)
     lines = scene.lines_by_path[path]
     stretches = _stretches(scene, line)
@@ -238,7 +243,7 @@ def _frame(scene: Scene, line: Line, start: int, end: int) -> str:
 
 
 def _place_among(lines: list[Line], line: Line) -> int:
-    return bisect_left(lines, line.index, key=lambda each: each.index)
+    return bisect_left(lines, line.index, key=LINE_INDEX)
 
 
 def _source(document: Document) -> str:

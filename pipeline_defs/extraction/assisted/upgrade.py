@@ -9,8 +9,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from pipeline_defs.extraction.assisted.grounding import Grounds, Place, ground
-from pipeline_defs.extraction.assisted.scene import Scene, scene_of
+from pipeline_defs.extraction.assisted.fingerprint import Scene, scene_of
+from pipeline_defs.extraction.assisted.grounding import Grounds, Occurrence, ground
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Billing, Kind, Method, Offer, Period
 
@@ -27,14 +27,14 @@ class _Meaning(BaseModel):
     starting_at: bool
 
 
-class _Entry(BaseModel):
+class _EntryV1(BaseModel):
     label: str
     meaning: _Meaning | None
 
 
 class RecipeV1(BaseModel):
     version: Literal[1]
-    entries: tuple[_Entry, ...]
+    entries: tuple[_EntryV1, ...]
 
 
 def replay_v1(
@@ -88,7 +88,7 @@ def still_whole(
     return tuple(each.offer for each in found) if len(unexplained) <= left_out else None
 
 
-def _has_terms(scene: Scene, place: Place, claim: Offer) -> bool:
+def _has_terms(scene: Scene, place: Occurrence, claim: Offer) -> bool:
     price = place.price
     terms = scene.prices.terms_of(price)
     billed = terms.billed or scene.prices.switches.shown_term(price.line)

@@ -6,7 +6,7 @@ In them `_` stands for a space or a hyphen, and `<name>` for any word of another
 
 import re
 import tomllib
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 # Only the scripts that put spaces between their words have word boundaries to respect.
@@ -46,6 +46,20 @@ def stems(entry: str) -> re.Pattern[str]:
 def anywhere(entry: str) -> re.Pattern[str]:
     """Matches any of an entry's patterns, within a word too."""
     return re.compile(any_of(entry))
+
+
+# Searching hundreds of alternatives is slow, and short texts such as "Add to cart" or a plan's name
+# recur within a page and across a site. So the next two cache their results.
+@lru_cache(maxsize=8192)
+def has_word(entry: str, text: str) -> bool:
+    """Whether the text, in any case, contains one of an entry's patterns as a whole word."""
+    return words(entry).search(text.lower()) is not None
+
+
+@lru_cache(maxsize=8192)
+def has_stem(entry: str, text: str) -> bool:
+    """Whether a word in the text, in any case, starts with one of an entry's patterns."""
+    return stems(entry).search(text.lower()) is not None
 
 
 @cache

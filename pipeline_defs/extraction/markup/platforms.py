@@ -5,7 +5,7 @@ from decimal import Decimal
 from itertools import islice
 
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.markup.lenient_json import parse_json, value_at
+from pipeline_defs.extraction.markup.json_text import value_at
 from pipeline_defs.extraction.markup.values import (
     MAX_OFFERS,
     Variant,
@@ -32,9 +32,7 @@ def read_platform_variants(document: Document, name: str | None) -> list[Variant
         read = _magento
     elif "sqs-" in classes or "collection-type-products" in classes:
         read = _squarespace
-    elif (
-        document.html.find(b"hopify", 0, _HEAD_BYTES) >= 0 or "/products/" in document.address.path
-    ):
+    elif "/products/" in document.address.path or b"hopify" in document.html[:_HEAD_BYTES]:
         read = _shopify
     elif "single-product" in classes or len(document.html) < _HEAD_BYTES:
         read = _woocommerce if b"data-product_variations" in document.html else _shopify
@@ -53,7 +51,7 @@ def _values_after(document: Document, opening: bytes) -> Iterator[object]:
         # Most tables are short, and decoding the rest of the page for each would be dear.
         for length in (_MAX_TABLE_BYTES // 20, _MAX_TABLE_BYTES):
             text = document.html[position : position + length].decode(errors="replace").lstrip()
-            if value := value_at(text, 0)[0]:
+            if value := value_at(text)[0]:
                 yield value
                 break
 
@@ -93,7 +91,7 @@ def _variant(
 
 def _shopify(document: Document, name: str | None) -> Iterator[Variant]:
     """Its analytics name the page's own variants; the theme's copy adds stock and list prices."""
-    if b'"variants"' not in document.html:
+    if b'"variants":' not in document.html:
         return
     own = next(_values_after(document, b"var meta = "), None)
     rows = _objects(_at(own, "product", "variants"))
@@ -137,7 +135,7 @@ def _shopify_amount(value: object, document: Document) -> Decimal | None:
 def _woocommerce(document: Document, name: str | None) -> Iterator[Variant]:
     form = document.tree.css_first("form[data-product_variations]")
     table = form.attributes["data-product_variations"] if form is not None else None
-    for row in _objects(parse_json(table or "", repair=False)):
+    for row in _objects(value_at((table or "").lstrip())[0]):
         attributes = row.get("attributes")
         chosen = attributes if isinstance(attributes, dict) else {}
         choices = {key: text for key, value in chosen.items() if (text := text_of(value))}

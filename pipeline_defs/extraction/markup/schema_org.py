@@ -1,12 +1,15 @@
 """Finds products in schema.org items, which JSON-LD, microdata and RDFa all come down to."""
 
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
 from itertools import islice
 
 from pipeline_defs.extraction.currencies import PageLocale, currency_code
+from pipeline_defs.extraction.document import Document, cached_per_document
 from pipeline_defs.extraction.lexicon import anywhere
+from pipeline_defs.extraction.markup.json_text import parse_json
 from pipeline_defs.extraction.markup.values import (
     MAX_OFFERS,
     Product,
@@ -35,8 +38,10 @@ _SKIPPED_KEYS = frozenset(
     {"review", "reviews", "image", "brand", "breadcrumb", "isvariantof", "shippingdetails"}
 )
 _LIST_PRICE_TYPES = ("listprice", "strikethrough", "msrp", "srp", "regular")
+_CONTAINERS = (dict, list)
 _MAX_ITEMS = 5000
 _MAX_PRODUCTS = 80
+_MENTIONS_A_PRODUCT = re.compile(r"[Pp]roduct|[Oo]ffer|[Pp]rice")
 
 
 def types_of(item: Item) -> set[str]:
@@ -94,7 +99,7 @@ class SchemaReader:
                 stack.extend(
                     (child, listed or key in _LIST_KEYS)
                     for key, child in reversed(value.items())
-                    if isinstance(child, dict | list) and key not in _SKIPPED_KEYS
+                    if isinstance(child, _CONTAINERS) and key not in _SKIPPED_KEYS
                 )
 
     def _items(self, value: object) -> list[Item]:
@@ -269,3 +274,10 @@ def _variant_name(variant: Item, group_name: str | None) -> str | None:
         traits = (text_of(variant.get(key)) for key in ("color", "size", "material", "pattern"))
         name = " / ".join(filter(None, traits))
     return full_name(group_name, name)
+
+
+@cached_per_document
+def read_json_ld(document: Document) -> list[Product]:
+    """Each block is parsed alone, so that a broken one costs no other."""
+    roots = [parse_json(block) for block in document.json_ld if _MENTIONS_A_PRODUCT.search(block)]
+    return SchemaReader(roots, document.locale, Method.JSON_LD).products()

@@ -13,7 +13,7 @@ from itertools import islice
 from pipeline_defs.extraction.currencies import PageLocale, currency_code, minor_digits
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lexicon import anywhere, listed
-from pipeline_defs.extraction.markup.lenient_json import parse_json, salvage, value_at
+from pipeline_defs.extraction.markup.json_text import parse_json, value_at
 from pipeline_defs.extraction.markup.values import (
     MAX_OFFERS,
     Product,
@@ -68,7 +68,7 @@ def _states(document: Document, words: set[str]) -> Iterator[object]:
         ):
             continue
         elif "json" in kind:
-            value = parse_json(text, repair=False)
+            value = value_at(text.lstrip())[0]
             yield _unflattened(value) if script.id == "__NUXT_DATA__" else value
         else:
             values = list(_values_after(_ASSIGNMENT, text, _MAX_VALUES_PER_SCRIPT))
@@ -76,7 +76,7 @@ def _states(document: Document, words: set[str]) -> Iterator[object]:
             is_literal = (
                 not values and len(text) < _MAX_LITERAL_LENGTH and _PRICE_FIELD.search(text)
             )
-            yield salvage(text) if is_literal else values
+            yield parse_json(text) if is_literal else values
     # Next.js's app router streams its state as numbered rows, cut anywhere into chunks.
     yield from _values_after(_FLIGHT_ROW, "".join(flight), 10 * _MAX_VALUES_PER_SCRIPT)
 
@@ -112,7 +112,7 @@ def _values_after(opening: re.Pattern[str], text: str, limit: int) -> Iterator[o
             return
         value, position = value_at(text, found.end())
         if text.find("rice", found.end(), position) >= 0:
-            yield parse_json(value, repair=False) if isinstance(value, str) else value
+            yield value_at(value.lstrip())[0] if isinstance(value, str) else value
 
 
 def _objects(states: list[object]) -> Iterator[tuple[_Object, bool]]:

@@ -2,9 +2,9 @@
 
 import html
 import re
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
+from typing import NamedTuple
 
 from pipeline_defs.extraction.currencies import PageLocale, decimal_mark, minor_digits
 from pipeline_defs.extraction.money import find_money, parse_amount
@@ -27,8 +27,7 @@ _AVAILABILITY_WORDS = (
 )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Variant:
+class Variant(NamedTuple):
     """An offer as markup states it."""
 
     offer: Offer
@@ -45,8 +44,7 @@ class Variant:
         return self.offer.amount
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Product:
+class Product(NamedTuple):
     """A product as markup states it. It may be the page's own, or one that is only advertised."""
 
     name: str | None = None

@@ -2,18 +2,21 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pipeline_defs.extraction.candidates import Origin
 from pipeline_defs.extraction.lexicon import words
+from pipeline_defs.extraction.lines import Box, Line
 from pipeline_defs.extraction.offers import Kind, Method, Offer, Period
 from pipeline_defs.extraction.pricing.billing import Rate, settle
-from pipeline_defs.extraction.pricing.includes import includes_of
-from pipeline_defs.extraction.pricing.layout import Layout, style_of
+from pipeline_defs.extraction.pricing.candidates import Origin
+from pipeline_defs.extraction.pricing.layout import PageLayout
 from pipeline_defs.extraction.pricing.naming import name_key, name_of, told_apart
 from pipeline_defs.extraction.pricing.scoring import Scored
-from pipeline_defs.extraction.tables import cell_of
+from pipeline_defs.extraction.pricing.tables import cell_of
+from pipeline_defs.extraction.pricing.terms import states_terms
 from pipeline_defs.extraction.text import excerpt
+from pipeline_defs.extraction.visibility import is_struck
 
 # From this chance up, a candidate is taken for an offer.
 LIKELY = 0.45
@@ -26,6 +29,13 @@ _MAX_WORDS_IN_BUTTON = 4
 # A unit of a hundred or more of something, as in "$10 per 5,000 points".
 _IN_BULK = re.compile(r"\d(?:[,.]?\d){2}|\d+\s?[km]\s", re.IGNORECASE)
 _MONTHS_IN: dict[Period | None, int] = {Period.MONTH: 1, Period.YEAR: 12}
+_MAX_INCLUDED = 40
+_MAX_LINES_IN_CARD = 120
+_MAX_FEATURE_LENGTH = 160
+_ABSENT = re.compile(r"[-–—✗✘✕×❌]|no$|n/a$", re.IGNORECASE)
+_ABSENT_MARK = re.compile(r"disabled|unavailable|not-?included|excluded")
+_TICKS = "✓✔✅\N{VARIATION SELECTOR-16}"
+_TICK = re.compile(rf"[{_TICKS}\s]+|yes", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +45,7 @@ class Assembled:
     is_named_by_table: bool
 
 
-def assemble(layout: Layout, scored: list[Scored]) -> list[Assembled]:
+def assemble(layout: PageLayout, scored: list[Scored]) -> list[Assembled]:
     """In the page's order, add-ons last."""
     likely = [each for each in scored if max(each.offer, each.add_on) >= LIKELY]
     if any(each.price.is_written and each.price.amount and each.offer >= LIKELY for each in likely):
@@ -75,7 +85,7 @@ def _in_order(found: list[Assembled]) -> list[Assembled]:
     return sorted(found, key=lambda e: (e.offer.kind is Kind.ADD_ON, first[e.offer.name]))
 
 
-def _other_billing(layout: Layout, scored: list[Scored], likely: list[Scored]) -> list[Scored]:
+def _other_billing(layout: PageLayout, scored: list[Scored], likely: list[Scored]) -> list[Scored]:
     """The small print under a price that gives it on the other term: "or $200 a year"."""
     paid = {each.names[0][0]: each.price for each in likely if each.price.amount}
     found = []
@@ -91,7 +101,7 @@ def _other_billing(layout: Layout, scored: list[Scored], likely: list[Scored]) -
 
 def _quoted_cards(scored: list[Scored], likely: list[Scored]) -> list[Scored]:
     """A card with no amount, a title that is set like the plans', and a "Contact us" button."""
-    styles = {style_of(each.names[0][0].box) for each in likely if each.price.amount}
+    styles = {each.names[0][0].box.style for each in likely if each.price.amount}
     named = {name_key(each.names[0][0].text) for each in likely}
     return [
         each
@@ -99,12 +109,12 @@ def _quoted_cards(scored: list[Scored], likely: list[Scored]) -> list[Scored]:
         if each.price.origin is Origin.QUOTE
         and len(each.price.line.text.split()) <= _MAX_WORDS_IN_BUTTON
         and _POSSIBLE_QUOTE <= each.offer < LIKELY
-        and style_of(each.names[0][0].box) in styles
+        and each.names[0][0].box.style in styles
         and name_key(each.names[0][0].text) not in named
     ]
 
 
-def _is_asked(layout: Layout, scored: Scored) -> bool:
+def _is_asked(layout: PageLayout, scored: Scored) -> bool:
     """No visitor is asked for a struck amount, or for an attribute's that no switch brings out."""
     price = scored.price
     is_unreachable = price.origin is Origin.ATTRIBUTE and not layout.prices.switches.all
@@ -116,13 +126,13 @@ def _is_teaser(scored: Scored, same_amount: list[Scored]) -> bool:
     label, chance = scored.names[0]
     return any(
         other.offer * other.names[0][1] > scored.offer * chance + _TEASER_GAP
-        and style_of(other.price.box) != style_of(scored.price.box)
+        and other.price.box.style != scored.price.box.style
         and name_key(other.names[0][0].text) != name_key(label.text)
         for other in same_amount[:_MAX_RATES_IN_PLAN]
     )
 
 
-def _rates_of(layout: Layout, namesakes: list[Rate]) -> list[Rate]:
+def _rates_of(layout: PageLayout, namesakes: list[Rate]) -> list[Rate]:
     """A plan with an amount is not also free or quoted, whatever its button says."""
     unpaid = min(namesakes, key=lambda rate: (rate.price.amount is None, not rate.price.is_money))
     return settle(layout.prices, namesakes) or [unpaid]
@@ -135,7 +145,7 @@ def _kind_of(rate: Rate, has_flat_rate: bool) -> Kind:
     return Kind.USAGE if is_metered else Kind.PLAN
 
 
-def _offer(layout: Layout, rate: Rate, name: str, kind: Kind) -> Offer:
+def _offer(layout: PageLayout, rate: Rate, name: str, kind: Kind) -> Offer:
     price, terms = rate.price, rate.terms
     method = Method.PLAN_TABLE if cell_of(price.box) else Method.PLAN_CARD
     return Offer(
@@ -157,10 +167,81 @@ def _offer(layout: Layout, rate: Rate, name: str, kind: Kind) -> Offer:
     )
 
 
-def _evidence(layout: Layout, rate: Rate) -> str:
+def _evidence(layout: PageLayout, rate: Rate) -> str:
     price = rate.price
     if price.origin in (Origin.ATTRIBUTE, Origin.MARKUP):
         return excerpt(f"{rate.name}: {price.before.strip() or 'price'} {price.amount:f}")
     below = layout.prices.wording(price)[1].partition(" ; ")[2] if price.is_money else ""
     quoted = f"{excerpt(price.line.text, price.start, price.end)} {below.replace(' ; ', ' ')}"
     return excerpt(quoted if rate.name in quoted else f"{rate.name[:60]}: {quoted}")
+
+
+def includes_of(layout: PageLayout, scored: Scored) -> tuple[str, ...]:
+    """The lines of its card or, in a table of plans, its column's cells with their rows' names."""
+    found = list(_in_card(layout, scored)) or list(_in_column(layout, scored))
+    return tuple(dict.fromkeys(map(excerpt, found)))[:_MAX_INCLUDED]
+
+
+def _in_card(layout: PageLayout, scored: Scored) -> Iterator[str]:
+    price, label = scored.price, scored.names[0][0]
+    lines = _card_lines(layout, scored)
+    is_listed = any(map(_is_item, lines))
+    for line in lines:
+        around = list(line.runs[0].box.lineage(3))
+        is_control = line.box.is_within(("a", "button"), 3)
+        is_absent = is_struck(line.runs[0].node) or any(
+            _ABSENT_MARK.search(b.marks) for b in around
+        )
+        is_part = _is_item(line) if is_listed else line.index > price.line.index
+        is_own = line in (price.line, label.line) or states_terms(line.text) or line.text[-1] == ":"
+        is_aside = is_control or line.hidden or words("plans.badge").fullmatch(line.text.lower())
+        is_text = 2 < len(line.text) <= _MAX_FEATURE_LENGTH and not _ABSENT.match(
+            line.text.lstrip("- ")
+        )
+        if is_part and is_text and not (is_own or is_aside or is_absent):
+            yield line.text.lstrip(f"{_TICKS} ") or line.text
+
+
+def _card_lines(layout: PageLayout, scored: Scored) -> list[Line]:
+    """From a plan's name to the next plan's, within the largest box that has no other's."""
+    price, label = scored.price, scored.names[0][0]
+    card = price.box.shared_with(label.box)
+    count = layout.lines_like_in(label.box, card.span)
+    for box in card.lineage(4):
+        if layout.lines_like_in(label.box, box.span) > count or len(box.span) > _MAX_LINES_IN_CARD:
+            break
+        card = box
+    start = min(label.line.index, price.line.index)
+    lines = layout.page.lines[start : min(card.span.stop, start + _MAX_LINES_IN_CARD)]
+    rivals = {line for line in layout.lines_like(label.box)[:200] if line.index > start}
+    is_ended = (
+        line.index > price.line.index and line in rivals and (line.heading_level or count == 1)
+        for line in lines
+    )
+    end = next((n for n, ends in enumerate(is_ended) if ends), len(lines))
+    return [] if card.tag in ("table", "tbody", "thead") else lines[:end]
+
+
+def _in_column(layout: PageLayout, scored: Scored) -> Iterator[str]:
+    label = scored.names[0][0]
+    table = next((box for box in label.box.lineage(8) if box.tag == "table"), None)
+    rows = (
+        [row for part in table.children for row in part.children[:_MAX_LINES_IN_CARD]]
+        if table
+        else []
+    )
+    for box in (box for row in rows for box in row.children[1:12]):
+        cell = cell_of(box)
+        is_ours = cell and any(label.line.index in head.span for head in cell.column_heads)
+        if cell and is_ours and cell.row_heads and scored.price.line.index not in box.span:
+            feature, value = _text_of(layout, cell.row_heads[0]), _text_of(layout, box)
+            if value and not _ABSENT.fullmatch(value):
+                yield feature if _TICK.fullmatch(value) else f"{feature}: {value}"
+
+
+def _text_of(layout: PageLayout, box: Box) -> str:
+    return "".join(line.text for line in layout.page.lines_in(box, 1))
+
+
+def _is_item(line: Line) -> bool:
+    return line.runs[0].box.is_within(("li",), 4)

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from pipeline_defs.extraction.candidates import Candidate, Origin
 from pipeline_defs.extraction.currencies import SIGNS
 from pipeline_defs.extraction.lexicon import words
 from pipeline_defs.extraction.offers import Billing, Period
-from pipeline_defs.extraction.prices import Prices
+from pipeline_defs.extraction.pricing.candidates import Candidate, Origin
+from pipeline_defs.extraction.pricing.prices import Prices
 from pipeline_defs.extraction.pricing.scoring import Scored
-from pipeline_defs.extraction.switches import panel_term, worked_term
-from pipeline_defs.extraction.terms import PERIOD_OF, Terms, term_named
+from pipeline_defs.extraction.pricing.switches import panel_term, worked_term
+from pipeline_defs.extraction.pricing.terms import PERIOD_OF, Terms, term_named
 
 # A year's price is between five and thirteen times the monthly one.
 _MONTHS_PAID_IN_A_YEAR = (5, 13)

@@ -9,16 +9,15 @@ from collections import Counter
 from functools import lru_cache
 
 from pipeline_defs.extraction import page_kinds
-from pipeline_defs.extraction.candidates import Candidate, Origin
-from pipeline_defs.extraction.lexicon import any_of, words
+from pipeline_defs.extraction.lexicon import any_of, has_word, words
 from pipeline_defs.extraction.lines import Box
-from pipeline_defs.extraction.markup.json_ld import read_json_ld
-from pipeline_defs.extraction.names import squashed
+from pipeline_defs.extraction.markup.schema_org import read_json_ld
 from pipeline_defs.extraction.offers import Billing, Period
-from pipeline_defs.extraction.pricing.labels import Label, Part
-from pipeline_defs.extraction.pricing.layout import Layout
-from pipeline_defs.extraction.tables import cell_of
-from pipeline_defs.extraction.terms import other_words, states_terms, term_named
+from pipeline_defs.extraction.pricing.candidates import Candidate, Origin
+from pipeline_defs.extraction.pricing.layout import Label, PageLayout, Part
+from pipeline_defs.extraction.pricing.tables import cell_of
+from pipeline_defs.extraction.pricing.terms import other_words, states_terms, term_named
+from pipeline_defs.extraction.text import squashed
 from pipeline_defs.extraction.trained import Features
 
 _AMOUNT_WORDS = ("saving", "threshold", "credit", "extra", "fee", "later", "trial", "former")
@@ -49,22 +48,21 @@ _HEADING_SIZES = (16, 32, 26, 22, 19, 17, 16)
 _NONE = 99
 
 
-def _links_to_pricing(layout: Layout) -> bool:
+def _links_to_pricing(layout: PageLayout) -> bool:
     """Whether the site keeps its prices on another page."""
     here = layout.document.address.path.strip("/")
     links = (box.attributes.get("href") or "" for box in layout.page.boxes if box.tag == "a")
     targets = {link.rstrip("/").rpartition("/")[2] for link in links if "#" not in link}
-    found = [t for t in targets if len(t) < 16 and words("plans.pricing").search(t.lower())]
+    found = [t for t in targets if len(t) < 16 and has_word("plans.pricing", t)]
     return bool(found) and not any(target.partition(".")[0] in here for target in found)
 
 
-def page_features(layout: Layout) -> Features:
-    document, pricing = layout.document, words("plans.pricing")
-    heading = document.first_heading
+def page_features(layout: PageLayout) -> Features:
+    document, heading = layout.document, layout.document.first_heading
     return {
-        "pricing_address": bool(pricing.search(document.address.path.lower())),
-        "pricing_title": bool(pricing.search((document.title or "").lower())),
-        "pricing_heading": bool(heading and pricing.search(heading.text()[:200].lower())),
+        "pricing_address": has_word("plans.pricing", document.address.path),
+        "pricing_title": has_word("plans.pricing", document.title or ""),
+        "pricing_heading": bool(heading and has_word("plans.pricing", heading.text()[:200])),
         "article": page_kinds.is_article(document, trust_open_graph=False),
         "shop": page_kinds.is_listing(document) or page_kinds.claims_to_be_a_product(document),
         "named_for_pricing": layout.is_named_for_pricing,
@@ -77,7 +75,7 @@ def page_features(layout: Layout) -> Features:
     }
 
 
-def price_features(layout: Layout) -> list[Features]:
+def price_features(layout: PageLayout) -> list[Features]:
     """One row for each of the layout's candidates."""
     shared = page_features(layout)
     amounts = Counter(price.amount for price in layout.candidates if price.is_written)
@@ -94,7 +92,7 @@ def price_features(layout: Layout) -> list[Features]:
     ]
 
 
-def _amount_features(layout: Layout, price: Candidate) -> Features:
+def _amount_features(layout: PageLayout, price: Candidate) -> Features:
     amount, written = price.amount or 0, layout.prices.written
     on_line = written.get(price.line.index, [])
     near = [
@@ -128,7 +126,7 @@ def _amount_features(layout: Layout, price: Candidate) -> Features:
     }
 
 
-def _wording_features(layout: Layout, price: Candidate) -> Features:
+def _wording_features(layout: PageLayout, price: Candidate) -> Features:
     line, terms = price.line, layout.prices.terms_of(price)
     before, after = price.before[-50:].lower(), price.after[:40].lower()
     above, below = (
@@ -193,7 +191,7 @@ def _box_features(box: Box) -> Features:
     return features
 
 
-def _sibling_features(layout: Layout, price: Candidate) -> Features:
+def _sibling_features(layout: PageLayout, price: Candidate) -> Features:
     siblings, card, cell = layout.siblings(price), layout.card_of(price), cell_of(price.box)
     lines = layout.page.lines_in(card, 60)
     others = [p for line in lines for p in layout.prices.written.get(line.index, [])[:4]]
@@ -217,10 +215,8 @@ def _sibling_features(layout: Layout, price: Candidate) -> Features:
             "card_amounts": len(others),
             "card_amounts_before": sum(other.line.index < price.line.index for other in others),
             "card_controls": len(controls),
-            "card_buys": any(words("plans.action").search(x.text[:40].lower()) for x in controls),
-            "card_in_cart": any(
-                words("plans.goods").search(x.text[:40].lower()) for x in lines[:12]
-            ),
+            "card_buys": any(has_word("plans.action", x.text[:40]) for x in controls),
+            "card_in_cart": any(has_word("plans.goods", x.text[:40]) for x in lines[:12]),
             "card_headings": sum(bool(line.heading_level) for line in lines[:20]),
             "card_items": sum(line.box.tag == "li" for line in lines),
             "card_neighbours": sum(bool(layout.siblings_in(price, b.span)) for b in neighbours),
@@ -238,7 +234,7 @@ def _sibling_features(layout: Layout, price: Candidate) -> Features:
     )
 
 
-def _section_features(layout: Layout, price: Candidate) -> Features:
+def _section_features(layout: PageLayout, price: Candidate) -> Features:
     headings = layout.page.headings_before(price.line, 12)
     card = layout.card_of(price)
     nearest = headings[0] if headings else None
@@ -257,22 +253,16 @@ def _section_features(layout: Layout, price: Candidate) -> Features:
         | {
             "heading_distance": price.line.index - nearest.index if nearest else _NONE,
             "pricing_heading_above": next(
-                (
-                    n
-                    for n, h in enumerate(headings)
-                    if words("plans.pricing").search(h.text[:50].lower())
-                ),
+                (n for n, h in enumerate(headings) if has_word("plans.pricing", h.text[:50])),
                 _NONE,
             ),
             "heading_length": len(nearest.text) if nearest else -1,
-            "after_questions": any(
-                words("plans.questions").search(h.text[:80].lower()) for h in headings
-            ),
+            "after_questions": any(has_word("plans.questions", h.text[:80]) for h in headings),
         }
     )
 
 
-def label_features(layout: Layout, label: Label) -> Features:
+def label_features(layout: PageLayout, label: Label) -> Features:
     text, lower, line = label.text, label.text.lower(), label.line
     alike = layout.lines_like(label.box)
     return (
@@ -311,14 +301,12 @@ def label_features(layout: Layout, label: Label) -> Features:
 
 @lru_cache(maxsize=1024)
 def _tier_share(texts: tuple[str, ...]) -> float:
-    return sum(bool(words("plans.tier").search(text.lower())) for text in texts) / max(
-        1, len(texts)
-    )
+    return sum(has_word("plans.tier", text) for text in texts) / max(1, len(texts))
 
 
 @lru_cache(maxsize=8192)
 def _has_words(place: str, text: str, entries: tuple[str, ...]) -> Features:
-    return {f"{place}_{entry}": bool(words(f"plans.{entry}").search(text)) for entry in entries}
+    return {f"{place}_{entry}": has_word(f"plans.{entry}", text) for entry in entries}
 
 
 @lru_cache(maxsize=4096)

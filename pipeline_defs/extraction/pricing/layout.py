@@ -1,31 +1,106 @@
-"""How a page's candidate prices and labels stand to each other: which are siblings, which near."""
+"""Finds the pieces of text that could name a price."""
 
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Hashable
-from functools import cached_property, lru_cache
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from operator import attrgetter
 
-from pipeline_defs.extraction.candidates import Candidate, Origin
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.lexicon import words
-from pipeline_defs.extraction.lines import Box, Line
-from pipeline_defs.extraction.names import squashed
-from pipeline_defs.extraction.prices import prices_of
-from pipeline_defs.extraction.pricing.labels import Label, Part, labels_on
-from pipeline_defs.extraction.tables import cell_of
+from pipeline_defs.extraction.lexicon import any_of, has_word, words
+from pipeline_defs.extraction.lines import LINE_INDEX, Box, Line
+from pipeline_defs.extraction.pricing.candidates import Candidate, Origin
+from pipeline_defs.extraction.pricing.prices import prices_of
+from pipeline_defs.extraction.pricing.tables import cell_of
+from pipeline_defs.extraction.text import squashed
 
+_MAX_LENGTH = 110
+_MAX_RUNS = 6
+_MAX_AMOUNTS = 8
+_SEPARATOR = re.compile(r"[:：](?!\d)| [-–—|·•=] | ?[(（]|[.!?] ")
+_LEADING = re.compile(
+    r"(?:/ ?[a-z]+ (?=[A-Z])|[\W_]*\d{1,2}[.)] ?(?=[^\W\d])"
+    r"|[^\w(\[¿]+|(?:and|or|for|the) (?=[A-Z\d]))*"
+)
+_TRAILING = re.compile(
+    rf"(?:(?<=\s)(?:{any_of('terms.starting')}|{any_of('plans.lead-in')})\b|[^\w)\]）+%])+$"
+)
+_CAPITALISED = re.compile(r"(?<!\w)[A-Z][\w+-]+(?: [A-Z\d][\w+-]*){0,3}")
 _LINES_ABOVE = 9
 _LINES_BELOW = 4
 _HEADINGS_ABOVE = 3
 _OPENING_LINES = 4
 _LEVELS = 12
 _MAX_CARD_LINES = 30
+_CANDIDATE_LINE = attrgetter("line.index")
 _PICTURE_WORD = re.compile(r"\b(?:logo|icon|image)\b", re.IGNORECASE)
 _TITLE_SEPARATOR = re.compile(r" [-–—•·»/] | ?[|｜] ?|: ")
 
 
-class Layout:
+class Part(StrEnum):
+    """Which part of its line a label is."""
+
+    WHOLE = "whole"
+    BEFORE_AMOUNT = "before_amount"
+    AFTER_AMOUNT = "after_amount"
+    ELEMENT = "element"
+    OPENING = "opening"
+    CAPITALISED = "capitalised"
+    # Not on a line: what the site calls itself, which names a price that nothing else does.
+    SITE = "site"
+    # Not on a line either: the description of a logo.
+    PICTURE = "picture"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Label:
+    line: Line
+    box: Box
+    part: Part
+    start: int
+    text: str
+
+
+def labels_on(line: Line, amounts: list[Candidate]) -> list[Label]:
+    """`amounts` are those written on the line. No label holds one."""
+    found: dict[str, Label] = {}
+    for part, start, end in _spans(line, amounts[:_MAX_AMOUNTS]):
+        if end - start > _MAX_LENGTH or any(a.start < end and start < a.end for a in amounts[:20]):
+            continue
+        start += len(_LEADING.match(line.text, start, end)[0])  # type: ignore[index]
+        text = line.text[start:end]
+        if trailing := _TRAILING.search(f" {text.lower()}"):
+            text = text[: max(0, trailing.start() - 1)]
+        text = text.replace("( ", "(").replace(" )", ")")
+        if text:
+            found.setdefault(text, Label(line, line.run_at(start).box, part, start, text))
+    return list(found.values())
+
+
+def _spans(line: Line, amounts: list[Candidate]) -> Iterator[tuple[Part, int, int]]:
+    text = line.text
+    yield Part.WHOLE, 0, len(text)
+    previous_end = 0
+    for amount in amounts:
+        yield Part.BEFORE_AMOUNT, amount.start - len(amount.before), amount.start
+        yield Part.BEFORE_AMOUNT, previous_end, amount.start
+        yield Part.AFTER_AMOUNT, amount.end, amount.end + len(amount.after)
+        previous_end = amount.end
+    if len(line.runs) > 1:
+        for run, piece in list(line.pieces())[:_MAX_RUNS]:
+            yield Part.ELEMENT, run.start, run.start + len(piece)
+    if separator := _SEPARATOR.search(text, 2, _MAX_LENGTH):
+        yield Part.OPENING, 0, separator.start()
+    for amount in amounts:
+        names = list(_CAPITALISED.finditer(text, amount.start - len(amount.before), amount.start))
+        if names and len(amount.before.split()) > 2 and amount.after.strip():
+            yield Part.CAPITALISED, *names[-1].span()
+
+
+class PageLayout:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.prices = prices_of(document)
@@ -34,20 +109,20 @@ class Layout:
         self.texts = Counter(line.text.casefold() for line in self.page.lines)
         self._siblings: dict[Hashable, list[Candidate]] = defaultdict(list)
         for candidate in self.candidates:
-            self._siblings[style_of(candidate.box)].append(candidate)
+            self._siblings[candidate.box.style].append(candidate)
         self._lines_by_style: dict[Hashable, list[Line]] = defaultdict(list)
         for line in self.page.lines:
-            for style in {style_of(run.box) for run in line.runs[:6]}:
+            for style in {run.box.style for run in line.runs[:6]}:
                 self._lines_by_style[style].append(line)
         self._labels: dict[Line, list[Label]] = {}
 
     def siblings(self, price: Candidate) -> list[Candidate]:
         """The candidates that are set like this one, itself included."""
-        return self._siblings[style_of(price.box)]
+        return self._siblings[price.box.style]
 
     def lines_like(self, box: Box) -> list[Line]:
         """The lines with text that is set like this box's."""
-        return self._lines_by_style[style_of(box)]
+        return self._lines_by_style[box.style]
 
     def card_of(self, price: Candidate) -> Box:
         """The largest box around a price that holds none of its siblings from other lines."""
@@ -59,20 +134,14 @@ class Layout:
         return card
 
     def siblings_in(self, price: Candidate, span: range) -> int:
-        siblings = self.siblings(price)
-        first, last = (
-            bisect_left(siblings, index, key=lambda sibling: sibling.line.index)
-            for index in (span.start, span.stop)
-        )
-        return last - first
+        """How many of a price's siblings are on these lines."""
+        alike, key = self.siblings(price), _CANDIDATE_LINE
+        return bisect_left(alike, span.stop, key=key) - bisect_left(alike, span.start, key=key)
 
     def lines_like_in(self, box: Box, span: range) -> int:
-        lines = self.lines_like(box)
-        first, last = (
-            bisect_left(lines, index, key=lambda line: line.index)
-            for index in (span.start, span.stop)
-        )
-        return last - first
+        """How many of these lines have text that is styled like this box's."""
+        alike, key = self.lines_like(box), LINE_INDEX
+        return bisect_left(alike, span.stop, key=key) - bisect_left(alike, span.start, key=key)
 
     def labels_for(self, price: Candidate) -> list[Label]:
         """Those on nearby lines, on headings above, and at the top of each box around it."""
@@ -99,7 +168,7 @@ class Layout:
     @cached_property
     def is_named_for_pricing(self) -> bool:
         names = (self.document.address.path, *_TITLE_SEPARATOR.split(self.document.title or ""))
-        return any(len(name) < 40 and words("plans.pricing").search(name.lower()) for name in names)
+        return any(len(name) < 40 and has_word("plans.pricing", name) for name in names)
 
     @cached_property
     def site_name(self) -> str:
@@ -127,18 +196,3 @@ class Layout:
         above = self.page.before(siblings[0].line, 4 * len(siblings))
         alike = (self.lines_like(line.runs[0].box) for line in above)
         return [lines[rank] for lines in alike if len(lines) == len(siblings)]
-
-
-def style_of(box: Box) -> Hashable:
-    """Equal for elements that come from one place in a template."""
-    parent = box.parent or box
-    own, outer = (_first_class(each.attributes.get("class")) for each in (box, parent))
-    # With no class to go by, only the depth tells one paragraph from another.
-    return box.tag, own, parent.tag, 0 if own else (outer, box.depth)
-
-
-@lru_cache(maxsize=4096)
-def _first_class(classes: str | None) -> str:
-    """Site builders number their classes, one for each element."""
-    first = (classes or "")[:80].split()[:1]
-    return "".join(first).rstrip("0123456789-")

@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 from pipeline_defs.extraction.lexicon import words
 from pipeline_defs.extraction.lines import Box, Line
-from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import Billing
 from pipeline_defs.extraction.pricing.billing import Rate
-from pipeline_defs.extraction.pricing.labels import Label
-from pipeline_defs.extraction.pricing.layout import Layout, style_of
+from pipeline_defs.extraction.pricing.layout import Label, PageLayout
 from pipeline_defs.extraction.pricing.scoring import Scored
-from pipeline_defs.extraction.switches import panel_term, worked_term
-from pipeline_defs.extraction.tables import cell_of
-from pipeline_defs.extraction.terms import billing_in, other_words
+from pipeline_defs.extraction.pricing.switches import panel_term, worked_term
+from pipeline_defs.extraction.pricing.tables import cell_of
+from pipeline_defs.extraction.pricing.terms import billing_in, other_words
+from pipeline_defs.extraction.text import squashed
 
 _HEADINGS_ABOVE = 40
 _MAX_LENGTH = 60
@@ -29,7 +28,7 @@ def name_key(name: str) -> str:
     return squashed(words("plans.plan").sub("", name.lower()).replace("+", "plus")) or name.lower()
 
 
-def name_of(layout: Layout, scored: Scored) -> str:
+def name_of(layout: PageLayout, scored: Scored) -> str:
     """Each card may have two titles, or each row a code and a description. Then both name it."""
     (best, _), *others = scored.names
     for label, chance in others:
@@ -42,7 +41,7 @@ def name_of(layout: Layout, scored: Scored) -> str:
     return best.text
 
 
-def told_apart(layout: Layout, rates: list[Rate]) -> list[Rate]:
+def told_apart(layout: PageLayout, rates: list[Rate]) -> list[Rate]:
     """The rates, renamed for as long as some of one name are different things."""
     rates = [rate for group in _namesakes(rates) for rate in group if not _is_outdone(rate, group)]
     _name_cells(layout, rates)
@@ -68,7 +67,7 @@ def _is_outdone(rate: Rate, namesakes: list[Rate]) -> bool:
         other.scored.offer > rate.scored.offer + _LEAD
         and other.amount
         and rate.price.is_written
-        and style_of(other.price.box) != style_of(rate.price.box)
+        and other.price.box.style != rate.price.box.style
         and other.price.box.hidden == rate.price.box.hidden
         and rate.terms.billed in (None, other.terms.billed)
         and rate.terms.period in (None, other.terms.period)
@@ -77,7 +76,7 @@ def _is_outdone(rate: Rate, namesakes: list[Rate]) -> bool:
     )
 
 
-def _name_cells(layout: Layout, rates: list[Rate]) -> None:
+def _name_cells(layout: PageLayout, rates: list[Rate]) -> None:
     """A cell of a matrix is named for its row and its column."""
     cells = {rate: cell for rate in rates if (cell := cell_of(rate.price.box)) and cell.row_heads}
     if not cells:
@@ -109,13 +108,13 @@ def _name_cells(layout: Layout, rates: list[Rate]) -> None:
             rate.name, rate.is_named_by_table = f"{row} ({column})", True
 
 
-def _repeats(layout: Layout, heads: set[Box]) -> Counter[str]:
+def _repeats(layout: PageLayout, heads: set[Box]) -> Counter[str]:
     """How often each wording heads a row again. One that every row has tells none apart."""
     texts = Counter(_wording(layout, _first_line(layout, head)) for head in heads)
     return texts - Counter(set(texts))
 
 
-def _heading(layout: Layout, label: Label, heads: list[Box], repeats: Counter[str]) -> str:
+def _heading(layout: PageLayout, label: Label, heads: list[Box], repeats: Counter[str]) -> str:
     """The words in these cells that recur least; of equals, the label."""
     texts = [label.text for head in heads if label.line.index in head.span]
     others = (head for head in heads if label.line.index not in head.span)
@@ -123,7 +122,7 @@ def _heading(layout: Layout, label: Label, heads: list[Box], repeats: Counter[st
     return min(texts, key=repeats.__getitem__, default="")
 
 
-def _clash(layout: Layout, group: list[Rate]) -> bool:
+def _clash(layout: PageLayout, group: list[Rate]) -> bool:
     """Whether two amounts have the same terms, and are not just the two sides of a switch."""
     amounts = defaultdict(set)
     for rate in group:
@@ -136,7 +135,7 @@ def _clash(layout: Layout, group: list[Rate]) -> bool:
     return most > 1 + has_switch
 
 
-def _qualified(layout: Layout, rate: Rate, namesakes: list[Rate]) -> Iterator[str]:
+def _qualified(layout: PageLayout, rate: Rate, namesakes: list[Rate]) -> Iterator[str]:
     """Longer names, the best first: by section, by the words beside the amount, by its own box."""
     page, price, label = layout.page, rate.price, rate.scored.names[0][0]
     level = label.line.heading_level or 7
@@ -163,11 +162,11 @@ def _qualified(layout: Layout, rate: Rate, namesakes: list[Rate]) -> Iterator[st
         yield (f"{text}: {rate.name}" if leads else f"{rate.name}: {text}") if is_new else rate.name
 
 
-def _first_line(layout: Layout, box: Box) -> Line | None:
+def _first_line(layout: PageLayout, box: Box) -> Line | None:
     return next(iter(layout.page.lines_in(box, 1)), None)
 
 
-def _wording(layout: Layout, line: Line | None) -> str:
+def _wording(layout: PageLayout, line: Line | None) -> str:
     labels = layout.labels_on(line) if line else []
     return next((label.text for label in labels if _is_wording(label.text)), "")
 

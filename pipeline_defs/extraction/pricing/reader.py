@@ -1,6 +1,8 @@
 """Reads a page's plans or price list with the trained models."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Mapping
 from functools import cache
 from statistics import fmean
@@ -8,18 +10,18 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from pipeline_defs.extraction import trained
-from pipeline_defs.extraction.candidates import Candidate
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.lexicon import words
+from pipeline_defs.extraction.lexicon import has_word
 from pipeline_defs.extraction.offers import Billing, Kind, Offer, PageOutcome, Reading
 from pipeline_defs.extraction.pricing.assembly import Assembled, assemble
-from pipeline_defs.extraction.pricing.confidence import offer_features
-from pipeline_defs.extraction.pricing.labels import Label, Part
-from pipeline_defs.extraction.pricing.layout import Layout
+from pipeline_defs.extraction.pricing.candidates import Candidate, Origin
+from pipeline_defs.extraction.pricing.layout import Label, PageLayout, Part
 from pipeline_defs.extraction.pricing.scoring import Scored, score
+from pipeline_defs.extraction.pricing.switches import worked_term
+from pipeline_defs.extraction.pricing.terms import other_words, read_terms
 from pipeline_defs.extraction.pricing.trees import Table, Trees, Vector
-from pipeline_defs.extraction.switches import worked_term
-from pipeline_defs.extraction.terms import other_words, read_terms
+from pipeline_defs.extraction.text import squashed
+from pipeline_defs.extraction.trained import Features
 
 # From this chance up, an amount that gave no offer is worth a second opinion.
 _POSSIBLE = 0.25
@@ -35,18 +37,18 @@ _NAMES: WeakKeyDictionary[Document, dict[Candidate, list[Label]]] = WeakKeyDicti
 
 
 def read_plans(document: Document) -> Reading:
-    layout = Layout(document)
+    layout = PageLayout(document)
     return conclude(layout, _score(layout), trained.load("confidence"))
 
 
 def likely_names(document: Document) -> dict[Candidate, list[Label]]:
     """For each candidate that could be a price, its likeliest name and its card's logo."""
     if document not in _NAMES:
-        _score(Layout(document))
+        _score(PageLayout(document))
     return _NAMES[document]
 
 
-def _score(layout: Layout) -> list[Scored]:
+def _score(layout: PageLayout) -> list[Scored]:
     """Keeps the names, so that grounding need not score a page that was just read."""
     scored = score(layout, _predict)
     _NAMES[layout.document] = {
@@ -56,7 +58,7 @@ def _score(layout: Layout) -> list[Scored]:
     return scored
 
 
-def conclude(layout: Layout, scored: list[Scored], calibration: Mapping[str, Any]) -> Reading:
+def conclude(layout: PageLayout, scored: list[Scored], calibration: Mapping[str, Any]) -> Reading:
     found = assemble(layout, scored)
     offers = tuple(each.offer for each in found)
     amounts = [o.amount for o in offers if o.amount is not None and o.kind is not Kind.ADD_ON]
@@ -83,7 +85,7 @@ def conclude(layout: Layout, scored: list[Scored], calibration: Mapping[str, Any
     )
 
 
-def _has_only_placeholders(layout: Layout) -> bool:
+def _has_only_placeholders(layout: PageLayout) -> bool:
     shown = [price for price in layout.candidates if price.is_written and not price.box.hidden]
     rates = [price for price in shown if layout.prices.terms_of(price).period]
     if len(rates) > 1 and not any(price.amount for price in rates):
@@ -93,7 +95,7 @@ def _has_only_placeholders(layout: Layout) -> bool:
     return any(read_terms("", after).period and not other_words(after) for after in wordings)
 
 
-def _has_rival_rate(layout: Layout, found: list[Assembled]) -> bool:
+def _has_rival_rate(layout: PageLayout, found: list[Assembled]) -> bool:
     """Whether a rate has another beside it, as "$10/mo" above "$8/mo", and nothing says why."""
     prices = layout.prices
     taken = {amount for each in found for amount in (each.offer.amount, each.offer.list_amount)}
@@ -102,7 +104,7 @@ def _has_rival_rate(layout: Layout, found: list[Assembled]) -> bool:
         other.amount not in taken
         and not (other.is_struck or other.box.hidden or other_words(other.line.text))
         and prices.terms_of(other) == prices.terms_of(price)
-        and not words("plans.saving").search(other.line.text.lower())
+        and not has_word("plans.saving", other.line.text)
         and other.symbol == price.symbol
         for price in plans
         if price.amount and prices.terms_of(price).period
@@ -121,7 +123,7 @@ def _has_one_term(offers: tuple[Offer, ...]) -> bool:
     return monthly.isdisjoint(annual)
 
 
-def _without_offers(layout: Layout, scored: list[Scored]) -> Reading:
+def _without_offers(layout: PageLayout, scored: list[Scored]) -> Reading:
     is_pricing_page = layout.is_named_for_pricing
     shows_money = any(c.is_written and not c.box.hidden for c in layout.candidates)
     best = max((each.offer for each in scored if each.price.amount), default=0)
@@ -145,3 +147,55 @@ def _predict(step: str, table: Table) -> Vector:
 @cache
 def _trees(step: str) -> Trees:
     return Trees(trained.load("pricing")[step])
+
+
+def offer_features(
+    layout: PageLayout, scored: list[Scored], found: list[Assembled]
+) -> dict[Offer, Features]:
+    """For each offer with an amount, add-ons aside; or else for each "contact us"."""
+    given = [each for each in found if each.offer.kind is not Kind.ADD_ON]
+    priced = [each for each in given if each.offer.amount is not None] or given
+    taken = {each.offer.amount for each in found}
+    unexplained = {s.price.amount: s.offer for s in scored if s.price.amount not in taken}
+    amounts = Counter(each.offer.amount for each in priced)
+    shared: Features = {"unexplained": math.log1p(sum(unexplained.values()))}
+
+    def features(each: Assembled) -> Features:
+        offer, price = each.offer, each.scored.price
+        is_switched = bool(offer.amount and layout.prices.switches.over(price.line))
+        return _name_features(each) | {
+            "offer": _log_odds(each.scored.offer),
+            "repeated_amount": amounts[offer.amount] > 1,
+            "open_terms": is_switched and None in (offer.period, offer.billed),
+            "not_in_the_text": price.origin in (Origin.MARKUP, Origin.ATTRIBUTE),
+            "beside_rivals": _is_beside_rivals(layout, each.scored),
+        }
+
+    return {each.offer: shared | features(each) for each in priced}
+
+
+def _name_features(each: Assembled) -> Features:
+    """A name that is made of several labels has all their chance."""
+    name, own, rival = squashed(each.offer.name or ""), 0.0, 0.0
+    for label, chance in each.scored.names:
+        if (text := squashed(label.text)) and (text in name or name in text):
+            own += chance
+        else:
+            rival = max(rival, chance)
+    # A cell's row and column name it, whichever label scored best.
+    is_scored = not each.is_named_by_table
+    return {
+        "named_by_table": each.is_named_by_table,
+        "name": is_scored * _log_odds(min(1, own)),
+        "rival_name": is_scored * rival,
+        "name_length": math.log1p(len(each.scored.names[0][0].text)),
+    }
+
+
+def _log_odds(chance: float) -> float:
+    return math.log((chance + 0.01) / (1.01 - chance))
+
+
+def _is_beside_rivals(layout: PageLayout, scored: Scored) -> bool:
+    headings = layout.page.headings_before(scored.price.line, 3)
+    return any(has_word("plans.rival", heading.text[:80]) for heading in headings)

@@ -13,13 +13,12 @@ from statistics import fmean
 
 import numpy as np
 
-from pipeline_defs.extraction.candidates import Candidate
-from pipeline_defs.extraction.names import squashed
+from pipeline_defs.extraction.pricing.candidates import Candidate
 from pipeline_defs.extraction.pricing.features import label_features, price_features
-from pipeline_defs.extraction.pricing.labels import Label, Part
-from pipeline_defs.extraction.pricing.layout import Layout, style_of
+from pipeline_defs.extraction.pricing.layout import Label, PageLayout, Part
+from pipeline_defs.extraction.pricing.tables import cell_of
 from pipeline_defs.extraction.pricing.trees import Table, Vector, chances_of, shares_of
-from pipeline_defs.extraction.tables import cell_of
+from pipeline_defs.extraction.text import squashed
 from pipeline_defs.extraction.trained import Features
 
 # Gives the log odds for each row of a table, by the step's name.
@@ -48,7 +47,7 @@ class Scored:
 class Scorer:
     """One page's steps. The trainer runs them one at a time, over all of its pages."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: PageLayout) -> None:
         self.layout = layout
         self.amounts = Table.of(price_features(layout))
 
@@ -120,6 +119,7 @@ class Scorer:
         layout, index = self.layout, price.line.index
         cell, card = cell_of(price.box), layout.card_of(price)
         rank = layout.siblings_in(price, range(index))
+        headings = layout.page.headings_before(price.line, 4)
         rows = []
         for label in labels:
             shared, at = price.box.shared_with(label.box), label.line.index
@@ -128,7 +128,6 @@ class Scorer:
             siblings = layout.siblings_in(price, shared.span)
             label_rank = layout.lines_like_in(label.box, range(shared.span.start, at))
             price_rank = layout.siblings_in(price, range(shared.span.start, index))
-            headings = layout.page.headings_before(price.line, 4)
             rows.append(
                 {
                     "lines_above": index - at,
@@ -228,8 +227,8 @@ class Scorer:
             "name": squashed(label.text),
             "label": label.line,
             "amount": price.amount,
-            "style": style_of(price.box),
-            "label_style": style_of(label.box),
+            "style": price.box.style,
+            "label_style": label.box.style,
             "relation": str(_relation(price, label)),
         }
 
@@ -249,10 +248,10 @@ def _relation(price: Candidate, label: Label) -> Hashable:
     shared = price.box.shared_with(label.box)
     side = (label.line.index > price.line.index) - (label.line.index < price.line.index)
     place = label.line.index - shared.span.start
-    return style_of(price.box), style_of(label.box), label.part, side, shared.depth, place
+    return price.box.style, label.box.style, label.part, side, shared.depth, place
 
 
-def score(layout: Layout, predict: Predict) -> list[Scored]:
+def score(layout: PageLayout, predict: Predict) -> list[Scored]:
     scorer = Scorer(layout)
     pairs = scorer.pair(predict("amount", scorer.amounts))
     named = scorer.name(predict("name", pairs))

@@ -19,8 +19,7 @@ from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items
 from pipeline_defs.db.tables.web import IS_OPEN_OUTAGE, LONG_OUTAGE, site_outages
 from pipeline_defs.extraction.document import parse_page
-from pipeline_defs.extraction.holding_pages import is_holding_page
-from pipeline_defs.extraction.page_kinds import is_not_found
+from pipeline_defs.extraction.page_kinds import is_holding_page, is_not_found
 from pipeline_defs.links.sites import home_of, site_of
 from pipeline_defs.tracking.checks import Observation
 from pipeline_defs.tracking.fetching import redirects

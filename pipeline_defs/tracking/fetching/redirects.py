@@ -20,7 +20,7 @@ from pipeline_defs.db.tables.work import work_items
 from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import Offer
-from pipeline_defs.extraction.product_page import read_product_page
+from pipeline_defs.extraction.product.reader import read_product_page
 from pipeline_defs.links.sites import MAX_URL_LENGTH, site_of, spellings_of, without_tracking
 from pipeline_defs.tracking import rounds
 from pipeline_defs.tracking.history.identity import name_key

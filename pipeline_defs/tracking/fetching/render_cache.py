@@ -18,11 +18,10 @@ from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import FetchError, Response
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.tracking import page_renderings
-from pipeline_defs.extraction.assisted.fingerprint import steady
-from pipeline_defs.extraction.assisted.scene import digest
+from pipeline_defs.extraction.assisted.fingerprint import digest, steady
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lines import Line
-from pipeline_defs.extraction.prices import prices_of
+from pipeline_defs.extraction.pricing.prices import prices_of
 from pipeline_defs.links.sites import site_of
 from pipeline_defs.tracking.reading import FetchedPage
 

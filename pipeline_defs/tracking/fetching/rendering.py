@@ -10,9 +10,9 @@ from pipeline_defs.clients.web.response import FetchError, Response
 from pipeline_defs.db.database import Database
 from pipeline_defs.extraction.document import Document, parse_page
 from pipeline_defs.extraction.offers import Billing, Method, PageOutcome, Reading
-from pipeline_defs.extraction.prices import prices_of
+from pipeline_defs.extraction.pricing.prices import prices_of
+from pipeline_defs.extraction.pricing.switches import BILLING_ATTRIBUTE
 from pipeline_defs.extraction.reader import read_page
-from pipeline_defs.extraction.switches import BILLING_ATTRIBUTE
 from pipeline_defs.tracking.checks import FetchInfo
 from pipeline_defs.tracking.fetching.redirects import why_gone
 from pipeline_defs.tracking.fetching.render_cache import RenderCache

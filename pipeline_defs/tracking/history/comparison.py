@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
-from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import Offer
+from pipeline_defs.extraction.text import squashed
 from pipeline_defs.tracking.history.edits import Edits
 from pipeline_defs.tracking.history.identity import (
     Match,

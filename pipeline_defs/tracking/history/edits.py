@@ -13,12 +13,12 @@ from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 
-from pipeline_defs.extraction.candidates import Candidate
 from pipeline_defs.extraction.currencies import SIGNS
 from pipeline_defs.extraction.money import find_money
-from pipeline_defs.extraction.names import squashed
 from pipeline_defs.extraction.offers import ASSISTED, MARKUP, Kind, Method, Offer
-from pipeline_defs.extraction.prices import prices_of
+from pipeline_defs.extraction.pricing.candidates import Candidate
+from pipeline_defs.extraction.pricing.prices import prices_of
+from pipeline_defs.extraction.text import squashed
 from pipeline_defs.extraction.visibility import is_struck
 from pipeline_defs.tracking.history.identity import are_named_alike, name_key, name_words
 from pipeline_defs.tracking.history.known import KnownOffer

@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
-from pipeline_defs.extraction.assisted.fingerprint import steady
-from pipeline_defs.extraction.assisted.scene import Scene, scene_of
+from pipeline_defs.extraction.assisted.fingerprint import Scene, scene_of, steady
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lexicon import words
 from pipeline_defs.extraction.lines import Box, Line

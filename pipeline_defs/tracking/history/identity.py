@@ -8,8 +8,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-from pipeline_defs.extraction.names import ALIKE, likeness
 from pipeline_defs.extraction.offers import Billing, Kind, Offer, Period
+from pipeline_defs.extraction.text import ALIKE, likeness
 from pipeline_defs.tracking.history.known import KnownOffer
 
 # "Pro+" is not "Pro", nor "1.5 l" "15 l".

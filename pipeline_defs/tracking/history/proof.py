@@ -6,7 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from pipeline_defs.db.tables.tracking import checks, page_versions
-from pipeline_defs.extraction.prices import prices_of
+from pipeline_defs.extraction.pricing.prices import prices_of
 from pipeline_defs.tracking.versions import unpacked
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from pipeline_defs.clients.browser.client import Timeouts
 from pipeline_defs.extraction.document import parse_page
-from pipeline_defs.extraction.prices import prices_of
-from pipeline_defs.extraction.switches import worked_term
+from pipeline_defs.extraction.pricing.prices import prices_of
+from pipeline_defs.extraction.pricing.switches import worked_term
 from testkit.stand_ins.scripted_plans import BUTTONS, plans_page
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

@@ -5,7 +5,7 @@ import pytest
 from pipeline_defs.extraction import trained
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.pricing import reader
-from pipeline_defs.extraction.pricing.layout import Layout
+from pipeline_defs.extraction.pricing.layout import PageLayout
 from pipeline_defs_tests.extraction.pricing.pages import BUTTON, deck, read
 
 ANNUAL, MONTHLY = (8, "month", "annually"), (10, "month", "monthly")
@@ -106,7 +106,7 @@ def test_terms_in_a_tables_headings():
 
 def test_an_amount_that_is_left_unexplained_lowers_the_confidence():
     html = cards("<p>$10/mo</p><p>$8/mo</p>")
-    layout = Layout(parse_page(html, "https://acme.example/pricing"))
+    layout = PageLayout(parse_page(html, "https://acme.example/pricing"))
     scored, model = reader._score(layout), trained.load("confidence")
     odd = reader.conclude(layout, scored, model)
     given = [each for each in scored if each.price.amount in {o.amount for o in odd.offers}]

@@ -9,7 +9,7 @@ from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.offers import PageOutcome
 from pipeline_defs.extraction.pricing import reader
 from pipeline_defs.extraction.pricing.assembly import assemble
-from pipeline_defs.extraction.pricing.layout import Layout
+from pipeline_defs.extraction.pricing.layout import PageLayout
 from pipeline_defs_tests.extraction.pages import json_ld
 from pipeline_defs_tests.extraction.pricing.pages import BUTTON, CARD, PLANS, deck, priced, read
 from testkit.awkward_pages import SHAPES, read_every_way
@@ -148,7 +148,7 @@ def test_a_rate_for_a_bulk_quantity_is_for_usage_beside_flat_rates(other, kind):
 )
 def test_an_unsure_quote_is_a_plan_if_its_card_is_set_like_the_others(last, is_plan):
     html = deck("{}", *[(CARD.format(name, f"${amount}/mo"),) for name, amount in PLANS], (last,))
-    layout = Layout(parse_page(html, "https://acme.example/pricing"))
+    layout = PageLayout(parse_page(html, "https://acme.example/pricing"))
     scored = [s if s.price.amount else replace(s, offer=0.3) for s in reader._score(layout)]
     names = [each.offer.name for each in assemble(layout, scored)]
     assert names == ["Sprout", "Orchard", *["Dedicated"] * is_plan]

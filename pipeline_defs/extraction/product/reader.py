@@ -1,32 +1,40 @@
 """Reads a page as one that sells a single product."""
 
+import re
 from dataclasses import dataclass, replace
+from decimal import ROUND_HALF_UP, Decimal
 from itertools import chain
 
 from pipeline_defs.extraction import page_kinds
-from pipeline_defs.extraction.buy_box.heading import find_headings, page_names
-from pipeline_defs.extraction.buy_box.ranking import CERTAIN, LIKELY, ShownPrice
-from pipeline_defs.extraction.buy_box.reader import BuyBox, read_around_controls, read_buy_box
-from pipeline_defs.extraction.buy_box.roles import Role
-from pipeline_defs.extraction.buy_box.variant_table import read_variant_table
-from pipeline_defs.extraction.claims import Claims, gather_claims, main_product
-from pipeline_defs.extraction.coupons import coupon_offer
-from pipeline_defs.extraction.currencies import SIGNS
+from pipeline_defs.extraction.currencies import SIGNS, PageLocale
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.markup.json_ld import read_json_ld
-from pipeline_defs.extraction.markup.meta import read_meta
-from pipeline_defs.extraction.markup.microdata import read_microdata, read_rdfa
+from pipeline_defs.extraction.lexicon import anywhere
+from pipeline_defs.extraction.lines import Line
+from pipeline_defs.extraction.markup.html_tags import read_meta, read_microdata, read_rdfa
 from pipeline_defs.extraction.markup.platforms import read_platform_variants
+from pipeline_defs.extraction.markup.schema_org import read_json_ld
 from pipeline_defs.extraction.markup.state import read_state
 from pipeline_defs.extraction.markup.values import Product, Variant
-from pipeline_defs.extraction.names import ALIKE, without_site_name
+from pipeline_defs.extraction.money import find_money
 from pipeline_defs.extraction.offers import Availability, Method, Offer
-from pipeline_defs.extraction.variants import distinct_offers
-from pipeline_defs.extraction.weighing import Verdict, weigh
+from pipeline_defs.extraction.product.buy_box import BuyBox, read_around_controls, read_buy_box
+from pipeline_defs.extraction.product.claims import (
+    Claims,
+    distinct_offers,
+    gather_claims,
+    main_product,
+)
+from pipeline_defs.extraction.product.heading import find_headings, page_names
+from pipeline_defs.extraction.product.ranking import CERTAIN, LIKELY, ShownPrice
+from pipeline_defs.extraction.product.reconcile import Reconciled, reconcile
+from pipeline_defs.extraction.product.roles import PriceRole
+from pipeline_defs.extraction.product.variant_table import read_variant_table
+from pipeline_defs.extraction.text import ALIKE, excerpt, without_site_name
 
 _CARDS_OF_A_LISTING = 3
 # Where nothing says whether 4500 is 45.00, either reading would be a guess.
 _COULD_BE_CENTS = 1000
+_PERCENT = re.compile(r"(?<![\d.,])(\d{1,2}) ?%")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,8 +47,6 @@ class ProductPage:
     # Markup describes a main product, with or without a price.
     has_markup: bool
     is_listing: bool = False
-    # The offers rest on markup for a product that is named as the page is.
-    stated: bool = False
     # The buy box shows the first offer's amount.
     shown: bool = False
 
@@ -52,19 +58,20 @@ def read_product_page(document: Document) -> ProductPage:
     own_names = [p.name for p in in_json_ld if p.name and not p.listed]
     own_names = own_names if len(set(own_names)) == 1 else []
     is_bare = not (own_names or in_meta or page_kinds.is_article(document, trust_open_graph=False))
-    other_headings = find_headings(document, own_names, thorough=is_bare)
+    titles = page_names(document)
+    other_headings = find_headings(document, titles + own_names, thorough=is_bare)
     heading = next(other_headings, None)
     headings = chain([heading], other_headings)
-    names = [*page_names(document), *([heading.text] if heading else [])]
+    names = [*titles, heading.text] if heading else titles
 
     products = _main_products([in_json_ld, in_meta], names, document)
-    name = _name([*products[:1]] if in_json_ld else [], heading.text if heading else None, document)
+    name = _name(products[:1] if in_json_ld else [], heading.text if heading else None, document)
     platform_variants = read_platform_variants(document, name)
     claims = gather_claims(products, platform_variants, document)
     has_json_ld = any(v.offer.method is Method.JSON_LD for p in products for v in p.variants)
     box = read_buy_box(document, headings, claims.amounts) if has_json_ld else None
     # Most pages end here, with JSON-LD that the page bears out, and never pay for other sources.
-    if box is None or not (box.price and box.price.sighting.amount in claims.amounts):
+    if box is None or not (box.price and box.price.mention.amount in claims.amounts):
         annotated = read_microdata(document) or ([] if in_json_ld else read_rdfa(document))
         sources = [in_json_ld, annotated, in_meta]
         products = _main_products(sources, names, document)
@@ -76,7 +83,7 @@ def read_product_page(document: Document) -> ProductPage:
     if is_unpriced and not page_kinds.is_article(document):
         if in_state := _product_in_state(document, names, box):
             claims = gather_claims([*products, in_state], (), document)
-        elif not _has_likely_price(box) and box.availability() is not Availability.OUT_OF_STOCK:
+        elif not _has_likely_price(box) and box.availability is not Availability.OUT_OF_STOCK:
             box = read_around_controls(document, box)
     return _conclude(document, claims, box, name)
 
@@ -111,57 +118,62 @@ def _name(products: list[Product], heading: str | None, document: Document) -> s
 
 def _conclude(document: Document, claims: Claims, box: BuyBox, name: str | None) -> ProductPage:
     page = ProductPage(box=box, has_markup=any(not p.assumed for p in claims.products))
-    verdict = _from_table(document, claims, page, name) or (
-        weigh(claims, box) if claims.variants else _from_text_alone(document, page)
+    reconciled = _from_table(document, claims, page, name) or (
+        reconcile(claims, box) if claims.variants else _from_text_alone(document, page)
     )
-    if not (verdict and verdict.shown) and _is_a_grid(document, claims, box):
+    if not (reconciled and reconciled.shown) and _is_a_grid(document, claims, box):
         return replace(page, is_listing=True)
-    if verdict is None or not _is_for_sale_here(document, verdict, page):
+    if reconciled is None or not _is_for_sale_here(document, reconciled, page):
         return page
 
-    first = verdict.variants[0]
-    if first.may_be_cents and first.amount >= _COULD_BE_CENTS and not verdict.shown:
+    first = reconciled.variants[0]
+    if first.may_be_cents and first.amount >= _COULD_BE_CENTS and not reconciled.shown:
         return page
 
-    offers = distinct_offers(_filled_in(verdict.variants, claims, box, name, document))
+    offers = distinct_offers(_filled_in(reconciled.variants, claims, box, name, document))
     if coupon := coupon_offer(offers[0], box, document.locale):
         offers = (offers[0], coupon, *offers[1:])
-    stated = bool(claims.variants) and not any(p.assumed for p in claims.products)
-    shown = verdict.shown and box.price is not None
-    page = replace(page, offers=offers, doubtful=verdict.doubtful, stated=stated, shown=shown)
-    return replace(page, confidence=_confidence(page))
+    shown = reconciled.shown and box.price is not None
+    return ProductPage(
+        offers=offers,
+        confidence=_confidence(offers[0], shown, reconciled.doubtful),
+        doubtful=reconciled.doubtful,
+        box=box,
+        has_markup=page.has_markup,
+        shown=shown,
+    )
 
 
-def _confidence(page: ProductPage) -> float:
+def _confidence(first: Offer, is_shown: bool, is_doubtful: bool) -> float:
     """By the kind of evidence: (right + 1) / (all + 2) among the labelled pages of that kind."""
-    if page.doubtful:
+    if is_doubtful:
         # Too few labelled pages are doubtful to give a rate. Each has two rival readings.
         return 0.5
-    if page.offers[0].method is Method.BUY_BOX:
+    if first.method is Method.BUY_BOX:
         return 0.97
-    return 0.99 if page.shown else 0.88
+    return 0.99 if is_shown else 0.88
 
 
 def _from_table(
     document: Document, claims: Claims, page: ProductPage, name: str | None
-) -> Verdict | None:
+) -> Reconciled | None:
     """A table's rows, where the page sells one thing and markup gives at most a range for it."""
     box = page.box
     if len(claims.variants) > 1 or any(v.high_amount is None for v in claims.variants):
         return None
     rows = read_variant_table(box, name)
-    if box.price is None or box.price.sighting.amount not in {row.amount for row in rows}:
+    if box.price is None or box.price.mention.amount not in {row.amount for row in rows}:
         return None
     is_product = page.has_markup or page_kinds.claims_to_be_a_product(document)
     if page_kinds.is_listing(document) or page_kinds.is_cart_or_search(document):
         return None
-    if not (is_product or box.says_add_to_cart() or box.has_cart_control()):
+    if not (is_product or box.says_add_to_cart() or box.has_cart_control):
         return None
-    shown = box.price.sighting.amount
-    return Verdict(tuple(sorted(rows, key=lambda row: row.amount != shown)), shown=True)
+    shown = box.price.mention.amount
+    return Reconciled(tuple(sorted(rows, key=lambda row: row.amount != shown)), shown=True)
 
 
-def _from_text_alone(document: Document, page: ProductPage) -> Verdict | None:
+def _from_text_alone(document: Document, page: ProductPage) -> Reconciled | None:
     """With no markup to vouch for it, an amount needs a page that plainly sells something."""
     box, price = page.box, page.box.price
     if price is None or price.score < 0:
@@ -170,22 +182,22 @@ def _from_text_alone(document: Document, page: ProductPage) -> Verdict | None:
         return None
     offer = Offer(
         sku=box.sku(),
-        amount=price.sighting.amount,
-        currency=price.sighting.currency,
+        amount=price.mention.amount,
+        currency=price.mention.currency,
         list_amount=price.list_amount,
         starting_at=price.starting_at,
         method=Method.BUY_BOX,
-        evidence=price.sighting.evidence,
+        evidence=price.mention.evidence,
     )
-    return Verdict((Variant(offer=offer),), shown=True, doubtful=price.score < LIKELY + 1)
+    return Reconciled((Variant(offer=offer),), shown=True, doubtful=price.score < LIKELY + 1)
 
 
 def _looks_like_a_shop_page(document: Document, page: ProductPage, price: ShownPrice) -> bool:
     """The less an amount looks like a price, the more the rest of the page has to make up."""
-    box, sighting = page.box, price.sighting
+    box, mention = page.box, price.mention
     is_product = page.has_markup or page_kinds.claims_to_be_a_product(document)
     is_named = box.heading is not None and box.heading.likeness >= ALIKE
-    is_marked = sighting.in_price_element or sighting.labelled or sighting.starting_at
+    is_marked = mention.in_price_element or mention.labelled or mention.starting_at
     signs = 1.5 * is_product + bool(price.list_amount) + 0.5 * (is_named + is_marked)
     signs -= box.heading is None
     leads = box.leads_with_its_price() and not page_kinds.is_listing(document)
@@ -196,7 +208,7 @@ def _looks_like_a_shop_page(document: Document, page: ProductPage, price: ShownP
         box.repeats_with_other_prices() or page_kinds.is_cart_or_search(document)
     ):
         return False
-    if box.has_buy_button() or box.has_cart_control():
+    if box.has_buy_button() or box.has_cart_control:
         return price.score + signs + 1.5 >= CERTAIN
     # A category's filter or banner can look like a price, but it has no button of its own.
     is_category = not leads and (
@@ -213,7 +225,7 @@ def _is_a_grid(document: Document, claims: Claims, box: BuyBox) -> bool:
             box.cards_shown() >= _CARDS_OF_A_LISTING or box.repeats_with_other_prices()
         )
     first = claims.variants[0]
-    is_on_a_card = box.roles_of(first.amount) == {Role.OTHER_PRODUCT}
+    is_on_a_card = box.roles_of(first.amount) == {PriceRole.OTHER_PRODUCT}
     if is_on_a_card and all(product.assumed for product in claims.products if product.variants):
         return True
     is_range = first.high_amount is not None and not first.offer.sku
@@ -223,54 +235,95 @@ def _is_a_grid(document: Document, claims: Claims, box: BuyBox) -> bool:
     return is_suspect and not is_product and box.cards_shown() >= _CARDS_OF_A_LISTING
 
 
-def _is_for_sale_here(document: Document, verdict: Verdict, page: ProductPage) -> bool:
+def _is_for_sale_here(document: Document, reconciled: Reconciled, page: ProductPage) -> bool:
     """A review may carry its subject's markup and quote its price, but it has no cart."""
     box = page.box
-    is_only_name = box.heading is None and verdict.variants[0].offer.name is not None
+    is_only_name = box.heading is None and reconciled.variants[0].offer.name is not None
     is_product = page.has_markup or is_only_name or page_kinds.claims_to_be_a_product(document)
-    if not (is_product or verdict.shown):
+    if not (is_product or reconciled.shown):
         # Markup under another name than the page's, for a price that the page does not show.
-        return box.has_buy_button() or box.has_cart_control()
-    is_certain = verdict.shown and box.price is not None and box.price.score >= CERTAIN
-    is_stated = verdict.variants[0].offer.method is not Method.BUY_BOX
+        return box.has_buy_button() or box.has_cart_control
+    is_certain = reconciled.shown and box.price is not None and box.price.score >= CERTAIN
+    is_stated = reconciled.variants[0].offer.method is not Method.BUY_BOX
     if is_certain and is_stated:
         return True
     if not page_kinds.is_article(document, trust_open_graph=not is_stated):
         return True
-    return box.has_cart_control() or (is_certain and box.has_buy_button())
+    return box.has_cart_control or (is_certain and box.has_buy_button())
 
 
 def _filled_in(
     variants: tuple[Variant, ...], claims: Claims, box: BuyBox, name: str | None, document: Document
 ) -> list[Variant]:
-    """Give each variant what its own source left out."""
+    """Give each variant the name, currency, SKU and stock that its own source left out."""
     first = variants[0].offer
     stated = (offer.currency for product in claims.products for offer in product.offers)
     currency = first.currency or next(filter(None, stated), None) or _page_currency(box, document)
-    sightings = [*([box.price.sighting] if box.price else []), *box.scan.sightings]
-    signs = dict.fromkeys(sighting.sign for sighting in sightings if sighting.sign)
+    mentions = [*([box.price.mention] if box.price else []), *box.scan.mentions]
+    signs = dict.fromkeys(mention.sign for mention in mentions if mention.sign)
+    sku = availability = None
+    if len(variants) == 1:
+        sku = next((p.sku for p in claims.products if p.sku), None)
+        stock = next((p.availability for p in claims.products if p.availability), None)
+        availability = first.availability or stock or box.availability
     filled = []
     for variant in variants:
         offer = variant.offer
-        own_name = name if offer.method is Method.META or not offer.name else offer.name
         own_currency = offer.currency or currency
-        symbol = next((s for s in signs if own_currency in (None, *SIGNS[s])), None)
-        offer = replace(offer, name=own_name, currency=own_currency, symbol=symbol)
-        if len(variants) == 1 and not (offer.sku and offer.availability):
-            stock = (p.availability for p in claims.products)
-            offer = replace(
-                offer,
-                sku=offer.sku or next(filter(None, (p.sku for p in claims.products)), None),
-                availability=offer.availability
-                or next(filter(None, stock), None)
-                or box.availability(),
-            )
-        filled.append(replace(variant, offer=offer))
+        offer = replace(
+            offer,
+            name=name if offer.method is Method.META or not offer.name else offer.name,
+            currency=own_currency,
+            symbol=next((s for s in signs if own_currency in (None, *SIGNS[s])), None),
+            sku=offer.sku or sku,
+            availability=offer.availability or availability,
+        )
+        filled.append(variant._replace(offer=offer))
     return filled
 
 
 def _page_currency(box: BuyBox, document: Document) -> str | None:
     """The currency that the page declares, unless the sign beside the price rules it out."""
     declared = document.locale.currency
-    sign = box.price.sighting.sign if box.price else ""
+    sign = box.price.mention.sign if box.price else ""
     return declared if not sign or declared in SIGNS[sign] else None
+
+
+def coupon_offer(shelf: Offer, box: BuyBox, locale: PageLocale) -> Offer | None:
+    """It is a second offer, since the shelf price is what is charged until the box is ticked."""
+    for line in box.scan.lines[: box.scan.own_line_count]:
+        if (
+            shelf.amount
+            and len(line.text) < 120
+            and anywhere("shops.coupon").search(line.text.lower())
+        ):
+            amount = _price_after(line, shelf.amount, locale)
+            if amount is not None and 0 < amount < shelf.amount:
+                return replace(
+                    shelf,
+                    name=f"{shelf.name or shelf.sku or 'Price'} (with coupon)",
+                    sku=None,
+                    amount=amount,
+                    list_amount=shelf.amount,
+                    method=Method.BUY_BOX,
+                    evidence=excerpt(line.text),
+                )
+    return None
+
+
+def _price_after(line: Line, shelf: Decimal, locale: PageLocale) -> Decimal | None:
+    amounts = [money.amount for money in find_money(line.text, locale) if money.amount != shelf]
+    if len(amounts) > 1 or not _has_tick_box(line):
+        return None
+    if amounts:
+        is_final = (
+            anywhere("shops.with-coupon").search(line.text.lower()) and amounts[0] > shelf / 2
+        )
+        return amounts[0] if is_final else shelf - amounts[0]
+    if percent := _PERCENT.search(line.text):
+        return (shelf * (100 - int(percent[1])) / 100).quantize(Decimal("0.01"), ROUND_HALF_UP)
+    return None
+
+
+def _has_tick_box(line: Line) -> bool:
+    return any(box.node.css_matches("input[type=checkbox]") for box in line.runs[0].box.lineage(3))

@@ -1,18 +1,19 @@
-"""What the elements around an amount say of it: their classes, and whose product they hold."""
+"""Decides what an amount is, from the words and the classes around it."""
 
 import re
 from collections.abc import Iterator
+from enum import Enum, auto
 from functools import lru_cache
 from itertools import islice, takewhile
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from pipeline_defs.extraction.buy_box.roles import Role, Surroundings, role_of_name
 from pipeline_defs.extraction.document import Document, split_url
-from pipeline_defs.extraction.lexicon import anywhere
-from pipeline_defs.extraction.lines import Box, Run
+from pipeline_defs.extraction.lexicon import anywhere, has_stem, stems
+from pipeline_defs.extraction.lines import Box, TextRun
 from pipeline_defs.extraction.money import find_money
-from pipeline_defs.extraction.visibility import is_struck, lineage
+from pipeline_defs.extraction.visibility import has_at_most, is_struck, lineage
 
 _NAMING_ATTRIBUTES = (
     "class",
@@ -37,7 +38,148 @@ _MAX_LONE_CARD_ELEMENTS = 50
 _MAX_TEASER_ELEMENTS = 20
 
 
-class Surveyor:
+class PriceRole(Enum):
+    PLAIN = auto()
+    # Marked as what is charged now, beside some other price.
+    CURRENT = auto()
+    # Marked as the regular price. Where nothing undercuts it, it is the price.
+    REGULAR = auto()
+    # Its class calls it the old price, which some themes do even when there is no new one.
+    FORMER = auto()
+    STRUCK = auto()
+    NET = auto()
+    # Where an auction starts. It is the price until someone bids.
+    OPENING_BID = auto()
+    UNIT = auto()
+    INSTALMENT = auto()
+    MEMBERS = auto()
+    CONDITIONAL = auto()
+    CHOICE = auto()
+    SAVING = auto()
+    CHARGE = auto()
+    OTHER_PRODUCT = auto()
+
+
+class Surroundings(NamedTuple):
+    """What the elements around an amount say of it."""
+
+    # What the classes say of the innermost element that holds this amount and no other.
+    named_role: PriceRole | None = None
+    in_price_element: bool = False
+    emphasised: bool = False
+    in_choice: bool = False
+    struck: bool = False
+    elsewhere: bool = False
+
+
+# Each role with its entry in the lexicon. Of two that match alike, the earlier counts.
+_ROLES_BY_WORDS_AFTER = (
+    (PriceRole.UNIT, "shops.unit-after"),
+    (PriceRole.INSTALMENT, "shops.instalment-after"),
+    (PriceRole.CURRENT, "shops.non-members-after"),
+    (PriceRole.MEMBERS, "shops.members-after"),
+    (PriceRole.CONDITIONAL, "shops.conditional-after"),
+    (PriceRole.SAVING, "shops.saving-after"),
+    (PriceRole.REGULAR, "shops.list-after"),
+    (PriceRole.CURRENT, "shops.bids-after"),
+)
+_ROLES_BY_WORDS_BEFORE = (
+    (PriceRole.SAVING, "shops.saving-before"),
+    (PriceRole.INSTALMENT, "shops.instalment-before"),
+    (PriceRole.CHARGE, "shops.charge-before"),
+    (PriceRole.UNIT, "shops.unit-before"),
+    (PriceRole.CHOICE, "shops.last-resort-before"),
+    (PriceRole.OTHER_PRODUCT, "shops.other-seller-before"),
+    (PriceRole.CURRENT, "shops.non-members"),
+    (PriceRole.MEMBERS, "shops.members-before"),
+    (PriceRole.CONDITIONAL, "shops.conditional-before"),
+    (PriceRole.OPENING_BID, "shops.opening-bid-before"),
+    (PriceRole.REGULAR, "shops.list-before"),
+    (PriceRole.CURRENT, "shops.current-before"),
+)
+_ROLES_BY_CLASS = (
+    (PriceRole.FORMER, "shops.former-class"),
+    (PriceRole.INSTALMENT, "shops.instalment-class"),
+    (PriceRole.UNIT, "shops.unit-class"),
+    (PriceRole.CHARGE, "shops.charge-class"),
+    (PriceRole.SAVING, "shops.saving-class"),
+    (PriceRole.MEMBERS, "shops.members-class"),
+    (PriceRole.CONDITIONAL, "shops.conditional-class"),
+    (PriceRole.NET, "shops.net-class"),
+    (PriceRole.CURRENT, "shops.current-class"),
+    (PriceRole.REGULAR, "shops.regular-class"),
+)
+_SIGNED = re.compile(r"(?:^|[\s(])([-−–+])$|(?:^|\()\+ $")
+
+
+def role_of(before: str, after: str, surroundings: Surroundings) -> PriceRole:
+    """`before` and `after` are the lower-case words on each side, up to any other amount."""
+    if surroundings.elsewhere:
+        return PriceRole.OTHER_PRODUCT
+    if surroundings.struck:
+        return PriceRole.STRUCK
+    by_words = _role_by_words(before, after)
+    if by_words and by_words not in (PriceRole.CURRENT, PriceRole.REGULAR):
+        return by_words
+    if surroundings.in_choice:
+        return PriceRole.CHOICE
+    by_class = surroundings.named_role
+    # "unit-price" with no unit beside it is the price of one item.
+    if by_class is PriceRole.UNIT and (
+        not after.strip() or anywhere("shops.per-item-after").match(after)
+    ):
+        by_class = None
+    if by_class is None or by_class in (PriceRole.CURRENT, PriceRole.REGULAR):
+        return by_words or by_class or PriceRole.PLAIN
+    return (
+        by_words
+        if by_words is PriceRole.CURRENT and by_class is not PriceRole.MEMBERS
+        else by_class
+    )
+
+
+# A shop's pages, and most shops, put the same words around their amounts.
+@lru_cache(maxsize=4096)
+def _role_by_words(before: str, after: str) -> PriceRole | None:
+    if after:
+        for role, entry in _ROLES_BY_WORDS_AFTER:
+            if anywhere(entry).match(after):
+                return role
+        is_note = anywhere("shops.shipping-note-after").match(after)
+        if anywhere("shops.charge-after").match(after) and not is_note:
+            return PriceRole.CHARGE
+    if signed := _SIGNED.search(before):
+        return PriceRole.CHARGE if "+" in signed[0] else PriceRole.SAVING
+    if _is_net(before, after):
+        return PriceRole.NET
+    # "Free delivery. Was $30, now" ends in the word that counts, so the last match wins.
+    matches = [
+        (match.end(), -rank, role)
+        for rank, (role, entry) in enumerate(_ROLES_BY_WORDS_BEFORE if before else ())
+        for match in stems(entry).finditer(before)
+    ]
+    return max(matches, key=lambda match: match[:2])[2] if matches else None
+
+
+def _is_net(before: str, after: str) -> bool:
+    # "£10 ex VAT £12 inc VAT" and "ex VAT: £10 inc VAT: £12" both put a label between the two.
+    own_after = "" if after.rstrip().endswith(":") else after[:22]
+    net_after, gross_after = (
+        stems("shops.net").search(own_after),
+        stems("shops.gross").search(own_after),
+    )
+    if net_after or gross_after:
+        return bool(net_after and not (gross_after and gross_after.start() < net_after.start()))
+    return has_stem("shops.net", before[-22:])
+
+
+@lru_cache(maxsize=4096)
+def role_of_name(name: str) -> PriceRole | None:
+    """The role that the words in an element's classes give to its amount."""
+    return next((role for role, entry in _ROLES_BY_CLASS if anywhere(entry).search(name)), None)
+
+
+class ElementInspector:
     """Surveys amounts relative to one heading, and remembers what it learned of each element."""
 
     def __init__(self, document: Document, heading: LexborNode | None) -> None:
@@ -45,7 +187,7 @@ class Surveyor:
         self._around_heading = {e.mem_id for e in lineage(heading)} if heading else set()
         self._foreign: dict[int, bool] = {}
 
-    def survey(self, run: Run) -> Surroundings:
+    def inspect(self, run: TextRun) -> Surroundings:
         if self.is_elsewhere(run.box):
             return Surroundings(elsewhere=True)
         near = self._below_heading(run.box)[:5]
@@ -69,20 +211,20 @@ class Surveyor:
         """The boxes around this one that do not hold the heading too."""
         return list(takewhile(lambda b: not self.holds_heading(b), box.lineage(16)))
 
-    def _named_role(self, near: list[Box]) -> Role | None:
+    def _named_role(self, near: list[Box]) -> PriceRole | None:
         """What a caption or a class says of the boxes that hold this amount and no other."""
         roles = []
         for box in near:
             text = " ".join(box.node.text().split()) if has_at_most(box.node, 10) else ""
-            amounts = find_money(text, self._document.locale) if len(text) < 70 else []
+            amounts = find_money(text, self._document.locale) if len(text) < 70 else ()
             if not text or len(text) >= 70 or len(amounts) > 1:
                 break
             caption = text[amounts[0].end :].strip().lower() if amounts else ""
             if caption and anywhere("shops.members-caption").fullmatch(caption):
-                return Role.MEMBERS
+                return PriceRole.MEMBERS
             roles.append(role_of_name(names_of(box)))
         # `<p class="member-price"><b class="sale">` is a members' price, and on sale for them.
-        return Role.MEMBERS if Role.MEMBERS in roles else next(filter(None, roles), None)
+        return PriceRole.MEMBERS if PriceRole.MEMBERS in roles else next(filter(None, roles), None)
 
     def _is_foreign(self, box: Box) -> bool:
         key = box.node.mem_id
@@ -175,11 +317,6 @@ def _names_another_place(names: str) -> bool:
 @lru_cache(maxsize=4096)
 def is_price_name(names: str) -> bool:
     return anywhere("shops.price-class").search(names) is not None
-
-
-def has_at_most(element: LexborNode, count: int) -> bool:
-    """Whether the element holds few others, found without counting them all."""
-    return next(islice(element.traverse(), count, None), None) is None
 
 
 @lru_cache(maxsize=4096)

@@ -4,24 +4,28 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import pairwise
+from functools import cached_property
+from itertools import islice, pairwise
 
-from pipeline_defs.extraction.buy_box.controls import block_with_money, places_to_look
-from pipeline_defs.extraction.buy_box.heading import Heading
-from pipeline_defs.extraction.buy_box.ranking import (
+from selectolax.lexbor import LexborNode
+
+from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.lexicon import any_of, anywhere, has_stem, stems
+from pipeline_defs.extraction.lines import Line, box_of, visible_lines
+from pipeline_defs.extraction.money import find_money
+from pipeline_defs.extraction.offers import Availability
+from pipeline_defs.extraction.product.heading import Heading
+from pipeline_defs.extraction.product.ranking import (
     BLOCK_LINES,
     CERTAIN,
     LIKELY,
     ShownPrice,
     shown_price,
 )
-from pipeline_defs.extraction.buy_box.roles import Role
-from pipeline_defs.extraction.buy_box.scan import Scan
-from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.lexicon import any_of, stems
-from pipeline_defs.extraction.lines import Line, box_of
-from pipeline_defs.extraction.names import ALIKE
-from pipeline_defs.extraction.offers import Availability
+from pipeline_defs.extraction.product.roles import PriceRole
+from pipeline_defs.extraction.product.scan import Scan
+from pipeline_defs.extraction.text import ALIKE
+from pipeline_defs.extraction.visibility import has_at_most, is_hidden, lineage
 
 _SKU = re.compile(
     rf"(?i)\b{any_of('shops.sku')}\.?\s?[:#]\s?(?=[\w./-]{{0,40}}\d)([a-z0-9][\w./-]{{1,40}})"
@@ -35,29 +39,38 @@ _MAX_LINES_WITHOUT_HEADING = 400
 _DETAIL_LINES = 30
 _BLOCK_LINES = 15
 _ALONE = 12
-_ASIDES = (Role.CHARGE, Role.SAVING, Role.NET, Role.UNIT)
+_ASIDES = (PriceRole.CHARGE, PriceRole.SAVING, PriceRole.NET, PriceRole.UNIT)
+_CONTROLS = (
+    "form, button, input, select, a[onclick], a[class*=cart i], a[class*=buy i],"
+    " a[href^='javascript:'], a[href*=add]"
+)
+_NAMING_ATTRIBUTES = ("name", "id", "class", "action", "onclick", "value", "alt", "href")
+_MAIN_PRICES = "[id*=price i], [class*=product i][class*=price i]"
+_MAX_BLOCK_ELEMENTS = 200
+_MAX_CONTROLS = 150
+_MAX_SECTION_ELEMENTS = 1500
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class BuyBox:
     heading: Heading | None
     scan: Scan
     price: ShownPrice | None
 
-    def roles_of(self, amount: Decimal) -> set[Role]:
+    def roles_of(self, amount: Decimal) -> set[PriceRole]:
         """The roles in which this amount is shown."""
-        return {s.role for s in self.scan.sightings if s.amount == amount}
+        return {s.role for s in self.scan.mentions if s.amount == amount}
 
     def cards_shown(self) -> int:
         """How many lines hold other products' prices."""
         self.scan.read_to(_DETAIL_LINES)
-        return len({s.line for s in self.scan.sightings if s.role is Role.OTHER_PRODUCT})
+        return len({s.line for s in self.scan.mentions if s.role is PriceRole.OTHER_PRODUCT})
 
     def leads_with_its_price(self) -> bool:
         """Whether one amount stands alone beside the page's own name, ahead of any other's."""
         if not (self.price and self.heading) or self.heading.likeness < ALIKE:
             return False
-        own = self.price.sighting
+        own = self.price.mention
         is_loose = own.prose > _ALONE or self.price.starting_at
         if not own.is_beside_name or (is_loose and not own.in_price_element):
             return False
@@ -66,13 +79,15 @@ class BuyBox:
         is_alone = own.set_apart and not own.introduced
         if not (is_marked or (is_alone and own.emphasised)):
             return False
-        others = (s for s in self.scan.sightings if s.role is Role.OTHER_PRODUCT)
+        others = (s for s in self.scan.mentions if s.role is PriceRole.OTHER_PRODUCT)
         return not any(0 <= other.line <= own.line + 2 for other in others)
 
     def repeats_with_other_prices(self) -> bool:
         """Whether the price and its button come again and again, evenly spaced, as in a list."""
         lines = list(self._details())
-        own = (s for s in self.scan.sightings if s.line >= 0 and s.role is not Role.OTHER_PRODUCT)
+        own = (
+            s for s in self.scan.mentions if s.line >= 0 and s.role is not PriceRole.OTHER_PRODUCT
+        )
         amounts = {s.line: s.amount for s in own}
         rows = list(amounts)[:3]
         if len({amounts[row] for row in rows}) < 3 or rows[1] - rows[0] != rows[2] - rows[1]:
@@ -81,26 +96,33 @@ class BuyBox:
 
     def has_buy_button(self) -> bool:
         buttons = filter(_offers_to_sell, self._details())
-        return any(not self.scan.surveyor.is_elsewhere(line.runs[0].box) for line in buttons)
+        return any(not self.scan.inspector.is_elsewhere(line.runs[0].box) for line in buttons)
 
     def sells_at_one_price(self) -> bool:
         """Whether the box has a buy button, and neither a rival amount nor a monthly rate."""
         if self.price is None or self.price.starting_at or not self.has_buy_button():
             return False
-        self.scan.read_to(self.price.sighting.line + _DETAIL_LINES)
-        own = (self.price.sighting.amount, self.price.list_amount)
+        self.scan.read_to(self.price.mention.line + _DETAIL_LINES)
+        own = (self.price.mention.amount, self.price.list_amount)
         return not any(
-            s.role is Role.INSTALMENT or (s.amount not in own and s.role not in _ASIDES)
-            for s in self.scan.sightings
+            s.role is PriceRole.INSTALMENT or (s.amount not in own and s.role not in _ASIDES)
+            for s in self.scan.mentions
         )
 
     def says_add_to_cart(self) -> bool:
         """Unlike "buy now", which the plans of a subscription say too."""
         return any(stems("shops.add-to-cart").match(line.text.lower()) for line in self._details())
 
+    @cached_property
     def has_cart_control(self) -> bool:
-        return self.scan.has_cart_control
+        """Whether something near the heading puts this product, and not another, in the cart."""
+        body = self.scan.document.body
+        around = list(islice(lineage(self.heading.node), 5)) if self.heading else []
+        scope = around[-1] if len(around) == 5 else body
+        controls = (box_of(control, body) for control in cart_controls(scope))
+        return not all(map(self.scan.inspector.is_elsewhere, controls))
 
+    @cached_property
     def availability(self) -> Availability | None:
         return availability_in(self._details())
 
@@ -110,7 +132,7 @@ class BuyBox:
 
     def _details(self) -> Iterator[Line]:
         """The lines from the heading to a little way below the price."""
-        for number in range(max(0, self.price.sighting.line if self.price else 0) + _DETAIL_LINES):
+        for number in range(max(0, self.price.mention.line if self.price else 0) + _DETAIL_LINES):
             self.scan.read_to(number + 1)
             if number >= self.scan.own_line_count:
                 return
@@ -122,9 +144,9 @@ def availability_in(lines: Iterable[Line]) -> Availability | None:
     sold_out = False
     for line in lines:
         text = line.text.lower() if len(line.text) < 50 else ""
-        if stems("shops.sold-out").search(text):
+        if has_stem("shops.sold-out", text):
             sold_out = True
-        elif text and (stems("shops.in-stock").search(text) or _offers_to_sell(line)):
+        elif text and (has_stem("shops.in-stock", text) or _offers_to_sell(line)):
             return None if sold_out else Availability.IN_STOCK
     return Availability.OUT_OF_STOCK if sold_out else None
 
@@ -155,7 +177,7 @@ def read_around_controls(document: Document, near_heading: BuyBox) -> BuyBox:
     tried = set()
     heading = near_heading.heading.node if near_heading.heading else None
     for node in places_to_look(document, heading):
-        if near_heading.scan.surveyor.is_elsewhere(box_of(node, document.body)):
+        if near_heading.scan.inspector.is_elsewhere(box_of(node, document.body)):
             continue
         block = block_with_money(node, document)
         if block is None or block.mem_id in tried:
@@ -178,12 +200,13 @@ def _read_around(
     limit = _GLANCE_LINES if glance else limit
     judged = 0
     while len(scan.lines) < limit and not (heading and scan.has_left_product) and scan.read_line():
-        fresh, judged = scan.sightings[judged:], len(scan.sightings)
+        fresh, judged = scan.mentions[judged:], len(scan.mentions)
         if any(
-            s.amount in stated or (not stated and s.role is not Role.OTHER_PRODUCT) for s in fresh
+            s.amount in stated or (not stated and s.role is not PriceRole.OTHER_PRODUCT)
+            for s in fresh
         ):
             price = _price_with_its_block(scan, stated)
-            judged = len(scan.sightings)
+            judged = len(scan.mentions)
             if _is_settled(price, stated):
                 return BuyBox(heading, scan, price)
     scan.read_above()
@@ -195,10 +218,10 @@ def _price_with_its_block(scan: Scan, stated: Collection[Decimal]) -> ShownPrice
     start = len(scan.lines)
     scan.read_to(start + BLOCK_LINES)
     price = shown_price(scan, stated)
-    if price and price.sighting.line >= start:
-        seen = len(scan.sightings)
-        scan.read_to(price.sighting.line + 1 + BLOCK_LINES)
-        if len(scan.sightings) > seen:
+    if price and price.mention.line >= start:
+        seen = len(scan.mentions)
+        scan.read_to(price.mention.line + 1 + BLOCK_LINES)
+        if len(scan.mentions) > seen:
             return shown_price(scan, stated)
     return price
 
@@ -207,13 +230,51 @@ def _is_settled(price: ShownPrice | None, stated: Collection[Decimal]) -> bool:
     if price is None:
         return False
     if not stated:
-        return price.score >= CERTAIN - 0.5 and price.sighting.line < _FIRST_LINES
-    return price.score >= LIKELY and (
-        price.sighting.amount in stated or price.list_amount in stated
-    )
+        return price.score >= CERTAIN - 0.5 and price.mention.line < _FIRST_LINES
+    return price.score >= LIKELY and (price.mention.amount in stated or price.list_amount in stated)
 
 
 def _offers_to_sell(line: Line) -> bool:
-    if len(line.text) > 60 or not (match := stems("shops.buy").search(line.text.lower())):
+    if len(line.text) > 60 or not has_stem("shops.buy", line.text):
         return False
-    return not any("disabled" in b.attributes for b in line.run_at(match.start()).box.lineage(3))
+    word = next(stems("shops.buy").finditer(line.text.lower()))
+    return not any("disabled" in b.attributes for b in line.run_at(word.start()).box.lineage(3))
+
+
+def cart_controls(scope: LexborNode) -> Iterator[LexborNode]:
+    for node in scope.css(_CONTROLS)[:_MAX_CONTROLS]:
+        attributes = node.attributes
+        names = " ".join(name[:100] for key in _NAMING_ATTRIBUTES if (name := attributes.get(key)))
+        label = attributes.get("value") or attributes.get("alt")
+        is_named = anywhere("shops.cart-control").search(names.lower())
+        if is_named or (label and stems("shops.buy").match(label.lower())):
+            yield node
+
+
+def places_to_look(document: Document, heading: LexborNode | None) -> Iterator[LexborNode]:
+    """The cart's controls, then what is named as a price near the heading, or as a page's one."""
+    yield from islice(cart_controls(document.body), 4)
+    buttons = document.tree.tags("button")[:_MAX_CONTROLS]
+    yield from islice(
+        (b for b in buttons if stems("shops.buy").match(b.text(strip=True)[:40].lower())), 2
+    )
+    for section in islice(lineage(heading), 10) if heading is not None else ():
+        if not has_at_most(section, _MAX_SECTION_ELEMENTS):
+            break
+        if prices := section.css("[class*=price i]"):
+            yield from prices[:3]
+            break
+    yield from document.body.css(_MAIN_PRICES)[:4]
+
+
+def block_with_money(node: LexborNode, document: Document) -> LexborNode | None:
+    """The smallest element around a shown node that shows an amount."""
+    if is_hidden(node):
+        return None
+    for element in islice(lineage(node), 6):
+        if not has_at_most(element, _MAX_BLOCK_ELEMENTS):
+            return None
+        text = "\n".join(line.text for line in visible_lines(element))[:2000]
+        if any(money.amount for money in find_money(text, document.locale)):
+            return element
+    return None

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline_defs.extraction.trials import read_trial
+from pipeline_defs.extraction.pricing.trials import read_trial
 
 
 @pytest.mark.parametrize(

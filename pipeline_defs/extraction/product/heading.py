@@ -1,16 +1,15 @@
 """Finds the element that names the page's main product. The buy box is whatever surrounds it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
-from pipeline_defs.extraction.buy_box.surroundings import has_at_most
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lines import visible_lines
-from pipeline_defs.extraction.names import ALIKE, best_likeness, without_site_name
-from pipeline_defs.extraction.visibility import UNRENDERED_TAGS, hides, lineage
+from pipeline_defs.extraction.text import ALIKE, best_likeness, without_site_name
+from pipeline_defs.extraction.visibility import UNRENDERED_TAGS, has_at_most, hides, lineage
 
 _LESSER_HEADINGS = "h2, h3, [itemprop=name], [class*=title i], [class*=name i]"
 _MAX_CANDIDATES = 200
@@ -37,14 +36,11 @@ def page_names(document: Document) -> list[str]:
     return list(dict.fromkeys(name[:300] for name in names if name))
 
 
-def find_headings(
-    document: Document, product_names: Sequence[str], thorough: bool
-) -> Iterator[Heading]:
+def find_headings(document: Document, names: list[str], thorough: bool) -> Iterator[Heading]:
     """The likeliest first. Many themes repeat the name, once for each screen size.
 
     A `thorough` search goes through all of the page's text if no heading will do.
     """
-    names = [*page_names(document), *product_names]
     first = document.first_heading
     obvious = _ranked([first], names, at_least=0) if first is not None else []
     if obvious and obvious[0].likeness >= _SURE and obvious[0].prominent:

@@ -3,7 +3,7 @@
 import pytest
 
 from pipeline_defs.extraction.document import parse_page
-from pipeline_defs.extraction.product_page import read_product_page
+from pipeline_defs.extraction.product.reader import read_product_page
 from pipeline_defs_tests.extraction.pages import BUTTON, URL, page, product, read
 
 SIZES = [("0.8 l", 45), ("1.2 l", 55), ("2 l", 70)]

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from decimal import ROUND_HALF_UP, Decimal
 
-from pipeline_defs.extraction.buy_box.ranking import CERTAIN, LIKELY, ShownPrice
-from pipeline_defs.extraction.buy_box.reader import BuyBox
-from pipeline_defs.extraction.buy_box.roles import Role
-from pipeline_defs.extraction.claims import Claims
 from pipeline_defs.extraction.markup.values import Variant
-from pipeline_defs.extraction.names import differ_only_in_size
+from pipeline_defs.extraction.money import tax_factor
 from pipeline_defs.extraction.offers import Availability, Method, Offer
-from pipeline_defs.extraction.tax import tax_factor
+from pipeline_defs.extraction.product.buy_box import BuyBox
+from pipeline_defs.extraction.product.claims import Claims
+from pipeline_defs.extraction.product.ranking import CERTAIN, LIKELY, ShownPrice
+from pipeline_defs.extraction.product.roles import PriceRole
+from pipeline_defs.extraction.text import differ_only_in_size
 
-_SELLING = frozenset({Role.PLAIN, Role.CURRENT, Role.REGULAR})
+_SELLING = frozenset({PriceRole.PLAIN, PriceRole.CURRENT, PriceRole.REGULAR})
 # Beyond this factor, two amounts are not rival prices for one thing.
 _PLAUSIBLE_FACTOR = 3
 _CENT = Decimal("0.01")
@@ -20,7 +20,7 @@ _NEAR_LINES = 15
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Reconciled:
     """The variants, with the one that a shopper sees first at their head."""
 
     variants: tuple[Variant, ...]
@@ -29,30 +29,30 @@ class Verdict:
     doubtful: bool = False
 
 
-def weigh(claims: Claims, box: BuyBox) -> Verdict:
+def reconcile(claims: Claims, box: BuyBox) -> Reconciled:
     """`claims` must hold at least one variant."""
     first = claims.selected or _default_variant(claims)
     price = box.price
     if price is None:
         return _unseen(claims, first)
-    amount = price.sighting.amount
+    amount = price.mention.amount
 
     # The page may draw its default variant whatever the URL says, and leave the rest to scripts.
     if claims.selected and amount != first.amount and _variant_at(claims, amount):
-        return Verdict(_led_by(claims, first, first), shown=True)
+        return Reconciled(_led_by(claims, first, first), shown=True)
     if match := (first if first.amount == amount else _variant_at(claims, amount)):
-        return Verdict(_led_by(claims, match, _confirmed(match, price)), shown=True)
+        return Reconciled(_led_by(claims, match, _confirmed(match, price)), shown=True)
     if first.amount == amount * 100 and first.offer.method is not Method.META:
         in_units = tuple(_scaled(variant, _CENT) for variant in _led_by(claims, first, first))
-        return Verdict((_confirmed(in_units[0], price), *in_units[1:]), shown=True)
+        return Reconciled((_confirmed(in_units[0], price), *in_units[1:]), shown=True)
     if _overrules(price, first, claims, box):
         first = claims.selected or _variant_at(claims, price.list_amount) or first
         explained = _is_explained(price, first, claims, box) or (
             price.score >= CERTAIN and _is_beside_name(price) and _is_plausible(price, first)
         )
-        return Verdict(_overruled(claims, first, price), shown=True, doubtful=not explained)
+        return Reconciled(_overruled(claims, first, price), shown=True, doubtful=not explained)
     unseen = _unseen(claims, first)
-    is_contested = price.score >= LIKELY and price.sighting.role in _SELLING
+    is_contested = price.score >= LIKELY and price.mention.role in _SELLING
     is_seen = not box.roles_of(first.amount).isdisjoint(_SELLING)
     return replace(
         unseen, shown=is_seen, doubtful=not is_seen and (is_contested or unseen.doubtful)
@@ -78,14 +78,16 @@ def _led_by(claims: Claims, old: Variant, new: Variant) -> tuple[Variant, ...]:
     return (new, *(variant for variant in claims.variants if variant is not old))
 
 
-def _unseen(claims: Claims, first: Variant) -> Verdict:
+def _unseen(claims: Claims, first: Variant) -> Reconciled:
     """With nothing shown to check against, the sources can only be checked against each other."""
     own = {variant.amount for variant in claims.variants}
     others = [p.variants[0].amount for p in claims.products if p.variants and not p.assumed]
     if first.may_be_cents and first.amount / 100 in others:
-        return Verdict(tuple(_scaled(v, _CENT) for v in _led_by(claims, first, first)), shown=False)
+        return Reconciled(
+            tuple(_scaled(v, _CENT) for v in _led_by(claims, first, first)), shown=False
+        )
     disagree = first.high_amount is None and any(amount not in own for amount in others)
-    return Verdict(_led_by(claims, first, first), shown=False, doubtful=disagree)
+    return Reconciled(_led_by(claims, first, first), shown=False, doubtful=disagree)
 
 
 def _confirmed(variant: Variant, price: ShownPrice) -> Variant:
@@ -94,15 +96,15 @@ def _confirmed(variant: Variant, price: ShownPrice) -> Variant:
         offer,
         currency=_currency(variant, price),
         list_amount=price.list_amount or offer.list_amount,
-        evidence=price.sighting.evidence,
+        evidence=price.mention.evidence,
     )
-    return replace(variant, offer=confirmed)
+    return variant._replace(offer=confirmed)
 
 
 def _currency(variant: Variant, price: ShownPrice) -> str | None:
     """Themes hard-code USD, so a sign that cannot mean the stated currency overrules it."""
-    stated, meanings = variant.offer.currency, price.sighting.possible_currencies
-    return stated if stated and (stated in meanings or not meanings) else price.sighting.currency
+    stated, meanings = variant.offer.currency, price.mention.possible_currencies
+    return stated if stated and (stated in meanings or not meanings) else price.mention.currency
 
 
 def _scaled(variant: Variant, factor: Decimal) -> Variant:
@@ -112,18 +114,18 @@ def _scaled(variant: Variant, factor: Decimal) -> Variant:
         amount=(variant.amount * factor).quantize(_CENT, ROUND_HALF_UP),
         list_amount=listed and (listed * factor).quantize(_CENT, ROUND_HALF_UP),
     )
-    return replace(variant, offer=offer, may_be_cents=False)
+    return variant._replace(offer=offer, may_be_cents=False)
 
 
 def _overrules(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox) -> bool:
-    if price.sighting.role is Role.NET:
+    if price.mention.role is PriceRole.NET:
         return price.score >= LIKELY and _is_explained(price, first, claims, box)
-    if price.sighting.role not in _SELLING or price.score < LIKELY:
+    if price.mention.role not in _SELLING or price.score < LIKELY:
         return False
     if _is_explained(price, first, claims, box):
         return True
     # Where the box shows the stated amount at all, it is likelier that its role was misread.
-    if box.roles_of(first.amount) - {Role.OTHER_PRODUCT} or not price.sighting.sign:
+    if box.roles_of(first.amount) - {PriceRole.OTHER_PRODUCT} or not price.mention.sign:
         return False
     is_converted = _currency(first, price) != first.offer.currency
     is_rival = is_converted or _is_plausible(price, first)
@@ -132,53 +134,53 @@ def _overrules(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox) -
     # Meta tags are the least looked after, and a marked sale is seldom anything but the price.
     if first.offer.method is Method.META and price.list_amount:
         return price.score >= CERTAIN
-    return is_rival and price.score >= CERTAIN and 0 <= price.sighting.line < _NEAR_LINES
+    return is_rival and price.score >= CERTAIN and 0 <= price.mention.line < _NEAR_LINES
 
 
 def _is_shown_without_tax(price: ShownPrice, first: Variant, box: BuyBox) -> bool:
     """A shop for traders may show the net price alone, and mark up the gross."""
-    return not box.roles_of(first.amount) and bool(tax_factor(price.sighting.amount, first.amount))
+    return not box.roles_of(first.amount) and bool(tax_factor(price.mention.amount, first.amount))
 
 
 def _is_beside_name(price: ShownPrice) -> bool:
-    return price.score >= CERTAIN - 1 and price.sighting.is_beside_name
+    return price.score >= CERTAIN - 1 and price.mention.is_beside_name
 
 
 def _is_plausible(price: ShownPrice, first: Variant) -> bool:
-    return 1 / _PLAUSIBLE_FACTOR < price.sighting.amount / first.amount < _PLAUSIBLE_FACTOR
+    return 1 / _PLAUSIBLE_FACTOR < price.mention.amount / first.amount < _PLAUSIBLE_FACTOR
 
 
 def _is_explained(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox) -> bool:
     """Whether there is a known reason for markup to differ from the price shown."""
-    amount, roles = price.sighting.amount, box.roles_of(first.amount)
+    amount, roles = price.mention.amount, box.roles_of(first.amount)
     if price.list_amount in claims.amounts or amount in claims.amounts:
         return True
-    if Role.OPENING_BID in roles and price.sighting.role is Role.CURRENT:
+    if PriceRole.OPENING_BID in roles and price.mention.role is PriceRole.CURRENT:
         return amount > first.amount
-    if roles == {Role.MEMBERS}:
+    if roles == {PriceRole.MEMBERS}:
         return amount > first.amount and _is_plausible(price, first)
-    if price.sighting.role is Role.NET:
+    if price.mention.role is PriceRole.NET:
         return _is_shown_without_tax(price, first, box)
     # A dot before three digits can be read two ways, and the page shows which is meant.
     smaller, larger = sorted((amount, first.amount))
     if larger >= 1000 and abs(larger - smaller * 1000) < 10:
         return True
-    is_marked = price.sighting.in_price_element or price.score >= LIKELY + 1
+    is_marked = price.mention.in_price_element or price.score >= LIKELY + 1
     if is_marked and roles.isdisjoint(_SELLING) and tax_factor(first.amount, amount):
         return True
     if price.score < CERTAIN or not roles.isdisjoint(_SELLING):
         return False
     return (
-        (not roles.isdisjoint((Role.STRUCK, Role.FORMER)) and amount < first.amount)
-        or (Role.INSTALMENT in roles and amount > 2 * first.amount)
-        or Role.UNIT in roles
+        (not roles.isdisjoint((PriceRole.STRUCK, PriceRole.FORMER)) and amount < first.amount)
+        or (PriceRole.INSTALMENT in roles and amount > 2 * first.amount)
+        or PriceRole.UNIT in roles
         or first.amount < amount < (first.high_amount or 0)
     )
 
 
 def _overruled(claims: Claims, first: Variant, price: ShownPrice) -> tuple[Variant, ...]:
     """The shown price under the markup's name and SKU, so that the offer keeps its history."""
-    amount = price.sighting.amount
+    amount = price.mention.amount
     listed = price.list_amount or first.offer.list_amount
     offer = replace(
         first.offer,
@@ -187,14 +189,14 @@ def _overruled(claims: Claims, first: Variant, price: ShownPrice) -> tuple[Varia
         list_amount=listed if listed and listed > amount else None,
         starting_at=price.starting_at,
         method=Method.BUY_BOX,
-        evidence=price.sighting.evidence,
+        evidence=price.mention.evidence,
     )
-    lead, *others = _led_by(claims, first, replace(first, offer=offer))
+    lead, *others = _led_by(claims, first, first._replace(offer=offer))
     if factor := tax_factor(first.amount, amount):
         others = [_scaled(variant, factor) for variant in others]
     elif price.list_amount == first.amount:
         others = [_on_sale(v, offer) if _is_another_size(v, first) else v for v in others]
-    elif price.sighting.role is Role.NET and (factor := tax_factor(amount, first.amount)):
+    elif price.mention.role is PriceRole.NET and (factor := tax_factor(amount, first.amount)):
         others = [_scaled(variant, 1 / factor) for variant in others]
     return (lead, *others)
 
@@ -207,4 +209,4 @@ def _is_another_size(variant: Variant, first: Variant) -> bool:
 
 def _on_sale(variant: Variant, sale: Offer) -> Variant:
     offer = replace(sale, name=variant.offer.name, sku=variant.offer.sku)
-    return replace(variant, offer=replace(offer, availability=variant.offer.availability))
+    return variant._replace(offer=replace(offer, availability=variant.offer.availability))

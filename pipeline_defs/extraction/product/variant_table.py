@@ -1,14 +1,13 @@
 """Reads a table that has one of the product's variants in each row, and no markup to say so."""
 
-from pipeline_defs.extraction.buy_box.reader import BuyBox, availability_in
-from pipeline_defs.extraction.buy_box.roles import Role, Surroundings, role_of
 from pipeline_defs.extraction.currencies import PageLocale
-from pipeline_defs.extraction.lexicon import anywhere, stems
-from pipeline_defs.extraction.lines import Box, Line
+from pipeline_defs.extraction.lexicon import anywhere, has_stem, stems
+from pipeline_defs.extraction.lines import Box, Line, PageText
 from pipeline_defs.extraction.markup.values import MAX_OFFERS, Variant, full_name, text_of
 from pipeline_defs.extraction.money import find_money
 from pipeline_defs.extraction.offers import Method, Offer
-from pipeline_defs.extraction.page import Page
+from pipeline_defs.extraction.product.buy_box import BuyBox, availability_in
+from pipeline_defs.extraction.product.roles import PriceRole, Surroundings, role_of
 from pipeline_defs.extraction.text import excerpt
 from pipeline_defs.extraction.visibility import is_struck
 
@@ -17,19 +16,26 @@ _Cell = tuple[str, list[Line]]
 _MAX_CELL_LINES = 6
 _MAX_COLUMNS = 12
 _LINES_BELOW_A_RANGE = 30
-_CHARGES = (Role.CHARGE, Role.SAVING, Role.INSTALMENT, Role.MEMBERS, Role.CHOICE, Role.NET)
+_CHARGES = (
+    PriceRole.CHARGE,
+    PriceRole.SAVING,
+    PriceRole.INSTALMENT,
+    PriceRole.MEMBERS,
+    PriceRole.CHOICE,
+    PriceRole.NET,
+)
 
 
 def read_variant_table(box: BuyBox, name: str | None) -> tuple[Variant, ...]:
     """The rows of the buy box's first table of prices, if each names a different option."""
     if box.price and box.price.starting_at:
-        box.scan.read_to(box.price.sighting.line + _LINES_BELOW_A_RANGE)
-    own = (s.box for s in box.scan.sightings if s.role is not Role.OTHER_PRODUCT)
+        box.scan.read_to(box.price.mention.line + _LINES_BELOW_A_RANGE)
+    own = (s.box for s in box.scan.mentions if s.role is not PriceRole.OTHER_PRODUCT)
     table = next((b for inner in own for b in inner.lineage(8) if b.tag == "table"), None)
     # A table that holds the product's name too is the page's layout.
-    if table is None or box.scan.surveyor.holds_heading(table):
+    if table is None or box.scan.inspector.holds_heading(table):
         return ()
-    page, locale = Page(table.node), box.scan.document.locale
+    page, locale = PageText(table.node), box.scan.document.locale
 
     def shown(cell: Box) -> list[Line]:
         return [line for line in page.lines_in(cell, _MAX_CELL_LINES) if not line.hidden]
@@ -52,8 +58,10 @@ def _offer(row: list[_Cell], name: str | None, locale: PageLocale) -> Offer | No
         for line in lines
         for money in find_money(line.text, locale)
     ]
-    selling = [entry for entry in amounts if entry[2] in (Role.PLAIN, Role.CURRENT)]
-    selling = selling or [entry for entry in amounts if entry[2] in (Role.REGULAR, Role.NET)]
+    selling = [entry for entry in amounts if entry[2] in (PriceRole.PLAIN, PriceRole.CURRENT)]
+    selling = selling or [
+        entry for entry in amounts if entry[2] in (PriceRole.REGULAR, PriceRole.NET)
+    ]
     if not selling or not selling[0][1].amount:
         return None
     price, labels = selling[0][1], row[: amounts[0][0]]
@@ -61,7 +69,9 @@ def _offer(row: list[_Cell], name: str | None, locale: PageLocale) -> Offer | No
     option = " / ".join(filter(None, (_text(c) for _, c in labels if _text(c) not in skus)))
     if not (option or skus) or any(map(_is_no_option, labels)):
         return None
-    former = (money.amount for _, money, role in amounts if role in (Role.STRUCK, Role.REGULAR))
+    former = (
+        money.amount for _, money, role in amounts if role in (PriceRole.STRUCK, PriceRole.REGULAR)
+    )
     lines = [line for _, cell in row for line in cell]
     return Offer(
         name=text_of(full_name(name, option or skus[0])),
@@ -75,7 +85,7 @@ def _offer(row: list[_Cell], name: str | None, locale: PageLocale) -> Offer | No
     )
 
 
-def _role(head: str, line: Line, start: int, end: int) -> Role:
+def _role(head: str, line: Line, start: int, end: int) -> PriceRole:
     before, after = line.text[max(0, start - 45) : start].lower(), line.text[end : end + 40].lower()
     return role_of(before or head, after, Surroundings(struck=is_struck(line.run_at(start).node)))
 
@@ -83,7 +93,7 @@ def _role(head: str, line: Line, start: int, end: int) -> Role:
 def _is_no_option(cell: _Cell) -> bool:
     """A quantity, a seller or a label such as "You save" makes no variant."""
     head, text = cell[0], _text(cell[1]).lower()
-    is_label = text.endswith(":") or stems("shops.price").search(text)
+    is_label = text.endswith(":") or has_stem("shops.price", text)
     is_ladder = stems("shops.other-column").match(head) or anywhere("shops.quantities").match(text)
     return bool(is_label or is_ladder or role_of(text[-45:], "", Surroundings()) in _CHARGES)
 

@@ -8,14 +8,13 @@ from enum import StrEnum
 
 from pipeline_defs.extraction.currencies import SIGNS, PageLocale, currency_of
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.lexicon import words
-from pipeline_defs.extraction.lines import Box, Line
-from pipeline_defs.extraction.markup.json_ld import read_json_ld
+from pipeline_defs.extraction.lexicon import has_word, words
+from pipeline_defs.extraction.lines import Box, Line, PageText
+from pipeline_defs.extraction.markup.schema_org import read_json_ld
 from pipeline_defs.extraction.markup.state import read_state
 from pipeline_defs.extraction.money import Money, find_money, parse_amount
-from pipeline_defs.extraction.names import squashed
-from pipeline_defs.extraction.page import Page
-from pipeline_defs.extraction.tables import cell_of
+from pipeline_defs.extraction.pricing.tables import cell_of
+from pipeline_defs.extraction.text import squashed
 from pipeline_defs.extraction.visibility import is_struck
 
 # A page with more is a catalogue or a data table. Only so many are looked at.
@@ -118,17 +117,17 @@ def _locale_of(document: Document) -> PageLocale:
     codes = {_CURRENCY_NAMES.get(name, name) for name in names} & SIGNS.keys()
     locale = document.locale
     if len(codes) == 1:
-        return replace(locale, currency=codes.pop())
+        return locale._replace(currency=codes.pop())
     # Themes ship with en-US, wherever the firm is.
     is_abroad = locale.region == "US" and words("plans.other-dollar").search(document.text.lower())
-    return replace(locale, region=None) if is_abroad else locale
+    return locale._replace(region=None) if is_abroad else locale
 
 
-def _on_line(page: Page, line: Line, locale: PageLocale) -> Iterator[Candidate]:
+def _on_line(page: PageText, line: Line, locale: PageLocale) -> Iterator[Candidate]:
     text = line.text
     amounts = []
     if _DIGIT.search(text):
-        amounts = find_money(text, locale)[:MAX_CANDIDATES]
+        amounts = list(find_money(text, locale)[:MAX_CANDIDATES])
         if len(text) <= _REACH:
             amounts += _range_starts(text, locale, amounts)
             amounts += _numbers(page, line, locale, amounts)
@@ -194,10 +193,10 @@ def _range_starts(text: str, locale: PageLocale, signed: list[Money]) -> list[Mo
         return []
     low, high = parse_amount(start[1], locale, signed[0].currency) or 0, signed[0]
     is_range = high.amount / 8 < low < high.amount
-    return [replace(high, amount=Decimal(low), start=start.start(), end=start.end(1))] * is_range
+    return [high._replace(amount=Decimal(low), start=start.start(), end=start.end(1))] * is_range
 
 
-def _numbers(page: Page, line: Line, locale: PageLocale, signed: list[Money]) -> list[Money]:
+def _numbers(page: PageText, line: Line, locale: PageLocale, signed: list[Money]) -> list[Money]:
     """Numbers that have an element to themselves, and some hint that they are money."""
     found = []
     for run, piece in line.pieces():
@@ -221,7 +220,7 @@ def bare_amount(digits: str, locale: PageLocale) -> Decimal | None:
     return parse_amount(digits.replace(".", "") if digits.endswith(".000") else digits, locale)
 
 
-def _sign_for(page: Page, line: Line, box: Box, signed: list[Money]) -> str | None:
+def _sign_for(page: PageText, line: Line, box: Box, signed: list[Money]) -> str | None:
     """The sign of a bare number: empty if it is only marked as a price, None if not even that."""
     cell = cell_of(box)
     heads = [*cell.column_heads, *cell.row_heads[:1]] if cell else []
@@ -239,14 +238,10 @@ def _sign_for(page: Page, line: Line, box: Box, signed: list[Money]) -> str | No
     is_rate = not signed and words("terms.per-month").match(
         following.lower().lstrip("0123456789., ")
     )
-    return (
-        ""
-        if is_rate or (len(captions) < 30 and words("plans.pricing").search(captions.lower()))
-        else None
-    )
+    return "" if is_rate or (len(captions) < 30 and has_word("plans.pricing", captions)) else None
 
 
-def _in_attributes(page: Page, locale: PageLocale, written: list[Candidate]) -> list[Candidate]:
+def _in_attributes(page: PageText, locale: PageLocale, written: list[Candidate]) -> list[Candidate]:
     """The amounts that a script puts on a line when the billing switch is worked."""
     on_line = {each.line.index: each for each in reversed(written) if each.is_written}
     found = []

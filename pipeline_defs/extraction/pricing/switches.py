@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from pipeline_defs.extraction.lexicon import words
-from pipeline_defs.extraction.lines import Box, Line
+from pipeline_defs.extraction.lines import Box, Line, PageText
 from pipeline_defs.extraction.offers import Billing
-from pipeline_defs.extraction.page import Page
-from pipeline_defs.extraction.terms import billing_in, other_words, term_named
+from pipeline_defs.extraction.pricing.terms import billing_in, other_words, term_named
 
 # The browser puts this attribute around each side of a switch that it has worked.
 BILLING_ATTRIBUTE = "data-pricetrail-billing"
@@ -40,7 +39,7 @@ class Switch:
 class Switches:
     """The billing switches and notes of a page."""
 
-    def __init__(self, page: Page) -> None:
+    def __init__(self, page: PageText) -> None:
         self.all = _find_switches(page)
         self._notes = [
             (line.index, term)
@@ -94,7 +93,7 @@ def panel_term(box: Box) -> Billing | None:
     return None
 
 
-def _find_switches(page: Page) -> list[Switch]:
+def _find_switches(page: PageText) -> list[Switch]:
     labels = [
         (line, run.box, term)
         for line in page.lines

@@ -4,16 +4,21 @@ import re
 from collections import defaultdict
 from decimal import Decimal
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
-from pipeline_defs.extraction.candidates import Candidate, Origin, find_candidates
-from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.lexicon import any_of, words
+from pipeline_defs.extraction.document import Document, cached_per_document
+from pipeline_defs.extraction.lexicon import any_of, has_word
 from pipeline_defs.extraction.lines import Line
 from pipeline_defs.extraction.offers import Period
-from pipeline_defs.extraction.switches import Switches
-from pipeline_defs.extraction.tables import cell_of
-from pipeline_defs.extraction.terms import Terms, billing_in, other_words, read_terms, states_terms
+from pipeline_defs.extraction.pricing.candidates import Candidate, Origin, find_candidates
+from pipeline_defs.extraction.pricing.switches import Switches
+from pipeline_defs.extraction.pricing.tables import cell_of
+from pipeline_defs.extraction.pricing.terms import (
+    Terms,
+    billing_in,
+    other_words,
+    read_terms,
+    states_terms,
+)
 
 _MAX_LINES_OF_TERMS = 6
 _MAX_SIGN_LENGTH = 3
@@ -46,11 +51,11 @@ class Prices:
             for line in self.page.lines
             if len(line.text) < _MAX_NOTE_LENGTH
             and line.index not in self.written
-            and words("terms.every-price").search(line.text[:20].lower())
+            and has_word("terms.every-price", line.text[:20])
             and line.text[0].isalpha() | (line.text[0] == "*")
             and not (line.text.endswith("?") or billing_in(line.text))
             # "Save on fees for a year" is a promotion.
-            and not words("plans.saving").search(line.text.lower())
+            and not has_word("plans.saving", line.text)
         )
         periods = set(filter(None, notes))
         return periods.pop() if len(periods) == 1 else None
@@ -82,8 +87,8 @@ class Prices:
         index = price.line.index
         for near in (index, index - 1, index + 1):
             for other in self.written.get(near, [])[:8]:
-                is_former = other.is_struck or words("plans.former").search(
-                    f"{other.before[-30:].lower()} {other.box.marks}"
+                is_former = other.is_struck or has_word(
+                    "plans.former", f"{other.before[-30:].lower()} {other.box.marks}"
                 )
                 is_near = price.box.depth - price.box.shared_with(other.box).depth < _NEAR_LEVELS
                 is_higher = (other.amount or 0) > (price.amount or 0)
@@ -160,11 +165,6 @@ def _is_terms_line(text: str, lines_skipped: int) -> bool:
     )
 
 
-_PRICES: WeakKeyDictionary[Document, Prices] = WeakKeyDictionary()
-
-
+@cached_per_document
 def prices_of(document: Document) -> Prices:
-    """Worked out once, and kept for as long as the document is."""
-    if document not in _PRICES:
-        _PRICES[document] = Prices(document)
-    return _PRICES[document]
+    return Prices(document)
