@@ -39,73 +39,7 @@ from pipeline_defs.reporting.prices import IS_CURRENT, OFFERS, is_item_of
 from pipeline_defs.runtime.errors import InputError
 
 _item, _offer, _snapshot, _company = tracked_items.c, offers.c, price_snapshots.c, companies.c
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ShopSummary:
-    products: int
-    on_sale_percent: Decimal
-    # None if its currency has no rate.
-    median_price: Decimal | None
-    source_median: Decimal
-    source_currency: str | None
-    is_currency_assumed: bool
-    checked_at: datetime
-
-
-def _shop_summaries(
-    conn: sa.Connection, is_wanted: sa.ColumnElement[bool], rates: ExchangeRates, currency: str
-) -> dict[int, ShopSummary]:
-    """By company id. The median is of the products in the shop's most common currency.
-
-    A product counts once, at its first variant. Postgres does the aggregation, which spares loading
-    every product into pandas and keeps the median an exact decimal.
-    """
-    product = (
-        sa.select(
-            companies.c.id,
-            companies.c.currency.label("chosen"),
-            *_snapshot["amount", "list_amount", "currency", "symbol", "checked_at"],
-        )
-        .select_from(OFFERS.join(price_snapshots, _snapshot.id == _offer.latest_snapshot_id))
-        .where(is_item_of(is_wanted))
-        .where(IS_CURRENT, _offer.kind == Kind.PRODUCT, _snapshot.amount > 0)
-        .ext(distinct_on(_offer.item_id))
-        .order_by(_offer.item_id, _offer.position)
-        .subquery()
-    ).c
-    # percentile_cont would pass through floats.
-    middle = sa.func.percentile_disc(0.5)
-    median = (middle.within_group(product.amount) + middle.within_group(product.amount.desc())) / 2
-    count, on_sale = sa.func.count(), sa.func.count().filter(product.list_amount > product.amount)
-    rows = conn.execute(
-        sa.select(
-            *product["id", "currency"],
-            sa.func.mode().within_group(product.symbol).label("symbol"),
-            product.chosen,
-            median.label("median"),
-            sa.func.sum(count).over(partition_by=product.id).label("products"),
-            sa.func.sum(on_sale).over(partition_by=product.id).label("on_sale"),
-            sa.func.max(product.checked_at).label("checked_at"),
-        )
-        .group_by(*product["id", "chosen", "currency"])
-        .order_by(count)
-    )
-    return {row.id: _summary(row, rates, currency) for row in rows}
-
-
-def _summary(row: sa.Row[*tuple[Any, ...]], rates: ExchangeRates, currency: str) -> ShopSummary:
-    source, is_assumed = resolve_currency(row.currency, row.symbol, row.chosen)
-    converted = rates.convert(row.median, source, currency)
-    return ShopSummary(
-        products=int(row.products),
-        on_sale_percent=(100 * row.on_sale / row.products).quantize(Decimal("0.1"), ROUND_HALF_UP),
-        median_price=rounded(converted, currency) if converted else None,
-        source_median=rounded(row.median, source),
-        source_currency=source,
-        is_currency_assumed=is_assumed,
-        checked_at=row.checked_at,
-    )
+_Row = sa.Row[*tuple[Any, ...]]
 
 
 class _PricingPage(NamedTuple):
@@ -165,7 +99,7 @@ class ComparedCompany:
     # Cheapest first. In the company's own currency if none can be converted.
     monthly_prices: Sequence[MonthlyPrice]
     trial: Trial | None
-    shop: ShopSummary | None
+    shop: bool
 
     def fields(self) -> dict[str, Any]:
         return vars(self.row)
@@ -195,7 +129,7 @@ def compare(
         for company_id, own in prices.items()
         if any(price.kind == Kind.PLAN and per_month(price) for price in own)
     ]
-    shops = _shop_summaries(conn, is_wanted & ~(_company.id == any_of(with_plans)), rates, currency)
+    shops = _shop_totals(conn, is_wanted & ~(_company.id == any_of(with_plans)))
     found = conn.execute(
         sa.select(*_company["id", "name", "groups", "is_own"])
         .where(is_wanted)
@@ -245,17 +179,58 @@ def _pricing_pages(conn: sa.Connection, item_ids: Collection[int]) -> dict[int, 
     }
 
 
+def _shop_totals(conn: sa.Connection, is_wanted: sa.ColumnElement[bool]) -> dict[int, _Row]:
+    """By company id. The median is of the products in the shop's most common currency.
+
+    A product counts once, at its first variant. Postgres does the aggregation, which spares loading
+    every product into pandas and keeps the median an exact decimal.
+    """
+    product = (
+        sa.select(
+            _company.id,
+            _company.currency.label("chosen"),
+            *_snapshot["amount", "list_amount", "currency", "symbol", "checked_at"],
+        )
+        .select_from(OFFERS.join(price_snapshots, _snapshot.id == _offer.latest_snapshot_id))
+        .where(is_item_of(is_wanted))
+        .where(IS_CURRENT, _offer.kind == Kind.PRODUCT, _snapshot.amount > 0)
+        .ext(distinct_on(_offer.item_id))
+        .order_by(_offer.item_id, _offer.position)
+        .subquery()
+    ).c
+    # percentile_cont would pass through floats.
+    middle = sa.func.percentile_disc(0.5)
+    median = (middle.within_group(product.amount) + middle.within_group(product.amount.desc())) / 2
+    count, on_sale = sa.func.count(), sa.func.count().filter(product.list_amount > product.amount)
+    rows = conn.execute(
+        sa.select(
+            *product["id", "currency"],
+            sa.func.mode().within_group(product.symbol).label("symbol"),
+            product.chosen,
+            median.label("median"),
+            sa.func.sum(count).over(partition_by=product.id).label("products"),
+            sa.func.sum(on_sale).over(partition_by=product.id).label("on_sale"),
+            sa.func.max(product.checked_at).label("checked_at"),
+        )
+        .group_by(*product["id", "chosen", "currency"])
+        .order_by(count)
+    )
+    return {row.id: row for row in rows}
+
+
 def _compare_company(
-    company: sa.Row[*tuple[Any, ...]],
+    company: _Row,
     prices: Sequence[OfferPrice],
     pages: dict[int, _PricingPage],
-    shop: ShopSummary | None,
+    shop: _Row | None,
     rates: ExchangeRates,
     asked: str,
 ) -> ComparedCompany:
     plans = plans_of(prices)
     recurring = [plan.main for plan in plans if plan.per_month]
-    sources = [price.currency for price in recurring] or ([shop.source_currency] if shop else [])
+    sources = [price.currency for price in recurring]
+    if shop and not sources:
+        sources = [resolve_currency(shop.currency, shop.symbol, shop.chosen)[0]]
     without_rate = [code for code in sources if not rates.can_convert(code, asked)]
     monthly = monthly_prices(plans, rates, asked)
     used = [price.plan.main.currency for price in monthly] or sources
@@ -269,7 +244,7 @@ def _compare_company(
         is_own=company.is_own,
         currency=asked,
         rate_date=rates.day if is_converted else None,
-        reason=None if monthly else _why_no_plan(prices, shop),
+        reason=None if monthly else _why_no_plan(prices, shop is not None),
         note=_no_rate(without_rate[0], asked) if without_rate else None,
     )
     trial = None
@@ -282,11 +257,18 @@ def _compare_company(
     if plans:
         _add_plans(row, plans, monthly)
     if shop:
-        row.products, row.median_price = shop.products, shop.median_price
-        row.on_sale_percent, row.checked_at = shop.on_sale_percent, shop.checked_at
-        row.median_amount, row.median_currency = shop.source_median, shop.source_currency
-        row.currency_assumed = shop.is_currency_assumed
-    return ComparedCompany(row, plans, monthly, trial, shop)
+        _add_shop(row, shop, rates)
+    return ComparedCompany(row, plans, monthly, trial, shop is not None)
+
+
+def _add_shop(row: ComparisonRow, shop: _Row, rates: ExchangeRates) -> None:
+    source, row.currency_assumed = resolve_currency(shop.currency, shop.symbol, shop.chosen)
+    row.median_amount, row.median_currency = rounded(shop.median, source), source
+    if converted := rates.convert(shop.median, source, row.currency):
+        row.median_price = rounded(converted, row.currency)
+    row.products, row.checked_at = int(shop.products), shop.checked_at
+    share = 100 * shop.on_sale / shop.products
+    row.on_sale_percent = share.quantize(Decimal("0.1"), ROUND_HALF_UP)
 
 
 def _add_plans(
@@ -314,9 +296,9 @@ def _no_rate(currency: str | None, asked: str) -> str:
     return f"Not converted: the European Central Bank gives no rate from {currency} to {asked}."
 
 
-def _why_no_plan(prices: Sequence[OfferPrice], shop: ShopSummary | None) -> str | None:
+def _why_no_plan(prices: Sequence[OfferPrice], is_shop: bool) -> str | None:
     """What a company with prices has in place of a paid recurring plan."""
-    if shop:
+    if is_shop:
         return "A shop: it sells products, not plans."
     paid = [price for price in prices if price.amount]
     plans = [price for price in paid if price.kind == Kind.PLAN]

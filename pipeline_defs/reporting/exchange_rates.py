@@ -34,9 +34,6 @@ class ExchangeRates:
     def __init__(self, day: date, per_euro: Mapping[str, Decimal]) -> None:
         self.day = day
         self.per_euro = {"EUR": Decimal(1), **per_euro}
-        self._converter = CurrencyConverter(None, decimal=True)
-        table = (["Date", *self.per_euro], [day, *self.per_euro.values()])
-        self._converter.load_lines(",".join(map(str, row)) for row in table)
 
     def can_convert(self, source: str | None, target: str) -> bool:
         return source == target or (source in self.per_euro and target in self.per_euro)
@@ -45,9 +42,9 @@ class ExchangeRates:
         """The unrounded amount in `target`, or None if either currency has no rate."""
         if source == target:
             return amount
-        if not self.can_convert(source, target):
+        if source is None or not self.can_convert(source, target):
             return None
-        return Decimal(self._converter.convert(amount, source, target))
+        return amount / self.per_euro[source] * self.per_euro[target]
 
 
 def newest_rates(conn: sa.Connection) -> ExchangeRates:

@@ -34,6 +34,7 @@ facts and totals say: no opinion, cause or forecast.
 Give each sentence a date from its facts, and list in `facts` the number of every fact that it uses.
 Copy each amount with its currency and billing terms, each percentage and each date exactly as
 written. Compute nothing. Add no currency sign or code, link, square bracket or markup."""
+
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 _SMALL_NUMBERS = (
