@@ -40,8 +40,8 @@ def serve_ui(
 ) -> None:
     """The guard calls Dagster's application directly, so there is no port behind it."""
     with gc_frozen():
-        from pipeline_defs.dashboard.backend import Backend
-        from pipeline_defs.dashboard.dagster_guard import DagsterGuard
+        from pipeline_defs.dashboard.web.context import Backend
+        from pipeline_defs.dashboard.web.guards import DagsterGuard
 
         app = stack.enter_context(ui)
     guarded = DagsterGuard(app, Backend(settings, db, Scheduler(settings, db)))

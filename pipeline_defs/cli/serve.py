@@ -44,7 +44,7 @@ def up(
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         with gc_frozen():
             from pipeline_defs.cli.http import listen, serve_dashboard, serve_ui
-            from pipeline_defs.dashboard.access import require_token
+            from pipeline_defs.dashboard.web.access import require_token
             from pipeline_defs.runtime.logs import get_logger
 
         log = get_logger(__name__)
@@ -102,7 +102,7 @@ def dashboard(host: _Host = _LOOPBACK, port: _Port = 8000) -> None:
 def webserver(host: _Host = _LOOPBACK, port: _Port = 3000) -> None:
     """Dagster's UI and GraphQL API, behind the dashboard's guards."""
     from pipeline_defs.cli.http import listen, serve_ui
-    from pipeline_defs.dashboard.access import require_token
+    from pipeline_defs.dashboard.web.access import require_token
     from pipeline_defs.orchestration.internals import webserver_app
     from pipeline_defs.orchestration.processes.services import DagsterServices
     from pipeline_defs.orchestration.storage import open_instance

@@ -11,7 +11,6 @@ from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.runtime.errors import PricetrailError
 from pipeline_defs.upkeep.incidents import IncidentKind, reconcile
-from pipeline_defs.upkeep.scheduler import Scheduler
 
 _GIB = 2**30
 _LEAST_FREE_BYTES = _GIB
@@ -33,14 +32,6 @@ class Finding:
     name: str
     ok: bool
     message: str
-
-
-def problems(scheduler: Scheduler) -> list[str]:
-    """Why /healthz is not 200: only what stops the whole product."""
-    try:
-        return list(scheduler.status().problems)
-    except (sa.exc.DBAPIError, PricetrailError):
-        return ["The database cannot be reached."]
 
 
 def record_findings(db: Database, findings: Sequence[Finding]) -> None:

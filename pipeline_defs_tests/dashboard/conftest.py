@@ -9,11 +9,12 @@ from uuid import uuid4
 
 import pytest
 import requests
+from playwright.sync_api import expect
 
 from pipeline_defs.cli.http import serving
 from pipeline_defs.config.settings import parse_settings
 from pipeline_defs.dashboard.app import create_app
-from pipeline_defs.dashboard.backend import Backend
+from pipeline_defs.dashboard.web.context import Backend
 from pipeline_defs.db.database import open_database
 from pipeline_defs.demo import pages
 from pipeline_defs.demo.history import play_history
@@ -24,6 +25,8 @@ from pipeline_defs.upkeep.scheduler import Scheduler
 from pipeline_defs_tests.chromium import loopback_chromium, require_chromium
 from testkit.stand_ins.schedule_api import ScheduleApi
 from testkit.stand_ins.sites import Site
+
+expect.set_options(timeout=10_000)
 
 # The first day of the outfitters' sale. The days before it hold a sell-out and a new plan.
 NOW = datetime(2026, 8, 4, 9, 30, tzinfo=UTC)
@@ -148,14 +151,14 @@ def tab(chromium, server):
 @pytest.fixture
 def page(tab, origin):
     """Fails the test if a script breaks, or if a page does what its own policy forbids."""
-    faults = []
+    errors = []
 
     def note_crash(error):
-        faults.append(error.message)
+        errors.append(error.message)
 
     def note_violation(message):
         if "Content Security Policy" in message.text:
-            faults.append(message.text)
+            errors.append(message.text)
 
     tab.on("pageerror", note_crash)
     tab.on("console", note_violation)
@@ -165,4 +168,4 @@ def page(tab, origin):
     tab.context.clear_cookies()
     tab.remove_listener("pageerror", note_crash)
     tab.remove_listener("console", note_violation)
-    assert faults == []
+    assert errors == []

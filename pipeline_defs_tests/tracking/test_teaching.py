@@ -2,7 +2,6 @@
 
 import pytest
 
-from pipeline_defs.dashboard.queries.corrections import CorrectionFilter, list_corrections
 from pipeline_defs.reporting.page_status import PageStatus, best_pages
 from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.tracking.history import corrections
@@ -10,6 +9,11 @@ from pipeline_defs.tracking.history.records import OfferFields
 from testkit.stand_ins.plans import card, pricing_page
 from testkit.stand_ins.prose import prose
 from testkit.stand_ins.sites import html_page
+
+
+def stored_corrections(shop):
+    with shop.db.begin() as conn:
+        return conn.exec_driver_sql("SELECT summary, undone_at FROM corrections").all()
 
 
 def do(shop, correction, *arguments):
@@ -149,7 +153,7 @@ def test_an_undone_addition_is_no_longer_read(inn):
     assert inn.standing == []
     inn.check()
     assert (inn.standing, inn.changes) == ([], [])
-    [listed] = inn.db.transact(list_corrections, CorrectionFilter(item=inn.item.id)).items
+    [listed] = stored_corrections(inn)
     assert (listed.summary, bool(listed.undone_at)) == ("Added Attic at 40.00.", True)
 
 
@@ -183,4 +187,4 @@ def test_what_cannot_be_done_is_refused_and_not_listed(vendor):
     }.items():
         with pytest.raises(InputError, match=words):
             attempt()
-    assert vendor.db.transact(list_corrections, CorrectionFilter()).items == []
+    assert stored_corrections(vendor) == []

@@ -10,7 +10,6 @@ from pipeline_defs.db.backup import write_backup
 from pipeline_defs.db.tables.work import scheduler_state
 from pipeline_defs.runtime.errors import PricetrailError
 from pipeline_defs.upkeep.backup import restore_backup
-from pipeline_defs.upkeep.health import problems
 from pipeline_defs.upkeep.heartbeat import beat, stop_beating
 from pipeline_defs.upkeep.scheduler import Scheduler
 from pipeline_defs.work.pause import is_paused, record_pause
@@ -44,7 +43,7 @@ def test_no_check_is_promised_while_paused_disabled_or_down(scheduler, db):
     statuses.append(scheduler.status())
     assert [each.state for each in statuses] == ["paused", "disabled", "down"]
     assert {each.next_run_at for each in statuses} == {None}
-    assert "daemon is not running" in problems(scheduler)[0]
+    assert "daemon is not running" in scheduler.status().problems[0]
     with pytest.raises(PricetrailError, match="daemon is not running"):
         scheduler.run_now()
 
@@ -82,6 +81,6 @@ def test_a_glance_at_a_scheduler_that_is_down_does_not_wait_for_dagster(schedule
 def test_a_stopped_watchdog_is_named_as_the_cause(scheduler, db, monkeypatch):
     db.transact(stop_beating)
     monkeypatch.setattr(DagsterApi, "is_sensor_running", lambda _, name: name != "watchdog")
-    (problem,) = problems(scheduler)
+    (problem,) = scheduler.status().problems
     assert "watchdog sensor is stopped" in problem
     assert "pricetrail up" not in problem

@@ -1,4 +1,4 @@
-// Comforts only: every page and form works without this script.
+// Keyboard shortcuts and live updates. Every page and form also works without this script.
 
 const SCROLL_KEY = "pricetrail-scroll";
 const BUSY_POLL_MS = 1500;
@@ -56,7 +56,7 @@ async function followScheduler(panel) {
     await new Promise((wake) => setTimeout(wake, wasBusy ? BUSY_POLL_MS : IDLE_POLL_MS));
     if (document.hidden) continue;
     const response = await fetch(panel.dataset.source).catch(() => null);
-    // A stale panel would go on promising the next check.
+    // A stale panel would still show a next check that may not happen.
     panel.hidden = !response?.ok;
     lost.hidden = !panel.hidden;
     if (panel.hidden) continue;
@@ -67,21 +67,26 @@ async function followScheduler(panel) {
   }
 }
 
-// Shows the page as the server now draws it, once its check has a result. That may take a day.
-async function followCheck() {
+// While checks are queued, which may last a day, polls the page. When `data-pending` changes, it
+// replaces the element that `data-updates` selects, so that a search being typed is kept.
+async function followChecks() {
   const pending = (root) => root.querySelector("[data-pending]")?.dataset.pending;
+  const part = document.querySelector("[data-updates]")?.dataset.updates;
   for (let wait = BUSY_POLL_MS; pending(document); wait = Math.min(wait + 100, IDLE_POLL_MS)) {
     await new Promise((wake) => setTimeout(wake, wait));
     const response = document.hidden ? null : await fetch(location.href).catch(() => null);
     const html = response?.ok && (await response.text().catch(() => null));
     if (!html) continue;
-    const main = new DOMParser().parseFromString(html, "text/html").querySelector("main");
-    if (pending(main) !== pending(document)) document.querySelector("main").replaceWith(main);
+    const fresh = new DOMParser().parseFromString(html, "text/html");
+    if (pending(fresh) === pending(document)) continue;
+    // A filtered list may have lost its last row, and with it its table.
+    const selector = fresh.querySelector(part) ? part : "main";
+    document.querySelector(selector).replaceWith(fresh.querySelector(selector));
   }
 }
 
 keepScrollAcrossForms();
-followCheck();
+followChecks();
 focusSearchOnSlash();
 pressOnShortcut();
 scrollTextsToFirstAmount();

@@ -1,1 +1,0 @@
-"""The server-rendered pages, and the forms on them."""

@@ -1,1 +1,0 @@
-"""What the dashboard reads. Pages and the API show the same records."""
