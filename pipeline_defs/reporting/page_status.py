@@ -67,8 +67,11 @@ class QueuedWork:
     def is_dead(self) -> sa.ColumnElement[bool]:
         return self._items(has_status(WorkStatus.DEAD)).exists()
 
-    def error(self) -> sa.ScalarSelect[Any]:
-        return self._items(has_status(WorkStatus.DEAD)).limit(1).scalar_subquery()
+    def error(self) -> sa.ColumnElement[Any]:
+        """Without the folders of its paths: reasons go into exports and reports that are shared."""
+        error = self._items(has_status(WorkStatus.DEAD)).limit(1).scalar_subquery()
+        folders = r"""(?<=['"])/[^'"]*/|(?<![\w./:-])(/[^\s/'"]+)+/"""
+        return sa.func.regexp_replace(error, folders, "", "g", type_=sa.Text)
 
     def _items(self, status: sa.ColumnElement[bool]) -> sa.Select[Any]:
         work = work_items.c

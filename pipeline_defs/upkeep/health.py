@@ -9,7 +9,6 @@ import sqlalchemy as sa
 from pipeline_defs.clients.gemini.client import check_key, is_model_on
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
-from pipeline_defs.runtime.errors import PricetrailError
 from pipeline_defs.upkeep.incidents import IncidentKind, reconcile
 
 _GIB = 2**30

@@ -12,7 +12,7 @@ from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.demo.history import ingest, run_stages
 from pipeline_defs.upkeep.incidents import IncidentKind, open_incident
-from pipeline_defs_tests.stand_ins.sites import html_page, product_page
+from testkit.stand_ins.sites import html_page, product_page
 
 LISTS = ("/items", "/changes", "/companies", "/links", "/runs", "/alerts", "/incidents")
 

@@ -36,10 +36,10 @@ from pipeline_defs.db.tables.reporting import (
     Trigger,
     price_alerts,
 )
-from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.alerts import outbox, rules
 from pipeline_defs.reporting.alerts.rules import TRIGGER_LABELS
 from pipeline_defs.reporting.wording import counted
+from pipeline_defs.runtime.errors import InputError
 
 api, pages = api_router("Alerts"), PageRouter()
 

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from fastapi import Response
 
 from pipeline_defs.companies.review import Lead, list_leads
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.dashboard.routes.companies import (
     LOST_ITS_ROWS,
     CompanyName,
@@ -46,16 +47,13 @@ from pipeline_defs.db.tables.companies import (
     dismissals,
     domains,
 )
-from pipeline_defs.db.tables.fetching import IS_LONG_OUTAGE, IS_OPEN_OUTAGE, site_outages
 from pipeline_defs.db.tables.intake import sheet_entries, sheet_reads, sources
 from pipeline_defs.db.tables.tracking import page_versions
-from pipeline_defs.db.tables.web import site_paces
+from pipeline_defs.db.tables.web import IS_LONG_OUTAGE, IS_OPEN_OUTAGE, site_outages, site_paces
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.reporting.wording import counted
-from pipeline_defs.stages import Stage
-from pipeline_defs.work.site_holds import clear_backoffs
 from pipeline_defs.work.queue import has_status, retry_dead
-from pipeline_defs.work.site_holds import IS_BACKING_OFF
+from pipeline_defs.work.rate_limits import IS_BACKING_OFF, clear_backoffs
 
 api, pages = api_router("Needs attention"), PageRouter()
 

@@ -42,8 +42,8 @@ from pipeline_defs.db.tables.tracking import ChangeKind, offers, price_changes
 from pipeline_defs.extraction.offers import Kind
 from pipeline_defs.reporting.prices import CHANGE_HOLDS, CHANGES, IS_ARCHIVED, confirmed_changes
 from pipeline_defs.reporting.report.contents import build_report
-from pipeline_defs.reporting.report.html import render_article, render_file
-from pipeline_defs.tracking.proof import SavedLine, SavedPage, load_version
+from pipeline_defs.reporting.report.output import render_article, render_file
+from pipeline_defs.tracking.history.proof import SavedLine, SavedPage, load_version
 
 api, pages = api_router("Changes and evidence"), PageRouter()
 

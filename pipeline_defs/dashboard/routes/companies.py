@@ -48,9 +48,9 @@ from pipeline_defs.db.tables.companies import (
 )
 from pipeline_defs.db.tables.intake import linkedin_links, sheet_entries
 from pipeline_defs.db.tables.reporting import BriefMethod
-from pipeline_defs.errors import InputError
-from pipeline_defs.reporting.briefs.current import current_brief
+from pipeline_defs.reporting.briefs.stage import current_brief
 from pipeline_defs.reporting.outcomes import Outcome, company_outcomes
+from pipeline_defs.runtime.errors import InputError
 
 api, pages = api_router("Companies"), PageRouter()
 

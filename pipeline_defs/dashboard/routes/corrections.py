@@ -32,12 +32,12 @@ from pipeline_defs.dashboard.web.records import (
 from pipeline_defs.db.tables import tracking as tables
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.tracking import CorrectionKind, check_states, offers
-from pipeline_defs.errors import InputError
 from pipeline_defs.extraction.offers import Billing, Kind, Period
 from pipeline_defs.reporting.prices import COMPANY, COMPANY_ID, IS_TRACKED, ITEMS, PAGE_URL
-from pipeline_defs.tracking import corrections
-from pipeline_defs.tracking.amendments import OfferFields
-from pipeline_defs.tracking.proof import latest_version_id
+from pipeline_defs.runtime.errors import InputError
+from pipeline_defs.tracking.history import corrections
+from pipeline_defs.tracking.history.proof import latest_version_id
+from pipeline_defs.tracking.history.records import OfferFields
 
 api, pages = api_router("Review and corrections"), PageRouter()
 

@@ -18,8 +18,14 @@ from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import offers
 from pipeline_defs.extraction.offers import Billing, Period
 from pipeline_defs.reporting.exchange_rates import ExchangeRates, newest_rates
-from pipeline_defs.reporting.monthly_prices import OfferPrice, load_prices
-from pipeline_defs.reporting.plans import group_into_plans, per_month, resolve_currency, rounded
+from pipeline_defs.reporting.plans import (
+    OfferPrice,
+    group_into_plans,
+    load_prices,
+    per_month,
+    resolve_currency,
+    rounded,
+)
 from pipeline_defs.reporting.prices import IS_ON_SALE
 
 _item, _offer = tracked_items.c, offers.c

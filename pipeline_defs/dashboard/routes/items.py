@@ -11,6 +11,7 @@ from pydantic import Field
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from pipeline_defs.catalog import controls
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.dashboard.routes.item_prices import PaidRange, paid_ranges
 from pipeline_defs.dashboard.routes.item_search import ItemFilter, OutcomeGroup, find_items
 from pipeline_defs.dashboard.routes.offers import (
@@ -49,11 +50,10 @@ from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, t
 from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.db.tables.tracking import offers
 from pipeline_defs.db.tables.work import WorkStatus, work_items
-from pipeline_defs.errors import InputError
 from pipeline_defs.reporting.prices import COMPANY, COMPANY_ID, IS_ON_SALE
-from pipeline_defs.stages import Stage
-from pipeline_defs.tracking import corrections
-from pipeline_defs.tracking.proof import latest_version_id
+from pipeline_defs.runtime.errors import InputError
+from pipeline_defs.tracking.history import corrections
+from pipeline_defs.tracking.history.proof import latest_version_id
 from pipeline_defs.upkeep.scheduler import SchedulerState
 
 api, pages = api_router("Items and prices"), PageRouter()

@@ -21,8 +21,14 @@ from pipeline_defs.dashboard.web.records import (
     page_of,
     rows_with_total,
 )
-from pipeline_defs.reporting.funnel import STEP_LABELS, steps_from
-from pipeline_defs.reporting.outcomes import UNTROUBLED, Outcome, Step, link_outcomes
+from pipeline_defs.reporting.outcomes import (
+    STEP_LABELS,
+    UNTROUBLED,
+    Outcome,
+    Step,
+    link_outcomes,
+    steps_from,
+)
 
 api, pages = api_router("Links"), PageRouter()
 

@@ -31,9 +31,8 @@ from pipeline_defs.dashboard.web.records import (
 from pipeline_defs.db.tables.model import CallResult, Purpose, model_calls
 from pipeline_defs.db.tables.tracking import ChangeKind, price_changes, scheduler_runs
 from pipeline_defs.db.tables.upkeep import incidents
-from pipeline_defs.errors import PricetrailError
-from pipeline_defs.reporting.funnel import STEP_LABELS, funnel
-from pipeline_defs.reporting.outcomes import Outcome, Step
+from pipeline_defs.reporting.outcomes import STEP_LABELS, Outcome, Step, funnel
+from pipeline_defs.runtime.errors import PricetrailError
 from pipeline_defs.upkeep.metrics import prometheus_text
 from pipeline_defs.upkeep.scheduler import RunNowStatus, SchedulerRun, SchedulerStatus
 from pipeline_defs.work.quota import is_todays_call, model_use_today

@@ -10,10 +10,6 @@ from http import HTTPStatus
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Path, Response
-from pipeline_defs.dashboard.web.access import require_owner
-from pipeline_defs.dashboard.web.context import Context
-from pipeline_defs.dashboard.web.pages import FromForm, go_to, remember_form, render
-from pipeline_defs.dashboard.web.records import FromQuery, Id
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
@@ -22,6 +18,10 @@ from pipeline_defs.clients.dagster_api import DagsterUnavailableError
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import SheetError, Spreadsheet, too_large
 from pipeline_defs.clients.sheets.locations import UPLOAD, google_id, google_location, locate
+from pipeline_defs.dashboard.web.access import require_owner
+from pipeline_defs.dashboard.web.context import Context
+from pipeline_defs.dashboard.web.pages import FromForm, go_to, remember_form, render
+from pipeline_defs.dashboard.web.records import FromQuery, Id
 from pipeline_defs.intake import uploads
 from pipeline_defs.intake.choices import choose_columns, choose_month, with_choices
 from pipeline_defs.intake.columns import Role

@@ -23,9 +23,9 @@ from starlette.middleware.sessions import SessionMiddleware
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.tables.upkeep import dashboard_sessions
-from pipeline_defs.errors import InputError
-from pipeline_defs.settings import Settings
+from pipeline_defs.runtime.errors import InputError
 
 READ_ONLY = "PRICETRAIL_VIEW_TOKEN gives read-only access. This needs PRICETRAIL_TOKEN."
 

@@ -13,11 +13,11 @@ import sqlalchemy as sa
 from fastapi import Depends, Request
 from pydantic import BaseModel
 
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.dashboard.web.access import AccessRole, PasswordChecker
 from pipeline_defs.dashboard.web.records import get_or_404
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.intake import sources
-from pipeline_defs.settings import Settings
 from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerGlance
 
 # Each download keeps a database connection until it ends, and the pages need the others.

@@ -13,8 +13,9 @@ from starlette.responses import JSONResponse, Response
 from pipeline_defs.dashboard.web.access import AccessRole, security_headers
 from pipeline_defs.dashboard.web.context import RequestContext
 from pipeline_defs.dashboard.web.pages import go_back, render
-from pipeline_defs.errors import InputError, PricetrailError
-from pipeline_defs.logs import get_logger, redact
+from pipeline_defs.runtime.errors import InputError, PricetrailError
+from pipeline_defs.runtime.logs import get_logger
+from pipeline_defs.runtime.redaction import redact
 
 log = get_logger(__name__)
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from decimal import Decimal
 from itertools import groupby
 from pathlib import PurePath
 from typing import Any
@@ -15,8 +14,8 @@ from markupsafe import Markup, escape
 
 from pipeline_defs.clients.sheets.locations import UPLOAD
 from pipeline_defs.extraction.offers import Kind
+from pipeline_defs.reporting.change_kinds import KIND_STYLES
 from pipeline_defs.reporting.plans import Priced
-from pipeline_defs.reporting.wording import KIND_STYLES
 
 # The states whose own name, with spaces for underscores, would not be clear.
 _LABELS = {

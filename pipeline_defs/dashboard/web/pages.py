@@ -18,9 +18,10 @@ from pydantic import TypeAdapter
 from pipeline_defs.dashboard.web import charts, formats
 from pipeline_defs.dashboard.web.context import RequestContext
 from pipeline_defs.dashboard.web.records import RequestBody
+from pipeline_defs.reporting.change_kinds import KIND_STYLES
 from pipeline_defs.reporting.outcomes import Mend
 from pipeline_defs.reporting.plans import group_into_plans, per_month, rounded
-from pipeline_defs.reporting.wording import KIND_STYLES, percent, percent_change, counted, excerpts, price_tag
+from pipeline_defs.reporting.wording import counted, excerpts, percent, percent_change, price_tag
 
 NOTICE_COOKIE = "pricetrail_notice"
 

@@ -1,13 +1,13 @@
 import sqlalchemy as sa
 from playwright.sync_api import expect
 
+from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.intake import sheet_entries, sources
 from pipeline_defs.db.tables.tracking import scheduler_runs
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.demo.history import run_stages
-from pipeline_defs.stages import Stage
 from pipeline_defs_tests.dashboard.browsing import follow, press, row
-from pipeline_defs_tests.stand_ins.sites import html_page, product_page
+from testkit.stand_ins.sites import html_page, product_page
 
 
 def test_a_rate_limited_site_is_shown_and_a_button_ends_the_wait(page, call, db):

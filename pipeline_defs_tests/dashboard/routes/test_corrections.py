@@ -5,10 +5,10 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
-from pipeline_defs.dashboard.routes.corrections import OfferForm
 from playwright.sync_api import expect
 
 from pipeline_defs.clients.web.client import WebClient
+from pipeline_defs.dashboard.routes.corrections import OfferForm
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.tracking import price_check

@@ -8,7 +8,7 @@ from pipeline_defs.demo.history import run_stages
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs_tests.chromium import launch
 from pipeline_defs_tests.dashboard.browsing import follow, press, products, row
-from pipeline_defs_tests.stand_ins.sites import product_page
+from testkit.stand_ins.sites import product_page
 
 
 def test_an_item_has_the_fields_of_the_export_and_exact_amounts(find):

@@ -3,15 +3,15 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
-from pipeline_defs.dashboard.web.access import is_loopback
-from pipeline_defs_tests.dashboard.browsing import press, products
 from playwright.sync_api import expect
 from pydantic import SecretStr
 
 from pipeline_defs.config.settings import Settings, parse_settings
 from pipeline_defs.dashboard.app import create_app
+from pipeline_defs.dashboard.web.access import is_loopback
 from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.upkeep.heartbeat import stop_beating
+from pipeline_defs_tests.dashboard.browsing import press, products
 
 TOKEN = "correct horse battery"
 

@@ -3,8 +3,8 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import pytest
-from pipeline_defs.dashboard.web.formats import LocalCalendar, choices, page_name, percent_change
 
+from pipeline_defs.dashboard.web.formats import LocalCalendar, choices, page_name
 from pipeline_defs.reporting.wording import percent_change, price_tag
 
 
