@@ -22,7 +22,7 @@ from pipeline_defs.catalog.discovery import discover_sitemaps
 from pipeline_defs.catalog.formats.reader import read_sitemap
 from pipeline_defs.catalog.importing import import_sitemaps
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.transport import SITEMAP_LIMITS
+from pipeline_defs.clients.web.response import SITEMAP_LIMITS
 from pipeline_defs.config.settings import load_settings
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database, open_database

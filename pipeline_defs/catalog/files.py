@@ -9,8 +9,7 @@ from pipeline_defs.catalog.formats.reader import TOO_LARGE, read_sitemap
 from pipeline_defs.catalog.reads import SitemapFile
 from pipeline_defs.catalog.site import Site
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.response import Failure, FetchError, Response
-from pipeline_defs.clients.web.transport import SITEMAP_LIMITS
+from pipeline_defs.clients.web.response import SITEMAP_LIMITS, Failure, FetchError, Response
 from pipeline_defs.db.tables.catalog import CatalogOutcome, SitemapStatus
 from pipeline_defs.work.handler import Item
 

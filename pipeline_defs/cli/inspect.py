@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 import typer
 
 from pipeline_defs.cli.session import configure, connect
-from pipeline_defs.clients.web.transport import MIB, PAGE_LIMITS, SITEMAP_LIMITS, Limits
+from pipeline_defs.clients.web.response import MIB, PAGE_LIMITS, SITEMAP_LIMITS, Limits
 from pipeline_defs.runtime.clock import system_clock
 from pipeline_defs.runtime.errors import InputError, PricetrailError
 from pipeline_defs.runtime.redaction import with_labels

@@ -7,7 +7,7 @@ import pytest
 
 from pipeline_defs.catalog import files, importing, listings, reads, walk
 from pipeline_defs.catalog.importing import import_sitemaps
-from pipeline_defs.clients.web.transport import MIB
+from pipeline_defs.clients.web.response import MIB
 from testkit.stand_ins.sites import Reply, html_page, sitemap_index, urlset
 
 ROW_VERSIONS = "SELECT url, xmin::text, xmax::text, ctid::text FROM pages ORDER BY url"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pipeline_defs.cli.inspect import inspect_sitemap
-from pipeline_defs.clients.web.transport import Limits
+from pipeline_defs.clients.web.response import Limits
 from pipeline_defs.runtime.errors import InputError, PricetrailError
 from testkit.stand_ins.sites import Reply, Site, urlset
 

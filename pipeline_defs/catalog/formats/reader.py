@@ -16,7 +16,7 @@ from pipeline_defs.catalog.formats.listing import (
 )
 from pipeline_defs.catalog.formats.xml import ROOTS, read_xml
 from pipeline_defs.clients.web.compression import GZIP_MAGIC, inflate
-from pipeline_defs.clients.web.transport import MIB, SITEMAP_LIMITS
+from pipeline_defs.clients.web.response import MIB, SITEMAP_LIMITS
 
 TOO_LARGE = f"It is larger than the limit of {SITEMAP_LIMITS.max_bytes // MIB} MiB, once unpacked."
 

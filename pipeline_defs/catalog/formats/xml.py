@@ -20,7 +20,7 @@ from pipeline_defs.catalog.formats.listing import (
     listed_url,
     names_a_sitemap,
 )
-from pipeline_defs.clients.web.transport import MIB
+from pipeline_defs.clients.web.response import MIB
 from pipeline_defs.links.sites import MAX_URL_LENGTH
 
 ROOTS = {

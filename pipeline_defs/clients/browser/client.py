@@ -15,8 +15,8 @@ from pipeline_defs.clients.browser.chromium import (
 from pipeline_defs.clients.browser.network import Network, Resource
 from pipeline_defs.clients.browser.states import Script, States
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.response import Failure, FetchError, Response
-from pipeline_defs.clients.web.transport import PAGE_LIMITS, user_agent
+from pipeline_defs.clients.web.response import PAGE_LIMITS, Failure, FetchError, Response
+from pipeline_defs.clients.web.transport import user_agent
 from pipeline_defs.config.settings import Settings
 
 if TYPE_CHECKING:

@@ -10,10 +10,13 @@ from yarl import URL
 
 from pipeline_defs.clients.web.addresses import AddressRules
 from pipeline_defs.clients.web.response import (
+    PAGE_LIMITS,
     PERMANENT_REDIRECTS,
     REDIRECTS,
+    ROBOTS_LIMITS,
     Failure,
     FetchError,
+    Limits,
     Response,
     SiteBusyError,
     failure_of,
@@ -21,13 +24,7 @@ from pipeline_defs.clients.web.response import (
 )
 from pipeline_defs.clients.web.robots import Robots, RobotsCache
 from pipeline_defs.clients.web.throttle import Turns
-from pipeline_defs.clients.web.transport import (
-    MAX_REDIRECTS,
-    PAGE_LIMITS,
-    ROBOTS_LIMITS,
-    Limits,
-    Transport,
-)
+from pipeline_defs.clients.web.transport import MAX_REDIRECTS, Transport
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.links.sites import site_of

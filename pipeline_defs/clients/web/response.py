@@ -11,6 +11,7 @@ from multidict import CIMultiDictProxy
 
 from pipeline_defs.runtime.clock import system_clock
 
+MIB = 1024 * 1024
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 PERMANENT_REDIRECTS = frozenset({301, 308})
 _BLOCKING = frozenset({401, 403, 406, 418, 429, 451, 999})
@@ -37,6 +38,18 @@ _WALL_TITLE = re.compile(
     rb"|access to this page has been denied|vercel security checkpoint)",
     re.IGNORECASE,
 )
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_bytes: int  # After unpacking.
+    total_secs: float  # For one whole reply, however it drips.
+    truncate: bool = False  # Keep the start of a longer reply, rather than refuse it.
+
+
+PAGE_LIMITS = Limits(10 * MIB, 30)
+SITEMAP_LIMITS = Limits(50 * MIB, 120)
+ROBOTS_LIMITS = Limits(MIB // 2, 15, truncate=True)  # RFC 9309 asks for at least 500 KiB.
 
 
 class Failure(StrEnum):

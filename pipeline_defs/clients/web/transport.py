@@ -6,7 +6,6 @@ import resource
 import socket
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from http import HTTPStatus
 from importlib.metadata import version
@@ -20,12 +19,17 @@ from yarl import URL
 
 from pipeline_defs.clients.web.addresses import AddressRules, parse_address
 from pipeline_defs.clients.web.compression import GZIP_MAGIC, inflate
-from pipeline_defs.clients.web.response import Failure, FetchError, Response
+from pipeline_defs.clients.web.response import (
+    MIB,
+    Failure,
+    FetchError,
+    Limits,
+    Response,
+)
 from pipeline_defs.clients.web.robots import PRODUCT_TOKEN
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.links.sites import is_linkedin
 
-MIB = 1024 * 1024
 MAX_REDIRECTS = 10
 CONNECT_SECS = 10
 IDLE_SECS = 5  # A connection is kept this long for its site's next request.
@@ -46,18 +50,6 @@ _PROXY_ERRORS = (
     aiohttp.ClientConnectorDNSError,
 )
 _NOT_ALLOWED = "To fetch it anyway, add it to PRICETRAIL_ALLOW_HOSTS."
-
-
-@dataclass(frozen=True)
-class Limits:
-    max_bytes: int  # After unpacking.
-    total_secs: float  # For one whole reply, however it drips.
-    truncate: bool = False  # Keep the start of a longer reply, rather than refuse it.
-
-
-PAGE_LIMITS = Limits(10 * MIB, 30)
-SITEMAP_LIMITS = Limits(50 * MIB, 120)
-ROBOTS_LIMITS = Limits(MIB // 2, 15, truncate=True)  # RFC 9309 asks for at least 500 KiB.
 
 
 def allow_many_sockets() -> None:

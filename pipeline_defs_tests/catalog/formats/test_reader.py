@@ -5,7 +5,7 @@ import pytest
 
 from pipeline_defs.catalog.formats import reader, xml
 from pipeline_defs.catalog.formats.reader import read_sitemap
-from pipeline_defs.clients.web.transport import MIB
+from pipeline_defs.clients.web.response import MIB
 from testkit.stand_ins.sites import urlset
 
 A, B = "https://shop.example/p/1", "https://shop.example/p/2"

@@ -8,8 +8,7 @@ import zlib
 import pytest
 
 from pipeline_defs.clients.web import client
-from pipeline_defs.clients.web.response import Failure, FetchError
-from pipeline_defs.clients.web.transport import MIB, Limits
+from pipeline_defs.clients.web.response import MIB, Failure, FetchError, Limits
 from testkit.stand_ins.sites import Reply
 
 GZIP = {"Content-Encoding": "gzip"}
