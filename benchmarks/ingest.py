@@ -14,8 +14,7 @@ from benchmarks.harness import Cost, measure, scratch_database
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
-from pipeline_defs.intake.classifying import queue_links
-from pipeline_defs.intake.linking import store_links
+from pipeline_defs.intake.entries import queue_links, store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.intake.sources import check_sheets, months_to_read
 

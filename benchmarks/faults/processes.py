@@ -24,8 +24,7 @@ _PRELOADED = [
     steps.__name__,
     "apprise",
     "pipeline_defs.clients.gemini.api",
-    "pipeline_defs.clients.sheets.google_api",
-    "pipeline_defs.clients.sheets.google_sheet",
+    "pipeline_defs.clients.sheets.google",
 ]
 
 

@@ -18,7 +18,7 @@ from pipeline_defs.catalog.importing import import_sitemaps
 from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.clients.places import PlacesClient
 from pipeline_defs.clients.sheets.client import SheetsClient
-from pipeline_defs.clients.sheets.pacing import Pacing
+from pipeline_defs.clients.sheets.google_api import RequestPolicy
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.wikidata import WikidataClient
 from pipeline_defs.companies.deep_scan import scan_companies
@@ -27,8 +27,7 @@ from pipeline_defs.companies.resolution import resolve_companies
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import open_database
-from pipeline_defs.intake.classifying import queue_links
-from pipeline_defs.intake.linking import store_links
+from pipeline_defs.intake.entries import queue_links, store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.intake.sources import all_sources, months_to_read
 from pipeline_defs.reporting.alerts.sending import send_alerts
@@ -137,6 +136,6 @@ def _correct_and_undo(worker: Worker) -> Counter[str]:
 def _ingest(worker: Worker) -> Counter[str]:
     db, settings = worker.db, worker.settings
     months = months_to_read(db, settings, all_sources(db, settings))
-    read_sheets(db, settings, SheetsClient(settings, Pacing(sleep=lambda _: None)), months)
+    read_sheets(db, settings, SheetsClient(settings, RequestPolicy(sleep=lambda _: None)), months)
     store_links(db, months)
     return queue_links(db)

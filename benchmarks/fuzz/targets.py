@@ -14,7 +14,7 @@ from benchmarks.fuzz import seeds
 from pipeline_defs.catalog.curation.look import look_at
 from pipeline_defs.catalog.curation.urls import identity_of, role_of, shape_of, split_url
 from pipeline_defs.catalog.formats.reader import read_sitemap
-from pipeline_defs.clients.sheets.files import open_content
+from pipeline_defs.clients.sheets.client import open_content
 from pipeline_defs.clients.sheets.grid import SheetError
 from pipeline_defs.clients.web.robots import Robots, robots_text
 from pipeline_defs.companies.home_page import read_home_page
@@ -28,10 +28,9 @@ from pipeline_defs.extraction.money import find_money, parse_amount
 from pipeline_defs.extraction.offers import PageOutcome
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.intake.config import Source
-from pipeline_defs.intake.inspection import inspect_source
-from pipeline_defs.intake.tabs import Calendar
-from pipeline_defs.links.linkedin import find_links
-from pipeline_defs.links.scrub import scrub
+from pipeline_defs.intake.reading import inspect_source
+from pipeline_defs.intake.tabs import MonthCalendar
+from pipeline_defs.links.linkedin import scrub
 from pipeline_defs.links.sites import MAX_URL_LENGTH, home_of, site_of, website_url
 from testkit.stand_ins.workbooks import ODS_ROWS, ods_bytes, zipped
 
@@ -51,10 +50,10 @@ class Target:
 
 def read_links(data: bytes, _: Random) -> None:
     text = data.decode(errors="surrogateescape")
-    for link in find_links(text):
+    for link in scrub(text).links:
         assert _is_storable(link.url, link.identity, link.company_hint), "a link is storable"
         assert len(link.url.encode()) <= _LONGEST_KEY_BYTES, "a link fits an index"
-        again = [each.identity for each in find_links(link.url)]
+        again = [each.identity for each in scrub(link.url).links]
         assert again == [link.identity], "a canonical link reads as itself"
     assert _is_storable(scrub(text).text), "a scrubbed cell is storable"
     if url := website_url(text):
@@ -65,7 +64,7 @@ def read_links(data: bytes, _: Random) -> None:
 def read_sheet(data: bytes, _: Random) -> None:
     with suppress(SheetError):
         sheet = open_content(PurePath("leads.csv"), data)
-        calendar = Calendar("2026-01", date(2026, 8, 17))
+        calendar = MonthCalendar("2026-01", date(2026, 8, 17))
         for link in inspect_source(Source("leads.csv"), sheet, calendar).links:
             assert _is_storable(link.url, link.company, link.website), "a row is storable"
 

@@ -19,15 +19,8 @@ from pipeline_defs.db.tables.companies import (
     companies,
     domains,
 )
-from pipeline_defs.db.tables.web import item_aliases
-from pipeline_defs.links.sites import (
-    home_of,
-    is_linkedin,
-    site_of,
-    spellings_of,
-    website_url,
-    without_tracking,
-)
+from pipeline_defs.links.sites import home_of, is_linkedin, site_of, website_url, without_tracking
+from pipeline_defs.links.tracked_urls import ensure_item
 from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.work.queue import enqueue
 
@@ -79,10 +72,11 @@ def track_url(conn: sa.Connection, text: str, now: datetime, *, as_page: bool = 
 def track_page(conn: sa.Connection, domain_id: int, text: str, now: datetime) -> Tracked:
     """Pin a page as one of this site's, whichever host it is on."""
     lock_site(conn, domain_id)
-    url = _known_spelling(conn, domain_id, _checked_url(text))
-    item_id = _ensure_item(conn, domain_id, url, now)
-    pin(conn, item_id)
-    return Tracked(url, domain_id, item_id)
+    url = _checked_url(text)
+    kind = ItemKind.PRICING if role_of(split_url(url)) is Role.PRICING else ItemKind.PRODUCT
+    item = ensure_item(conn, domain_id, url, kind, now)
+    pin(conn, item.id)
+    return Tracked(item.url, domain_id, item.id)
 
 
 def pin(conn: sa.Connection, item_id: int) -> None:
@@ -163,34 +157,3 @@ def _refuse_if_archived(conn: sa.Connection, domain_id: int) -> None:
     )
     if name := conn.scalar(archived):
         raise InputError(f"{name} is archived. Bring it back on its page first.")
-
-
-def _known_spelling(conn: sa.Connection, domain_id: int, url: str) -> str:
-    """The URL as the site lists it, so that one page never has two histories."""
-    spellings = spellings_of(url)
-    is_its_item = _item.domain_id == domain_id
-    moved = sa.select(item_aliases.c.url, _item.url).join(tracked_items).where(is_its_item)
-    own = (
-        sa.select(_item.url, _item.url).where(is_its_item).order_by(_item.state != ItemState.ACTIVE)
-    )
-    listed = sa.select(pages.c.url, pages.c.url).where(
-        pages.c.domain_id == domain_id, pages.c.url.in_(spellings)
-    )
-    for addresses in (moved, own, listed):
-        known: dict[str, str] = {}
-        for address, current in conn.execute(addresses):
-            known.setdefault(without_tracking(address), current)
-        if found := next((known[each] for each in spellings if each in known), None):
-            return found
-    return url
-
-
-def _ensure_item(conn: sa.Connection, domain_id: int, url: str, now: datetime) -> int:
-    """A new item starts out retired, for the caller to decide on."""
-    kind = ItemKind.PRICING if role_of(split_url(url)) is Role.PRICING else ItemKind.PRODUCT
-    item = insert(tracked_items).values(
-        domain_id=domain_id, url=url, kind=kind, state=ItemState.RETIRED, created_at=now
-    )
-    conn.execute(item.on_conflict_do_nothing(index_elements=["url"]))
-    item_id: int = conn.execute(sa.select(_item.id).where(_item.url == url)).scalar_one()
-    return item_id

@@ -17,7 +17,7 @@ from pipeline_defs.config.settings import Settings
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.extraction.offers import Kind
-from pipeline_defs.intake.overview import source_states
+from pipeline_defs.intake.sources import source_states
 from pipeline_defs.reporting.outcomes import STEP_LABELS, UNTROUBLED, funnel, link_outcomes
 from pipeline_defs.reporting.prices import latest_prices
 from pipeline_defs.reporting.wording import money, one_line

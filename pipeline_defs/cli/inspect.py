@@ -38,11 +38,11 @@ def inspect_sheet(
 ) -> None:
     """Print each distinct LinkedIn link of a spreadsheet as a line of JSON. Nothing is stored."""
     from pipeline_defs.clients.sheets.grid import SheetError
-    from pipeline_defs.intake.inspection import inspect_source
-    from pipeline_defs.intake.tabs import Calendar
+    from pipeline_defs.intake.reading import inspect_source
+    from pipeline_defs.intake.tabs import MonthCalendar
 
     settings = configure()
-    calendar = Calendar(settings.first_month, system_clock().date())
+    calendar = MonthCalendar(settings.first_month, system_clock().date())
 
     def show(name: str) -> None:
         try:
@@ -134,8 +134,7 @@ def _for_each(names: Iterable[str], show: Callable[[str], None]) -> None:
 
 
 def _open_sheet(name: str, settings: "Settings") -> tuple["Source", "Spreadsheet"]:
-    from pipeline_defs.clients.sheets.client import SheetsClient
-    from pipeline_defs.clients.sheets.files import open_content
+    from pipeline_defs.clients.sheets.client import SheetsClient, open_content
     from pipeline_defs.clients.sheets.grid import MAX_FILE_BYTES
     from pipeline_defs.clients.sheets.locations import is_other_url
     from pipeline_defs.intake.config import Source, named_sources

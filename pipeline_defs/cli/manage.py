@@ -9,7 +9,7 @@ from pipeline_defs.config.stages import Stage
 from pipeline_defs.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from pipeline_defs.intake.overview import SourceState
+    from pipeline_defs.intake.sources import SourceState
 
 
 def sources(
@@ -20,8 +20,7 @@ def sources(
     demo: DemoOption = False,
 ) -> None:
     """List the spreadsheets that are read, or forget one."""
-    from pipeline_defs.intake.overview import source_states
-    from pipeline_defs.intake.sources import forget_source
+    from pipeline_defs.intake.sources import forget_source, source_states
 
     with connect(demo) as (settings, db):
         if forget is not None:

@@ -1,9 +1,9 @@
-"""Text search in Google's Places API (New), within PLACES_MONTHLY_LIMIT searches over all runs.
+"""Searches Google's Places API (New) for a company's website.
 
-Google lets a place's id be kept, and nothing else of it. Callers must not store `website`.
+All runs together make at most PLACES_MONTHLY_LIMIT searches a month. Google's terms allow storing
+only a place's id, so callers must not store `website`.
 """
 
-from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Self
 
@@ -27,33 +27,27 @@ _BILLING_ZONE = "America/Los_Angeles"
 _CHECK_KEY = "Check GOOGLE_MAPS_API_KEY, and that its project has billing and Places API (New)."
 
 
-@dataclass(frozen=True)
-class Place:
+class GooglePlace(BaseModel):
     id: str
-    website: str
+    website: str = Field(default="", alias="websiteUri")
 
 
 class PlacesError(Exception):
-    """The message is a sentence for the user. A `transient` fault is worth a retry."""
+    """The message is a sentence for the user. A `transient` failure is worth a retry."""
 
     def __init__(self, reason: str, *, transient: bool) -> None:
         super().__init__(reason)
         self.transient = transient
 
 
-class _Found(BaseModel):
-    id: str
-    website: str | None = Field(default=None, alias="websiteUri")
-
-
 class _Results(BaseModel):
-    places: list[_Found] = []
+    places: list[GooglePlace] = []
 
 
 def is_places_on(settings: Settings) -> bool:
-    is_cut_off = settings.offline and not settings.places_base_url
+    is_offline = settings.offline and not settings.places_base_url
     has_budget = settings.places_monthly_limit > 0
-    return settings.google_maps_api_key is not None and has_budget and not is_cut_off
+    return settings.google_maps_api_key is not None and has_budget and not is_offline
 
 
 def _count_search(conn: sa.Connection, limit: int) -> bool:
@@ -71,7 +65,7 @@ def _count_search(conn: sa.Connection, limit: int) -> bool:
 
 
 class PlacesClient:
-    """Use it as `async with places:`. After a refusal it asks no more until entered again."""
+    """Use it as `async with places:`. A permanent failure disables it until the block ends."""
 
     def __init__(self, settings: Settings, db: Database) -> None:
         self._db = db
@@ -83,34 +77,34 @@ class PlacesClient:
     async def __aenter__(self) -> Self:
         timeout = aiohttp.ClientTimeout(total=_TIMEOUT_SECS)
         self._session = aiohttp.ClientSession(timeout=timeout, trust_env=True)
-        self._refusal: str | None = None
+        self._disabled_reason: str | None = None
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    async def search(self, name: str) -> list[Place]:
-        """The places with a website that Google finds for the name, which may be anyone's."""
-        if self._refusal:
-            raise PlacesError(self._refusal, transient=False)
+    async def search(self, name: str) -> list[GooglePlace]:
+        """The places that match the name and have a website. They may be other companies."""
+        if self._disabled_reason:
+            raise PlacesError(self._disabled_reason, transient=False)
         # Counted before it is sent: a search whose reply is lost may still be billed.
         if not await self._db.atransact(_count_search, self._limit):
-            raise self._give_up(
-                f"Places was not asked: this month's {self._limit:,} searches are spent. "
+            raise self._disable(
+                f"Places was not asked: this month's {self._limit:,} searches are used up. "
                 "PLACES_MONTHLY_LIMIT allows more, which Google may bill."
             )
         status, body = await self._post(name)
         if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             raise PlacesError(f"Places is unavailable (HTTP {status}).", transient=True)
         if status == HTTPStatus.TOO_MANY_REQUESTS:
-            raise self._give_up("The quota of the Places API is spent.")
+            raise self._disable("The quota of the Places API is used up.")
         if status != HTTPStatus.OK:
-            raise self._give_up(f"Places refused the search (HTTP {status}). {_CHECK_KEY}")
+            raise self._disable(f"Places refused the search (HTTP {status}). {_CHECK_KEY}")
         try:
             found = _Results.model_validate_json(body).places
         except ValidationError:
             raise PlacesError("Places sent a reply that cannot be read.", transient=True) from None
-        return [Place(place.id, place.website) for place in found if place.website]
+        return [place for place in found if place.website]
 
     async def _post(self, name: str) -> tuple[int, bytes]:
         assert self._key, "callers check is_available"
@@ -129,8 +123,8 @@ class PlacesClient:
         except (aiohttp.ClientError, OSError, ValueError):
             raise PlacesError("Places could not be reached.", transient=True) from None
 
-    def _give_up(self, reason: str) -> PlacesError:
-        if not self._refusal:
-            log.warning("Places is left out of this run", reason=reason)
-        self._refusal = reason
+    def _disable(self, reason: str) -> PlacesError:
+        if not self._disabled_reason:
+            log.warning("Places is disabled for this run", reason=reason)
+        self._disabled_reason = reason
         return PlacesError(reason, transient=False)

@@ -1,13 +1,12 @@
 """Asks Wikidata's query service for the official website of a LinkedIn company.
 
 Its usage policy asks for one request at a time, a User-Agent that names the client and a contact
-(WIKIDATA_CONTACT), and silence after a 429 for as long as Retry-After says, or else for a minute.
+(WIKIDATA_CONTACT), and a pause after a 429 for as long as Retry-After says, or else for a minute.
 """
 
 import asyncio
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Self
 
@@ -30,27 +29,21 @@ SELECT DISTINCT ?slug ?website WHERE {{
 }} LIMIT 10"""
 _MAX_SLUGS = 10
 _TIMEOUT_SECS = 15
-_PATIENCE_SECS = 10
+_MAX_WAIT_SECS = 10
 _PAUSE_SECS = 60
 
 
-@dataclass(frozen=True)
-class OfficialWebsite:
-    linkedin_slug: str
-    website: str
+class OfficialWebsite(BaseModel):
+    linkedin_slug: str = Field(validation_alias=AliasPath("slug", "value"))
+    website: str = Field(validation_alias=AliasPath("website", "value"))
 
 
 class WikidataError(Exception):
     """The message is a sentence for the user."""
 
 
-class _Binding(BaseModel):
-    slug: str = Field(validation_alias=AliasPath("slug", "value"))
-    website: str = Field(validation_alias=AliasPath("website", "value"))
-
-
 class _Results(BaseModel):
-    bindings: list[_Binding] = Field(validation_alias=AliasPath("results", "bindings"))
+    bindings: list[OfficialWebsite] = Field(validation_alias=AliasPath("results", "bindings"))
 
 
 def is_wikidata_on(settings: Settings) -> bool:
@@ -58,15 +51,15 @@ def is_wikidata_on(settings: Settings) -> bool:
 
 
 class WikidataClient:
-    """Use it as `async with wikidata:`. After a fault, no run asks again until a pause is over."""
+    """Use it as `async with wikidata:`. After a failure, all runs pause their requests."""
 
     def __init__(self, settings: Settings, db: Database) -> None:
         self._url = f"{settings.wikidata_base_url or _BASE_URL}/sparql"
-        # Like Google's gateways, one that the user names is reached directly.
+        # As with Google's APIs, a base URL that the user sets is reached without the proxy.
         proxy = None if settings.wikidata_base_url else settings.proxy
         self._proxy = proxy.get_secret_value() if proxy else None
         self._user_agent = f"{user_agent()} {settings.wikidata_contact or ''}".strip()
-        self._pace = SharedRateLimiter(db)
+        self._limiter = SharedRateLimiter(db)
         self._gap_secs = settings.host_delay_secs
         self.is_available = is_wikidata_on(settings)
 
@@ -86,14 +79,13 @@ class WikidataClient:
         literals = [json.dumps(slug, ensure_ascii=False) for slug in dict.fromkeys(slugs)]
         query = _QUERY.format(slugs=" ".join(literals[:_MAX_SLUGS]))
         async with self._one_at_a_time:
-            slot = await self._pace.reserve(site_of(self._url), self._gap_secs, _PATIENCE_SECS)
+            slot = await self._limiter.reserve(site_of(self._url), self._gap_secs, _MAX_WAIT_SECS)
             if not slot.granted:
                 raise WikidataError("Wikidata was not asked, since it failed a moment ago.")
             await asyncio.sleep(slot.wait_secs)
-            found = await self._ask(query)
-        return [OfficialWebsite(each.slug, each.website) for each in found.bindings]
+            return (await self._query(query)).bindings
 
-    async def _ask(self, query: str) -> _Results:
+    async def _query(self, query: str) -> _Results:
         try:
             async with self._session.get(
                 self._url, params={"query": query}, proxy=self._proxy, allow_redirects=False
@@ -110,5 +102,5 @@ class WikidataClient:
             raise await self._pause("Wikidata sent a reply that cannot be read.") from None
 
     async def _pause(self, reason: str, secs: float | None = None) -> WikidataError:
-        await self._pace.back_off(site_of(self._url), secs or _PAUSE_SECS)
+        await self._limiter.back_off(site_of(self._url), secs or _PAUSE_SECS)
         return WikidataError(reason)

@@ -1,4 +1,4 @@
-"""What a person does to a company: add, rename, group, archive, merge and the like."""
+"""The user's actions on a company: add, rename, group, archive, restore, merge and unmerge."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -6,14 +6,14 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from pipeline_defs.companies import registry, review
-from pipeline_defs.companies.mentions import name_or_website
+from pipeline_defs.companies.mentions import name_or_website, reconsider_namesakes_of
 from pipeline_defs.companies.names import MAX_NAME_LENGTH, name_key
-from pipeline_defs.companies.namesakes import reconsider_namesakes_of
-from pipeline_defs.companies.refreshing import refresh
+from pipeline_defs.companies.registry import refresh
 from pipeline_defs.companies.resolution import resolve
 from pipeline_defs.db.tables.companies import (
     IS_ACTIVE,
     CompanyState,
+    Decision,
     WebsiteStatus,
     companies,
     company_merges,
@@ -26,14 +26,14 @@ from pipeline_defs.runtime.errors import InputError
 
 
 def add_company(conn: sa.Connection, name: str | None, website: str | None, now: datetime) -> int:
-    """Adds a company by its name, its website or both. A known one is brought back instead."""
+    """Adds a company by its name, its website or both. An existing one is restored instead."""
     url = review.checked_website(website) if website else None
     name = _checked_name(name or "") if name is not None or not url else None
     registry.lock(conn)
     domain_id = registry.ensure_domain(conn, url, now) if url else None
     company_id = registry.owner_of(conn, domain_id) if domain_id else None
     if company_id is None and name:
-        company_id = _namesake(conn, name, needs_no_website=bool(url))
+        company_id = _find_by_name(conn, name, needs_no_website=bool(url))
     if company_id is None:
         company_id = registry.create_company(conn, name or site_of(url or ""), now)
         registry.update_company(conn, company_id, is_renamed=bool(name))
@@ -43,7 +43,7 @@ def add_company(conn: sa.Connection, name: str | None, website: str | None, now:
     return company_id
 
 
-def _namesake(conn: sa.Connection, name: str, *, needs_no_website: bool) -> int | None:
+def _find_by_name(conn: sa.Connection, name: str, *, needs_no_website: bool) -> int | None:
     named = sa.select(companies.c.id).where(companies.c.name_key == name_key(name))
     if needs_no_website:
         named = named.where(companies.c.domain_id.is_(None), IS_ACTIVE)
@@ -63,7 +63,7 @@ def _checked_name(text: str) -> str:
 
 
 def rename_company(conn: sa.Connection, company_id: int, text: str) -> None:
-    """No row renames it afterwards, and rows with its earlier name still mean it."""
+    """The name then overrides the sheet's. Rows with the earlier name still mean this company."""
     name = _checked_name(text)
     company = registry.lock_for_change(conn, company_id)
     registry.update_company(conn, company_id, name=name, name_key=name_key(name), is_renamed=True)
@@ -72,7 +72,7 @@ def rename_company(conn: sa.Connection, company_id: int, text: str) -> None:
 
 
 def set_groups(conn: sa.Connection, company_id: int, names: Iterable[str], now: datetime) -> None:
-    """No row changes them afterwards. With none, the company takes its rows' groups again."""
+    """The groups then override the sheet's. With none, the sheet's groups apply again."""
     groups = sorted({" ".join(name.split()) for name in names} - {""})
     if any(len(group) > MAX_NAME_LENGTH or not group.isprintable() for group in groups):
         raise InputError(f"A group's name is plain text of up to {MAX_NAME_LENGTH} characters.")
@@ -82,7 +82,7 @@ def set_groups(conn: sa.Connection, company_id: int, names: Iterable[str], now: 
 
 
 def set_currency(conn: sa.Connection, company_id: int, text: str | None) -> None:
-    """Says which currency the company means by a sign that several share, such as `$`."""
+    """Sets which currency the company means by an ambiguous symbol, such as `$`."""
     code = currency_code(text)
     if text and code is None:
         raise InputError(f"{text[:20]!r} is not a currency's code, like CAD or SEK.")
@@ -99,12 +99,12 @@ def set_own(conn: sa.Connection, company_id: int, is_own: bool) -> None:
 
 
 def archive_company(conn: sa.Connection, company_id: int) -> None:
-    """Stops its checks and takes it out of current views, whatever its rows say."""
+    """Stops its checks and hides it from current views, even if rows still name it."""
     registry.set_state(conn, registry.lock_for_change(conn, company_id), CompanyState.ARCHIVED)
 
 
 def restore_company(conn: sa.Connection, company_id: int, now: datetime) -> None:
-    """Checks it again, and keeps it whether or not a row names it."""
+    """Resumes its checks, and keeps it active whether or not a row names it."""
     company = registry.lock_for_change(conn, company_id)
     has_rows = sa.exists().where(
         sheet_entries.c.company_id == company_id, sheet_entries.c.removed_at.is_(None)
@@ -133,14 +133,14 @@ def undo_merge(conn: sa.Connection, company_id: int, now: datetime) -> None:
     merge = conn.execute(company_merges.select().filter_by(company_id=company_id)).first()
     if merge is None:
         raise InputError(f"Company {company_id} is not merged into another.")
-    whole = registry.unmerge(conn, company_id)
-    shared = sa.select(domains.c.url).join_from(companies, domains).where(companies.c.id == whole)
+    target = registry.unmerge(conn, company_id)
+    shared = sa.select(domains.c.url).join_from(companies, domains).where(companies.c.id == target)
     # Or the next search would merge them again.
     if not merge.by_person and (url := conn.scalar(shared)):
-        review.rule_out(conn, company_id, url, now)
-    for each in (whole, company_id):
+        review.record_decision(conn, company_id, url, Decision.REJECTED, now)
+    for each in (target, company_id):
         refresh(conn, each, now)
-    reconsider_namesakes_of(conn, whole, now)
+    reconsider_namesakes_of(conn, target, now)
 
 
 def name_company_of(conn: sa.Connection, link_id: int, text: str, now: datetime) -> int:

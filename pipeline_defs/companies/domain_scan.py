@@ -1,10 +1,11 @@
-"""The DOMAIN stage: what each website's home page says, and where it redirects."""
+"""The DOMAIN stage: reads each website's home page, follows its redirect and stores its details."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
+from typing import Any
 from urllib.parse import urlsplit
 
 import sqlalchemy as sa
@@ -13,11 +14,10 @@ from sqlalchemy.dialects.postgresql import insert
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import Failure, FetchError, SiteBusyError
 from pipeline_defs.companies import registry
-from pipeline_defs.companies.handler import RegistryHandler
 from pipeline_defs.companies.home_page import HomePage, is_pricing_url
-from pipeline_defs.companies.namesakes import reconsider_namesakes_of
-from pipeline_defs.companies.refreshing import refresh
-from pipeline_defs.companies.visits import visit
+from pipeline_defs.companies.mentions import reconsider_namesakes_of
+from pipeline_defs.companies.registry import RegistryHandler, refresh
+from pipeline_defs.companies.site_visits import visit
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
@@ -29,13 +29,15 @@ from pipeline_defs.db.tables.companies import (
     companies,
     domains,
 )
-from pipeline_defs.links.shared_sites import is_someone_elses
 from pipeline_defs.links.sites import home_of, site_of
+from pipeline_defs.links.websites import is_third_party
 from pipeline_defs.runtime.clock import Clock
 from pipeline_defs.work.daily import latest_tick
 from pipeline_defs.work.handler import Done, Item, Result, Retry, Wait
 from pipeline_defs.work.queue import enqueue, enqueue_from
 from pipeline_defs.work.worker import Worker
+
+_Domain = sa.Row[*tuple[Any, ...]]  # A row of `domains`.
 
 _REFRESH_AFTER = timedelta(days=7)
 # Tracking a retired site directly gives it a company again.
@@ -49,19 +51,16 @@ _STATUS_OF = {
     Failure.GONE: DomainStatus.OK,
     Failure.TOO_LARGE: DomainStatus.OK,
 }
-_HOST_FAULTS = (Failure.NO_SUCH_HOST, Failure.UNREACHABLE, Failure.REFUSED_ADDRESS, Failure.BAD_URL)
+_HOST_FAILURES = (
+    Failure.NO_SUCH_HOST,
+    Failure.UNREACHABLE,
+    Failure.REFUSED_ADDRESS,
+    Failure.BAD_URL,
+)
 
 
 @dataclass(frozen=True)
-class _Domain:
-    id: int
-    site: str
-    url: str
-    given_url: str | None
-
-
-@dataclass(frozen=True)
-class _Finding:
+class _DomainResult:
     status: DomainStatus
     reason: str | None = None
     page: HomePage | None = None
@@ -93,23 +92,22 @@ class _DomainHandler(RegistryHandler[_Domain]):
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, _Domain]:
         wanted = domains.select().where(domains.c.id.in_(keys), _IS_IN_USE)
-        return {
-            row.id: _Domain(row.id, row.site, row.url, row.given_url)
-            for row in conn.execute(wanted)
-        }
+        return {row.id: row for row in conn.execute(wanted)}
 
     async def handle(self, item: Item, subject: _Domain) -> Result:
         try:
-            finding = _judge(subject, await self._visit(subject))
+            result = _classify(subject, await self._visit(subject))
         except SiteBusyError as busy:
             return Wait(busy.wait_secs, str(busy))
         except FetchError as error:
             if error.transient and not item.is_last_attempt:
                 return Retry(error.reason)
             status = _STATUS_OF.get(error.kind, DomainStatus.UNREACHABLE)
-            finding = _Finding(status, error.reason, may_have_pages=error.kind not in _HOST_FAULTS)
-        store = partial(_store, domain=subject, finding=finding, now=self.clock())
-        return Done(finding.status.value, store, failed=finding.status is not DomainStatus.OK)
+            result = _DomainResult(
+                status, error.reason, may_have_pages=error.kind not in _HOST_FAILURES
+            )
+        store = partial(_store, domain=subject, result=result, now=self.clock())
+        return Done(result.status.value, store, failed=result.status is not DomainStatus.OK)
 
     async def _visit(self, domain: _Domain) -> HomePage:
         try:
@@ -128,22 +126,22 @@ class _DomainHandler(RegistryHandler[_Domain]):
         )
 
 
-def _judge(domain: _Domain, page: HomePage) -> _Finding:
+def _classify(domain: _Domain, page: HomePage) -> _DomainResult:
     target = site_of(page.url)
     if page.is_parked:
         reason = f"{domain.site} is a parked domain."
-    elif target != domain.site and is_someone_elses(urlsplit(page.url).hostname or "", domain.site):
+    elif target != domain.site and is_third_party(page.url, domain.site):
         reason = f"{domain.site} only redirects to a page on {target}, which is not its own site."
     else:
-        return _Finding(DomainStatus.OK, page=page)
-    return _Finding(DomainStatus.UNREACHABLE, reason, may_have_pages=False)
+        return _DomainResult(DomainStatus.OK, page=page)
+    return _DomainResult(DomainStatus.UNREACHABLE, reason, may_have_pages=False)
 
 
-def _store(conn: sa.Connection, domain: _Domain, finding: _Finding, now: datetime) -> None:
+def _store(conn: sa.Connection, domain: _Domain, result: _DomainResult, now: datetime) -> None:
     if not conn.scalar(sa.select(domains.c.id).where(domains.c.id == domain.id, _IS_IN_USE)):
         return
     _ensure_company(conn, domain, now)
-    page, reason = finding.page, finding.reason
+    page, reason = result.page, result.reason
     domain_id, site = domain.id, domain.site
     if page and site_of(page.url) != site:
         if target_id := _follow_redirect(conn, domain, page.url, now):
@@ -151,31 +149,31 @@ def _store(conn: sa.Connection, domain: _Domain, finding: _Finding, now: datetim
         else:
             reason = f"Its home page now redirects to {page.url}."
             page = None
-    facts = _facts(page, domain.given_url if site == domain.site else None) if page else {}
+    fields = _domain_fields(page, domain.given_url if site == domain.site else None) if page else {}
     registry.update_domain(
         conn,
         domain_id,
-        status=finding.status,
+        status=result.status,
         reason=reason,
         redirects_to_id=None,
         scanned_at=now,
-        **facts,
+        **fields,
     )
     if owner := registry.owner_of(conn, domain_id):
         refresh(conn, owner, now)
-    if finding.may_have_pages:
+    if result.may_have_pages:
         enqueue(conn, Stage.DOMAIN_SITEMAP, domain_id, lane=site)
 
 
 def _ensure_company(conn: sa.Connection, domain: _Domain, now: datetime) -> None:
-    """A site that no company has was asked for directly, and so is a person's choice."""
+    """A site with no company was tracked directly, so it gets one, marked as the user's choice."""
     if registry.owner_of(conn, domain.id) is None:
         owner = registry.create_company(conn, domain.site, now)
         registry.update_company(conn, owner, is_added=True)
         registry.set_website(conn, owner, domain.id, WebsiteStatus.CHOSEN)
 
 
-def _facts(page: HomePage, given_url: str | None) -> dict[str, object]:
+def _domain_fields(page: HomePage, given_url: str | None) -> dict[str, object]:
     given = []
     if given_url and is_pricing_url(given_url):  # Under the scheme and host that answered.
         given.append(home_of(page.url) + urlsplit(given_url).path.lstrip("/"))
@@ -191,9 +189,10 @@ def _facts(page: HomePage, given_url: str | None) -> dict[str, object]:
 
 
 def _follow_redirect(conn: sa.Connection, domain: _Domain, url: str, now: datetime) -> int | None:
-    """Makes the domain another name for the URL's site, and returns that site's id.
+    """Makes the domain an alias of the URL's site, and returns that site's id.
 
-    A site that has tracked pages stays: a day's redirect must not part it from its history.
+    A site with tracked pages is left alone: a temporary redirect must not separate it from its
+    history.
     """
     if conn.scalar(sa.select(sa.exists().where(tracked_items.c.domain_id == domain.id))):
         return None

@@ -1,27 +1,26 @@
-"""What a home page says of its site. Pure."""
+"""Parses a company's home page and careers pages: its name, platform, links and job titles."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from yarl import URL
 
-from pipeline_defs.companies import marks
-from pipeline_defs.companies.names import MAX_NAME_LENGTH, name_key
+from pipeline_defs.companies.names import MAX_NAME_LENGTH, name_key, title_parts
 from pipeline_defs.extraction.document import Document, parse_page
 from pipeline_defs.extraction.markup.json_text import parse_json
-from pipeline_defs.links.hosts import is_under
 from pipeline_defs.links.linkedin import parse_link
-from pipeline_defs.links.shared_sites import hosts_career_pages
 from pipeline_defs.links.sites import MAX_URL_LENGTH, site_of
+from pipeline_defs.links.urls import host_of, is_under
+from pipeline_defs.links.websites import hosts_career_pages
 
 _MAX_DESCRIPTION_LENGTH = 500
 _MAX_LINKS_READ = 5000
 _MAX_LINKS_KEPT = 20
-_TITLE_DIVIDER = re.compile(r"\s+[-–—·•]\s+|\s*[|｜]\s*|:\s+")
-_NO_NAME = re.compile(r"home ?(page)?|welcome|start(seite)?|accueil|inicio|index", re.IGNORECASE)
 _OWNER_TYPE = re.compile(r"Organization|Corporation|Business|Store|WebSite")
 _PRICING = re.compile(
     r"((our|see|view|compare) )?(pricing|prices|plans|price list|preise|tarife|tarifs|precios"
@@ -43,6 +42,63 @@ _CAREERS = re.compile(
     r"|вакансии|карьера|採用(情報)?|招聘|채용|קריירה|דרושים|משרות",
     re.IGNORECASE,
 )
+
+# Paths and names in a page's source, which prose about a platform does not hold.
+_PLATFORM_MARKERS = {
+    "shopify": (b"cdn.shopify.com/s/", b"/cdn/shop/", b"Shopify.theme", b"Shopify.shop"),
+    "woocommerce": (b"/plugins/woocommerce/", b"woocommerce-no-js", b'content="WooCommerce'),
+    "magento": (b"text/x-magento-init", b"data-mage-init", b"Magento_Theme", b"Mage.Cookies"),
+    "bigcommerce": (b".bigcommerce.com/s-", b"stencilBootstrap"),
+    "prestashop": (b"var prestashop", b'content="PrestaShop', b"/modules/ps_"),
+    "shopware": (b"/bundles/storefront/", b"window.salesChannelId", b"/themes/Frontend/"),
+    "wix": (b"static.parastorage.com", b'content="Wix.com'),
+    "squarespace": (b"SQUARESPACE_CONTEXT", b"<!-- This is Squarespace. -->"),
+}
+
+_SOCIAL_NETWORKS = """
+    linkedin.com facebook.com instagram.com x.com twitter.com youtube.com tiktok.com pinterest.com
+    github.com threads.net threads.com bsky.app xing.com
+"""
+_SHARE_BUTTON = re.compile(r"/(share|sharer|sharing|shareArticle|intent|pin/create|dialog)\b")
+
+_PARKING_SCRIPTS = (
+    b"sedoparking.com",
+    b"parkingcrew.net",
+    b"/parking-lander/",
+    b"window.park =",
+    b"data-adblockkey=",
+    b"/adsense/domains/caf.js",
+    b'location.href="/lander"',
+)
+_FOR_SALE = re.compile(
+    r"(domain( name)?|\w\.[a-z]{2,10}) (is|may be|might be) (for sale|parked|available for)"
+    r"|buy this domain|domain (has expired|for sale)|parked (free|domain)"
+    r"|domain (steht zum verkauf|kaufen|kann gekauft)|domaine (est )?[àa] vendre"
+    r"|dominio (está )?(en venta|in vendita)|domein(naam)? (is )?te koop",
+    re.IGNORECASE,
+)
+# A registrar's real home page speaks of domains for sale too, among much else.
+_MAX_PARKED_TEXT_LENGTH = 1500
+
+_MAX_LINE_LENGTH = 300
+_MAX_TITLE_PARTS = 3
+_MAX_LINES = 20_000
+# Job boards keep their openings as JSON in the page, and so does JobPosting markup.
+_TITLE_IN_SCRIPT = re.compile(r'"(?:title|name|jobTitle)"\s*:\s*"((?:[^"\\]|\\.){1,300})"')
+_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
+# A title is often followed by its team or its place.
+_JOB_DIVIDER = re.compile(r"\s[-–—·•]\s|[|,(]")
+_GENDERS = re.compile(r"\b[mwfhd] [mwfhd]( [mwfdx])?\b|\ball genders\b")
+_RANKS = frozenset({"senior", "sr", "junior", "jr", "staff", "principal", "lead"})
+# So many firms hire for these that a namesake may well list one too.
+_COMMON_TITLES = """
+    softwareengineer softwaredeveloper backendengineer backenddeveloper frontendengineer
+    frontenddeveloper fullstackengineer fullstackdeveloper devopsengineer dataengineer
+    datascientist dataanalyst machinelearningengineer qaengineer engineeringmanager productmanager
+    productdesigner projectmanager accountexecutive accountmanager salesmanager salesrepresentative
+    salesdevelopmentrepresentative businessdevelopmentmanager customersuccessmanager
+    marketingmanager operationsmanager officemanager executiveassistant accountant
+"""
 
 
 @dataclass(frozen=True)
@@ -87,13 +143,13 @@ def read_home_page(body: bytes, url: str, content_type: str | None = None) -> Ho
         name=_site_name(document, owners, url),
         description=_one_line(description, _MAX_DESCRIPTION_LENGTH),
         language=document.language,
-        platform=marks.platform_of(document.html),
+        platform=_platform_of(document.html),
         social_links=_distinct(social),
         linkedin_slugs=_distinct(slug for slug in slugs if slug),
         pricing_links=_distinct(anchor.url for anchor in own if _is_named(anchor, _PRICING)),
         about_links=_distinct(anchor.url for anchor in own if _is_named(anchor, _ABOUT)),
         career_links=_career_links(anchors, url),
-        is_parked=marks.looks_parked(document.html, document.title or "", document.text),
+        is_parked=_looks_parked(document.html, document.title or "", document.text),
     )
 
 
@@ -108,14 +164,9 @@ def is_pricing_url(url: str) -> bool:
     return _is_named(_Anchor(url, ""), _PRICING)
 
 
-def title_parts(title: str | None) -> list[str]:
-    parts = (part.strip() for part in _TITLE_DIVIDER.split(title or ""))
-    return [part for part in parts if part and not _NO_NAME.fullmatch(part)]
-
-
 def _site_name(document: Document, owners: list[dict[str, Any]], url: str) -> str | None:
     declared = [document.meta.get("og:site_name"), *(owner.get("name") for owner in owners)]
-    host = name_key(urlsplit(url).hostname or "")
+    host = name_key(host_of(url))
     for text in [*declared, document.title]:
         parts = title_parts(_one_line(text, MAX_NAME_LENGTH))
         if names := [part for part in parts if name_key(part)]:
@@ -125,7 +176,7 @@ def _site_name(document: Document, owners: list[dict[str, Any]], url: str) -> st
 
 
 def _owners(document: Document) -> Iterator[dict[str, Any]]:
-    """The JSON-LD nodes about the site or its firm. Nested ones may be a brand or a customer."""
+    """The JSON-LD nodes about the site or its company. Nested ones may be about a customer."""
     for block in document.json_ld:
         for root in _list(parse_json(block)):
             for node in [root, *_list(root.get("@graph"))] if isinstance(root, dict) else []:
@@ -162,9 +213,9 @@ def _join(base: str, href: object) -> str | None:
 
 
 def _career_links(anchors: list[_Anchor], home: str) -> tuple[str, ...]:
-    """Its job board first. A general job site is left out: it lists other firms' jobs too."""
-    site = re.sub(r"^(careers?|jobs)\.", "", urlsplit(home).hostname or "").removeprefix("www.")
-    hosts = [(anchor, urlsplit(anchor.url).hostname or "") for anchor in anchors]
+    """The company's job board, then its careers pages. General job sites are left out."""
+    site = re.sub(r"^(careers?|jobs)\.", "", host_of(home)).removeprefix("www.")
+    hosts = [(anchor, host_of(anchor.url)) for anchor in anchors]
     # A board's later links are its single jobs.
     boards = [a.url for a, host in hosts if hosts_career_pages(host) and not _is_vendor(a, host)]
     own = [a.url for a, host in hosts if is_under(host, site) and _is_named(a, _CAREERS)]
@@ -172,6 +223,7 @@ def _career_links(anchors: list[_Anchor], home: str) -> tuple[str, ...]:
 
 
 def _is_vendor(anchor: _Anchor, host: str) -> bool:
+    """Whether the link leads to the job board service's own home page."""
     is_bare = host.removeprefix("www.").count(".") == 1
     return is_bare and not urlsplit(anchor.url).path.strip("/")
 
@@ -182,11 +234,12 @@ def _is_on_site(link: str, home: str) -> bool:
 
 def _is_profile(link: str) -> bool:
     parts = urlsplit(link)
-    is_social = is_under(parts.hostname or "", *marks.SOCIAL_NETWORKS)
-    return is_social and bool(parts.path.strip("/")) and not marks.SHARE_BUTTON.search(parts.path)
+    is_social = is_under(parts.hostname or "", *_SOCIAL_NETWORKS.split())
+    return is_social and bool(parts.path.strip("/")) and not _SHARE_BUTTON.search(parts.path)
 
 
 def _is_named(anchor: _Anchor, names: re.Pattern[str]) -> bool:
+    """Whether the link's text, or the last part of its path, is one of these names."""
     last = unquote(urlsplit(anchor.url).path).rstrip("/").rpartition("/")[2]
     page_name = re.sub(r"[-_]+", " ", last.partition(".")[0])
     return bool(names.fullmatch(anchor.text) or names.fullmatch(page_name))
@@ -202,3 +255,64 @@ def _list(value: object) -> list[Any]:
 
 def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(texts))[:_MAX_LINKS_KEPT]
+
+
+def _platform_of(html: bytes) -> str | None:
+    found = (name for name, markers in _PLATFORM_MARKERS.items() if any(m in html for m in markers))
+    return next(found, None)
+
+
+def _looks_parked(html: bytes, title: str, text: str) -> bool:
+    if _FOR_SALE.search(title):
+        return True
+    return len(text) <= _MAX_PARKED_TEXT_LENGTH and (
+        _FOR_SALE.search(text) is not None or any(marker in html for marker in _PARKING_SCRIPTS)
+    )
+
+
+@dataclass(frozen=True)
+class CareersPage:
+    titles: frozenset[str]  # Whatever on it may be a job's title, as keys.
+    career_links: tuple[str, ...]
+
+    def lists(self, job: str) -> bool:
+        return _job_key(job) in self.titles
+
+
+def read_careers_page(body: bytes, url: str, content_type: str | None = None) -> CareersPage:
+    document = parse_page(body, url, content_type)
+    in_scripts = (
+        _ESCAPE.sub(lambda code: chr(int(code[1], 16)), title)
+        for script in document.scripts
+        for title in _TITLE_IN_SCRIPT.findall(script.text())
+    )
+    # Hidden lines count: openings are often folded away by team. A line may join a title with
+    # its place, so each text node counts by itself too.
+    lines = [line.text for line in document.page.lines]
+    nodes = document.body.text(separator="\n").splitlines()
+    keys = (
+        key for texts in (lines, nodes, list(in_scripts)) for key in _job_keys(texts[:_MAX_LINES])
+    )
+    return CareersPage(frozenset(filter(None, keys)), career_links(document, url))
+
+
+def is_common_job(job: str) -> bool:
+    return "".join(word for word in _job_words(job) if word not in _RANKS) in _COMMON_TITLES.split()
+
+
+def _job_keys(lines: Iterable[str]) -> Iterator[str]:
+    for line in map(str.strip, lines):
+        if len(line) <= _MAX_LINE_LENGTH:
+            yield _job_key(line)
+            for divider in islice(_JOB_DIVIDER.finditer(line), _MAX_TITLE_PARTS):
+                yield _job_key(line[: divider.start()])
+
+
+def _job_key(title: str) -> str:
+    """Letters and digits alone, since a job's address keeps little else of its title."""
+    return "".join(_job_words(title))
+
+
+def _job_words(title: str) -> list[str]:
+    text = unicodedata.normalize("NFKC", title).casefold()
+    return _GENDERS.sub("", re.sub(r"[\W_]+", " ", text)).split()

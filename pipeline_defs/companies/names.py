@@ -1,8 +1,9 @@
-"""When two spellings name one company."""
+"""Normalizes company names, so that different spellings of one name compare as equal."""
 
 import re
 import unicodedata
 from difflib import SequenceMatcher
+from enum import IntEnum
 
 MAX_NAME_LENGTH = 200
 
@@ -15,8 +16,8 @@ _LEGAL_FORMS = """
 _LEGAL = frozenset(_LEGAL_FORMS.split())
 # As plain words these end ordinary names (`Blue Spa`), so they count only when dotted.
 _ALSO_WORDS = frozenset({"spa"})
-_LONGEST_FORM = 5  # Words, as in `S.A. de C.V.`
-_ALIKE = 0.75  # Two swapped letters in a name of four.
+_MAX_FORM_WORDS = 5  # Words, as in `S.A. de C.V.`
+_MIN_SIMILARITY = 0.75  # Two swapped letters in a name of four.
 _PLACEHOLDERS = """
     na none null nil tbd tba tbc unknown unbekannt confidential confidentialcompany undisclosed
     stealth stealthstartup stealthmode stealthmodestartup various
@@ -28,6 +29,17 @@ _LATIN_ACCENTS = re.compile(r"(?<=[a-z])[\u0300-\u036f]+")
 _LEFT_OUT = re.compile(r"['’`´™®©]")
 # A slug has no `&`, so neither the sign nor the word may tell two names apart.
 _JOINERS = frozenset({"and", "und"})
+_TITLE_DIVIDER = re.compile(r"\s+[-–—·•]\s+|\s*[|｜]\s*|:\s+")
+_GENERIC_TITLE = re.compile(r"(?i)home ?(page)?|welcome|start(seite)?|accueil|inicio|index")
+
+
+class NameRank(IntEnum):
+    """Where a company's name came from, most trusted first. The values are stored."""
+
+    COLUMN = 0
+    COMPANY_LINK = 1
+    JOB_SLUG = 2
+    PLACEHOLDER = 3  # The site or the LinkedIn number, until a real name is known.
 
 
 def name_words(name: str) -> list[str]:
@@ -51,11 +63,19 @@ def name_from_slug(slug: str) -> str:
     return " ".join(word.capitalize() for word in re.split(r"[-_\s]+", slug) if word)
 
 
+def title_parts(title: str | None) -> list[str]:
+    """The parts of a page's title that may be a company's name."""
+    parts = (part.strip() for part in _TITLE_DIVIDER.split(title or ""))
+    return [part for part in parts if part and not _GENERIC_TITLE.fullmatch(part)]
+
+
 def is_respelling(key: str | None, other: str | None) -> bool:
     """Whether a cell edited from one name to the other may still mean the same company."""
     if not key or not other:
         return True
-    return key in other or other in key or SequenceMatcher(None, key, other).ratio() >= _ALIKE
+    return (
+        key in other or other in key or SequenceMatcher(None, key, other).ratio() >= _MIN_SIMILARITY
+    )
 
 
 def are_different_pages(slug: str | None, other: str | None) -> bool:
@@ -67,7 +87,7 @@ def are_different_pages(slug: str | None, other: str | None) -> bool:
 
 def _legal_form_length(words: list[str]) -> int:
     """How many of the last words spell a legal form, leaving a name before them."""
-    for length in range(min(_LONGEST_FORM, len(words) - 1), 0, -1):
+    for length in range(min(_MAX_FORM_WORDS, len(words) - 1), 0, -1):
         ending = words[-length:]
         if "".join(ending) in _LEGAL and not (length == 1 and ending[0] in _ALSO_WORDS):
             return length

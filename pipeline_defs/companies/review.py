@@ -1,16 +1,18 @@
-"""A person's say on a company's website, which outlasts every rerun."""
+"""The user's decisions on a company's website: choosing one, or rejecting one.
 
-from dataclasses import dataclass
+They are stored with the leads, the candidate sites that a search found. No later run overrides
+them.
+"""
+
 from datetime import datetime
-from urllib.parse import urlsplit
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.companies import registry
-from pipeline_defs.companies.refreshing import refresh
-from pipeline_defs.companies.scan_results import open_leads
-from pipeline_defs.companies.verdict import NO_LEAD
+from pipeline_defs.companies.evidence import NO_LEAD
+from pipeline_defs.companies.registry import refresh
 from pipeline_defs.db.tables.companies import (
     CompanyState,
     Decision,
@@ -22,33 +24,18 @@ from pipeline_defs.db.tables.companies import (
     website_leads,
 )
 from pipeline_defs.links.sites import home_of, is_linkedin, site_of, website_url
+from pipeline_defs.links.urls import host_of
 from pipeline_defs.runtime.errors import InputError
 
 _lead = website_leads.c
 _EVIDENCE = {Decision.CHOSEN: "A person chose it.", Decision.REJECTED: "A person rejected it."}
 
 
-@dataclass(frozen=True)
-class Lead:
-    id: int
-    site: str
-    url: str
-    title: str | None
-    source: LeadSource
-    match: LeadMatch
-    evidence: str
-    decision: Decision | None
-
-
-def list_leads(conn: sa.Connection, company_id: int) -> list[Lead]:
-    """The chosen one first, then the open ones by strength, then the rejected."""
-    columns = (_lead[name] for name in Lead.__annotations__)
-    rows = conn.execute(sa.select(*columns).where(_lead.company_id == company_id))
-    rulings = [Decision.CHOSEN, None, Decision.REJECTED]
-    return sorted(
-        (Lead(*row) for row in rows),
-        key=lambda lead: (rulings.index(lead.decision), list(LeadMatch).index(lead.match), lead.id),
-    )
+def list_leads(conn: sa.Connection, company_id: int) -> list[sa.Row[*tuple[Any, ...]]]:
+    """The chosen lead first, then the undecided ones by strength, then the rejected."""
+    decisions, matches = [Decision.CHOSEN, None, Decision.REJECTED], list(LeadMatch)
+    leads = conn.execute(website_leads.select().filter_by(company_id=company_id).order_by(_lead.id))
+    return sorted(leads, key=lambda row: (decisions.index(row.decision), matches.index(row.match)))
 
 
 class WebsiteTakenError(InputError):
@@ -61,7 +48,7 @@ def checked_website(text: str) -> str:
     url = website_url(text)
     if url is None:
         raise InputError(f"{text[:100]!r} is not a website. Write it like acme.com.")
-    if is_linkedin(urlsplit(url).hostname or ""):
+    if is_linkedin(host_of(url)):
         raise InputError("LinkedIn is never requested. Give the company's own website.")
     return url
 
@@ -82,7 +69,7 @@ def choose_website(
     company_id = registry.set_website(conn, company_id, domain_id, WebsiteStatus.CHOSEN)
     is_chosen = (_lead.company_id == company_id) & (_lead.decision == Decision.CHOSEN)
     conn.execute(website_leads.update().where(is_chosen).values(decision=None))
-    _rule(conn, company_id, url, Decision.CHOSEN, now)
+    record_decision(conn, company_id, url, Decision.CHOSEN, now)
     refresh(conn, company_id, now)
     return company_id
 
@@ -90,11 +77,11 @@ def choose_website(
 def reject_website(
     conn: sa.Connection, company_id: int, now: datetime, site: str | None = None
 ) -> None:
-    """Rules out one lead's site or, with none named, the website that the company has."""
+    """Rejects one lead's site or, if none is named, the company's current website."""
     company = registry.lock_for_change(conn, company_id)
     current = conn.scalar(sa.select(domains.c.url).filter_by(id=company.domain_id))
     if current and site in (None, site_of(current)):
-        rule_out(conn, company_id, current, now)
+        record_decision(conn, company_id, current, Decision.REJECTED, now)
         registry.start_search(conn, company_id)
         return
     url = conn.scalar(
@@ -102,14 +89,14 @@ def reject_website(
     )
     if url is None:
         raise InputError("This company has no such website or lead to reject.")
-    rule_out(conn, company_id, url, now)
+    record_decision(conn, company_id, url, Decision.REJECTED, now)
     if current is None:
-        _restate_search(conn, company_id)
+        _update_search_status(conn, company_id)
 
 
-def _restate_search(conn: sa.Connection, company_id: int) -> None:
-    """The leads that are left are for the person to rule on too: none is accepted by default."""
-    leads = open_leads(conn, company_id)
+def _update_search_status(conn: sa.Connection, company_id: int) -> None:
+    """The remaining leads all go to review: rejecting one never accepts another."""
+    leads = [lead for lead in list_leads(conn, company_id) if lead.decision is None]
     status = WebsiteStatus.NEEDS_REVIEW if leads else WebsiteStatus.NOT_FOUND
     registry.update_company(conn, company_id, website_status=status)
     sites = ", ".join(lead.site for lead in leads)
@@ -119,26 +106,26 @@ def _restate_search(conn: sa.Connection, company_id: int) -> None:
     )
 
 
-def rule_out(conn: sa.Connection, company_id: int, url: str, now: datetime) -> None:
-    _rule(conn, company_id, url, Decision.REJECTED, now)
-
-
-def _rule(conn: sa.Connection, company_id: int, url: str, ruling: Decision, now: datetime) -> None:
+def record_decision(
+    conn: sa.Connection, company_id: int, url: str, decision: Decision, now: datetime
+) -> None:
     lead = insert(website_leads).values(
         company_id=company_id,
         site=site_of(url),
         url=home_of(url),
         source=LeadSource.PERSON,
         match=LeadMatch.WEAK,
-        evidence=_EVIDENCE[ruling],
-        decision=ruling,
+        evidence=_EVIDENCE[decision],
+        decision=decision,
         checked_at=now,
     )
-    # What a site itself showed stays on record.
-    evidence = sa.case((_lead.source == LeadSource.PERSON, _EVIDENCE[ruling]), else_=_lead.evidence)
+    # Evidence that a search found is kept.
+    evidence = sa.case(
+        (_lead.source == LeadSource.PERSON, _EVIDENCE[decision]), else_=_lead.evidence
+    )
     conn.execute(
         lead.on_conflict_do_update(
             index_elements=[_lead.company_id, _lead.site],
-            set_={"decision": ruling, "evidence": evidence},
+            set_={"decision": decision, "evidence": evidence},
         )
     )

@@ -29,8 +29,7 @@ from pipeline_defs.demo.ports import HOST
 from pipeline_defs.demo.server import serving
 from pipeline_defs.demo.sites import answer, clear_sample_data, serve_sites, workbook_path
 from pipeline_defs.demo.workbook import days_with_new_rows, write_workbook
-from pipeline_defs.intake.classifying import queue_links
-from pipeline_defs.intake.linking import store_links
+from pipeline_defs.intake.entries import queue_links, store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.intake.sources import check_sheets, months_to_read, remember_sources
 from pipeline_defs.reporting.alerts.sending import send_alerts

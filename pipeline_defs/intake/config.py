@@ -1,4 +1,4 @@
-"""The sources that the settings name: GOOGLE_SHEETS_URLS, merged with the SHEETS_CONFIG file."""
+"""Loads the spreadsheets that are configured in GOOGLE_SHEETS_URLS and the SHEETS_CONFIG file."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,20 +10,22 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StringConstrain
 
 from pipeline_defs.clients.sheets.locations import google_id, locate
 from pipeline_defs.config.settings import Settings
-from pipeline_defs.intake.columns import Role
+from pipeline_defs.intake.headers import ColumnRole
+from pipeline_defs.intake.tabs import TabMonths
 from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.runtime.redaction import source_label
 
 
 @dataclass(frozen=True)
 class Source:
-    """A spreadsheet, and how to read it. `columns` gives headers' names, or columns' letters."""
+    """A spreadsheet and its options. `columns` gives each role a header's name or a letter."""
 
     location: str = field(repr=False)
     year: int | None = None
-    columns: Mapping[Role, str] = field(default_factory=dict)
+    columns: Mapping[ColumnRole, str] = field(default_factory=dict)
     write_back: bool = False
-    tab_months: Mapping[str, str] = field(default_factory=dict)
+    chosen_months: Mapping[str, str] = field(default_factory=dict)  # By tab, from the dashboard.
+    earlier_months: TabMonths = field(default_factory=TabMonths)  # From the last read.
 
     @property
     def label(self) -> str:
@@ -33,22 +35,22 @@ class Source:
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-class _Entry(BaseModel):
+class _ConfigEntry(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     url: _Text = Field(validation_alias=AliasChoices("url", "path"))
     year: int | None = Field(default=None, ge=2000, le=2099)
-    columns: dict[Role, _Text] = {}
+    columns: dict[ColumnRole, _Text] = {}
     write_back: bool = False
 
 
 def configured_sources(settings: Settings) -> list[Source]:
-    """A source that both settings name is one source, with the file's options."""
+    """A source that is in both settings is listed once, with the file's options."""
     try:
         listed = [Source(locate(sheet)) for sheet in settings.google_sheets_urls]
     except InputError as error:
         raise InputError(f"GOOGLE_SHEETS_URLS is wrong: {error}") from error
-    described = _sources_in(settings.sheets_config) if settings.sheets_config else []
+    described = _load_config_file(settings.sheets_config) if settings.sheets_config else []
     return list({source.location: source for source in listed + described}.values())
 
 
@@ -59,7 +61,7 @@ def named_sources(settings: Settings, sheets: Sequence[str]) -> list[Source]:
     return [configured.get(location, Source(location)) for location in locations]
 
 
-def _sources_in(path: Path) -> list[Source]:
+def _load_config_file(path: Path) -> list[Source]:
     where = f"SHEETS_CONFIG ({path})"
     try:
         document = yaml.safe_load(path.read_bytes())
@@ -76,15 +78,17 @@ def _sources_in(path: Path) -> list[Source]:
     sources = []
     for number, entry in enumerate(document or [], start=1):
         try:
-            sources.append(_source(entry, path.parent))
+            sources.append(_parse_entry(entry, path.parent))
         except InputError as error:
             raise InputError(f"{where}, source {number}: {error}") from error
     return sources
 
 
-def _source(written: object, folder: Path) -> Source:
+def _parse_entry(written: object, folder: Path) -> Source:
     try:
-        entry = _Entry.model_validate(written if isinstance(written, dict) else {"url": written})
+        entry = _ConfigEntry.model_validate(
+            written if isinstance(written, dict) else {"url": written}
+        )
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(str(part) for part in problem["loc"] if part != "[key]")

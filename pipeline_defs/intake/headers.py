@@ -1,87 +1,184 @@
-"""Splits a tab into its tables: finds each header, among titles above it and data below it."""
+"""Recognises a table's header row by the names that people and tools give their columns."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-
-from pipeline_defs.clients.sheets.grid import Row
-from pipeline_defs.intake.clean_rows import URL, CleanRow, clean_row
-from pipeline_defs.intake.columns import Header, Role, read_header
-from pipeline_defs.intake.layout import Layout, find_layout
-from pipeline_defs.intake.websites import home_page
-
-# So many of a table's rows are held back, to tell its columns by their values.
-_SAMPLE_ROWS = 200
-_MOST_TITLE_ROWS = 20
-_TITLE = Layout(is_title=True)
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cache, cached_property, lru_cache
 
 
-def rows_with_layout(
-    rows: Iterable[Row], configured: Mapping[Role, str]
-) -> Iterator[tuple[Layout, CleanRow]]:
-    """Each row that is neither empty nor a header, with the layout of its table."""
-    header = Header()
-    held: list[CleanRow] = []
-    layout: Layout | None = None
-    in_data = False
-    for row in map(clean_row, rows):
-        if not (row.links or row.cells):
+class ColumnRole(StrEnum):
+    """What a column holds."""
+
+    COMPANY = "company"
+    WEBSITE = "website"
+    PRICING_PAGE = "pricing_page"
+    GROUP = "group"
+    TITLE = "title"
+    NOTES = "notes"
+
+
+# Each list runs from the most specific name to the least. Names are compared without case,
+# accents, spaces or punctuation.
+_KNOWN_NAMES = {
+    ColumnRole.COMPANY: """
+        company, company name, employer, employer name, hiring company, organization, organisation,
+        organization name, organisation name, firma, firmenname, unternehmen, unternehmensname,
+        unternehmens, arbeitgeber, entreprise, société, raison sociale, employeur, empresa,
+        razón social, compañía, azienda, società, ragione sociale, bedrijf, bedrijfsnaam, werkgever,
+        företag, företagsnamn, virksomhed, firmanavn, selskap, yritys, yrityksen, firmy, pracodawca,
+        společnost, společnosti, cég, cégnév, vállalat, companie, şirket, εταιρεία, компания,
+        компании, организация, компанія, компанії, 会社名, 会社, 企業名, 企業, 社名, 公司, 公司名称,
+        公司名稱, 企业名称, 회사, 회사명, 기업명, companies, business name, account name, org, firm,
+        business, competitor, competitors, competitor name, wettbewerber, concurrent, competidor,
+        brand, vendor, supplier, store, shop, account, client, customer
+    """,
+    ColumnRole.WEBSITE: """
+        website, company website, website url, company website url, website link, company domain,
+        domain, domain name, company url, company site, employer website, homepage, homepage url,
+        web address, webseite, internetseite, internetadresse, firmenwebsite, site web,
+        site internet, sitio web, página web, sito web, sito, webbplats, hemsida, hjemmeside,
+        nettside, verkkosivu, strona www, strona internetowa, webové stránky, weboldal, honlap,
+        web sitesi, ιστοσελίδα, сайт, веб-сайт, ウェブサイト, ホームページ, 网站, 網站, 官网, 网址,
+        웹사이트, 홈페이지, domaine, dominio, domein, webpage, websites, domains, site url,
+        store url, shop url, site, web, www
+    """,
+    ColumnRole.PRICING_PAGE: """
+        pricing page, pricing page url, pricing page link, pricing url, pricing link, price page,
+        prices page, price url, plans page, plans url, preisseite, page tarifs, page de tarifs,
+        página de precios, página de preços, pagina prezzi, prijspagina, 料金ページ, pricing,
+        price list, cennik
+    """,
+    ColumnRole.GROUP: """
+        group, groups, tier, segment, segments, tags, tag, gruppe, groupe, grupo, gruppo, groep,
+        grupa, segmento, группа, グループ
+    """,
+    ColumnRole.TITLE: """
+        job title, title, position, position title, role, job role, job name, post title, vacancy,
+        stellentitel, jobtitel, stelle, titel, poste, intitulé, titre, puesto, cargo, título,
+        posizione, ruolo, titolo, functie, stanowisko, job
+    """,
+    ColumnRole.NOTES: """
+        notes, note, comments, comment, remarks, remark, notizen, notiz, bemerkungen, bemerkung,
+        anmerkungen, kommentar, remarques, commentaires, commentaire, notas, comentarios,
+        observaciones, opmerkingen, notities, uwagi, description
+    """,
+}
+# Words that leave a name's meaning as it is: `Name der Firma`, `job_company_name`. Any other
+# word changes it: `Company size`, `Parent company`.
+_NEUTRAL_WORDS = """
+    name, names, nom, nombre, nome, naam, navn, namn, nimi, nazwa, název, név, neve, nume, adı,
+    название, наименование, назва, of, the, or, der, des, oder, de, du, l, la, da, do, del, dell,
+    della, van, het, current, target, hiring, job, lead, prospect, legal, official, primary, main
+"""
+# These hold LinkedIn links or job ads as often as websites.
+_ADDRESS_NAMES = frozenset({"url", "link", "urls", "links"})
+# These have no role, but show that a row is a header.
+_LINK_NAMES = re.compile(
+    r"(company|job|post)?linkedin(job|post|company|profile)?(url|link|page)?s?"
+    r"|(job|post|posting)?(url|link)s?|lien|enlace"
+)
+_OTHER_NAMES = re.compile(rf"{_LINK_NAMES.pattern}|name|date|dateadded|datum|status|location")
+_MAX_NAME_LENGTH = 60
+_BRACKETED = re.compile(r"(?<=.)[(\[].*[)\]]", re.DOTALL)
+_BETWEEN_WORDS = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+
+
+@dataclass(frozen=True)
+class Header:
+    """`columns` lists each role's columns, best match first. `score` counts recognised names."""
+
+    names: Sequence[str] = ()
+    columns: Mapping[ColumnRole, Sequence[int]] = field(default_factory=dict)
+    address_columns: Sequence[int] = ()
+    score: int = 0
+
+    @property
+    def filled_cells(self) -> int:
+        return sum(bool(name.strip()) for name in self.names)
+
+    def has_unique_name(self, column: int) -> bool:
+        """Whether the column's name, given as a setting, would find it and no other."""
+        keys = [_name_key(name) if len(name) <= _MAX_NAME_LENGTH else "" for name in self.names]
+        return column < len(keys) and keys[column] != "" and keys.count(keys[column]) == 1
+
+    @cached_property
+    def link_columns(self) -> list[int]:
+        return [at for at, name in enumerate(self.names) if _LINK_NAMES.fullmatch(_name_key(name))]
+
+    @property
+    def is_certain(self) -> bool:
+        """One or two known names are not enough: a data row may hold `Client` and `LinkedIn`."""
+        return self.score >= 3 or self.score == 2 == self.filled_cells
+
+
+def read_header(cells: Sequence[str], configured: Mapping[ColumnRole, str]) -> Header:
+    """Interprets the row as a header. A configured name replaces its role's known names."""
+    chosen = {_name_key(name): role for role, name in configured.items()}
+    found: list[tuple[int, int, ColumnRole]] = []
+    addresses = []
+    recognised = set()
+    for column, cell in enumerate(cells):
+        if len(cell) > _MAX_NAME_LENGTH or not (name := _name_key(cell)):
             continue
-        if found := _new_header(row, header, configured, in_data):
-            if in_data or header.is_sure or (header.filled_cells > 1 and header.columns):
-                yield from _table(header, held, configured)
-            else:
-                yield from ((_TITLE, title) for title in held)
-            header, held, layout = found, [], None
-        elif layout:
-            yield layout, row
-        else:
-            held.append(row)
-            in_data = in_data or bool(row.links) or len(held) > _MOST_TITLE_ROWS
-            if len(held) == _SAMPLE_ROWS:
-                table = _table(header, held, configured)
-                yield from table
-                held, layout = [], table[-1][0]
-    yield from _table(header, held, configured)
+        known = _role_and_rank(cell)
+        if name in chosen:
+            found.append((0, column, chosen[name]))
+        elif known and known[0] not in configured:
+            found.append((known[1], column, known[0]))
+        elif name in _ADDRESS_NAMES:
+            addresses.append(column)
+        elif not (known or _OTHER_NAMES.fullmatch(name)):
+            continue
+        recognised.add(name)
+    columns: dict[ColumnRole, list[int]] = {}
+    for _, column, role in sorted(found):
+        columns.setdefault(role, []).append(column)
+    return Header(cells, columns, addresses, len(recognised))
 
 
-def _new_header(
-    row: CleanRow, current: Header, configured: Mapping[Role, str], in_data: bool
-) -> Header | None:
-    """A header is wider than the titles above it, or has more known names.
-
-    A table further down needs a sure one.
-    """
-    if row.links and (current.is_sure or in_data or _names_an_object(row)):
+@lru_cache(maxsize=4096)
+def _role_and_rank(name: str) -> tuple[ColumnRole, int] | None:
+    """A name's role, and its rank among the names of that role."""
+    known = _known_names()
+    if _name_key(name) in known:
+        return known[_name_key(name)]
+    words = {_name_key(word) for word in _BETWEEN_WORDS.split(_BRACKETED.sub("", name))}
+    words -= _neutral_words()
+    addresses = words & _ADDRESS_NAMES
+    if not words - addresses <= known.keys():
         return None
-    if any(map(URL.match, row.cells)):
-        return None
-    found = read_header(row.cells, configured)
-    if found.is_sure:
-        return found
-    if not found.score or row.links or in_data or _has_address(row):
-        return None
-    is_wider = found.filled_cells > current.filled_cells and found.score >= current.score
-    knows_more = found.score > current.score and Role.COMPANY not in current.columns
-    return found if is_wider or knows_more else None
+    roles = {known[word][0] for word in words - addresses}
+    if roles == {ColumnRole.COMPANY} and not addresses:
+        return ColumnRole.COMPANY, min(known[word][1] for word in words) + 1
+    if roles and roles <= {ColumnRole.COMPANY, ColumnRole.WEBSITE}:
+        return ColumnRole.WEBSITE, len(known)
+    if roles - {ColumnRole.COMPANY} in ({ColumnRole.PRICING_PAGE}, {ColumnRole.GROUP}):
+        return (roles - {ColumnRole.COMPANY}).pop(), len(known)
+    return None
 
 
-def _table(
-    header: Header, rows: Sequence[CleanRow], configured: Mapping[Role, str]
-) -> list[tuple[Layout, CleanRow]]:
-    start = next((index for index, row in enumerate(rows) if _has_address(row)), 0)
-    # A header of unknown names shows only by its place: it is the last row above the addresses.
-    is_headed = start and len(rows[start - 1].cells) > len(header.names) and not header.is_sure
-    if is_headed:
-        header = Header(rows[start - 1].cells)
-    titles, body = (rows[: start - 1], rows[start:]) if is_headed else ((), rows)
-    layout = find_layout(header, body, configured)
-    return [(_TITLE, row) for row in titles] + [(layout, row) for row in body]
+@cache
+def _known_names() -> dict[str, tuple[ColumnRole, int]]:
+    return {
+        _name_key(name): (role, rank)
+        for role, names in _KNOWN_NAMES.items()
+        for rank, name in enumerate(names.split(","))
+    }
 
 
-def _has_address(row: CleanRow) -> bool:
-    return bool(row.links) or any(home_page(cell, None) for cell in row.cells)
+@cache
+def _neutral_words() -> set[str]:
+    return {"", *map(_name_key, _NEUTRAL_WORDS.split(","))}
 
 
-def _names_an_object(row: CleanRow) -> bool:
-    """A header may link to a search, or show an example, but to no one job, post or company."""
-    links = (link for found in row.links.values() for link in found)
-    return any(not link.identity.startswith("other:") for link in links)
+@lru_cache(maxsize=4096)
+def _name_key(name: str) -> str:
+    """Equal for `Company Name (optional)*` and `company_name`."""
+    return letters_of(_BRACKETED.sub("", name[:_MAX_NAME_LENGTH]))
+
+
+def letters_of(text: str) -> str:
+    """The text without case, accents, spaces or punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))

@@ -1,4 +1,4 @@
-"""The first step of intake: each source's rows for some months, replaced in one transaction."""
+"""Reads the sources into `raw_sheet_rows`, replacing each source's months in one transaction."""
 
 import traceback
 from collections import Counter
@@ -12,27 +12,26 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.sheets.client import SheetsClient
-from pipeline_defs.clients.sheets.grid import SheetError
+from pipeline_defs.clients.sheets.grid import SheetError, TransientSheetError
 from pipeline_defs.clients.sheets.locations import google_id
-from pipeline_defs.clients.sheets.pacing import PassingError
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.base import storable
 from pipeline_defs.db.tables.intake import raw_sheet_rows, sheet_reads, sources
-from pipeline_defs.intake.choices import with_choices
 from pipeline_defs.intake.config import Source, configured_sources
-from pipeline_defs.intake.reading import Reading, Tab
+from pipeline_defs.intake.reading import SheetReader, Tab
+from pipeline_defs.intake.rows import SheetRow
 from pipeline_defs.intake.sources import (
     all_sources,
     cannot_read,
-    earlier_months,
     find_sources,
     locked_source,
     months_with_rows,
-    record_configuration,
+    record_write_back,
+    update_source,
+    with_choices,
 )
-from pipeline_defs.intake.table import SheetRow
-from pipeline_defs.intake.tabs import Calendar
+from pipeline_defs.intake.tabs import MonthCalendar
 from pipeline_defs.intake.uploads import open_source
 from pipeline_defs.runtime.errors import InputError, PricetrailError
 from pipeline_defs.runtime.logs import get_logger
@@ -54,12 +53,12 @@ class ReadReport:
     counts: Counter[str] = field(default_factory=lambda: Counter(sources=0, tabs=0, rows=0))
     failures: list[str] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
-    # False once a failure is Google's or our own, which nothing in the user's hands would mend.
-    is_input_at_fault: bool = True
+    # False once a failure is Google's or a crash, which the user cannot fix by editing the input.
+    is_input_error: bool = True
 
     def raise_if_all_failed(self) -> None:
         if self.failures and not self.counts["sources"]:
-            kind = InputError if self.is_input_at_fault else PricetrailError
+            kind = InputError if self.is_input_error else PricetrailError
             raise kind("\n".join(self.failures))
 
 
@@ -77,72 +76,73 @@ def read_sheets(
     With `include_undated`, a source with no month tabs is read whatever its month.
     """
     wanted = find_sources(db, settings, urls) if urls else all_sources(db, settings)
-    record_configuration(db, configured_sources(settings))
+    record_write_back(db, configured_sources(settings))
     if not urls:
         _clear_other_errors(db, wanted)
-    calendar = Calendar(settings.first_month, db.now().date())
+    calendar = MonthCalendar(settings.first_month, db.now().date())
     report = ReadReport()
     for source in wanted:
         try:
-            counts, notices = _read(db, sheets, source, calendar, set(months), include_undated)
+            counts, notices = _read_source(
+                db, sheets, source, calendar, set(months), include_undated
+            )
         except (sa.exc.OperationalError, psycopg.OperationalError):
-            raise  # The database is in trouble, and no other source would fare better.
+            raise  # The database failed, so every other source would fail too.
         except SheetError as error:
             report.failures.append(_record_failure(db, source, str(error)))
-            report.is_input_at_fault &= not isinstance(error, PassingError)
+            report.is_input_error &= not isinstance(error, TransientSheetError)
         except Exception as error:
             # A library's error may quote the sheet's id anywhere.
             trace = traceback.format_exc().replace(google_id(source.location) or "***", "***")
             log.error("reading a source crashed", source=source.label, exception=trace)
             cause = f"reading it crashed ({type(error).__name__}). The log has the details."
             report.failures.append(_record_failure(db, source, cause))
-            report.is_input_at_fault = False
+            report.is_input_error = False
         else:
             report.counts.update(counts)
             report.notices += [f"{source.label}: {notice}." for notice in notices]
     return report
 
 
-def _read(
+def _read_source(
     db: Database,
     sheets: SheetsClient,
     source: Source,
-    calendar: Calendar,
+    calendar: MonthCalendar,
     months: set[str],
     include_undated: bool,
 ) -> tuple[Counter[str], list[str]]:
     read_at = db.now()
-    earlier = db.transact(earlier_months, source.location)
-    source = db.transact(with_choices, source)
-    reading = Reading(source, open_source(db, sheets, source.location), calendar, earlier)
+    sheet = open_source(db, sheets, source.location)
+    reader = SheetReader(db.transact(with_choices, source), sheet, calendar)
     if include_undated:
-        months |= reading.undated_months
-    tabs = reading.tabs(months)
+        months |= reader.undated_months
+    tabs = reader.tabs(months)
 
     counts = Counter(sources=1)
     with locked_source(db, source.location) as conn:
-        # A month whose tab is gone is replaced too, by nothing.
-        present = months & (reading.months | months_with_rows(conn, source.label))
+        # A month whose tab was deleted is emptied.
+        present = months & (reader.months | months_with_rows(conn, source.label))
         for month in sorted(present - _read_since(conn, source.label, read_at)):
             its_tabs = [tab for tab in tabs if tab.month == month]
             counts.update(_replace_month(conn, source.label, month, its_tabs, read_at))
-        said_before = conn.scalar(sa.select(sources.c.notices).filter_by(location=source.location))
-        _update_source(
+        earlier = conn.scalar(sa.select(sources.c.notices).filter_by(location=source.location))
+        update_source(
             conn,
             source.location,
-            title=reading.title,
-            tab_months=reading.assigned.by_tab,
-            sole_month=reading.assigned.sole_month,
-            undated_tabs=reading.undated_tabs,
+            title=sheet.title,
+            tab_months=reader.assigned.by_tab,
+            sole_month=reader.assigned.sole_month,
+            undated_tabs=reader.undated_tabs,
             last_read_at=read_at,
             error=None,
-            notices=reading.notices_after(said_before or (), tabs),
+            notices=reader.notices_after(earlier or (), tabs),
         )
-    return counts, reading.notices
+    return counts, reader.notices
 
 
 def _read_since(conn: sa.Connection, label: str, moment: datetime) -> set[str]:
-    """The months of which a run that started later has already stored a newer copy."""
+    """The months that a run which started later has already stored."""
     is_newer = (sheet_reads.c.source == label) & (sheet_reads.c.read_at > moment)
     return set(conn.scalars(sa.select(sheet_reads.c.month).where(is_newer)))
 
@@ -171,22 +171,10 @@ def _replace_month(
 
 
 def _values(row: SheetRow) -> tuple[object, ...]:
-    links = [
-        {
-            "url": link.url,
-            "identity": link.identity,
-            "classification": link.classification,
-            "company_hint": link.company_hint,
-            "job_hint": link.job_hint,
-            "country_hint": link.country_hint,
-            "company_slug": link.company_slug,
-        }
-        for link in row.links
-    ]
     return (
         row.number,
         orjson.dumps(row.cells).decode(),
-        orjson.dumps(links).decode(),
+        orjson.dumps(row.links).decode(),
         row.company,
         row.website,
         row.company_slug,
@@ -198,7 +186,7 @@ def _values(row: SheetRow) -> tuple[object, ...]:
 
 
 def _clear_other_errors(db: Database, current: Sequence[Source]) -> None:
-    """A source that nothing names any more would otherwise be shown as failing for ever."""
+    """A source that is no longer configured would otherwise show as failing for ever."""
     is_gone = sources.c.location.not_in([source.location for source in current])
     with db.begin() as conn:
         conn.execute(
@@ -207,10 +195,5 @@ def _clear_other_errors(db: Database, current: Sequence[Source]) -> None:
 
 
 def _record_failure(db: Database, source: Source, cause: str) -> str:
-    db.transact(_update_source, source.location, error=cause)
+    db.transact(update_source, source.location, error=cause)
     return cannot_read(source, cause)
-
-
-def _update_source(conn: sa.Connection, /, location: str, **values: object) -> None:
-    row = insert(sources).values(location=location, **values)
-    conn.execute(row.on_conflict_do_update(index_elements=["location"], set_=values))

@@ -13,14 +13,16 @@ _LONGEST_XLSX_NAME = 31
 
 @dataclass(frozen=True)
 class TabMonths:
-    """`sole_month` is set for a source with no month tabs, all of whose tabs share it."""
+    """Each tab's month. If no tab is named for a month, they all share `sole_month`."""
 
     by_tab: Mapping[str, str] = field(default_factory=dict)
     sole_month: str | None = None
 
 
 @dataclass(frozen=True)
-class Calendar:
+class MonthCalendar:
+    """The months that can be read: from PRICETRAIL_FIRST_MONTH to next month."""
+
     first_month: str
     today: date
 
@@ -30,11 +32,11 @@ class Calendar:
 
 
 def assign_months(
-    title: str, tabs: Sequence[str], year: int | None, calendar: Calendar, earlier: TabMonths
+    title: str, tabs: Sequence[str], year: int | None, calendar: MonthCalendar, earlier: TabMonths
 ) -> TabMonths:
-    """What an `earlier` reading decided stands, so that `Aug` does not move on a year later.
+    """A tab keeps the month from the `earlier` read, so that `Aug` does not move a year later.
 
-    Only a year in the tab's own name, or in the source's setting, overrules it.
+    Only a year in the tab's own name, or in the source's setting, overrides that.
     """
     tabs = [tab for tab in tabs if not is_own_tab(tab)]
     named = {tab: month for tab in tabs if (month := _month_of(tab, calendar.today))}
@@ -57,8 +59,10 @@ def assign_months(
     return TabMonths(by_tab)
 
 
-def passed_over(tabs: Sequence[str], assigned: TabMonths, calendar: Calendar) -> dict[str, str]:
-    """The tabs that no month's reading covers, each with its reason."""
+def skipped_tabs(
+    tabs: Sequence[str], assigned: TabMonths, calendar: MonthCalendar
+) -> dict[str, str]:
+    """The tabs that are not read, each with the reason."""
     reasons = {}
     last_month = calendar.months[-1]
     for tab in tabs:
@@ -73,7 +77,7 @@ def passed_over(tabs: Sequence[str], assigned: TabMonths, calendar: Calendar) ->
 
 
 def undated_tabs(tabs: Sequence[str], assigned: TabMonths, year: int | None) -> list[str]:
-    """The tabs, beside month tabs, whose names leave their month open."""
+    """In a source with month tabs, the tabs whose names do not settle their month."""
     if assigned.sole_month:
         return []
     return [
@@ -96,7 +100,7 @@ def _month_of(tab: str, today: date) -> NamedMonth | None:
 def _earlier_month(
     tab: str, month: NamedMonth, tabs: Sequence[str], earlier: TabMonths
 ) -> str | None:
-    """The month that this tab had, under this name or under one that has since gone."""
+    """The month that this tab had before, under this name or one that no longer exists."""
     if earlier.sole_month:
         return None
     former_names = [tab] if tab in earlier.by_tab else set(earlier.by_tab) - set(tabs)
@@ -104,7 +108,7 @@ def _earlier_month(
     return max((key for key in keys if int(key[5:]) == month.number), default=None)
 
 
-def _sole_month(title: str, year: int | None, calendar: Calendar, earlier: TabMonths) -> str:
+def _sole_month(title: str, year: int | None, calendar: MonthCalendar, earlier: TabMonths) -> str:
     in_name = month_in(title, calendar.today)
     from_name = in_name.key(calendar.today, year) if in_name else None
     choices = (from_name, earlier.sole_month) if year else (earlier.sole_month, from_name)

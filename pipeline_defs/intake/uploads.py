@@ -1,13 +1,15 @@
-"""Spreadsheets uploaded on the dashboard. They live in Postgres, so every worker and backup has
-them. An upload is a draft until a person has seen its preview and added it."""
+"""Stores the spreadsheets that are uploaded on the dashboard.
+
+They are kept in Postgres, so that every worker and backup has them. An upload is a draft until the
+user has seen its preview and added it.
+"""
 
 from pathlib import PurePosixPath, PureWindowsPath
 
 import sqlalchemy as sa
 
 from pipeline_defs.clients.sheets.cells import printable
-from pipeline_defs.clients.sheets.client import SheetsClient
-from pipeline_defs.clients.sheets.files import open_content
+from pipeline_defs.clients.sheets.client import SheetsClient, open_content
 from pipeline_defs.clients.sheets.grid import SheetError, Spreadsheet, too_large
 from pipeline_defs.clients.sheets.locations import UPLOAD
 from pipeline_defs.db.database import Database
@@ -15,19 +17,19 @@ from pipeline_defs.db.tables.intake import uploads
 
 MAX_UPLOAD_BYTES = 20 * 2**20
 _DRAFTS_KEPT = 5
-_LONGEST_NAME = 200
+_MAX_NAME_LENGTH = 200
 
 
 def open_source(db: Database, sheets: SheetsClient, location: str) -> Spreadsheet:
-    """Opens any source, be it an upload or not."""
+    """Opens any source: an upload, a file or a Google Sheet."""
     if not location.startswith(UPLOAD):
         return sheets.open(location)
     return _open(db, (uploads.c.name == location.removeprefix(UPLOAD)) & ~uploads.c.is_draft)[1]
 
 
 def store_draft(db: Database, file_name: str, content: bytes) -> int:
-    """Keeps a file that opens, and returns its id. Its name is only a label, never a path."""
-    name = " ".join(printable(PureWindowsPath(file_name).name).split())[-_LONGEST_NAME:]
+    """Stores a file if it opens, and returns its id. Its name is only a label, never a path."""
+    name = " ".join(printable(PureWindowsPath(file_name).name).split())[-_MAX_NAME_LENGTH:]
     if len(content) > MAX_UPLOAD_BYTES:
         raise too_large(MAX_UPLOAD_BYTES)
     open_content(PurePosixPath(name), content)
@@ -46,7 +48,7 @@ def open_draft(db: Database, draft_id: int) -> tuple[str, Spreadsheet]:
 
 
 def keep_draft(conn: sa.Connection, draft_id: int, location: str) -> None:
-    """It takes the place of an earlier upload of its name."""
+    """Makes the draft a source, replacing any earlier upload of the same name."""
     is_earlier = (uploads.c.name == location.removeprefix(UPLOAD)) & ~uploads.c.is_draft
     conn.execute(uploads.delete().where(is_earlier, uploads.c.id != draft_id))
     if not conn.execute(uploads.update().filter_by(id=draft_id).values(is_draft=False)).rowcount:

@@ -1,1 +1,1 @@
-"""Pasted URLs: LinkedIn's made canonical and classified, and whose the others are. Pure."""
+"""Parses URLs: finds them in pasted text, and recognises LinkedIn links and company websites."""

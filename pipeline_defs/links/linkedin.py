@@ -1,14 +1,40 @@
-"""One canonical link for each LinkedIn object, however its URL was pasted."""
+"""Parses LinkedIn URLs into canonical links, and scrubs tracking and tokens from pasted text.
+
+Every way of writing the URL of one job, post, company or person gives the same link.
+"""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from pipeline_defs.links.hosts import SHORT_LINK_DOMAIN, SITE_DOMAINS, is_under
-from pipeline_defs.links.urls import Address, destination, tidy, url_spans
+from yarl import URL
+
+from pipeline_defs.links.urls import (
+    SHORT_LINK_DOMAIN,
+    SITE_DOMAINS,
+    destination,
+    host_of,
+    is_under,
+    query_value,
+    strip_artifacts,
+    url_spans,
+    without_secrets,
+)
+from pipeline_defs.runtime.redaction import with_labels
+
+_MAY_HOLD_URL = re.compile(r"[/=%&]")
+_MAY_HOLD_SECRET = re.compile(r"[?#@%]")
+# What is left of a URL that a space or a line break cut in two.
+_LOOSE_PARAMETERS = re.compile(
+    r"[?&;]?(?<![a-z])(?:\w{0,20}token|midsig|trackingid|refid|trk\w{0,20}|lipi|eid|ebp|rcm|sdata"
+    r"|jsessionid|utm_\w{1,20})(?:=|%3D)\S*",
+    re.IGNORECASE,
+)
 
 
 class Classification(StrEnum):
@@ -18,21 +44,14 @@ class Classification(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
-    """`identity` is a kind and a key, like `job:4012345678`; `url` follows from it alone."""
-
-    identity: str
-    url: str
+class LinkedInLink:
+    identity: str  # A kind and a key, like `job:4012345678`.
+    url: str  # Depends only on the identity.
     classification: Classification
-    company_hint: str | None = None
-    job_hint: str | None = None  # A job's title, as its address spells it.
+    company_hint: str | None = None  # A company's name, as the URL spells it.
+    job_hint: str | None = None  # A job's title, likewise.
     country_hint: str | None = None  # From a job's host, such as `de` for de.linkedin.com.
-
-    @property
-    def company_slug(self) -> str | None:
-        """The slug, or the number, of a link to a company, school or showcase page."""
-        is_company = self.identity.startswith("company:")
-        return self.identity.removeprefix("company:") if is_company else None
+    company_slug: str | None = None  # The slug or number of a company, school or showcase page.
 
 
 _SITE = "https://www.linkedin.com"
@@ -43,7 +62,7 @@ _COMPANY_SECTIONS = frozenset({"company", "company-beta", "companies", "school",
 _NO_COMPANY = frozenset({"unavailable", "setup", "login"})
 _URN_NAMES = {"activity": "activity", "share": "share", "ugcpost": "ugcPost"}
 # Postgres cannot index a much longer URL, and no real one comes near it.
-_LONGEST_URL = 1500
+_MAX_URL_LENGTH = 1500
 
 # A title such as "UI/UX" may hold slashes once it is decoded.
 _SLUG = r"(?:[^/]*/){0,4}?[^/]*"
@@ -63,22 +82,15 @@ _PLAIN_PATH = re.compile(r"(?:/(?:[A-Za-z0-9:-]++_?)++)++/?")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f]")
 
 
-def find_links(text: str) -> list[Link]:
-    """The distinct LinkedIn links in any text, in the order in which they stand."""
-    text = tidy(text)
-    found = (parse_link(text[start:end]) for start, end in url_spans(text))
-    return distinct(link for link in found if link)
+def parse_link(text: str) -> LinkedInLink | None:
+    """The link that one URL stands for, or None if it does not lead to a page of LinkedIn."""
+    url = destination(text)
+    return _link_at(url) if url else None
 
 
-def parse_link(url: str) -> Link | None:
-    """The link that one URL stands for, or None if it leads to no page of LinkedIn."""
-    address = destination(url)
-    return link_at(address) if address else None
-
-
-def distinct(links: Iterable[Link]) -> list[Link]:
-    """One link per identity, in order, with the first hint that any of its forms gave."""
-    best: dict[str, Link] = {}
+def distinct(links: Iterable[LinkedInLink]) -> list[LinkedInLink]:
+    """One link per identity, in order. Of its forms, the first with a company hint is kept."""
+    best: dict[str, LinkedInLink] = {}
     for link in links:
         known = best.get(link.identity)
         if known is None or not known.company_hint:
@@ -86,27 +98,28 @@ def distinct(links: Iterable[Link]) -> list[Link]:
     return list(best.values())
 
 
-def link_at(address: Address) -> Link | None:
-    if is_under(address.host, SHORT_LINK_DOMAIN):
-        return _short_link(address.path)
-    if not is_under(address.host, *SITE_DOMAINS):
+def _link_at(url: URL) -> LinkedInLink | None:
+    host = host_of(url)
+    if is_under(host, SHORT_LINK_DOMAIN):
+        return _short_link(url.raw_path)
+    if not is_under(host, *SITE_DOMAINS):
         return None
-    segments = _segments(address.path)
+    segments = _segments(url.raw_path)
     if not segments:
         return None
     path = "/".join(segments)
-    if path == "slink" and (short := _short_link(f"/{address.parameter('code')}")):
+    if path == "slink" and (short := _short_link(f"/{query_value(url, 'code')}")):
         return short
-    link = _job(path, address) or _post(path, address) or _named_page(segments)
-    link = link or Link(f"other:{path}", _url(*segments), Classification.UNKNOWN)
-    return link if len(link.url) <= _LONGEST_URL else None
+    link = _job(path, url, host) or _post(path, url) or _named_page(segments)
+    link = link or LinkedInLink(f"other:{path}", _url(*segments), Classification.UNKNOWN)
+    return link if len(link.url) <= _MAX_URL_LENGTH else None
 
 
 def _segments(path: str) -> list[str]:
     if _PLAIN_PATH.fullmatch(path):
         segments = path.strip("/").lower().split("/")
     else:
-        path = _STRAY_TAIL.sub("", tidy(_UNPRINTABLE.sub("", unquote(path))).lower())
+        path = _STRAY_TAIL.sub("", strip_artifacts(_UNPRINTABLE.sub("", unquote(path))).lower())
         path = unicodedata.normalize("NFC", path)
         segments = [name for part in path.split("/") if (name := part.strip()).strip(".")]
     while len(segments) > 1 and segments[0] in _VIEW_PREFIXES:
@@ -120,30 +133,30 @@ def _url(*segments: str) -> str:
     return f"{url}/" if url.endswith((".", "~")) else url
 
 
-def _short_link(path: str) -> Link | None:
+def _short_link(path: str) -> LinkedInLink | None:
     match = _SHORT_CODE.match(path)
     if not match:
         return None
     code = match.group().removeprefix("/")
     classification = Classification.POST if match[1] else Classification.UNKNOWN
-    return Link(f"short:{code}", f"https://{SHORT_LINK_DOMAIN}/{code}", classification)
+    return LinkedInLink(f"short:{code}", f"https://{SHORT_LINK_DOMAIN}/{code}", classification)
 
 
-def _job(path: str, address: Address) -> Link | None:
+def _job(path: str, url: URL, host: str) -> LinkedInLink | None:
     if match := _JOB_PATH.match(path):
-        return _job_link(match["id"], match["slug"] or "", address.host)
-    chosen = address.parameter("currentjobid")
+        return _job_link(match["id"], match["slug"] or "", host)
+    chosen = query_value(url, "currentjobid")
     if not chosen and path.startswith(("job", "viewjob")):
-        chosen = address.parameter("jobid")
+        chosen = query_value(url, "jobid")
     number = _JOB_ID.match(chosen)
-    return _job_link(number.group(), "", address.host) if number else None
+    return _job_link(number.group(), "", host) if number else None
 
 
-def _job_link(job_id: str, slug: str, host: str) -> Link:
+def _job_link(job_id: str, slug: str, host: str) -> LinkedInLink:
     # Titles hold "-at-" more often than company names do, so the last one divides them.
     title, divider, company = slug.rpartition("-at-")
     subdomain = host.partition(".")[0]
-    return Link(
+    return LinkedInLink(
         f"job:{job_id}",
         f"{_SITE}/jobs/view/{job_id}",
         Classification.JOB,
@@ -153,21 +166,21 @@ def _job_link(job_id: str, slug: str, host: str) -> Link:
     )
 
 
-def _post(path: str, address: Address) -> Link | None:
+def _post(path: str, url: URL) -> LinkedInLink | None:
     if path.startswith("feed/update/"):
         match = _POST_URN.match(path.removeprefix("feed/update/"))
     elif path == "feed":
-        match = _POST_URN.match(address.parameter("highlightedupdateurn").lower())
+        match = _POST_URN.match(query_value(url, "highlightedupdateurn").lower())
     else:
         match = _POST_PATH.match(path)
     if not match:
         return None
     kind, number = match.groups()
-    url = f"{_SITE}/feed/update/urn:li:{_URN_NAMES[kind]}:{number}"
-    return Link(f"{kind}:{number}", url, Classification.POST)
+    canonical = f"{_SITE}/feed/update/urn:li:{_URN_NAMES[kind]}:{number}"
+    return LinkedInLink(f"{kind}:{number}", canonical, Classification.POST)
 
 
-def _named_page(segments: list[str]) -> Link | None:
+def _named_page(segments: list[str]) -> LinkedInLink | None:
     if segments[:2] == ["sales", "company"]:  # Sales Navigator uses the same numbers.
         segments = segments[1:]
     if len(segments) < 2:
@@ -175,9 +188,54 @@ def _named_page(segments: list[str]) -> Link | None:
     section, slug = segments[:2]
     if section in _COMPANY_SECTIONS and slug not in _NO_COMPANY:
         hint = None if slug.isdecimal() else slug
-        return Link(f"company:{slug}", _url("company", slug), Classification.UNKNOWN, hint)
+        url = _url("company", slug)
+        return LinkedInLink(f"company:{slug}", url, Classification.UNKNOWN, hint, company_slug=slug)
     if section == "in":
-        return Link(f"person:{slug}", _url("in", slug), Classification.UNKNOWN)
+        return LinkedInLink(f"person:{slug}", _url("in", slug), Classification.UNKNOWN)
     if section == "pulse":
-        return Link(f"pulse:{slug}", _url("pulse", slug), Classification.POST)
+        return LinkedInLink(f"pulse:{slug}", _url("pulse", slug), Classification.POST)
     return None
+
+
+class Scrubbed(NamedTuple):
+    text: str
+    links: tuple[LinkedInLink, ...] = ()
+
+
+# Most cells of a sheet repeat: dates, companies, websites.
+@lru_cache(maxsize=1024)
+def scrub(text: str) -> Scrubbed:
+    """Makes a cell safe to store, and returns the LinkedIn links in it.
+
+    LinkedIn URLs become canonical, and a Google Sheet's URL becomes its label. Any other URL loses
+    its whole query: a site may call its tokens anything, so no list of parameters would be safe.
+    """
+    if text.isprintable() and not _MAY_HOLD_URL.search(text):
+        return Scrubbed(text)
+    text = strip_artifacts(text)
+    pieces: list[str] = []
+    links: list[LinkedInLink] = []
+    position = 0
+    for start, end in url_spans(text):
+        url, link = _scrub_url(text[start:end])
+        if end - start == len(text):
+            return Scrubbed(url, (link,) if link else ())
+        pieces += [_without_loose_parameters(text[position:start]), url]
+        if link:
+            links.append(link)
+        position = end
+    pieces.append(_without_loose_parameters(text[position:]))
+    return Scrubbed("".join(pieces), tuple(links))
+
+
+def _without_loose_parameters(text: str) -> str:
+    return _LOOSE_PARAMETERS.sub("", text) if "=" in text or "%" in text else text
+
+
+def _scrub_url(text: str) -> tuple[str, LinkedInLink | None]:
+    url = destination(text)
+    if url and (link := _link_at(url)):
+        return link.url, link
+    if url and _MAY_HOLD_SECRET.search(text):
+        text = str(url.with_query(None).with_fragment(None))
+    return with_labels(_without_loose_parameters(without_secrets(text))), None

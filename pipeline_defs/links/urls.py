@@ -1,11 +1,17 @@
-"""Finds the URLs in free text, and sees through the redirectors that mail and search add."""
+"""Finds the URLs in pasted text, and unwraps the redirects that mail and search engines add.
+
+yarl parses each URL. It cannot tell where one starts and ends within a text, so `_CANDIDATE` does.
+"""
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import lru_cache
 from urllib.parse import unquote
 
-from pipeline_defs.links.hosts import SITE_DOMAINS, is_under
+from yarl import URL
+
+SHORT_LINK_DOMAIN = "lnkd.in"
+SITE_DOMAINS = ("linkedin.com", "linkedin.cn")
 
 _INVISIBLE = re.compile("[\x00\u00ad\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -29,14 +35,10 @@ _CANDIDATE = re.compile(
     rf"(?:(?=[?#])(?:\((?:(?!\(){_IN_QUERY}){{0,200}}+\)|{_IN_QUERY}|\)(?=[&%+]))*+)?",
     re.IGNORECASE,
 )
-_PARTS = re.compile(
-    r"(?:(https?)://)?+(?:[^/?#]*@)?+(\[[0-9a-f:]+\]|[^/?#:\[\]]+)(?::([0-9]{0,5}))?(?![^/?#])"
-    r"([^?#]*)\??([^#]*)",
-    re.IGNORECASE,
-)
+_SECRET_PARTS = re.compile(r"(?<=//)[^/?#]*@|[?#].*", re.DOTALL)
 _SENTENCE_PUNCTUATION = ".,;:!?'‘’*~([]{}|"
-_LONGEST_URL = 8192
-_MOST_WRAPPERS = 6
+_MAX_URL_LENGTH = 8192
+_MAX_REDIRECTS = 6
 
 # Host, path, and the parameters that may hold the real address.
 _REDIRECTORS = tuple(
@@ -56,39 +58,34 @@ _REDIRECTORS = tuple(
 )
 # Proofpoint writes `https://` as `https-3A__`.
 _PROOFPOINT_CODE = str.maketrans("-_", "%/")
-_MAY_WRAP = re.compile(
-    "(?:^|&)(?:{})=".format("|".join(name for *_, names in _REDIRECTORS for name in names)),
-    re.IGNORECASE,
-)
 
 
-class Address(NamedTuple):
-    """The parts of an http(s) URL that say where it leads: no user, password or fragment."""
+@lru_cache(maxsize=1024)
+def is_under(host: str, *domains: str) -> bool:
+    """Whether the host is one of the domains, or a subdomain of one."""
+    name = "." + host.lower().rstrip(".")
+    return name.endswith(tuple(f".{domain}" for domain in domains))
 
-    scheme: str
-    host: str
-    port: int | None
-    path: str
-    query: str
 
-    def parameter(self, name: str) -> str:
-        """The first value of a parameter, whose name is given in lower case; else ""."""
-        if name not in self.query.lower():
-            return ""
-        for pair in self.query.split("&"):
-            key, _, value = pair.partition("=")
-            if value and key.lower() == name:
-                return unquote(value)
+def host_of(url: str | URL) -> str:
+    """The host in lower case, without a trailing dot."""
+    return (URL(url, encoded=True).raw_host or "").lower().rstrip(".")
+
+
+def query_value(url: URL, name: str) -> str:
+    """A parameter's first value, or "". `name` is in lower case, and matches in any case."""
+    if name not in url.raw_query_string.lower():  # Parsing a query is slow, and seldom needed.
         return ""
-
-    def without_query(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        port = "" if self.port is None else f":{self.port}"
-        return f"{self.scheme}://{host}{port}{self.path}"
+    return next((value for key, value in url.query.items() if value and key.lower() == name), "")
 
 
-def tidy(text: str) -> str:
-    """The text without what copying from pages, mail and JSON leaves inside URLs."""
+def without_secrets(text: str) -> str:
+    """A URL without its user, password, query and fragment, even if yarl would reject it."""
+    return _SECRET_PARTS.sub("", text)
+
+
+def strip_artifacts(text: str) -> str:
+    """Removes the invisible characters and escapes left by copying from pages, mail and JSON."""
     if not text.isprintable():
         text = _LONE_SURROGATE.sub("\ufffd", _INVISIBLE.sub("", text))
     if ";" in text:
@@ -97,47 +94,53 @@ def tidy(text: str) -> str:
 
 
 def url_spans(text: str) -> Iterator[tuple[int, int]]:
-    """The start and end of each URL in a tidied text."""
+    """The start and end of each URL in a text that went through `strip_artifacts`."""
     for match in _CANDIDATE.finditer(text):
         yield match.start(), match.start() + len(match.group().rstrip(_SENTENCE_PUNCTUATION))
 
 
-def destination(url: str) -> Address | None:
-    """Where the URL leads once redirectors are unwrapped, or None if it is malformed."""
-    address = _parse(url)
-    for _ in range(_MOST_WRAPPERS):
-        wrapped = address and _wrapped_address(address)
-        if wrapped is None:
+def destination(text: str) -> URL | None:
+    """Where the URL leads once redirects are unwrapped, or None if it is malformed."""
+    url = _parse(text)
+    for _ in range(_MAX_REDIRECTS):
+        target = url and _redirect_target(url)
+        if not target:
             break
-        address = wrapped
-    return address
+        url = target
+    return url
 
 
-def _parse(url: str) -> Address | None:
-    """urlsplit does the same at several times the cost, which shows in a large sheet."""
-    url = url[:_LONGEST_URL]
-    if url[:8].lower().startswith(("http%3a", "https%3a")):
-        url = unquote(url)
-    match = _PARTS.match(url)
-    if match is None:
+def _parse(text: str) -> URL | None:
+    """Pasted URLs may lack a scheme or be percent-encoded whole, which yarl reads as a path."""
+    text = text[:_MAX_URL_LENGTH]
+    start = text[:8].lower()
+    if start.startswith(("http%3a", "https%3a")):
+        text = unquote(text)
+    elif not start.startswith(("http://", "https://")):
+        text = f"https://{text}"
+    try:
+        url = URL(text, encoded=True)  # Or yarl would rewrite the user's text.
+        return url if url.raw_host else None
+    except ValueError:
         return None
-    scheme, host, port, path, query = match.groups("")
-    host = host.lower().strip("[]").rstrip(".")
-    return Address(scheme.lower() or "https", host, int(port) if port else None, path, query)
 
 
-def _wrapped_address(address: Address) -> Address | None:
-    if not _MAY_WRAP.search(address.query):
+def _redirect_target(url: URL) -> URL | None:
+    if not url.raw_query_string:
         return None
-    for host, path, parameters in _REDIRECTORS:
-        if not (host.fullmatch(address.host) and path.match(address.path)):
-            continue
-        for name in parameters:
-            target = tidy(address.parameter(name)).strip()
-            if address.host.startswith("urldefense."):
+    host = host_of(url)
+    for path, parameters in _redirects_of(host):
+        for name in parameters if path.match(url.raw_path) else ():
+            target = strip_artifacts(query_value(url, name)).strip()
+            if host.startswith("urldefense."):
                 target = unquote(target.translate(_PROOFPOINT_CODE))
-            if target.startswith("/") and is_under(address.host, *SITE_DOMAINS):
-                return _parse(f"https://{address.host}{target}")
+            if target.startswith("/") and is_under(host, *SITE_DOMAINS):
+                return _parse(f"https://{host}{target}")
             if _CANDIDATE.match(target):
                 return _parse(target)
     return None
+
+
+@lru_cache(maxsize=1024)
+def _redirects_of(host: str) -> list[tuple[re.Pattern[str], tuple[str, ...]]]:
+    return [(path, names) for hosts, path, names in _REDIRECTORS if hosts.fullmatch(host)]

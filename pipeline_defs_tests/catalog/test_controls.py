@@ -1,7 +1,8 @@
 import pytest
 
 from pipeline_defs.catalog import controls
-from pipeline_defs.db.tables.catalog import pages
+from pipeline_defs.db.tables.catalog import ItemKind, pages
+from pipeline_defs.links.tracked_urls import ensure_item
 from pipeline_defs.runtime.errors import InputError
 from testkit.stand_ins.sites import Reply, product_page
 
@@ -11,7 +12,7 @@ PRODUCTS = ["/products/a", "/products/b", "/products/c"]
 def item_for_page(conn, page_id, now):
     """The item of a page that curation may not have chosen."""
     page = conn.execute(pages.select().filter_by(id=page_id)).one()
-    return controls._ensure_item(conn, page.domain_id, page.url, now)
+    return ensure_item(conn, page.domain_id, page.url, ItemKind.PRODUCT, now).id
 
 
 def decide(catalog, action, path):

@@ -39,7 +39,7 @@ def test_a_link_is_shown_once_as_the_pipeline_would_store_it(capsys):
         "tab": "Aug 2025",
         "row": 4,
     }
-    assert err == "leads.xlsx: tab 'Ideas' was passed over: its name has no month.\n"
+    assert err == "leads.xlsx: tab 'Ideas' was skipped: its name has no month.\n"
 
 
 def test_each_cell_of_the_corpus_gives_its_links(corpus, capsys):

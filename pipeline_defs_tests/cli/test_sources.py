@@ -3,7 +3,7 @@ from pathlib import Path
 from pipeline_defs.cli.manage import sources
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.config.settings import load_settings
-from pipeline_defs.intake.linking import store_links
+from pipeline_defs.intake.entries import store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.intake.sources import check_sheets, remember_sources
 from testkit.stand_ins.sheets import xlsx_bytes
@@ -26,7 +26,7 @@ def test_sources_are_listed_with_their_state_until_forgotten(db, tmp_path, monke
         "  Last read: 2026-08-17 09:30 UTC",
         "  Months: 2026-08",
         "  Links: 2",
-        "  Note: tab 'Ideas' was passed over: its name has no month.",
+        "  Note: tab 'Ideas' was skipped: its name has no month.",
     ]
 
     monkeypatch.delenv("GOOGLE_SHEETS_URLS")

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline_defs.companies.careers import read_careers_page
+from pipeline_defs.companies.home_page import read_careers_page
 
 
 def read(body):

@@ -1,12 +1,11 @@
 import pytest
 
-from pipeline_defs.companies.guesses import guess_websites
-from pipeline_defs.companies.wanted import Wanted
+from pipeline_defs.companies.guesses import CompanyQuery, guess_websites
 from pipeline_defs.links.sites import site_of
 
 
 def guesses(name, **facts):
-    return [site_of(url) for url in guess_websites(Wanted((name,), **facts))]
+    return [site_of(url) for url in guess_websites(CompanyQuery((name,), **facts))]
 
 
 @pytest.mark.parametrize(

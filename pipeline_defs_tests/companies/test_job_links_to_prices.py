@@ -10,8 +10,7 @@ from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import offers, price_snapshots
-from pipeline_defs.intake.classifying import queue_links
-from pipeline_defs.intake.linking import store_links
+from pipeline_defs.intake.entries import queue_links, store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.tracking.price_check import check_prices
 from testkit.stand_ins.sites import html_page, product_page

@@ -19,8 +19,7 @@ from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.reporting import Trigger, alert_rules, company_briefs
 from pipeline_defs.db.tables.tracking import CorrectionKind, corrections
-from pipeline_defs.intake.classifying import queue_links
-from pipeline_defs.intake.linking import store_links
+from pipeline_defs.intake.entries import queue_links, store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.reporting.alerts.rules import add_rule
 from pipeline_defs.reporting.exports.kinds import ExportKind

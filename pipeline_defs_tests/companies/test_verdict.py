@@ -1,23 +1,21 @@
 import pytest
 
-from pipeline_defs.companies.evidence import SiteFacts, gather_evidence
-from pipeline_defs.companies.leads import Tip
-from pipeline_defs.companies.verdict import weigh
-from pipeline_defs.companies.wanted import Wanted
+from pipeline_defs.companies.evidence import SiteFacts, Suggestion, gather_evidence, weigh
+from pipeline_defs.companies.guesses import CompanyQuery
 from pipeline_defs.db.tables.companies import LeadSource
 
-ACME = Wanted(("Acme",), hints=("acme",))
-LINKED = Wanted(("Acme",), slugs=("acmehq",))
-RECRUITED = Wanted(("Acme",), slugs=("hirewell",), hints=("hirewell",))
+ACME = CompanyQuery(("Acme",), hints=("acme",))
+LINKED = CompanyQuery(("Acme",), slugs=("acmehq",))
+RECRUITED = CompanyQuery(("Acme",), slugs=("hirewell",), hints=("hirewell",))
 JOB, COMMON_JOB = "anvil-tester", "senior-software-engineer"
 
 
-def site(host, *slugs, title="Acme", job=None, why_unread=None):
-    return SiteFacts(f"https://{host}/", title, None, slugs, job, "/careers", why_unread)
+def site(host, *slugs, title="Acme", job=None, read_error=None):
+    return SiteFacts(f"https://{host}/", title, None, slugs, job, "/careers", read_error)
 
 
 NAMESAKE = site("acme.com", "acme")
-BLOCKED = site("acme.net", title=None, why_unread="It turns robots away.")
+BLOCKED = site("acme.net", title=None, read_error="It turns robots away.")
 
 # The company, the sites found, and the status with the best lead.
 CASES = {
@@ -76,27 +74,27 @@ CASES = {
         "confirmed acme.com",
     ),
     "a company link unlike the name, on a site that has the name": (
-        Wanted(("Acme",), slugs=("anvil-holdings",)),
+        CompanyQuery(("Acme",), slugs=("anvil-holdings",)),
         [NAMESAKE, site("acme.io", "anvil-holdings")],
         "confirmed acme.io",
     ),
     "the plain slug, where LinkedIn has a longer name": (
-        Wanted(("Acme",), hints=("acme-robotics",)),
+        CompanyQuery(("Acme",), hints=("acme-robotics",)),
         [NAMESAKE],
         "needs_review acme.com",
     ),
     "the firm that has only the short name": (
-        Wanted(("Acme Security",), hints=("acme",)),
+        CompanyQuery(("Acme Security",), hints=("acme",)),
         [NAMESAKE],
         "needs_review acme.com",
     ),
     "a short slug on a site that has the full name": (
-        Wanted(("Acme Security",)),
+        CompanyQuery(("Acme Security",)),
         [site("acme.com", "acme", title="Acme Security")],
         "matched_by_name acme.com",
     ),
     "the name inside another word": (
-        Wanted(("Arc",)),
+        CompanyQuery(("Arc",)),
         [site("search.com", "search", title="Search")],
         "not_found",
     ),
@@ -105,6 +103,6 @@ CASES = {
 
 @pytest.mark.parametrize(("wanted", "sites", "expected"), CASES.values(), ids=CASES)
 def test_evidence_is_weighed(wanted, sites, expected):
-    tips = [Tip(each.url, LeadSource.GUESS) for each in sites]
+    tips = [Suggestion(each.url, LeadSource.GUESS) for each in sites]
     verdict = weigh(map(gather_evidence, [wanted] * len(sites), tips, sites))
     assert [verdict.status, *(lead.site for lead in verdict.leads[:1])] == expected.split()

@@ -8,8 +8,7 @@ import sqlalchemy as sa
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
-from pipeline_defs.intake.classifying import queue_links
-from pipeline_defs.intake.linking import store_links
+from pipeline_defs.intake.entries import queue_links, store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from testkit.stand_ins.sheets import xlsx_bytes
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from pipeline_defs.clients.sheets.client import SheetsClient
-from pipeline_defs.clients.sheets.pacing import Pacing
+from pipeline_defs.clients.sheets.google_api import RequestPolicy
 from pipeline_defs.config.months import month_range
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.intake import audits
@@ -79,7 +79,7 @@ def test_when_all_sources_fail_the_exit_code_says_whose_fault_it_is(
     intake, google, fault, exit_code
 ):
     google.faults = [fault] * 4
-    sheets = SheetsClient(intake.settings, Pacing(sleep=lambda secs: None))
+    sheets = SheetsClient(intake.settings, RequestPolicy(sleep=lambda secs: None))
     report = read_sheets(intake.db, intake.settings, sheets, [], urls=[google.add("s", None)])
     with pytest.raises(PricetrailError, match="Cannot read") as raised:
         report.raise_if_all_failed()

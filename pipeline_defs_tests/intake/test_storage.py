@@ -7,9 +7,7 @@ from datetime import timedelta
 import pytest
 
 from pipeline_defs.intake import audits
-from pipeline_defs.intake.backup import back_up_links
-from pipeline_defs.intake.classifying import queue_links
-from pipeline_defs.intake.linking import store_links
+from pipeline_defs.intake.entries import back_up_links, queue_links, store_links
 from testkit.stand_ins.sheets import Linked
 
 HEADER = ["Company", "Website", "Link"]
@@ -160,7 +158,7 @@ def test_tabs_may_share_a_month_and_a_month_may_have_none(intake):
 
     report = intake.run(sheet)
     assert intake.query("SELECT tab FROM linkedin_links ORDER BY id") == ["Jobs - Aug", "Aug posts"]
-    assert report.notices == [f"{sheet}: tab 'Marketing' was passed over: its name has no month."]
+    assert report.notices == [f"{sheet}: tab 'Marketing' was skipped: its name has no month."]
 
 
 def test_a_year_later_rows_stay_in_their_months(intake, clock):

@@ -4,11 +4,11 @@ import pytest
 
 from pipeline_defs.clients.sheets.delimited import DelimitedFile
 from pipeline_defs.clients.sheets.grid import Row
-from pipeline_defs.intake.columns import Role
 from pipeline_defs.intake.config import Source
-from pipeline_defs.intake.inspection import inspect_source
-from pipeline_defs.intake.table import read_table
-from pipeline_defs.intake.tabs import Calendar
+from pipeline_defs.intake.headers import ColumnRole
+from pipeline_defs.intake.reading import inspect_source
+from pipeline_defs.intake.rows import read_table
+from pipeline_defs.intake.tabs import MonthCalendar
 
 JOB = "https://www.linkedin.com/jobs/view/4055501234"
 SEARCH = "https://www.linkedin.com/jobs/search"
@@ -143,7 +143,7 @@ def test_of_several_company_links_only_the_company_columns_counts():
 
 
 def test_configured_columns_replace_the_usual_ones():
-    configured = {Role.COMPANY: "wer?", Role.WEBSITE: "D"}
+    configured = {ColumnRole.COMPANY: "wer?", ColumnRole.WEBSITE: "D"}
     [row] = read(
         ["Company", "Wer", "", ""], ["Agency", "Möwe", JOB, "m.example"], configured=configured
     )
@@ -153,7 +153,7 @@ def test_configured_columns_replace_the_usual_ones():
 def test_what_is_doubtful_is_reported():
     warnings = []
     rows = [["Company", "Company", "Link"], ["", "Möwe", "Inc.", JOB], ["A", "B", "C", JOB]]
-    found = read(*rows, configured={Role.WEBSITE: "Netz"}, warnings=warnings)
+    found = read(*rows, configured={ColumnRole.WEBSITE: "Netz"}, warnings=warnings)
     assert [row.company for row in found] == ["Möwe", "A"]
     assert [warning[:32] for warning in warnings] == [
         "no column is named 'Netz', which",
@@ -222,8 +222,8 @@ def test_what_is_skipped_is_reported():
         [("Möwe", None)],
         [
             "row 2: the website was not used, since it is not the address of a company's own site",
-            "rows 3, 4, 5, 6, 7 and 3 more: skipped, for want of a LinkedIn link, a website or a "
-            "company's name",
+            "rows 3, 4, 5, 6, 7 and 3 more: skipped, since there is no LinkedIn link, website or "
+            "company name",
         ],
     )
 
@@ -249,6 +249,6 @@ def test_pricing_pages_and_groups_are_read():
 
 def test_an_inspection_counts_the_companies_that_have_no_link():
     sheet = DelimitedFile("a", b"Company,Website\nPellow,\n,o.example")
-    inspection = inspect_source(Source("a"), sheet, Calendar("2026-01", date(2026, 8, 1)))
+    inspection = inspect_source(Source("a"), sheet, MonthCalendar("2026-01", date(2026, 8, 1)))
     [notice] = inspection.notices
     assert notice.endswith(": 2, such as 'Pellow', 'https://o.example'")

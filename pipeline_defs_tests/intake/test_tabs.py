@@ -2,10 +2,10 @@ from datetime import date
 
 import pytest
 
-from pipeline_defs.intake.tabs import Calendar, TabMonths, assign_months, passed_over
+from pipeline_defs.intake.tabs import MonthCalendar, TabMonths, assign_months, skipped_tabs
 
-NOW = Calendar("2024-01", date(2026, 9, 10))
-NEXT_YEAR = Calendar("2024-01", date(2027, 9, 10))
+NOW = MonthCalendar("2024-01", date(2026, 9, 10))
+NEXT_YEAR = MonthCalendar("2024-01", date(2027, 9, 10))
 
 
 def assign(*tabs, title="Leads", year=None, calendar=NOW, earlier=None):
@@ -45,9 +45,9 @@ def test_a_source_with_no_month_tab_has_one_month_for_good(title, month):
     assert later == TabMonths({"Sheet1": month, "More": month}, month)
 
 
-def test_each_tab_passed_over_has_its_reason():
+def test_each_skipped_tab_has_its_reason():
     tabs = ["Oct", "Marketing", "Dec 2023", "Nov 2026", "Pricetrail prices"]
-    assert passed_over(tabs, assign(*tabs), NOW) == {
+    assert skipped_tabs(tabs, assign(*tabs), NOW) == {
         "Marketing": "its name has no month",
         "Dec 2023": "2023-12 is before PRICETRAIL_FIRST_MONTH; set that earlier to read it",
         "Nov 2026": "2026-11 is read from the month before it",

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline_defs.links.linkedin import find_links
-from pipeline_defs.links.scrub import scrub
+from pipeline_defs.links.linkedin import distinct, scrub
 from pipeline_defs.links.sites import is_linkedin
 
 SITE = "https://www.linkedin.com"
@@ -62,6 +61,10 @@ FORMS = {
     f"{SITE}/company/m%C3%B6we": [f"{SITE}/company/mo%CC%88we"],
 }
 PASTED = [(text, url) for url, texts in FORMS.items() for text in texts]
+
+
+def find_links(text):
+    return distinct(scrub(text).links)
 
 
 @pytest.mark.parametrize(("text", "url"), PASTED)
@@ -145,6 +148,9 @@ def test_linkedin_hosts_are_known_and_lookalikes_are_not():
     [
         (f"Ask Ida ({JOB}?midToken=x), soon", f"Ask Ida ({JOB}), soon"),
         ("https://u:pw@shop.example:8080/a?key=x#y", "https://shop.example:8080/a"),
+        ("https://u:pw@shop.example:99999/a#key", "https://shop.example:99999/a"),
+        ("https://u:pw@shop.example:x/a#key", "https://shop.example:x/a"),
+        ("https://müller.example/Größe/%7e?a=1", "https://müller.example/Größe/%7e"),
         ("shop.example?utm_source=x", "https://shop.example"),
         (f"{SITE}/redir/redirect?url=https%3A%2F%2Fshop.example&h=x", "https://shop.example"),
         (f"{JOB}?a=1\n&otpToken=x&b=2 ok", f"{JOB}\n ok"),

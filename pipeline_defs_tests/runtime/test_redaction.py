@@ -56,7 +56,7 @@ def google(monkeypatch):
         return send(session, request, **options)
 
     monkeypatch.setattr(requests.Session, "send", failing)
-    monkeypatch.setattr("pipeline_defs.clients.sheets.pacing._ATTEMPTS", 1)
+    monkeypatch.setattr("pipeline_defs.clients.sheets.google_api._ATTEMPTS", 1)
     rows = [["Link", "Notes"], ["https://www.linkedin.com/jobs/view/1", f"See {URL}/edit#gid=2"]]
     with SheetsStandIn() as stand_in:
         stand_in.add(GOOD, Sheet("Leads", {"2026-01": rows, "2026-02": [["-"]], "Todo": []}))

@@ -1,1 +1,1 @@
-"""Spreadsheets as tabs of rows: Google Sheets, and xlsx, CSV and TSV files."""
+"""Reads Google Sheets and xlsx, xls, ods and CSV files as tabs of rows; writes results back."""

@@ -1,4 +1,4 @@
-"""How one value is written, so that numbers stay exact and text stays text."""
+"""Formats values for output to JSON, CSV and spreadsheets. Numbers stay exact, text stays text."""
 
 import re
 from datetime import UTC, date, datetime
@@ -19,11 +19,12 @@ def json_value(value: object) -> object:
 
 
 def flat(value: object) -> object:
-    """A cell holds a list as one line for each entry, and an empty list as nothing."""
+    """Joins a list into one cell, an entry on each line. An empty list becomes None."""
     return ("\n".join(value) or None) if isinstance(value, list) else value
 
 
 def csv_value(value: object) -> object:
+    """The value as CSV text. A leading apostrophe stops a spreadsheet from running a formula."""
     value = flat(value)
     if isinstance(value, str):
         text = printable(value)

@@ -1,66 +1,97 @@
-"""The one door to spreadsheets. Google's libraries are imported only when a URL needs them."""
+"""Opens a spreadsheet by its location, whether that is a file or a Google Sheet.
 
+The libraries for Google and for each workbook format take a few tenths of a second to import, so
+each is imported when it is first needed.
+"""
+
+import io
+import stat
+import zipfile
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
-from pipeline_defs.clients.sheets.files import open_file
-from pipeline_defs.clients.sheets.grid import SheetError, Spreadsheet
+from pipeline_defs.clients.sheets.delimited import DelimitedFile
+from pipeline_defs.clients.sheets.grid import (
+    MAX_FILE_BYTES,
+    ZIP_SIGNATURE,
+    SheetError,
+    Spreadsheet,
+    parse_errors_explained,
+    too_large,
+)
 from pipeline_defs.clients.sheets.locations import google_id
-from pipeline_defs.clients.sheets.pacing import Pacing
 from pipeline_defs.config.settings import Settings
 
 if TYPE_CHECKING:
-    from pipeline_defs.clients.sheets.google_api import GoogleApi
+    from pipeline_defs.clients.sheets.google import GoogleSheets
+    from pipeline_defs.clients.sheets.google_api import RequestPolicy
+
+_XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
+# Some tools call their tab-separated export .xls.
+_TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xls", "")
 
 
 class SheetsClient:
-    """Takes locations as `locations.locate` gives them, and raises SheetError."""
+    """Takes the locations that `locations.locate` returns. Failures raise SheetError."""
 
-    def __init__(self, settings: Settings, pacing: Pacing | None = None) -> None:
+    def __init__(self, settings: Settings, policy: "RequestPolicy | None" = None) -> None:
         self._settings = settings
-        self._pacing = pacing or Pacing()
+        self._policy = policy
 
     def open(self, location: str) -> Spreadsheet:
         sheet_id = google_id(location)
-        if sheet_id is None:
-            return open_file(Path(location))
-
-        from pipeline_defs.clients.sheets.google_export import download_workbook
-        from pipeline_defs.clients.sheets.google_sheet import GoogleSheet
-
-        if self._reading_api is None:
-            return download_workbook(sheet_id, self._base_url(), self._pacing)
-        return GoogleSheet(self._reading_api, sheet_id)
+        return open_file(Path(location)) if sheet_id is None else self._google.open(sheet_id)
 
     def write_results(self, location: str, tabs: Mapping[str, Sequence[Sequence[object]]]) -> None:
-        """Replaces what the tabs hold, adding them if need be. First rows are headers."""
-        from pipeline_defs.clients.sheets.google_api import with_service_account
-        from pipeline_defs.clients.sheets.write_back import fill_tabs
-
+        """Replaces the tabs' contents, adding any tab that is missing. First rows are headers."""
         sheet_id = google_id(location)
-        key_file = self._settings.google_application_credentials
         if sheet_id is None:
             raise SheetError("results are written back only to Google Sheets, not to files.")
-        if key_file is None:
-            raise SheetError(
-                "writing results back needs a service account. Set GOOGLE_APPLICATION_CREDENTIALS."
-            )
-        api = with_service_account(key_file, self._base_url(), self._pacing, writing=True)
-        fill_tabs(api, sheet_id, tabs)
+        self._google.write(sheet_id, tabs)
 
     @cached_property
-    def _reading_api(self) -> "GoogleApi | None":
-        from pipeline_defs.clients.sheets.google_api import with_api_key, with_service_account
+    def _google(self) -> "GoogleSheets":
+        from pipeline_defs.clients.sheets.google import GoogleSheets
 
-        if key_file := self._settings.google_application_credentials:
-            return with_service_account(key_file, self._base_url(), self._pacing)
-        if key := self._settings.google_sheets_api_key:
-            return with_api_key(key.get_secret_value(), self._base_url(), self._pacing)
-        return None
+        return GoogleSheets(self._settings, self._policy)
 
-    def _base_url(self) -> str | None:
-        if self._settings.offline and not self._settings.sheets_base_url:
-            raise SheetError("Google is not asked while PRICETRAIL_OFFLINE is set. Unset it.")
-        return self._settings.sheets_base_url
+
+def open_file(path: Path) -> Spreadsheet:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise SheetError("it is not a file. Name an .xlsx, .xls, .ods, .csv or .tsv file.")
+        if status.st_size > MAX_FILE_BYTES:
+            raise too_large(MAX_FILE_BYTES)
+        content = path.read_bytes()
+    except FileNotFoundError as error:
+        raise SheetError("there is no such file. Check the path.") from error
+    except OSError as error:
+        raise SheetError(f"it cannot be opened ({error.strerror}).") from error
+    return open_content(path, content)
+
+
+def open_content(path: PurePath, content: bytes) -> Spreadsheet:
+    """Chooses the reader by the content, since exports often have the wrong extension."""
+    # Read as a table with no rows, a failed export would replace the rows of a good one.
+    if not content:
+        raise SheetError("it is empty. Save or export it again.")
+    if content.startswith(_XLS_SIGNATURE):
+        from pipeline_defs.clients.sheets.xls import XlsWorkbook
+
+        return XlsWorkbook(path.stem, content)
+    if content.startswith(ZIP_SIGNATURE) or path.suffix.lower() in (".xlsx", ".ods"):
+        with parse_errors_explained(), zipfile.ZipFile(io.BytesIO(content)) as archive:
+            is_ods = "content.xml" in archive.namelist()
+        if is_ods:
+            from pipeline_defs.clients.sheets.ods import OdsWorkbook
+
+            return OdsWorkbook(path.stem, content)
+        from pipeline_defs.clients.sheets.xlsx import XlsxWorkbook
+
+        return XlsxWorkbook(path.stem, content)
+    if path.suffix.lower() not in _TEXT_SUFFIXES:
+        raise SheetError(f"{path.suffix} files are not read. Save it as .xlsx, .ods or .csv.")
+    return DelimitedFile(path.stem, content)

@@ -1,9 +1,13 @@
-"""One name for each spreadsheet: its absolute path, its bare Google URL, or `upload:NAME`."""
+"""Turns what a user typed into a spreadsheet's one canonical location.
+
+A location is an absolute path, a Google Sheet's URL up to its id, or `upload:NAME`.
+"""
 
 import os
 import re
 from pathlib import Path
 
+from pipeline_defs.links.urls import without_secrets
 from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.runtime.redaction import GOOGLE_SHEETS
 
@@ -32,21 +36,20 @@ def locate(sheet: str, folder: Path | None = None) -> str:
     if match:
         return google_location(match[1])
     if _ANY_URL.match(sheet) or (_MISTYPED_URL.search(sheet) and not os.path.lexists(sheet)):
-        # The rest of a mistyped address may still open the sheet.
-        shown = re.sub(r"(?<=//)[^/]*@|[?#].*", "", sheet)
+        shown = without_ids(without_secrets(sheet))  # A mistyped URL may still open the sheet.
         raise InputError(
-            f"{without_ids(shown)} is not the address of a Google Sheet, which looks like "
+            f"{shown} is not the address of a Google Sheet, which looks like "
             f"{GOOGLE_SHEETS}ID/edit. For any other spreadsheet, download it and give its path."
         )
     if not sheet or "\x00" in sheet:
         raise InputError(f"{sheet!r} is neither a Google Sheets URL nor the path of a file.")
     path = Path(sheet).expanduser() if sheet.startswith("~/") else Path(sheet)
-    # Links are left unresolved: `latest.csv` stays one source when it is pointed elsewhere.
+    # Symlinks are left unresolved: `latest.csv` stays one source when it is pointed elsewhere.
     return os.path.normpath((folder or Path.cwd()) / path)
 
 
 def without_ids(text: str) -> str:
-    """For text that others wrote: blanks every word that is long enough to be a sheet's id."""
+    """Masks every word that is long enough to be a sheet's id, which may be a secret."""
     return _ID.sub("***", text)
 
 

@@ -1,4 +1,4 @@
-"""OpenDocument spreadsheets, as LibreOffice saves them, read by odfdo."""
+"""Reads OpenDocument spreadsheets (.ods) with odfdo. python-calamine gives no hyperlinks."""
 
 import io
 import re
@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from odfdo import Document, Element
 
-from pipeline_defs.clients.sheets.archive import damage_explained, open_archive
-from pipeline_defs.clients.sheets.formulas import apply_hyperlink
 from pipeline_defs.clients.sheets.grid import (
     LAST_ROW,
     MAX_CELLS,
@@ -15,7 +13,11 @@ from pipeline_defs.clients.sheets.grid import (
     Row,
     SheetError,
     Span,
+    Spreadsheet,
+    apply_hyperlink,
     fill_merged,
+    open_archive,
+    parse_errors_explained,
     too_many_cells,
 )
 
@@ -24,12 +26,10 @@ _MAX_UNPACKED_BYTES = 100 * 2**20
 _REFERENCE = re.compile(r"\[\.(\$?[A-Z]+\$?\d+)\]")
 
 
-class OpenDocument:
-    caveats = ()
-
+class OdsWorkbook(Spreadsheet):
     def __init__(self, title: str, content: bytes) -> None:
         self.title = title
-        with damage_explained():
+        with parse_errors_explained():
             open_archive(content, _MAX_UNPACKED_BYTES).close()
             tables = Document(io.BytesIO(content)).body.get_elements("table:table")
             self._tables = {_attribute(table, "table:name"): table for table in tables}
@@ -42,11 +42,11 @@ class OpenDocument:
 
 
 def _rows(table: Element) -> Iterator[Row]:
-    """Equal rows are stored once with a count, and a million blank ones may end a tab."""
+    """Expands repeated rows only after checking the limits: a count may be in the millions."""
     runs: list[tuple[Row, int]] = []
     merges: list[Span] = []
     number, cells = 1, 0
-    with damage_explained():
+    with parse_errors_explained():
         for element in table.get_elements("descendant::table:table-row"):
             row, count = _row(element, number, merges), _count(element, "rows-repeated")
             number += count
@@ -71,7 +71,7 @@ def _row(element: Element, number: int, merges: list[Span]) -> Row:
     end = 0
     for cell in element.get_elements("table:table-cell|table:covered-table-cell"):
         start, end = end, min(end + _count(cell, "columns-repeated"), MAX_COLUMNS)
-        text, formula = _shown(cell), _attribute(cell, "table:formula")
+        text, formula = _cell_text(cell), _attribute(cell, "table:formula")
         if start == end or not (text or formula):
             continue
         row.cells.extend([""] * (start - len(row.cells)) + [text] * (end - start))
@@ -86,8 +86,8 @@ def _row(element: Element, number: int, merges: list[Span]) -> Row:
     return row
 
 
-def _shown(cell: Element) -> str:
-    """A comment's paragraphs lie deeper, and are left out."""
+def _cell_text(cell: Element) -> str:
+    """Leaves out a cell's comment, whose paragraphs are nested deeper."""
     text = "\n".join(map(_text, cell.get_elements("text:p")))
     return text or _attribute(cell, "office:string-value") or _attribute(cell, "office:value")
 

@@ -1,7 +1,9 @@
-"""Excel workbooks, read from their XML.
+"""Reads Excel workbooks (.xlsx) by streaming their XML, one tab at a time.
 
-openpyxl gives a formula or its value but never both, and gives hyperlinks only when it loads
-every cell of every tab. Reading a month needs all three, from one tab.
+Links can be hidden behind text or built by formulas, and no library reads both at a usable cost.
+python-calamine gives neither. openpyxl gives hidden links only by loading every tab, and formulas
+and their values only in separate loads: for one tab of twelve with 3,000 rows each, it takes 8.4 s
+and 140 MB, against 0.2 s and 46 MB here.
 """
 
 import posixpath
@@ -17,16 +19,19 @@ from openpyxl.utils.cell import range_boundaries
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 from openpyxl.utils.escape import unescape
 
-from pipeline_defs.clients.sheets.archive import damage_explained, open_archive
-from pipeline_defs.clients.sheets.formulas import apply_hyperlink, column_index
 from pipeline_defs.clients.sheets.grid import (
     MAX_CELLS,
     MAX_COLUMNS,
     MAX_UNPACKED_BYTES,
     Row,
     Span,
+    Spreadsheet,
+    apply_hyperlink,
     attach_link,
+    column_index,
     fill_merged,
+    open_archive,
+    parse_errors_explained,
     too_many_cells,
 )
 
@@ -35,11 +40,11 @@ _CHUNK_BYTES = 4 * 2**20
 _CELL_ADDRESS = re.compile(rb' r="([A-Z]{1,3})')
 
 
-class Workbook:
+class XlsxWorkbook(Spreadsheet):
     def __init__(self, title: str, content: bytes, caveats: Sequence[str] = ()) -> None:
         self.title = title
         self.caveats = caveats
-        with damage_explained():
+        with parse_errors_explained():
             self._archive = open_archive(content, MAX_UNPACKED_BYTES)
             [self._book] = self._related("", "officeDocument").values()
             parts = self._related(self._book, "worksheet")
@@ -60,7 +65,7 @@ class Workbook:
         merges = []
         shared_formulas: dict[str, tuple[str, int]] = {}
         number = cells = 0
-        with damage_explained():
+        with parse_errors_explained():
             if self._estimate_cells(part) > MAX_CELLS:
                 raise too_many_cells(MAX_CELLS)
             urls = self._related(part, "hyperlink")
@@ -80,7 +85,7 @@ class Workbook:
         yield from fill_merged([rows[number] for number in sorted(rows)], merges)
 
     def _estimate_cells(self, part: str) -> int:
-        """Counts in the bytes, since parsing up to the limit takes minutes."""
+        """Counts tags in the raw bytes, since parsing up to the limit would take minutes."""
         cells = 0
         with self._archive.open(part) as stream:
             while chunk := stream.read(_CHUNK_BYTES):
@@ -106,12 +111,12 @@ class Workbook:
                 elif _name(child) == "is":
                     row.cells[column] = _rich_text(child)
                 elif child.text:
-                    row.cells[column] = self._shown(child.text, cell)
+                    row.cells[column] = self._cell_text(child.text, cell)
         for column, (formula, written_in_row) in formulas.items():
             apply_hyperlink(row, column, formula, written_in_row)
         return row
 
-    def _shown(self, value: str, cell: _Element) -> str:
+    def _cell_text(self, value: str, cell: _Element) -> str:
         kind = cell.get("t", "n")
         if kind == "s":
             return self._strings[int(value)]
@@ -165,7 +170,7 @@ class Workbook:
         return related
 
     def _elements(self, part: str, *names: str) -> Iterator[_Element]:
-        """Streams the named elements, in any namespace, and frees each after its turn."""
+        """Streams the named elements, in any namespace, and frees each after use."""
         with self._archive.open(part) as stream:
             tags = [f"{{*}}{name}" for name in names]
             for _, element in etree.iterparse(
@@ -181,7 +186,7 @@ class Workbook:
 
 
 def _width(row: bytes) -> int:
-    """The columns up to a row's last filled cell, if that is one of those that are read."""
+    """How many columns a row's XML has up to its last filled cell, if within MAX_COLUMNS."""
     last = _CELL_ADDRESS.match(row, row.rfind(b' r="', 0, max(row.rfind(b"</c>"), 0)))
     width = column_index(last[1].decode()) + 1 if last else 0
     return max(row.count(b"</c>"), width if width <= MAX_COLUMNS else 0)

@@ -9,7 +9,8 @@ from datetime import datetime
 import sqlalchemy as sa
 from fastapi import Response
 
-from pipeline_defs.companies.review import Lead, list_leads
+from pipeline_defs.companies.evidence import Lead
+from pipeline_defs.companies.review import list_leads
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.dashboard.routes.companies import (
     LOST_ITS_ROWS,

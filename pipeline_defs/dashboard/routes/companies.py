@@ -9,8 +9,9 @@ from fastapi import Depends, Response
 
 from pipeline_defs.catalog.controls import track_page
 from pipeline_defs.companies import controls, registry, review
+from pipeline_defs.companies.evidence import Lead
 from pipeline_defs.companies.mentions import name_or_website
-from pipeline_defs.companies.review import Lead, WebsiteTakenError, list_leads
+from pipeline_defs.companies.review import WebsiteTakenError, list_leads
 from pipeline_defs.dashboard.routes.item_search import ItemFilter, ItemSort
 from pipeline_defs.dashboard.routes.items import list_items
 from pipeline_defs.dashboard.routes.offers import IS_ADD_ON, OfferRecord, fetch_plans

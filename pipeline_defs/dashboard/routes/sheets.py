@@ -23,13 +23,20 @@ from pipeline_defs.dashboard.web.context import Context
 from pipeline_defs.dashboard.web.pages import FromForm, go_to, remember_form, render
 from pipeline_defs.dashboard.web.records import FromQuery, Id
 from pipeline_defs.intake import uploads
-from pipeline_defs.intake.choices import choose_columns, choose_month, with_choices
-from pipeline_defs.intake.columns import Role
 from pipeline_defs.intake.config import Source, named_sources
-from pipeline_defs.intake.overview import source_states
-from pipeline_defs.intake.preview import preview_tab
-from pipeline_defs.intake.sources import all_sources, forget_source, locked_source, source_location
-from pipeline_defs.intake.tabs import Calendar
+from pipeline_defs.intake.headers import ColumnRole
+from pipeline_defs.intake.reading import preview_tab
+from pipeline_defs.intake.sources import (
+    all_sources,
+    choose_columns,
+    choose_month,
+    forget_source,
+    locked_source,
+    source_location,
+    source_states,
+    with_choices,
+)
+from pipeline_defs.intake.tabs import MonthCalendar
 from pipeline_defs.runtime.errors import InputError
 
 # Not a PageRouter, which would read an upload's whole body before its size is checked.
@@ -51,10 +58,10 @@ class _Choices(BaseModel):
     title: _Name | None = None
     notes: _Name | None = None
 
-    def applied_to(self, earlier: Mapping[Role, str]) -> dict[Role, str]:
-        if all(getattr(self, role) is None for role in Role):
+    def applied_to(self, earlier: Mapping[ColumnRole, str]) -> dict[ColumnRole, str]:
+        if all(getattr(self, role) is None for role in ColumnRole):
             return dict(earlier)
-        chosen = {role: name for role in Role if (name := getattr(self, role))}
+        chosen = {role: name for role in ColumnRole if (name := getattr(self, role))}
         return {role: "" if name == _NO_COLUMN else name for role, name in chosen.items()}
 
 
@@ -166,7 +173,7 @@ def preview_page(ctx: Context, opened: Opened, wanted: FromQuery[_Choices]) -> R
         "sheet_preview.html",
         opened=opened,
         preview=shown,
-        roles=list(Role),
+        roles=list(ColumnRole),
         chosen={role: name or _NO_COLUMN for role, name in source.columns.items()},
         replaces=opened.is_known and opened.draft_id and source.location.removeprefix(UPLOAD),
     )
@@ -197,8 +204,8 @@ def _location(ctx: Context, source_id: int) -> str:
     raise HTTPException(HTTPStatus.NOT_FOUND)
 
 
-def _calendar(ctx: Context) -> Calendar:
-    return Calendar(ctx.settings.first_month, ctx.db.now().date())
+def _calendar(ctx: Context) -> MonthCalendar:
+    return MonthCalendar(ctx.settings.first_month, ctx.db.now().date())
 
 
 def _unreadable(error: SheetError) -> InputError:

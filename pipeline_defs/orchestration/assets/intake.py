@@ -9,10 +9,8 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from pipeline_defs.db.tables import intake as tables
-from pipeline_defs.intake import audits, monthly
-from pipeline_defs.intake.backup import back_up_links
-from pipeline_defs.intake.classifying import queue_links
-from pipeline_defs.intake.linking import store_links
+from pipeline_defs.intake import audits
+from pipeline_defs.intake.entries import back_up_links, queue_links, store_links
 from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.orchestration.assets.metadata import DAILY, none_found, record_months
 from pipeline_defs.orchestration.partitions import months_of, partitions_of
@@ -90,7 +88,7 @@ def raw_sheet_rows(
         context.log.error(failure)
     for notice in report.notices:
         context.log.warning(notice)
-    counts = db.transact(monthly.counts_by_month, monthly.ROWS, months)
+    counts = db.transact(audits.counts_by_month, audits.ROWS, months)
     record_months(context, db, table, table.c.month, counts)
 
 
@@ -103,7 +101,7 @@ def linkedin_links(
     store_links(db, months)
     if backup := back_up_links(db, worker.settings, config.minutes_for_backup):
         context.add_asset_metadata({"backup": dg.MetadataValue.path(backup)})
-    counts = db.transact(monthly.counts_by_month, monthly.LINKS, months)
+    counts = db.transact(audits.counts_by_month, audits.LINKS, months)
     record_months(context, db, table, table.c.month, counts)
 
 
@@ -114,8 +112,8 @@ def classified_queue(context: dg.AssetExecutionContext, worker: dg.ResourceParam
     record = context.instance.get_run_record_by_id(context.run.run_id)
     assert record
     # The run also reads sources that have no month tabs, whatever their month.
-    queue_links(db, db.transact(monthly.months_read_since, record.create_timestamp).union(months))
-    counts = db.transact(monthly.counts_by_month, monthly.QUEUED, months)
+    queue_links(db, db.transact(audits.months_read_since, record.create_timestamp).union(months))
+    counts = db.transact(audits.counts_by_month, audits.QUEUED, months)
     link = tables.sheet_entries.c
     month = sa.select(link.month).where(link.id == table.c.link_id).scalar_subquery()
     record_months(context, db, table, month, counts)

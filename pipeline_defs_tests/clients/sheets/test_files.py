@@ -7,7 +7,7 @@ import pytest
 import xlwt
 
 from pipeline_defs.clients.sheets import xlsx
-from pipeline_defs.clients.sheets.files import open_file
+from pipeline_defs.clients.sheets.client import open_file
 from pipeline_defs.clients.sheets.grid import MAX_FILE_BYTES, SheetError
 from pipeline_defs.clients.sheets.locations import locate
 from pipeline_defs.runtime.errors import InputError

@@ -3,10 +3,10 @@ from decimal import Decimal
 
 import pytest
 
-from pipeline_defs.clients.sheets import google_export
+from pipeline_defs.clients.sheets import google as google_module
 from pipeline_defs.clients.sheets.client import SheetsClient
+from pipeline_defs.clients.sheets.google_api import RequestPolicy
 from pipeline_defs.clients.sheets.grid import LINKS_TAB, PRICES_TAB, SheetError
-from pipeline_defs.clients.sheets.pacing import Pacing
 from pipeline_defs.config.settings import Settings
 from testkit.stand_ins.sheets import (
     ACCOUNT,
@@ -42,7 +42,7 @@ def client(google, waits, tmp_path):
             "wrong key": {"google_sheets_api_key": "a-wrong-secret"},
             "link": {},
         }[way_in]
-        pacing = Pacing(timeout_secs, sleep=waits.append, monotonic=lambda: sum(waits))
+        pacing = RequestPolicy(timeout_secs, sleep=waits.append, monotonic=lambda: sum(waits))
         return SheetsClient(Settings(sheets_base_url=google.base_url, **credentials), pacing)
 
     return build
@@ -145,7 +145,7 @@ def test_the_sixty_first_request_in_a_minute_waits(google, client, waits):
 
 
 def test_an_export_past_the_size_limit_is_refused(google, client, monkeypatch):
-    monkeypatch.setattr(google_export, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(google_module, "MAX_FILE_BYTES", 1000)
     with pytest.raises(SheetError, match="larger than the limit"):
         client("link").open(google.add("s", Sheet("Leads", {"Aug": []})))
 

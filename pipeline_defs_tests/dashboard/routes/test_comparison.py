@@ -1,7 +1,7 @@
 import sqlalchemy as sa
 from playwright.sync_api import expect
 
-from pipeline_defs.companies.refreshing import refresh
+from pipeline_defs.companies.registry import refresh
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import feature_lists, offers, page_versions, price_snapshots
 

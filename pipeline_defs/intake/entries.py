@@ -1,24 +1,45 @@
-"""The second step of intake: from raw rows to sheet entries, and the places where each was seen.
+"""Turns raw rows into distinct sheet entries, and queues the new ones for company matching.
 
-An entry is a LinkedIn link or, in a row that has none, the company's name and website.
+An entry is a LinkedIn link or, for a row without one, the company's name and website. A sighting is
+one row in which an entry appears. The work is done in bulk SQL, through temporary tables.
 """
 
+import codecs
+import csv
 from collections import Counter
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.clients.sheets.cells import csv_value
+from pipeline_defs.config.settings import Settings
+from pipeline_defs.config.stages import Stage
+from pipeline_defs.db.backup import backup_folder, private_file
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
-from pipeline_defs.db.tables.intake import ENTRY_KEY_SQL
+from pipeline_defs.db.tables.base import Timestamp
+from pipeline_defs.db.tables.companies import company_mentions
+from pipeline_defs.db.tables.intake import (
+    ENTRY_KEY_SQL,
+    LinkStatus,
+    link_events,
+    link_sightings,
+    linkedin_links,
+    revised_links,
+    sheet_entries,
+)
+from pipeline_defs.links.linkedin import Classification
+from pipeline_defs.work.queue import enqueue_from
 
 # Held by whichever step of intake is writing links.
-LINKS_LOCK = "linkedin_links"
+_LINKS_LOCK = "linkedin_links"
 
 # The next stage updates links too, in an order of its own, which would deadlock with a bulk upsert.
-_HOLD_OTHER_WRITERS = "LOCK TABLE sheet_entries IN SHARE ROW EXCLUSIVE MODE"
+_BLOCK_OTHER_WRITERS = "LOCK TABLE sheet_entries IN SHARE ROW EXCLUSIVE MODE"
 
 # The rows are seconds old, so the planner has no statistics and would join them in nested loops.
 _PLAN_FOR_BULK = """
@@ -42,6 +63,7 @@ _TAKE_READS = """
     SELECT * FROM marked
 """
 
+# The row's links or, if it has none, one entry that is identified by its company and website.
 _ENTRIES_OF_ROW = """
     CASE WHEN raw.links <> '[]' OR coalesce(raw.company, raw.website, raw.pricing_page) IS NULL
     THEN raw.links
@@ -50,6 +72,7 @@ _ENTRIES_OF_ROW = """
     ))) END
 """
 
+# One row per entry and row, numbered in sheet order by `place`.
 _LIST_SEEN = f"""
     CREATE TEMP TABLE seen ON COMMIT DROP AS
     SELECT link.url, {ENTRY_KEY_SQL} COLLATE "C" AS key, link.identity,
@@ -69,6 +92,7 @@ _LIST_SEEN = f"""
     )) WITH ORDINALITY AS link
 """
 
+# An entry's source, tab and row are those of its first sighting in its earliest month.
 _UPSERT_LINKS = """
     WITH earliest AS (
         SELECT DISTINCT ON (key)
@@ -102,6 +126,7 @@ _UPSERT_LINKS = """
     FROM stored
 """
 
+# A sighting's key is its occurrence within the month, so that sorting a sheet removes none.
 _NUMBER_SEEN = """
     CREATE TEMP TABLE sighted ON COMMIT DROP AS
     SELECT link.id AS link_id, seen.source, seen.month, seen.tab, seen."row",
@@ -158,15 +183,15 @@ _ADD_SIGHTINGS = """
     )
 """
 
-# Each fact comes from the earliest row that gives it. A removed row is heard last, so that
-# deleting an old tab loses nothing; a repeat that was deleted by itself is not heard at all.
-# A new link with one sighting is right as it was inserted.
+# Each field of an entry comes from the earliest row that has it. Removed rows count last, so that
+# deleting an old tab loses nothing, and a duplicate row that was deleted alone does not count.
+# A new entry with one sighting is already right, and is left out.
 _MOST_TRUSTED_FIRST = "ORDER BY removed_at DESC NULLS FIRST, month, source, occurrence"
-_NAMING = ("company_hint", "company_slug", "company", "website", "pricing_page")
+_COMPANY_FIELDS = ("company_hint", "company_slug", "company", "website", "pricing_page")
 _BEST = {
     **{
         fact: f"(array_agg({fact} {_MOST_TRUSTED_FIRST}) FILTER (WHERE {fact} IS NOT NULL))[1]"
-        for fact in (*_NAMING, "title", "notes")
+        for fact in (*_COMPANY_FIELDS, "title", "notes")
     },
     "groups": "string_agg(DISTINCT groups, chr(10)) FILTER (WHERE removed_at IS NULL)",
     "present_source": f"(array_agg(source {_MOST_TRUSTED_FIRST}))[1]",
@@ -175,12 +200,20 @@ _BEST = {
     "removed_at": f"(array_agg(removed_at {_MOST_TRUSTED_FIRST}))[1]",
 }
 
+_link = sheet_entries.c
+
+_BACKUP_COLUMNS = (
+    *("url", "identity", "classification", "status", "company", "website", "title", "notes"),
+    *("source", "tab", "row", "month", "first_seen_at", "extracted_at"),
+)
+
 
 def _differ(columns: Collection[str]) -> str:
     stored, best = (", ".join(f"{row}.{name}" for name in columns) for row in ("link", "best"))
     return f"({stored}) IS DISTINCT FROM ({best})"
 
 
+# Updates the entries whose sightings changed, and lists the queued ones for matching again.
 _REVISE_LINKS = f"""
     WITH best AS (
         SELECT link_id, {", ".join(f"{value} AS {name}" for name, value in _BEST.items())}
@@ -195,7 +228,8 @@ _REVISE_LINKS = f"""
         GROUP BY link_id
     ), changed AS (
         SELECT best.*, link.status,
-               {_differ(_NAMING)} OR (link.removed_at IS NOT NULL AND best.removed_at IS NULL)
+               {_differ(_COMPANY_FIELDS)}
+               OR (link.removed_at IS NOT NULL AND best.removed_at IS NULL)
                OR (link.url IS NULL AND link.removed_at IS NULL AND best.removed_at IS NOT NULL)
                AS is_reworded,
                {_differ(["groups"])} AS is_regrouped
@@ -224,7 +258,7 @@ _LARGEST_ID = 2**63 - 1
 def store_links(db: Database, months: Collection[str]) -> Counter[str]:
     """Upserts the links in these months' rows. Months may come in any order, and again."""
     with db.begin() as conn:
-        lock_until_commit(conn, LINKS_LOCK)
+        lock_until_commit(conn, _LINKS_LOCK)
         last_id = conn.scalar(sa.text("SELECT coalesce(max(id), 0) FROM sheet_entries"))
         values = {"months": list(months), "now": db.now(), "last_id": last_id}
 
@@ -234,7 +268,7 @@ def store_links(db: Database, months: Collection[str]) -> Counter[str]:
         run(_PLAN_FOR_BULK)
         run(_TAKE_READS)
         run(_LIST_SEEN)
-        run(_HOLD_OTHER_WRITERS)
+        run(_BLOCK_OTHER_WRITERS)
         links, new_links, rows_without_link = run(_UPSERT_LINKS).one()
         sightings = run(_NUMBER_SEEN).rowcount
         removed = run(_MARK_REMOVED).rowcount
@@ -252,13 +286,85 @@ def store_links(db: Database, months: Collection[str]) -> Counter[str]:
 
 def remove_sightings(conn: sa.Connection, label: str, now: datetime) -> None:
     """Counts all of a source's rows as deleted, until it is read again."""
-    lock_until_commit(conn, LINKS_LOCK)
+    lock_until_commit(conn, _LINKS_LOCK)
     values = {"source": label, "now": now, "last_id": _LARGEST_ID}
     for statement in (
         _PLAN_FOR_BULK,
-        _HOLD_OTHER_WRITERS,
+        _BLOCK_OTHER_WRITERS,
         _TAKE_SOURCE,
         _EMPTY_SOURCE,
         _REVISE_LINKS,
     ):
         conn.execute(sa.text(statement), values)
+
+
+def is_new_in(months: Collection[str] | None) -> sa.ColumnElement[bool]:
+    """Whether a link has yet to be queued, and was seen in one of these months. None is all."""
+    is_new, seen = _link.status == LinkStatus.NEW, link_sightings.c
+    if months is None:
+        return is_new
+    is_repeated = sa.exists().where(seen.link_id == _link.id, seen.month.in_(months))
+    return is_new & (_link.month.in_(months) | is_repeated)
+
+
+def queue_links(db: Database, months: Collection[str] | None = None) -> Counter[str]:
+    """Moves these months' `new` links to `queued`, one event each, and requeues revised links."""
+    is_new = is_new_in(months)
+    with db.begin() as conn:
+        lock_until_commit(conn, _LINKS_LOCK)
+        # Work items are locked before links, which is the order in which a drain locks them.
+        revised = enqueue_from(conn, Stage.COMPANY, sa.select(revised_links.c.link_id.label("key")))
+        enqueue_from(conn, Stage.COMPANY, sa.select(_link.id.label("key")).where(is_new))
+        if revised:
+            _mark_mentions_stale(conn)
+        conn.execute(revised_links.delete())
+
+        queued = (
+            sheet_entries.update()
+            .where(is_new)
+            .values(status=LinkStatus.QUEUED)
+            .returning(_link.id, _link.classification)
+            .cte("queued")
+        )
+        happened = sa.literal("classified"), sa.literal(db.now(), Timestamp)
+        events = (
+            insert(link_events)
+            .from_select(
+                ["link_id", "classification", "event", "occurred_at"],
+                sa.select(queued, *happened).where(queued.c.classification.is_not(None)),
+            )
+            .on_conflict_do_nothing()
+            .cte("events")
+        )
+        by_class = sa.select(queued.c.classification, sa.func.count()).add_cte(events)
+        found = dict(conn.execute(by_class.group_by(queued.c.classification)).all())
+    counts = Counter({kind.value: found.get(kind.value, 0) for kind in Classification})
+    counts.update(queued=sum(found.values()), queued_again=revised)
+    return counts
+
+
+def _mark_mentions_stale(conn: sa.Connection) -> None:
+    """In one statement, so that an edit of many rows has the same result in any order."""
+    lock_until_commit(conn, "companies")
+    reworded = sa.select(revised_links.c.link_id).where(revised_links.c.is_reworded)
+    is_outdated = company_mentions.c.link_id.in_(reworded)
+    conn.execute(company_mentions.update().where(is_outdated).values(is_stale=True))
+
+
+def back_up_links(db: Database, settings: Settings, minutes: float) -> Path | None:
+    """Writes the links read in the last minutes to a CSV file. With 0 it writes nothing."""
+    if not minutes:
+        return None
+    now = db.now()
+    touched = (
+        sa.select(*(linkedin_links.c[name] for name in _BACKUP_COLUMNS))
+        .where(linkedin_links.c.extracted_at >= now - timedelta(minutes=minutes))
+        .order_by(linkedin_links.c.id)
+        .execution_options(yield_per=5000)
+    )
+    path = backup_folder(settings) / f"links-{now:%Y%m%dT%H%M%S.%fZ}.csv"
+    with private_file(path) as file, db.begin() as conn:
+        writer = csv.writer(codecs.getwriter("utf-8")(file))
+        writer.writerow(_BACKUP_COLUMNS)
+        writer.writerows(map(csv_value, link) for link in conn.execute(touched))
+    return path

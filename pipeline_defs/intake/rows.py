@@ -1,38 +1,42 @@
-"""Reads a tab as people keep it: under title rows or with no header, with links in any cell."""
+"""Extracts the company, website, links and other fields from each row of a tab."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from pipeline_defs.clients.sheets.grid import Row
-from pipeline_defs.intake.clean_rows import URL, CleanRow, is_placeholder, name_in
-from pipeline_defs.intake.columns import Role
-from pipeline_defs.intake.headers import rows_with_layout
-from pipeline_defs.intake.layout import Layout
-from pipeline_defs.intake.websites import company_website, home_page
-from pipeline_defs.links.linkedin import Link, distinct
+from pipeline_defs.intake.headers import ColumnRole
+from pipeline_defs.intake.layout import (
+    URL_IN_TEXT,
+    CleanRow,
+    TableLayout,
+    is_placeholder,
+    name_in,
+    rows_with_layout,
+)
+from pipeline_defs.links.linkedin import LinkedInLink, distinct
+from pipeline_defs.links.websites import company_website, home_page
 
 # What stands under a table, in its first column: a sum, a `Label: value`, a footnote, a sentence.
-_REMARK = re.compile(
+_FOOTER = re.compile(
     r"(?:(?:grand |sub)?totals?|sum|summe|gesamt|razem|итого|合計)\b[\W\d]*$|.*:(?:\s|$)|[#*]"
     r"|\d+ (?:rows|records|results|companies)\b|(?:exported|generated|updated|last updated) "
     r"|(?:\S+\s+){9}",
     re.IGNORECASE,
 )
-_ROWS_NAMED = 5
+_MAX_ROWS_LISTED = 5
 
 
 class SheetRow(NamedTuple):
-    """A row with nothing secret left in it, and what it says of a company.
+    """A row's scrubbed cells, and the fields that were found in them.
 
-    A title above the table, or a remark under it, has no company and no website.
+    A title above the table, or a footer under it, has no company and no website.
     """
 
     number: int
     cells: Sequence[str]
-    links: Sequence[Link]
+    links: Sequence[LinkedInLink]
     company: str | None
     website: str | None
     company_slug: str | None
@@ -44,37 +48,34 @@ class SheetRow(NamedTuple):
 
 def read_table(
     rows: Iterable[Row],
-    configured: Mapping[Role, str],
+    configured: Mapping[ColumnRole, str],
     warn: Callable[[str], None],
     *,
     is_delimited: bool = False,
 ) -> Iterator[SheetRow]:
-    """Every row that is neither empty nor a header. `warn` hears once of each doubtful thing."""
-    doubts: dict[str, None] = {}
-    counts: Counter[str] = Counter()
-    first_rows: dict[str, list[int]] = {}
+    """Yields every row that is neither empty nor a header, then calls `warn` once per problem."""
+    warnings: dict[str, None] = {}
+    rows_by_problem: dict[str, list[int]] = {}
     for layout, row in rows_with_layout(rows, configured):
-        described = describe(row, layout)
-        if layout.doubts:
-            doubts.update(dict.fromkeys(layout.doubts))
-        for fault in _faults(row, layout, described, is_delimited):
-            counts[fault] += 1
-            if counts[fault] <= _ROWS_NAMED:
-                first_rows.setdefault(fault, []).append(row.number)
-        yield described
-    for doubt in doubts:
-        warn(doubt)
-    for fault, numbers in first_rows.items():
-        more = f" and {counts[fault] - len(numbers):,} more" if counts[fault] > _ROWS_NAMED else ""
-        warn(f"row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}{more}: {fault}")
+        parsed = parse_row(row, layout)
+        warnings.update(dict.fromkeys(layout.warnings))
+        for problem in _row_problems(row, layout, parsed, is_delimited):
+            rows_by_problem.setdefault(problem, []).append(row.number)
+        yield parsed
+    for warning in warnings:
+        warn(warning)
+    for problem, numbers in rows_by_problem.items():
+        listed, rest = numbers[:_MAX_ROWS_LISTED], numbers[_MAX_ROWS_LISTED:]
+        more = f" and {len(rest):,} more" if rest else ""
+        warn(f"row{'s' * (len(listed) > 1)} {', '.join(map(str, listed))}{more}: {problem}")
 
 
-def describe(row: CleanRow, layout: Layout) -> SheetRow:
+def parse_row(row: CleanRow, layout: TableLayout) -> SheetRow:
     columns = layout.columns
     links = [link for column in sorted(row.links) for link in row.links[column]]
-    company = _first(row, columns[Role.COMPANY], name_in)
-    website = _first(row, columns[Role.WEBSITE], lambda text: company_website(text, company))
-    if not (links or website) and any(map(_REMARK.match, row.texts(columns[Role.COMPANY]))):
+    company = _first(row, columns[ColumnRole.COMPANY], name_in)
+    website = _first(row, columns[ColumnRole.WEBSITE], lambda text: company_website(text, company))
+    if not (links or website) and any(map(_FOOTER.match, row.texts(columns[ColumnRole.COMPANY]))):
         company = None
     elif not website:
         website = _website_elsewhere(row, layout, company)
@@ -84,15 +85,17 @@ def describe(row: CleanRow, layout: Layout) -> SheetRow:
         links=distinct(links) if len(links) > 1 else links,
         company=company,
         website=website,
-        company_slug=_company_slug(row, links, columns[Role.COMPANY]),
-        title=_first(row, columns[Role.TITLE], name_in),
-        notes=_first(row, columns[Role.NOTES], str),
-        pricing_page=_pricing_page(row, columns[Role.PRICING_PAGE], company, website),
-        groups=_groups(row, layout) if columns[Role.GROUP] else (),
+        company_slug=_company_slug(row, links, columns[ColumnRole.COMPANY]),
+        title=_first(row, columns[ColumnRole.TITLE], name_in),
+        notes=_first(row, columns[ColumnRole.NOTES], str),
+        pricing_page=_pricing_page(row, columns[ColumnRole.PRICING_PAGE], company, website),
+        groups=_groups(row, layout) if columns[ColumnRole.GROUP] else (),
     )
 
 
-def _faults(row: CleanRow, layout: Layout, read: SheetRow, is_delimited: bool) -> Iterator[str]:
+def _row_problems(
+    row: CleanRow, layout: TableLayout, parsed: SheetRow, is_delimited: bool
+) -> Iterator[str]:
     if is_delimited and len(row.cells) > len(layout.header.names) > 1:
         yield (
             "there are more cells than in the header, so values may have shifted; "
@@ -102,12 +105,14 @@ def _faults(row: CleanRow, layout: Layout, read: SheetRow, is_delimited: bool) -
         texts = row.texts(layout.header.link_columns)
         if any("." not in text and not is_placeholder(text) for text in texts):
             yield "the link is only text; CSV loses a link behind text, so save the file as .xlsx"
-    if not read.website and _is_filled(row, layout.columns[Role.WEBSITE]):
+    if not parsed.website and _is_filled(row, layout.columns[ColumnRole.WEBSITE]):
         yield "the website was not used, since it is not the address of a company's own site"
-    if not read.pricing_page and _is_filled(row, layout.columns[Role.PRICING_PAGE]):
+    if not parsed.pricing_page and _is_filled(row, layout.columns[ColumnRole.PRICING_PAGE]):
         yield "the pricing page was not used, since it is not an address on a company's own site"
-    if not (read.links or read.company or read.website or read.pricing_page or layout.is_title):
-        yield "skipped, for want of a LinkedIn link, a website or a company's name"
+    if not (
+        parsed.links or parsed.company or parsed.website or parsed.pricing_page or layout.is_title
+    ):
+        yield "skipped, since there is no LinkedIn link, website or company name"
 
 
 def _is_filled(row: CleanRow, columns: Sequence[int]) -> bool:
@@ -123,16 +128,18 @@ def _first(row: CleanRow, columns: Iterable[int], read: Callable[[str], str | No
     return None
 
 
-def _website_elsewhere(row: CleanRow, layout: Layout, company: str | None) -> str | None:
-    """People link a label or the company's name to its site, or write the address in its place."""
+def _website_elsewhere(row: CleanRow, layout: TableLayout, company: str | None) -> str | None:
+    """A website that is linked behind text, written as the company, or in an unnamed column."""
     columns, header = layout.columns, layout.header
-    named = (*columns[Role.WEBSITE], *columns[Role.COMPANY])
+    named = (*columns[ColumnRole.WEBSITE], *columns[ColumnRole.COMPANY])
     urls = [url for column in named for url in row.targets.get(column, ())]
-    urls += [url for text in row.texts(columns[Role.COMPANY]) for url in URL.findall(text)]
+    urls += [
+        url for text in row.texts(columns[ColumnRole.COMPANY]) for url in URL_IN_TEXT.findall(text)
+    ]
     for url in urls:
         if website := company_website(url, company):
             return website
-    if columns[Role.WEBSITE] or layout.is_website_chosen or not (row.links or company):
+    if columns[ColumnRole.WEBSITE] or layout.is_website_chosen or not (row.links or company):
         return None
     unnamed = header.address_columns if header.score else range(len(row.cells))
     texts = row.texts(column for column in unnamed if column not in row.links)
@@ -152,10 +159,10 @@ def _pricing_page(
     return None
 
 
-def _groups(row: CleanRow, layout: Layout) -> Sequence[str]:
+def _groups(row: CleanRow, layout: TableLayout) -> Sequence[str]:
     groups = (
         group
-        for column in sorted(layout.columns[Role.GROUP])
+        for column in sorted(layout.columns[ColumnRole.GROUP])
         for text in row.texts([column])
         for group in _groups_in(text, layout.name(column))
     )
@@ -169,7 +176,9 @@ def _groups_in(text: str, heading: str) -> list[str]:
     return [f"{heading} {n}".strip() if re.fullmatch(r"\d+|[A-Za-z]", n) else n for n in names]
 
 
-def _company_slug(row: CleanRow, links: list[Link], company_columns: Sequence[int]) -> str | None:
+def _company_slug(
+    row: CleanRow, links: list[LinkedInLink], company_columns: Sequence[int]
+) -> str | None:
     """The row's company link. Of several, only the one in the company column can be trusted."""
     slugs = {link.company_slug for link in links if link.company_slug}
     if len(slugs) > 1:
