@@ -42,7 +42,7 @@ class Taught(BaseModel):
     digest: str
     offers: tuple[Offer, ...]
     recipe: Recipe | None
-    # PageStatus offers whose amount that version does not show. They get no new snapshot.
+    # Current offers whose amount that version does not show. They get no new snapshot.
     unshown: tuple[Offer, ...]
 
     def read(self, version: PageVersion, reading: Reading) -> tuple[Offer, ...]:
@@ -50,8 +50,17 @@ class Taught(BaseModel):
         if version.digest == self.digest:
             return self.offers
         if self.recipe and (offers := replay_recipe(version.documents[-1], self.recipe)):
-            return with_markup(reading, offers)
+            offers = with_markup(reading, offers)
+            return tuple(self._with_features(each, version, reading) for each in offers)
         return reading.offers if _prices(reading.offers) == _prices(self.offers) else ()
+
+    def _with_features(self, offer: Offer, version: PageVersion, reading: Reading) -> Offer:
+        """Adds the features that our reader finds today, or else the taught ones that remain."""
+        read, taught = (
+            next((each.includes for each in side if name_key(each) == name_key(offer)), ())
+            for side in (reading.offers, self.offers)
+        )
+        return replace(offer, includes=read or tuple(filter(version.writes, taught)))
 
 
 def teach(version: PageVersion, version_id: int | None, standing: Sequence[KnownOffer]) -> Taught:
@@ -66,7 +75,8 @@ def teach(version: PageVersion, version_id: int | None, standing: Sequence[Known
     return Taught(
         digest=version.digest,
         offers=shown,
-        recipe=learn_recipe(document, shown),
+        # Without features, or an edit of one would make the recipe stop fitting.
+        recipe=learn_recipe(document, [replace(each, includes=()) for each in shown]),
         unshown=tuple(each.offer for each in standing if each.offer not in shown),
     )
 

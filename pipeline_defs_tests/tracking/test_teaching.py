@@ -146,6 +146,21 @@ def test_a_fixed_amount_is_no_change_and_its_next_move_is(vendor):
     assert [each for each in vendor.changes if each[1]] == [("price_up", "17", "19")]
 
 
+def test_an_edit_of_a_taught_plans_features_is_a_change_of_terms(vendor):
+    def page(limit):
+        pro = card("Pro", "$20/month", f"{limit} requests", "Members pay $17", "Pro help")
+        return pricing_page(card("Basic", "$10/month"), pro)
+
+    show(vendor, page(500))
+    fix(vendor, "Pro", amount="17")
+    vendor.sql("DELETE FROM price_changes")
+    show(vendor, page(100))
+    assert (prices(vendor), is_in_review(vendor)) == ([("Basic", "10"), ("Pro", "17")], False)
+    assert vendor.sql("SELECT kind, old_text, new_text FROM price_changes") == [
+        ("terms_changed", "500 requests", "100 requests")
+    ]
+
+
 def test_an_undone_addition_is_no_longer_read(inn):
     correction_id = add(inn, "Attic", "40.00")
     show(inn, prose(Attic="40.00", Suite="90.00"))
