@@ -125,7 +125,9 @@ def test_a_sale_is_one_message_though_its_checks_end_one_by_one(rows, site, send
     assert message["message"].endswith("And 2 more, which the dashboard lists.")
 
 
-def test_a_stuck_or_distant_check_does_not_hold_a_message_for_ever(rows, clock, site, kettle, send):
+def test_a_stuck_or_distant_check_does_not_delay_a_message_for_ever(
+    rows, clock, site, kettle, send
+):
     stuck = rows.work(Stage.MODEL_READ, rows.item(site))
     rows.change(kettle)
     assert send() == []
@@ -311,7 +313,7 @@ def test_a_digest_goes_out_once_a_day_after_the_round(rows, db, clock, site, rul
     assert titles(send()) == ["Pricetrail daily digest: 2 changes"]
 
 
-def test_failing_checks_are_told_once_a_spell(rows, db, clock, site, rule, send):
+def test_failing_checks_raise_one_alert_until_they_recover(rows, db, clock, site, rule, send):
     item = rows.item(site, "blocked", reason="HTTP 403.", last_priced_at=db.now())
     rows.item(site, "no_price", created_at=db.now() - timedelta(days=9))
     rule("failing", threshold=2)
@@ -323,7 +325,7 @@ def test_failing_checks_are_told_once_a_spell(rows, db, clock, site, rule, send)
     assert told == [[], ["• Acme: no price since 17 Aug 2026 (HTTP 403)"], []]
 
 
-def test_an_incident_is_told_when_it_opens_and_when_it_closes(rows, db, send):
+def test_an_incident_is_reported_when_it_opens_and_when_it_closes(rows, db, send):
     incident = rows.add(incidents, kind="k", subject="s", message="Stalled.", opened_at=db.now())
     assert [message["message"] for message in send() + send()] == ["• Opened: Stalled."]
     rows.set(incidents, incident, closed_at=db.now())
@@ -387,8 +389,10 @@ def test_an_alert_for_a_tag_that_is_gone_fails_in_plain_sight(rows, db, kettle, 
     assert send_alerts(notifying("sales=/sales")) == {"obsolete": 1}
 
 
-def test_a_webhook_that_answers_after_six_seconds_gets_one_copy(rows, kettle, hook, notifying):
-    hook.fallback = Reply(200, delay_secs=6)
+def test_a_webhook_slower_than_apprises_default_timeout_gets_one_copy(
+    rows, kettle, hook, notifying
+):
+    hook.fallback = Reply(200, delay_secs=4.5)
     rows.change(kettle)
     assert (send_alerts(notifying("/hook")), hook.hits("/hook")) == ({"sent": 1}, 1)
 

@@ -90,7 +90,7 @@ def test_a_company_gets_one_job_and_only_when_it_has_news(rows, db, settings, cl
     assert write() == {}
 
 
-def test_a_brief_is_rewritten_when_a_fact_no_longer_holds(rows, db, write):
+def test_a_brief_is_rewritten_when_a_fact_is_retracted(rows, db, write):
     site = rows.site()
     link = rows.link(rows.company(site))
     change = rows.change(rows.offer(rows.item(site)))
@@ -170,7 +170,7 @@ def test_gemini_is_sent_the_name_and_public_facts_only(rows, settings, gemini, w
     }
 
 
-def test_the_template_stands_in_for_a_false_draft_or_a_spent_quota(rows, settings, gemini, write):
+def test_the_template_is_used_after_a_false_draft_or_a_spent_quota(rows, settings, gemini, write):
     site = rows.site()
     company = rows.company(site)
     gemini.answer = lambda call: says("Acme hired 40 people on 17 Aug 2026.", 1)

@@ -12,7 +12,7 @@ from pipeline_defs.reporting.outcomes import Mend, Outcome, Step, funnel, link_o
 _sites = count()
 
 
-def verdict(rows, link):
+def outcome_of(rows, link):
     found = link_outcomes()
     (row,) = rows.all(sa.select(found).where(found.c.link_id == link))
     return row
@@ -40,7 +40,7 @@ def test_a_site_is_judged_by_its_best_page(rows):
         link, site = linked_site(rows)
         for check in checks:
             rows.item(site, check)
-        row = verdict(rows, link)
+        row = outcome_of(rows, link)
         assert row.outcome == expected, checks
         assert (row.reason is None) == (expected == "priced")
         assert (row.mend is None) == (expected in ("priced", "in_progress"))
@@ -51,7 +51,7 @@ def test_a_priced_site_stays_priced_through_failed_checks_and_new_work(rows):
     rows.offer(rows.item(site, "failed"))
     rows.work(Stage.DOMAIN, site)
     rows.work(Stage.SITEMAP_IMPORT, site, "dead")
-    assert verdict(rows, link).outcome is Outcome.PRICED
+    assert outcome_of(rows, link).outcome is Outcome.PRICED
 
 
 def test_withdrawn_excluded_and_unpriced_offers_do_not_count(rows, db):
@@ -59,7 +59,7 @@ def test_withdrawn_excluded_and_unpriced_offers_do_not_count(rows, db):
     rows.offer(rows.item(site, "gone"), withdrawn_at=db.now())
     rows.offer(rows.item(site, state="excluded"))
     rows.offer(rows.item(site, "quote_only", url="https://acme.test/pricing"), amount=None)
-    row = verdict(rows, link)
+    row = outcome_of(rows, link)
     assert row.outcome == "no_prices"
     assert row.reason == "The company gives prices only on request: https://acme.test/pricing."
 
@@ -72,13 +72,13 @@ def test_prices_are_not_called_on_request_while_another_page_is_unread(rows, che
     rows.offer(rows.item(other_site, "quote_only"), amount=None)
     unread = rows.item(site, check, url="https://acme.test/plans")
     if check == "no_price":
-        assert "only on request" in verdict(rows, link).reason
+        assert "only on request" in outcome_of(rows, link).reason
         rows.add(check_states, item_id=unread, revision=1, best_reading={"offers": []})
 
-    row = verdict(rows, link)
+    row = outcome_of(rows, link)
     assert (row.outcome, row.mend) == ("no_prices", Mend.REVIEW_PAGE)
     assert row.reason.endswith("a page was not read in full: https://acme.test/plans.")
-    assert "only on request" in verdict(rows, other_link).reason
+    assert "only on request" in outcome_of(rows, other_link).reason
 
 
 def test_a_site_without_pages_says_what_stopped_it(rows):
@@ -93,7 +93,7 @@ def test_a_site_without_pages_says_what_stopped_it(rows):
         link, site = linked_site(rows, status=home, reason="home.")
         if catalog:
             rows.catalog(site, catalog, "map")
-        row = verdict(rows, link)
+        row = outcome_of(rows, link)
         assert (row.outcome, row.reason) == (outcome, reason)
 
 
@@ -101,16 +101,17 @@ def test_a_link_without_a_company_or_website_says_why(rows, db):
     unsure = rows.company(website_status="needs_review")
     scan = {"sources": "", "awaits_model": False, "scanned_at": db.now(), "next_scan_at": db.now()}
     rows.add(deep_scans, company_id=unsure, reason="Two sites fit.", **scan)
-    assert verdict(rows, rows.link(unsure)).reason == "Two sites fit."
-    assert verdict(rows, rows.link(unsure)).outcome == "needs_review"
+    assert outcome_of(rows, rows.link(unsure)).reason == "Two sites fit."
+    assert outcome_of(rows, rows.link(unsure)).outcome == "needs_review"
     assert (
-        verdict(rows, rows.link(rows.company(website_status="not_found"))).outcome == "no_website"
+        outcome_of(rows, rows.link(rows.company(website_status="not_found"))).outcome
+        == "no_website"
     )
-    nameless = verdict(rows, rows.link(no_company_reason="It names none."))
+    nameless = outcome_of(rows, rows.link(no_company_reason="It names none."))
     assert (nameless.outcome, nameless.step) == ("no_company", Step.LINK)
     assert nameless.reason == "It names none."
     assert "Company or Website column" in nameless.mend
-    assert verdict(rows, rows.link(status="new")).outcome == "in_progress"
+    assert outcome_of(rows, rows.link(status="new")).outcome == "in_progress"
 
 
 def test_a_link_is_in_progress_only_while_work_is_left(rows):
@@ -130,9 +131,9 @@ def test_a_link_is_in_progress_only_while_work_is_left(rows):
 
     for link, stage, key, outcome in cases:
         work = rows.work(stage, key)
-        assert verdict(rows, link).outcome == "in_progress", stage
+        assert outcome_of(rows, link).outcome == "in_progress", stage
         rows.set(work_items, work, status="dead", error="KeyError: 'x'")
-        row = verdict(rows, link)
+        row = outcome_of(rows, link)
         assert row.outcome == outcome, stage
         assert row.reason.endswith("failed five times: KeyError: 'x'.")
         assert "Retry the work" in row.mend
@@ -141,7 +142,7 @@ def test_a_link_is_in_progress_only_while_work_is_left(rows):
 def test_a_paused_page_that_was_never_checked_is_not_in_progress(rows):
     link, site = linked_site(rows)
     rows.item(site, None, state="paused")
-    assert verdict(rows, link).mend == "Resume one of the site's pages under Tracked items."
+    assert outcome_of(rows, link).mend == "Resume one of the site's pages under Tracked items."
 
 
 def test_the_funnel_counts_links_at_each_step_that_they_reached(rows, db):

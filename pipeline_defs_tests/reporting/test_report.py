@@ -66,7 +66,7 @@ def test_every_kind_of_change_has_its_section_and_its_before_and_after(rows, rea
     assert texts("dd") == ["1", "1", "4", "1", "0", "0"]
 
 
-def test_only_the_periods_news_is_told(rows, read, db, clock):
+def test_only_the_periods_news_is_reported(rows, read, db, clock):
     site, acme, team = plan(rows)
     rows.change(team, "1", "2", "price_up")
     rows.link(acme, title="Last week's ad")

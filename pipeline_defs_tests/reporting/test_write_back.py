@@ -73,7 +73,7 @@ def test_a_sheet_gets_its_own_links_and_prices_when_they_change(rows, db, google
     assert (write(), sheet.tabs[PRICES_TAB][1][3]) == ({"written": 1}, 15)
 
 
-def test_a_sheet_that_refuses_is_tried_again_and_holds_no_other_up(rows, google, write):
+def test_a_sheet_that_refuses_is_retried_and_blocks_no_other(rows, google, write):
     locked, _ = source(rows, google, "locked", access="viewer")
     source(rows, google, "open")
     errors = sa.select(sheet_reports.c.error).where(sheet_reports.c.error.is_not(None))

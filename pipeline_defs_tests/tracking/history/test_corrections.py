@@ -24,7 +24,7 @@ def test_check_now_checks_an_item_that_is_not_due_outside_any_round(kettle):
     assert not kettle.db.transact(check_now, kettle.item.id)
 
 
-def test_the_previous_price_stands_again_and_the_page_is_read_afresh(kettle):
+def test_a_wrong_price_restores_the_previous_one_and_the_page_is_read_again(kettle):
     play(kettle, "25.00")
     assert mark(kettle, -1) == mark(kettle, -1) == kettle.item.id
     assert (kettle.standing, kettle.changes) == ([("Kettle", "20.00", "USD")], [])

@@ -47,27 +47,27 @@ def shown(shop):
     ]
 
 
-class Story:
+class RandomHistory:
     def __init__(self, shop, seed):
-        self.shop, self.dice = shop, random.Random(seed)
+        self.shop, self.rng = shop, random.Random(seed)
         self.item = shop.track("/pricing", "pricing")
         self.plans = {name: {"amount": 10, "currency": "USD", "seats": 1} for name in NAMES[:2]}
 
     def edit_the_site(self):
-        dice, name = self.dice, self.dice.choice(NAMES)
+        rng, name = self.rng, self.rng.choice(NAMES)
         plan = self.plans.setdefault(name, {"amount": 12, "currency": "USD", "seats": 1})
-        edits = [{"amount": dice.choice(AMOUNTS)}] * 5 + [
-            {"currency": dice.choice([*SIGNS])},
-            {"seats": dice.randint(1, 3)},
-            {"stock": dice.choice([*Availability])},
+        edits = [{"amount": rng.choice(AMOUNTS)}] * 5 + [
+            {"currency": rng.choice([*SIGNS])},
+            {"seats": rng.randint(1, 3)},
+            {"stock": rng.choice([*Availability])},
         ]
-        plan |= dice.choice(edits)
-        if dice.random() < 0.2 and len(self.plans) > 1:
-            self.plans.setdefault(dice.choice(NAMES), self.plans.pop(name))
+        plan |= rng.choice(edits)
+        if rng.random() < 0.2 and len(self.plans) > 1:
+            self.plans.setdefault(rng.choice(NAMES), self.plans.pop(name))
 
     def check(self):
         self.edit_the_site()
-        self.shop.db.clock.advance(timedelta(days=self.dice.choice([1, 1, 1, 8])))
+        self.shop.db.clock.advance(timedelta(days=self.rng.choice([1, 1, 1, 8])))
         offers, cards = [], []
         for name, plan in self.plans.items():
             amount, currency, feature = plan["amount"], plan["currency"], f"{plan['seats']} desks"
@@ -92,7 +92,7 @@ class Story:
             "version": PageVersion(parse_page(pricing_page(*cards), url)),
         }
         doubtful = Reading(outcome="priced", offers=tuple(offers), doubtful=True)
-        finding = self.dice.choice(
+        finding = self.rng.choice(
             [Observation(outcome=CheckOutcome.PRICED, offers=tuple(offers), **seen)] * 6
             + [
                 Observation(outcome=CheckOutcome.PRICED, offers=tuple(offers[:1]), **seen),
@@ -100,21 +100,21 @@ class Story:
                 Observation(outcome=CheckOutcome.GONE),
             ]
         )
-        for _ in range(self.dice.choice([1, 2, 2])):
+        for _ in range(self.rng.choice([1, 2, 2])):
             page = self.shop.db.transact(load_page, self.item)
             assert self.shop.db.transact(record, [conclude(page, finding, now)])
 
     def correct(self):
         """Makes a correction, and returns its id unless it was refused or changed nothing."""
-        dice, made = self.dice, self.shop.column("SELECT id FROM corrections")
+        rng, made = self.rng, self.shop.column("SELECT id FROM corrections")
 
         def any_of(table):
-            return dice.choice(self.shop.column(f"SELECT id FROM {table} ORDER BY id")[-8:] or [0])
+            return rng.choice(self.shop.column(f"SELECT id FROM {table} ORDER BY id")[-8:] or [0])
 
-        amount = dice.choice([*AMOUNTS, 77])
-        fix = dice.choice([{"name": "Oak"}, {"currency": "CAD"}, {"amount": amount}])
-        added = OfferFields(name=dice.choice(NAMES), amount=amount)
-        function, *arguments = dice.choice(
+        amount = rng.choice([*AMOUNTS, 77])
+        fix = rng.choice([{"name": "Oak"}, {"currency": "CAD"}, {"amount": amount}])
+        added = OfferFields(name=rng.choice(NAMES), amount=amount)
+        function, *arguments = rng.choice(
             [
                 *[(corrections.mark_wrong, any_of("price_snapshots"))] * 3,
                 *[(corrections.fix_offer, any_of("offers"), OfferFields(**fix))] * 2,
@@ -133,23 +133,23 @@ class Story:
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_any_story_gives_what_a_replay_gives_and_an_undo_restores_what_was_there(shop, seed):
-    story, made = Story(shop, seed), []
+def test_any_random_history_equals_its_replay_and_an_undo_restores_it(shop, seed):
+    history, made = RandomHistory(shop, seed), []
     alerting = "SELECT id FROM price_changes WHERE NOT is_quiet"
     for _ in range(25):
-        story.check()
+        history.check()
         stepped = rows(shop)
-        shop.db.transact(replay, story.item, shop.db.now())
+        shop.db.transact(replay, history.item, shop.db.now())
         assert rows(shop) == stepped
 
         before, alerts = shown(shop), set(shop.column(alerting))
-        if story.dice.random() < 0.6 and (correction_id := story.correct()):
+        if history.rng.random() < 0.6 and (correction_id := history.correct()):
             made.append(correction_id)
-            if story.dice.random() < 0.4:
-                story.undo(made.pop())
+            if history.rng.random() < 0.4:
+                history.undo(made.pop())
                 assert shown(shop) == before
-        elif made and story.dice.random() < 0.3:
-            story.undo(made.pop(story.dice.randrange(len(made))))
+        elif made and history.rng.random() < 0.3:
+            history.undo(made.pop(history.rng.randrange(len(made))))
         assert set(shop.column(alerting)) <= alerts
     assert len(shop.column("SELECT DISTINCT kind FROM price_changes")) > 3
     assert len(shop.column("SELECT DISTINCT kind FROM corrections")) > 1
