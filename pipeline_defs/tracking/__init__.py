@@ -1,1 +1,1 @@
-"""From a tracked page to its price history."""
+"""Checks tracked pages, and keeps their price history. Start at `price_check`."""

@@ -1,4 +1,7 @@
-"""Works out what a finding means for its page. Pure: `recording` writes the result."""
+"""Compares what a page shows with its stored state, and works out what the check must write.
+
+These functions are pure. `recording` writes their result.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,7 +23,7 @@ SUCCESSES = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY, CheckOutcome.NO_PRICE
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FetchInfo:
-    """The reply that a finding was read from."""
+    """Where and when a page was fetched, and the validators for the next conditional request."""
 
     url: str
     fetched_at: datetime
@@ -28,13 +31,13 @@ class FetchInfo:
     last_modified: str | None = None
 
     def without_validators(self) -> "FetchInfo":
-        """For a reading that a 304 must not prolong."""
+        """For a reading that must not be reused, even if the page stays unchanged."""
         return replace(self, etag=None, last_modified=None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Observation:
-    """What a look at the page gave, before it is compared with anything."""
+    """What a page shows, before it is compared with the stored offers."""
 
     outcome: CheckOutcome
     reason: str | None = None
@@ -83,50 +86,56 @@ def outcome_of(offers: Sequence[Offer]) -> PageOutcome:
     return PageOutcome.QUOTE_ONLY if offers else PageOutcome.NO_PRICE
 
 
-def conclude(page: TrackedPage, finding: Observation, now: datetime) -> Check:
-    source = finding.source
+def conclude(page: TrackedPage, observation: Observation, now: datetime) -> Check:
+    source = observation.source
     checked_at = source.fetched_at if source else now
     if source and page.state.why_incomplete:
-        finding = _incomplete(page, finding)
-    is_read = finding.outcome in SUCCESSES
-    if source and is_read and (reason := redirects.why_gone(page, source.url, finding.offers)):
-        finding = Observation(outcome=CheckOutcome.GONE, reason=reason, answer=finding.answer)
-    is_waiting = finding.outcome is CheckOutcome.WAITING_FOR_MODEL
-    # A 304 vouches for the stored prices only if they are all that the last reply showed.
+        observation = _incomplete(page, observation)
+    is_read = observation.outcome in SUCCESSES
+    if source and is_read and (reason := redirects.why_gone(page, source.url, observation.offers)):
+        observation = Observation(
+            outcome=CheckOutcome.GONE, reason=reason, answer=observation.answer
+        )
+    is_waiting = observation.outcome is CheckOutcome.WAITING_FOR_MODEL
+    # The validators are kept only if the stored prices are all that this reply showed.
     state = replace(
         page.state,
         revision=page.state.revision + 1,
         etag=None,
         last_modified=None,
-        answer=finding.answer or page.state.answer,
+        answer=observation.answer or page.state.answer,
         is_rechecking=page.state.is_rechecking and is_waiting,
-        best_reading=_for_review(page, finding, checked_at),
+        best_reading=_reading_for_review(page, observation, checked_at),
     )
-    title = finding.title if finding.offers or not page.title else None
+    title = observation.title if observation.offers or not page.title else None
     after = replace(page, state=state, last_checked_at=checked_at, title=title or page.title)
-    check = Check(page=after, checked_at=checked_at, outcome=finding.outcome, reason=finding.reason)
-    if finding.version and (is_waiting or finding.outcome in SUCCESSES):
-        check = _with_version(check, finding, finding.version)
-    if source and finding.offers:
-        assert finding.version, "offers are read from a page"
-        edits = Edits(page, finding.version, finding.offers)
+    check = Check(
+        page=after, checked_at=checked_at, outcome=observation.outcome, reason=observation.reason
+    )
+    if observation.version and (is_waiting or observation.outcome in SUCCESSES):
+        check = _with_version(check, observation, observation.version)
+    if source and observation.offers:
+        assert observation.version, "offers are read from a page"
+        edits = Edits(page, observation.version, observation.offers)
         awaited = page.state.unconfirmed or {}
-        comparison = compare(page.offers, finding.offers, awaited, edits, finding.spared)
-        reader = read_by(finding.offers, finding.version)
+        comparison = compare(page.offers, observation.offers, awaited, edits, observation.spared)
+        reader = read_by(observation.offers, observation.version)
         check = _with_offers(check, comparison, source, reader, page.state.is_rechecking)
-        return _with_text_edit(check, finding)
-    if finding.outcome is CheckOutcome.GONE:
+        return _with_text_edit(check, observation)
+    if observation.outcome is CheckOutcome.GONE:
         return _gone(check)
-    if finding.outcome is CheckOutcome.NO_PRICE:
-        check = _with_text_edit(_with_state(check, gone_since=None), finding)
+    if observation.outcome is CheckOutcome.NO_PRICE:
+        check = _with_text_edit(_with_state(check, gone_since=None), observation)
         return (
-            check if finding.is_in_doubt else replace(check, page=_missed(check.page, checked_at))
+            check
+            if observation.is_in_doubt
+            else replace(check, page=_count_day_without_price(check.page, checked_at))
         )
     return check
 
 
 def unmodified(page: TrackedPage, now: datetime) -> Check:
-    """A 304: a check with the same prices."""
+    """The check of a page that has not changed: it stores the same prices again."""
     comparison = repeat(page.offers)
     is_priced = any(entry.offer.amount is not None for entry in comparison.entries)
     state = replace(page.state, revision=page.state.revision + 1, is_rechecking=False)
@@ -139,39 +148,45 @@ def unmodified(page: TrackedPage, now: datetime) -> Check:
     )
 
 
-def _incomplete(page: TrackedPage, finding: Observation) -> Observation:
-    """A reading without the browser's help says so, and withdraws nothing that only it shows."""
+def _incomplete(page: TrackedPage, observation: Observation) -> Observation:
+    """Notes that the browser was unavailable, and keeps the offers that only it can show."""
     unseen = page.rendered_offers
-    reason = f"{finding.reason or ''} The reading is incomplete. {page.state.why_incomplete}"
-    finding = replace(finding, reason=reason.strip(), spared=(*finding.spared, *unseen))
-    return replace(finding, is_in_doubt=finding.is_in_doubt or bool(unseen))
+    reason = f"{observation.reason or ''} The reading is incomplete. {page.state.why_incomplete}"
+    observation = replace(observation, reason=reason.strip(), spared=(*observation.spared, *unseen))
+    return replace(observation, is_in_doubt=observation.is_in_doubt or bool(unseen))
 
 
-def _for_review(page: TrackedPage, finding: Observation, now: datetime) -> Mapping[str, Any] | None:
+def _reading_for_review(
+    page: TrackedPage, observation: Observation, now: datetime
+) -> Mapping[str, Any] | None:
     """A doubtful reading stays until the page is read again, or is gone."""
-    if reading := finding.best_reading:
+    if reading := observation.best_reading:
         offers = [offer.json_fields() for offer in reading.offers]
         return {"checked_at": now.isoformat(), "confidence": reading.confidence, "offers": offers}
-    return None if finding.outcome in (*SUCCESSES, CheckOutcome.GONE) else page.state.best_reading
+    return (
+        None if observation.outcome in (*SUCCESSES, CheckOutcome.GONE) else page.state.best_reading
+    )
 
 
 def _with_state(check: Check, **changes: Any) -> Check:
     return replace(check, page=replace(check.page, state=replace(check.page.state, **changes)))
 
 
-def _is_pricing_page(page: TrackedPage, finding: Observation) -> bool:
-    offers = (*finding.best_offers, *page.standing_offers)
+def _is_pricing_page(page: TrackedPage, observation: Observation) -> bool:
+    offers = (*observation.best_offers, *page.standing_offers)
     return page.kind is ItemKind.PRICING or any(each.kind is not Kind.PRODUCT for each in offers)
 
 
-def _with_version(check: Check, finding: Observation, version: PageVersion) -> Check:
-    """A product's page is kept as each price first shows, since no later day can fetch that."""
-    is_pricing = _is_pricing_page(check.page, finding)
+def _with_version(check: Check, observation: Observation, version: PageVersion) -> Check:
+    """Saves a new version of the page as proof: of a product, only when its prices are new."""
+    is_pricing = _is_pricing_page(check.page, observation)
     if check.is_waiting and not is_pricing:
         return check
     # With no sure price to tell versions apart, a person must be shown the page as it is now.
     digest = (
-        version.digest if is_pricing or not finding.offers else digest_of_prices(finding.offers)
+        version.digest
+        if is_pricing or not observation.offers
+        else digest_of_prices(observation.offers)
     )
     if digest != check.page.state.seen_digest:
         new_version = version.pack(digest, check.checked_at, with_text=is_pricing)
@@ -179,10 +194,10 @@ def _with_version(check: Check, finding: Observation, version: PageVersion) -> C
     return replace(check, version_digest=digest)
 
 
-def _with_text_edit(check: Check, finding: Observation) -> Check:
-    """Notes an edit of a pricing page's price-bearing text that no offer's edit tells of."""
-    page, version, comparison = check.page, finding.version, check.comparison
-    if not (version and _is_pricing_page(page, finding)) or comparison.unconfirmed:
+def _with_text_edit(check: Check, observation: Observation) -> Check:
+    """Notes an edit of a pricing page's price-bearing text that no offer's change explains."""
+    page, version, comparison = check.page, observation.version, check.comparison
+    if not (version and _is_pricing_page(page, observation)) or comparison.unconfirmed:
         return check
     # A page with no figure at all is more likely broken for the day than edited.
     if version.digest == page.state.figures_digest or not figures_of(version.documents[-1]):
@@ -193,7 +208,7 @@ def _with_text_edit(check: Check, finding: Observation) -> Check:
     old, new = (figures_of(each.documents[-1]) for each in version.beside(kept))
     if comparison.tells_of_an_edit:
         # Totals, savings and repeats follow from a price, but the length of a trial does not.
-        told = {line for o in (*page.standing_offers, *finding.offers) for line in o.includes}
+        told = {line for o in (*page.standing_offers, *observation.offers) for line in o.includes}
         old, new = trials_in(old, told), trials_in(new, told)
     if (texts := difference(old, new)) is None:
         return check
@@ -214,7 +229,7 @@ def _with_offers(
         etag=source.etag if is_whole else None,
         last_modified=source.last_modified if is_whole else None,
         unconfirmed=comparison.unconfirmed or None,
-        # A page that differs at every look is not asked again and again.
+        # A page that differs at every request is not rechecked again and again.
         is_rechecking=bool(comparison.unconfirmed) and not is_recheck,
         gone_since=None,
         missed_at=None,
@@ -236,7 +251,9 @@ def _with_offers(
 def _gone(check: Check) -> Check:
     page = check.page
     since = page.state.gone_since or check.checked_at
-    page = _missed(replace(page, state=replace(page.state, gone_since=since)), check.checked_at)
+    page = _count_day_without_price(
+        replace(page, state=replace(page.state, gone_since=since)), check.checked_at
+    )
     if since.date() == check.checked_at.date():
         return replace(check, page=page)
     return replace(
@@ -246,7 +263,7 @@ def _gone(check: Check) -> Check:
     )
 
 
-def _missed(page: TrackedPage, now: datetime) -> TrackedPage:
+def _count_day_without_price(page: TrackedPage, now: datetime) -> TrackedPage:
     """One more day without a price, however many checks the day has."""
     if page.state.missed_at and page.state.missed_at.date() == now.date():
         return page

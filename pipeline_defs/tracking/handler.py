@@ -1,4 +1,4 @@
-"""What the two stages that end a check share: how its result is stored and counted."""
+"""Stores finished checks in bulk, schedules their retries, and counts them in their rounds."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,52 +13,58 @@ from pipeline_defs.tracking import retries, rounds
 from pipeline_defs.tracking.checks import SUCCESSES, Check
 from pipeline_defs.tracking.pages import TrackedPage, load_pages
 from pipeline_defs.tracking.recording import record
-from pipeline_defs.tracking.retries import Later
+from pipeline_defs.tracking.retries import DeferredRetry
 from pipeline_defs.tracking.screenshots import request_screenshots
 from pipeline_defs.work.daily import latest_tick
 from pipeline_defs.work.handler import Done, Handler, Store, Subject
 from pipeline_defs.work.queue import enqueue
 from pipeline_defs.work.worker import Worker
 
-# A confirming check comes this many first back-offs later: 10 s, well within a run's patience.
+# A confirming check comes after this many first backoffs: 10 s, which a run still waits for.
 _BACKOFFS_BEFORE_RECHECK = 5
 
 
 @dataclass(frozen=True, slots=True)
-class _Result:
-    """A store that can be written together with others of its kind."""
+class _PendingWrite:
+    """A `Store` for one check, which `store_all` can write together with others."""
 
     check: Check
     # Runs only if the check is stored.
-    sequel: Store | None
-    later: Later | None
-    write: Callable[[sa.Connection, Sequence["_Result"]], None]
+    follow_up: Store | None
+    retry: DeferredRetry | None
+    write: Callable[[sa.Connection, Sequence["_PendingWrite"]], None]
 
     def __call__(self, conn: sa.Connection) -> None:
         self.write(conn, [self])
 
 
 class CheckHandler(Handler[Subject]):
+    """The base of the PRICE_CHECK and MODEL_READ stages, either of which can end a check."""
+
     def __init__(self, worker: Worker) -> None:
         self.db = worker.db
         self.settings = worker.settings
         self._recheck_secs = _BACKOFFS_BEFORE_RECHECK * worker.first_backoff_secs
-        # Said of a doubtful page that the model cannot be asked about.
-        self.advice = why_model_is_off(self.settings) or ""
+        # Added to the reason of a doubtful page that the model cannot be asked about.
+        self.why_no_model = why_model_is_off(self.settings) or ""
 
     def load_active(self, conn: sa.Connection, keys: Sequence[int]) -> dict[int, TrackedPage]:
-        """The pages that are still tracked. No round waits for the others."""
+        """The pages that are still tracked. The others are taken out of their rounds."""
         pages = load_pages(conn, keys)
         rounds.count(conn, {key: None for key in keys if key not in pages}, self.db.now())
         return pages
 
-    def done(self, check: Check, sequel: Store | None = None, later: Later | None = None) -> Done:
+    def done(
+        self, check: Check, follow_up: Store | None = None, retry: DeferredRetry | None = None
+    ) -> Done:
         is_failure = not (check.outcome in SUCCESSES or check.is_waiting)
-        return Done(check.outcome.value, _Result(check, sequel, later, self._write), is_failure)
+        return Done(
+            check.outcome.value, _PendingWrite(check, follow_up, retry, self._write), is_failure
+        )
 
     def store_all(self, conn: sa.Connection, stores: Sequence[Store]) -> None:
-        self._write(conn, [store for store in stores if isinstance(store, _Result)])
-        super().store_all(conn, [store for store in stores if not isinstance(store, _Result)])
+        self._write(conn, [store for store in stores if isinstance(store, _PendingWrite)])
+        super().store_all(conn, [store for store in stores if not isinstance(store, _PendingWrite)])
 
     def give_up(self, conn: sa.Connection, key: int, error: str) -> None:
         now, reason = self.db.now(), f"{rounds.DEAD_REASON} The last error: {error}"
@@ -69,19 +75,19 @@ class CheckHandler(Handler[Subject]):
         )
         rounds.count(conn, {key: False}, now)
 
-    def _write(self, conn: sa.Connection, results: Sequence[_Result]) -> None:
+    def _write(self, conn: sa.Connection, results: Sequence[_PendingWrite]) -> None:
         stored = {check.page.id: check for check in record(conn, [each.check for each in results])}
         for result in results:
             page = result.check.page
             if page.id not in stored:
-                # An overtaken answer of the model's needs no repeat: what overtook it is newer.
+                # The page was written meanwhile. A model's answer is then merely out of date.
                 if self.stage is Stage.PRICE_CHECK:
                     self._check_again(conn, page, 0)
                 continue
             if page.state.is_rechecking and not result.check.is_waiting:
                 self._check_again(conn, page, self._recheck_secs)
-            if result.sequel:
-                result.sequel(conn)
+            if result.follow_up:
+                result.follow_up(conn)
         self.note_stored(conn, list(stored.values()))
         if self.settings.screenshots:
             request_screenshots(conn, list(stored.values()))
@@ -94,13 +100,13 @@ class CheckHandler(Handler[Subject]):
     def note_stored(self, conn: sa.Connection, checks: Sequence[Check]) -> None:
         """Writes whatever else follows from a group of checks."""
 
-    def _plan_retries(self, conn: sa.Connection, results: Sequence[_Result]) -> None:
+    def _plan_retries(self, conn: sa.Connection, results: Sequence[_PendingWrite]) -> None:
         now = self.db.now()
-        retries.cancel(conn, [each.check.page.id for each in results if not each.later])
+        retries.cancel(conn, [each.check.page.id for each in results if not each.retry])
         for each in results:
-            if each.later:
+            if each.retry:
                 tick = latest_tick(self.settings, now)
-                retries.schedule(conn, each.check.page.id, each.later, tick, now)
+                retries.schedule(conn, each.check.page.id, each.retry, tick, now)
 
     def _count(self, conn: sa.Connection, checks: Sequence[Check]) -> None:
         now = self.db.now()

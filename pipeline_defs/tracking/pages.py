@@ -1,4 +1,4 @@
-"""What is known of a tracked page when its check begins."""
+"""Loads a tracked page with its stored state, offers and versions, as a check needs them."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ from pipeline_defs.tracking.history.storage import load_offers
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CheckState:
-    """What one check hands to the next: a row of `check_states`."""
+    """A row of `check_states`: what one check passes on to the next."""
 
     revision: int = 0
     read_url: str | None = None

@@ -1,4 +1,8 @@
-"""The PRICE_CHECK stage: fetches each due page, reads it, and stores what it shows."""
+"""The PRICE_CHECK stage: fetches each due page, reads it, and stores what it shows.
+
+`rounds` queues the pages, `fetching` gets each, `reading` chooses who reads it, `checks` compares
+the result with the stored offers, and `recording` writes it.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -18,12 +22,12 @@ from pipeline_defs.tracking import rounds
 from pipeline_defs.tracking.checks import Check, FetchInfo, Observation, conclude, unmodified
 from pipeline_defs.tracking.fetching import conditional, redirects
 from pipeline_defs.tracking.fetching.conditional import ConditionalFetcher, ConditionalResponse
-from pipeline_defs.tracking.fetching.failures import FailedCheck, Faults, end_outages
+from pipeline_defs.tracking.fetching.failures import FailedCheck, FailurePolicy, end_outages
 from pipeline_defs.tracking.fetching.rendering import Renderer
 from pipeline_defs.tracking.handler import CheckHandler
 from pipeline_defs.tracking.model import questions, recipes
 from pipeline_defs.tracking.model.questions import Question
-from pipeline_defs.tracking.model.recipes import Lesson
+from pipeline_defs.tracking.model.recipes import StoredRecipe
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.tracking.reading import FetchedPage, choose
 from pipeline_defs.work.daily import latest_tick
@@ -54,10 +58,10 @@ class PriceCheck(CheckHandler[TrackedPage]):
     def __init__(self, worker: Worker, web: WebClient, browser: Browser) -> None:
         super().__init__(worker)
         self._run_id = worker.run_id
-        self._pause_secs = worker.first_backoff_secs
-        self._held_back: set[int] = set()
+        self._postpone_secs = worker.first_backoff_secs
+        self._postponed: set[int] = set()
         self._fetcher = ConditionalFetcher(worker.db, web)
-        self._faults = Faults(worker, web)
+        self._failures = FailurePolicy(worker, web)
         self._renderer = Renderer(worker.db, web, browser)
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, TrackedPage]:
@@ -66,27 +70,27 @@ class PriceCheck(CheckHandler[TrackedPage]):
         rounds.admit(conn, keys, latest_tick(self.settings, now), now, self._run_id)
         pages = self.load_active(conn, keys)
         self._fetcher.load(conn, pages.values())
-        self._held_back |= redirects.may_be_new_addresses(conn, pages.values())
+        self._postponed |= redirects.may_be_new_addresses(conn, pages.values())
         return pages
 
     async def handle(self, item: Item, subject: TrackedPage) -> Result:
-        if subject.id in self._held_back:
-            self._held_back.remove(subject.id)
-            return Wait(self._pause_secs, "the pages that left the sitemap")
+        if subject.id in self._postponed:
+            self._postponed.remove(subject.id)
+            return Wait(self._postpone_secs, "the pages that left the sitemap")
         try:
             return await self._check(subject)
         except SiteBusyError as busy:
-            return self._end(subject, await self._faults.while_busy(subject, busy))
+            return self._end(subject, await self._failures.while_busy(subject, busy))
         except FetchError as error:
-            return self._end(subject, await self._faults.after_error(item, subject, error))
+            return self._end(subject, await self._failures.after_error(item, subject, error))
 
     def note_stored(self, conn: sa.Connection, checks: Sequence[Check]) -> None:
         answered = {check.page.domain_id for check in checks if check.outcome not in _UNANSWERED}
         end_outages(conn, answered, self.db.now())
 
     async def _check(self, page: TrackedPage) -> Result:
-        fetched = await self._fetcher.fetch(page)
-        response = fetched.response
+        reply = await self._fetcher.fetch(page)
+        response = reply.response
         now = self.db.now()
         if response.not_modified:
             return self.done(unmodified(page, now))
@@ -99,37 +103,37 @@ class PriceCheck(CheckHandler[TrackedPage]):
         document = parse_page(
             response.body, response.url, response.content_type, response.packed_body
         )
-        look = FetchedPage(page, source, document, read_page(document))
-        look = await self._renderer.complete(look, response)
+        fetched = FetchedPage(page, source, document, read_page(document))
+        fetched = await self._renderer.complete(fetched, response)
 
-        async def lessons() -> list[Lesson]:
+        async def candidates() -> list[StoredRecipe]:
             return await self.db.atransact(
-                recipes.lessons_for, page.id, template_key(look.document)
+                recipes.recipes_for, page.id, template_key(fetched.document)
             )
 
         if reason := await redirects.why_replaced(
-            self.db, page, look.document, look.reading.offers
+            self.db, page, fetched.document, fetched.reading.offers
         ):
-            finding: Observation | None = Observation(outcome=CheckOutcome.GONE, reason=reason)
+            observation: Observation | None = Observation(outcome=CheckOutcome.GONE, reason=reason)
         else:
-            finding = await choose(self.settings, look, lessons)
-        if outage := await self._faults.hidden_outage(look, finding):
+            observation = await choose(self.settings, fetched, candidates)
+        if outage := await self._failures.hidden_outage(fetched, observation):
             return self._end(page, outage)
-        if finding is None:
-            return self._leave_for_model(look)
-        sequel = await self._sequel(look, fetched, finding)
-        return self.done(conclude(look.page, finding, now), sequel)
+        if observation is None:
+            return self._leave_for_model(fetched)
+        follow_up = await self._follow_up(fetched, reply, observation)
+        return self.done(conclude(fetched.page, observation, now), follow_up)
 
-    def _leave_for_model(self, look: FetchedPage) -> Result:
-        page, now = look.page, look.source.fetched_at
+    def _leave_for_model(self, fetched: FetchedPage) -> Result:
+        page, now = fetched.page, fetched.source.fetched_at
         waiting = Observation(
             outcome=CheckOutcome.WAITING_FOR_MODEL,
             reason="The page waits for the model to read it.",
-            title=look.reading.title,
-            version=look.version,
+            title=fetched.reading.title,
+            version=fetched.version,
         )
         check = conclude(page, waiting, now)
-        question = Question.about(look, check.page, template_key(look.document))
+        question = Question.about(fetched, check.page, template_key(fetched.document))
 
         def leave_for_model(conn: sa.Connection) -> None:
             if not questions.put(conn, question):
@@ -137,19 +141,26 @@ class PriceCheck(CheckHandler[TrackedPage]):
 
         return self.done(check, leave_for_model)
 
-    async def _sequel(
-        self, look: FetchedPage, fetched: ConditionalResponse, finding: Observation
+    async def _follow_up(
+        self, fetched: FetchedPage, reply: ConditionalResponse, observation: Observation
     ) -> Store | None:
-        """What the reply showed about the site's cache or the page's address."""
-        page, url, seen, now = look.page, look.source.url, finding.offers, look.source.fetched_at
-        if fetched.shows_stale_cache(page, seen):
+        """A write for what the reply showed: that the site's cache is stale, or the page moved."""
+        page, url, seen, now = (
+            fetched.page,
+            fetched.source.url,
+            observation.offers,
+            fetched.source.fetched_at,
+        )
+        if reply.shows_stale_cache(page, seen):
             return partial(conditional.distrust, page=page, now=now)
-        if fetched.response.has_moved and await redirects.may_move(self.db, page, url, seen):
+        if reply.response.has_moved and await redirects.may_move(self.db, page, url, seen):
             return partial(redirects.move, page=page, url=url, now=now)
         return None
 
-    def _end(self, page: TrackedPage, fault: FailedCheck | Wait | Retry) -> Result:
-        if not isinstance(fault, FailedCheck):
-            return fault
-        finding = Observation(outcome=fault.outcome, reason=fault.reason)
-        return self.done(conclude(page, finding, self.db.now()), fault.sequel, fault.later)
+    def _end(self, page: TrackedPage, failure: FailedCheck | Wait | Retry) -> Result:
+        if not isinstance(failure, FailedCheck):
+            return failure
+        observation = Observation(outcome=failure.outcome, reason=failure.reason)
+        return self.done(
+            conclude(page, observation, self.db.now()), failure.follow_up, failure.retry
+        )

@@ -1,4 +1,8 @@
-"""Chooses what reads a fetched page."""
+"""Chooses who reads a fetched page, and turns that reading into an `Observation`.
+
+In order: a person's corrections, Gemini's cached answer, a recipe, Gemini, or else our own reader.
+`PRICETRAIL_MODEL_USE` steers the choice.
+"""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +22,7 @@ from pipeline_defs.tracking.history.comparison import is_rejected
 from pipeline_defs.tracking.history.identity import identity_of, match_offers
 from pipeline_defs.tracking.model import recipes
 from pipeline_defs.tracking.model.answers import Answer, overlooked, with_markup
-from pipeline_defs.tracking.model.recipes import Lesson
+from pipeline_defs.tracking.model.recipes import StoredRecipe
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.tracking.teaching import Taught
 from pipeline_defs.tracking.versions import PageVersion
@@ -28,24 +32,24 @@ _NO_LONGER_FITS = "The page has changed since it was corrected, so it needs anot
 _UNSHOWN = "The page does not show the amount last given for {}, so that is not repeated."
 _INVENTED = "The model gave no price that stands on the page."
 _LIKELY = 0.5
-# What was fetched is not the page, or not yet.
+# The reply is not the page itself, or its scripts have not run yet.
 _UNSEEN = (PageOutcome.GONE, PageOutcome.BLOCKED, PageOutcome.NEEDS_JS)
 
 
 @dataclass(frozen=True)
 class FetchedPage:
-    """A tracked page as fetched, with what our own reader makes of it."""
+    """A tracked page as fetched, with our own reader's reading of it."""
 
     page: TrackedPage
     source: FetchInfo
     document: Document
     reading: Reading
     # The page before its scripts ran, if `document` is what a browser drew.
-    undrawn: Document | None = None
+    unrendered: Document | None = None
 
     @cached_property
     def version(self) -> PageVersion:
-        return PageVersion(*filter(None, (self.undrawn, self.document)))
+        return PageVersion(*filter(None, (self.unrendered, self.document)))
 
     @cached_property
     def last_answer(self) -> Answer | None:
@@ -66,9 +70,10 @@ class FetchedPage:
 
     @property
     def is_in_doubt(self) -> bool:
-        """Doubt about plans is doubt about their names and terms, which stored plans settle.
+        """Whether the reading is too doubtful to store.
 
-        Otherwise a page at the edge of the threshold would lose its history to any small edit.
+        Doubt about plans concerns their names and terms, so it is dropped if the same plans are
+        stored already. Otherwise any small edit could push a page below the threshold.
         """
         plans = {identity_of(o) for o in self.reading.offers if o.kind in (Kind.PLAN, Kind.USAGE)}
         stored = {identity_of(each.offer) for each in self.page.offers if each.snapshot_id}
@@ -76,19 +81,20 @@ class FetchedPage:
         return self.reading.doubtful and not (is_settled and self.reading.confidence >= _LIKELY)
 
     def repeats_a_mistake(self, offers: Sequence[Offer]) -> bool:
+        """Whether any of the offers has an amount that a person marked wrong."""
         known = self.page.offers
         has_mistake = any(each.memory.rejected for each in known)
         return has_mistake and any(map(is_rejected, match_offers(known, offers)))
 
-    def by_recipes(self, lessons: Iterable[Lesson]) -> Answer | None:
+    def by_recipes(self, candidates: Iterable[StoredRecipe]) -> Answer | None:
         """The answer of the first recipe that fits, and repeats no amount that was marked wrong."""
-        answers = recipes.replay(self.document, self.kind, self.last_answer, lessons)
+        answers = recipes.replay(self.document, self.kind, self.last_answer, candidates)
         return next((each for each in answers if not self.repeats_a_mistake(each.offers)), None)
 
     def by_reader(self, advice: str = "") -> Observation:
-        """What stands without an answer. A doubtful price is never stored."""
+        """Our own reader's result. A doubtful price is never stored."""
         reading = self.reading
-        finding = Observation(
+        observation = Observation(
             outcome=CheckOutcome(reading.outcome),
             reason=reading.reason,
             offers=reading.offers,
@@ -98,9 +104,11 @@ class FetchedPage:
         )
         if self.is_in_doubt or (reading.offers and self.is_overruled):
             reason = f"{reading.reason or _IN_DOUBT} {advice}".strip()
-            finding = replace(finding, outcome=CheckOutcome.NO_PRICE, offers=(), reason=reason)
-            return replace(finding, is_in_doubt=True, best_reading=reading)
-        return finding
+            observation = replace(
+                observation, outcome=CheckOutcome.NO_PRICE, offers=(), reason=reason
+            )
+            return replace(observation, is_in_doubt=True, best_reading=reading)
+        return observation
 
     def as_taught(self, taught: Taught) -> Observation:
         """What a person's corrections make of the page. Whatever they leave open is for review."""
@@ -122,12 +130,14 @@ class FetchedPage:
         )
 
     def after_failure(self, reason: str) -> Observation:
-        """Our own reading stands if it is sure. The page is asked about again."""
-        finding = self.by_reader()
-        if not finding.offers:
-            return replace(finding, outcome=CheckOutcome.FAILED, reason=reason, is_in_doubt=False)
+        """The result when the model failed: our own reading if it is sure, until the next check."""
+        observation = self.by_reader()
+        if not observation.offers:
+            return replace(
+                observation, outcome=CheckOutcome.FAILED, reason=reason, is_in_doubt=False
+            )
         answered = self.last_answer.offers if self.last_answer else ()
-        return replace(finding, source=self.source.without_validators(), spared=answered)
+        return replace(observation, source=self.source.without_validators(), spared=answered)
 
     def by_answer(self, answer: Answer) -> Observation:
         reading = self.reading
@@ -136,8 +146,8 @@ class FetchedPage:
             differs = [o.amount for o in offers] != [o.amount for o in reading.offers]
             answer = replace(answer, overrules=differs or not answer.offers)
         if not answer.offers:
-            finding = self.after_failure(_INVENTED) if answer.flawed_tries else self.by_reader()
-            return replace(finding, answer=answer.to_json())
+            observation = self.after_failure(_INVENTED) if answer.flawed_tries else self.by_reader()
+            return replace(observation, answer=answer.to_json())
         # What only an older reader found, and neither today's nor the model does, was misread.
         amounts = {offer.amount for offer in reading.offers}
         standing = tuple(
@@ -158,21 +168,23 @@ class FetchedPage:
 
 
 async def choose(
-    settings: Settings, look: FetchedPage, lessons: Callable[[], Awaitable[list[Lesson]]]
+    settings: Settings,
+    fetched: FetchedPage,
+    candidates: Callable[[], Awaitable[list[StoredRecipe]]],
 ) -> Observation | None:
     """What the page shows, or None if Gemini must be asked."""
-    if (taught := look.page.state.taught) and look.reading.outcome not in _UNSEEN:
-        return look.as_taught(Taught.model_validate(taught))
-    if _is_assisted(settings, look):
-        last = look.last_answer
-        answer = last and last.renewed(look.document, look.kind)
+    if (taught := fetched.page.state.taught) and fetched.reading.outcome not in _UNSEEN:
+        return fetched.as_taught(Taught.model_validate(taught))
+    if _needs_assistance(settings, fetched):
+        last = fetched.last_answer
+        answer = last and last.renewed(fetched.document, fetched.kind)
         if answer is None and settings.model_use != "always":
-            answer = look.by_recipes(await lessons())
+            answer = fetched.by_recipes(await candidates())
         if answer:
-            return look.by_answer(answer)
-        if is_model_on(settings) and shows_money(look.document):
+            return fetched.by_answer(answer)
+        if is_model_on(settings) and shows_money(fetched.document):
             return None
-    return look.by_reader(why_model_is_off(settings) or "")
+    return fetched.by_reader(why_model_is_off(settings) or "")
 
 
 def is_for_the_model(settings: Settings, document: Document, reading: Reading) -> bool:
@@ -185,15 +197,15 @@ def is_for_the_model(settings: Settings, document: Document, reading: Reading) -
     return not (is_other_kind or read_product_page(document).is_listing)
 
 
-def _is_assisted(settings: Settings, look: FetchedPage) -> bool:
-    """Answers and recipes go on serving after the key is taken away."""
-    if settings.model_use == "never" or not (is_model_on(settings) or look.last_answer):
+def _needs_assistance(settings: Settings, fetched: FetchedPage) -> bool:
+    """Whether to use an answer or a recipe. Stored ones still work once the key is removed."""
+    if settings.model_use == "never" or not (is_model_on(settings) or fetched.last_answer):
         return False
-    reading = look.reading
+    reading = fetched.reading
     is_wanted = (
-        (look.is_pricing_page and reading.outcome not in (PageOutcome.GONE, PageOutcome.BLOCKED))
-        or (look.is_overruled and bool(reading.offers))
-        or look.repeats_a_mistake(reading.offers)
-        or is_for_the_model(settings, look.document, reading)
+        (fetched.is_pricing_page and reading.outcome not in (PageOutcome.GONE, PageOutcome.BLOCKED))
+        or (fetched.is_overruled and bool(reading.offers))
+        or fetched.repeats_a_mistake(reading.offers)
+        or is_for_the_model(settings, fetched.document, reading)
     )
-    return is_wanted and not why_gone(look.page, look.source.url, reading.offers)
+    return is_wanted and not why_gone(fetched.page, fetched.source.url, reading.offers)

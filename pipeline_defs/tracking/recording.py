@@ -1,4 +1,4 @@
-"""Stores a group of checks and takes each item's step, in the same few statements for any group."""
+"""Writes a group of checks and updates their offers, in a fixed number of statements."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

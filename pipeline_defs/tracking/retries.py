@@ -21,20 +21,20 @@ _retry = check_retries.c
 
 
 @dataclass(frozen=True, slots=True)
-class Later:
-    """A wish to check a page again, once `site` may be asked."""
+class DeferredRetry:
+    """A request to check a page again, once `site` may be requested."""
 
     site: str
-    not_within: timedelta = timedelta()
+    min_delay: timedelta = timedelta()
 
 
 def schedule(
-    conn: sa.Connection, item_id: int, later: Later, tick: datetime, now: datetime
+    conn: sa.Connection, item_id: int, retry: DeferredRetry, tick: datetime, now: datetime
 ) -> None:
     today = sa.select(_retry.failures).where(_retry.item_id == item_id, _retry.failed_at >= tick)
     earlier = conn.scalar(today) or 0
-    due_at = now + max(_DELAYS[earlier], later.not_within) if earlier < len(_DELAYS) else None
-    values = {"site": later.site, "failed_at": now, "failures": earlier + 1, "due_at": due_at}
+    due_at = now + max(_DELAYS[earlier], retry.min_delay) if earlier < len(_DELAYS) else None
+    values = {"site": retry.site, "failed_at": now, "failures": earlier + 1, "due_at": due_at}
     statement = insert(check_retries).values(item_id=item_id, **values)
     conn.execute(statement.on_conflict_do_update(index_elements=["item_id"], set_=values))
 

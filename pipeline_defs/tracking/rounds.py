@@ -1,12 +1,12 @@
-"""Rounds of checks: which items are due, and the `scheduler_runs` row that counts them.
+"""Finds the items that are due, queues their checks, and counts them in a `scheduler_runs` row.
 
-A round lists the items that it awaits. An item leaves the list in the transaction that stores its
-check, so it counts once, whoever checks it and whatever is killed. One advisory lock orders all
-changes to the lists; those who store checks take it last, and hold it for a moment.
+Such a row is a round. `awaited_checks` lists the items that it has yet to count. An item leaves the
+list in the transaction that stores its check, so it counts once, even if runs are killed. One
+advisory lock orders all changes to the lists; a transaction that stores checks takes it last.
 
-Items are taken in by steps, a transaction each, so that a round of any size holds up no check and
-outlasts no sensor. An item that was not reached is still due, or lies beyond its round's
-`enrol_after`, and the next caller takes it in.
+Items are added in batches, a transaction each, so that a large round blocks no check and fits in a
+sensor's time limit. An item that was not reached is still due, or lies beyond its round's
+`enrol_after`, and the next caller adds it.
 """
 
 import math
@@ -37,7 +37,7 @@ _ITEMS_AT_A_TIME = 20_000
 # A search for due items reads all items, so one serves several steps.
 _STEPS_A_SEARCH = 10
 # Dagster stops a sensor after 60 s.
-_SENSORS_SHARE_SECS = 10
+_SENSOR_BUDGET_SECS = 10
 _BOTH_STAGES = (Stage.PRICE_CHECK, Stage.MODEL_READ)
 _item, _run, _awaited = tracked_items.c, scheduler_runs.c, awaited_checks.c
 _IS_ACTIVE = _item.state == ItemState.ACTIVE
@@ -53,8 +53,8 @@ _DUE = _ACTIVE.where(_item.last_checked_at.is_(None) | (_item.last_checked_at < 
 _AWAITED = sa.select(_awaited.item_id)
 _FIRST_TODAY = sa.select(sa.func.min(_run.id)).where(_run.started_at >= _TICK).scalar_subquery()
 _AWAITED_TODAY = _AWAITED.where(_awaited.run_id >= _FIRST_TODAY)
-_WANTED = _DUE.except_(_AWAITED_TODAY).order_by("id")
-_WANTED_AMONG = _DUE.where(_item.id == _KEYS).except_(
+_UNLISTED = _DUE.except_(_AWAITED_TODAY).order_by("id")
+_UNLISTED_AMONG = _DUE.where(_item.id == _KEYS).except_(
     _AWAITED_TODAY.where(_awaited.item_id == _KEYS)
 )
 _LIST = sa.text("""
@@ -81,34 +81,34 @@ _COUNT = sa.text("""
     RETURNING id, items_success + items_failed >= items_total AS is_over
 """)
 LIVE = (WorkStatus.QUEUED, WorkStatus.PROCESSING)
-# Enough to keep many workers busy at a request a second each, and few enough that a site's
-# connection is still open, and its robots.txt still in memory, when its next turn comes.
+# Enough to keep many workers busy at one request a second per site, and few enough that a site's
+# connection is still open, and its robots.txt still cached, at its next request.
 _SITES_AT_A_TIME = 500
 # More than a site can be asked in a day.
-_TURNS_A_GROUP = 100_000
+_PRIORITIES_PER_GROUP = 100_000
 
 
 def enqueue_due(db: Database, settings: Settings) -> int:
-    """`take_due`, for as long as a sensor can spare. The run that it launches does the rest."""
-    return take_due(db, settings, patience_secs=_SENSORS_SHARE_SECS)
+    """`take_due`, within a sensor's time budget. The run that the sensor launches does the rest."""
+    return take_due(db, settings, budget_secs=_SENSOR_BUDGET_SECS)
 
 
 def take_due(
-    db: Database, settings: Settings, run_id: str | None = None, patience_secs: float = math.inf
+    db: Database, settings: Settings, run_id: str | None = None, budget_secs: float = math.inf
 ) -> int:
-    """Takes the items that are due into the day's running round, or a new one, and counts them.
+    """Adds the items that are due to the day's running round, or a new one. Returns how many.
 
-    It also goes on with a `start_round` that was killed, and queues the retries that are due.
+    It also resumes a `start_round` that was killed, and queues the retries that are due.
     """
-    now, give_up_at = db.now(), time.monotonic() + patience_secs
+    now, give_up_at = db.now(), time.monotonic() + budget_secs
     tick, limit = latest_tick(settings, now), _STEPS_A_SEARCH * _ITEMS_AT_A_TIME
     taken = _take_rest(db, give_up_at)
     db.transact(retries.enqueue_due, now)
     while True:
-        ids = db.transact(_find_wanted, tick, limit)
+        ids = db.transact(_find_unlisted, tick, limit)
         for start in range(0, len(ids), _ITEMS_AT_A_TIME):
             step = ids[start : start + _ITEMS_AT_A_TIME]
-            taken += db.transact(_enrol_wanted, step, tick, now, run_id)
+            taken += db.transact(_enrol_unlisted, step, tick, now, run_id)
             if time.monotonic() >= give_up_at:
                 return taken
         if len(ids) < limit:
@@ -116,7 +116,7 @@ def take_due(
 
 
 def start_round(db: Database, settings: Settings, run_id: str | None = None) -> int:
-    """Opens a round of every active item, due or not, and counts the items that it took in.
+    """Opens a round of every active item, due or not. Returns how many items it added.
 
     A round that has not counted anything yet is joined, so that asking twice gives one round.
     """
@@ -133,7 +133,7 @@ def start_round(db: Database, settings: Settings, run_id: str | None = None) -> 
 
 
 def _take_rest(db: Database, give_up_at: float) -> int:
-    """Goes on with the rounds of every active item, from wherever they have got to."""
+    """Resumes adding items to the rounds that `start_round` opened."""
     taken = 0
     while db.transact(_newest_running, _IS_ENROLLING):
         taken += db.transact(_take_step, db.now())
@@ -161,11 +161,11 @@ def _take_step(conn: sa.Connection, now: datetime) -> int:
 def admit(
     conn: sa.Connection, keys: Sequence[int], tick: datetime, now: datetime, run_id: str | None
 ) -> None:
-    """Sees that those of these items that are due are in a round before they are checked."""
-    if conn.scalar(_WANTED_AMONG, {"tick": tick, "keys": list(keys)}) is not None:
+    """Makes sure that the due items among these are in a round before they are checked."""
+    if conn.scalar(_UNLISTED_AMONG, {"tick": tick, "keys": list(keys)}) is not None:
         # With others that are due, or the round would end with these few.
-        others = _find_wanted(conn, tick, _ITEMS_AT_A_TIME)
-        _enrol_wanted(conn, [*keys, *others], tick, now, run_id)
+        others = _find_unlisted(conn, tick, _ITEMS_AT_A_TIME)
+        _enrol_unlisted(conn, [*keys, *others], tick, now, run_id)
 
 
 def adopt(conn: sa.Connection, run_id: str) -> None:
@@ -177,19 +177,19 @@ def adopt(conn: sa.Connection, run_id: str) -> None:
 
 def count(
     conn: sa.Connection,
-    ends: Mapping[int, bool | None],
+    results: Mapping[int, bool | None],
     now: datetime,
     last_round: int | None = None,
 ) -> None:
-    """Counts items in the rounds that await them: as a success, a failure or, with None, not."""
-    if not ends:
+    """Counts items in the rounds that await them. True is a success, and None removes the item."""
+    if not results:
         return
     lock_until_commit(conn, _LOCK)
     values = {
         "last_round": last_round,
-        "items": list(ends),
-        "succeeded": [item for item, end in ends.items() if end],
-        "failed": [item for item, end in ends.items() if end is False],
+        "items": list(results),
+        "succeeded": [item for item, result in results.items() if result],
+        "failed": [item for item, result in results.items() if result is False],
     }
     if over := [row.id for row in conn.execute(_COUNT, values) if row.is_over]:
         _end_if_counted(conn, over, now)
@@ -206,15 +206,15 @@ def _end_if_counted(conn: sa.Connection, round_ids: Sequence[int], now: datetime
 
 
 def count_late(
-    conn: sa.Connection, ends: Mapping[int, bool], tick: datetime, now: datetime
+    conn: sa.Connection, results: Mapping[int, bool], tick: datetime, now: datetime
 ) -> None:
-    """`count`, for pages fetched before the tick. They are still due, so today's rounds wait on."""
-    if not ends:
+    """`count`, for pages fetched before the daily tick. They are queued again for today's round."""
+    if not results:
         return
     lock_until_commit(conn, _LOCK)
-    count(conn, ends, now, last_round=_newest_running(conn, _run.started_at < tick) or 0)
-    if ids := conn.scalars(_AWAITED.where(_awaited.item_id == any_of(ends))).all():
-        enqueue_in_turn(conn, ids)
+    count(conn, results, now, last_round=_newest_running(conn, _run.started_at < tick) or 0)
+    if ids := conn.scalars(_AWAITED.where(_awaited.item_id == any_of(results))).all():
+        _enqueue_round_robin(conn, ids)
 
 
 def has_running_round(conn: sa.Connection) -> bool:
@@ -233,8 +233,8 @@ def close_stale_rounds(db: Database) -> int:
         running = set(conn.scalars(sa.select(_run.id).where(_IS_RUNNING)))
         count(conn, dict.fromkeys(conn.scalars(suspects.where(~_IS_ACTIVE))), now)
 
-        idle = suspects.where(~has_work(LIVE, _BOTH_STAGES))
-        if lost := conn.scalars(idle.where(~has_work([WorkStatus.DEAD], _BOTH_STAGES))).all():
+        idle = suspects.where(~_has_work(LIVE, _BOTH_STAGES))
+        if lost := conn.scalars(idle.where(~_has_work([WorkStatus.DEAD], _BOTH_STAGES))).all():
             message = "Some of its checks were lost from the queue. They count as failed."
             losers = _run.id.in_(sa.select(_awaited.run_id).where(_awaited.item_id == any_of(lost)))
             conn.execute(scheduler_runs.update().where(losers).values(error_message=message))
@@ -261,9 +261,9 @@ def _find_stale(conn: sa.Connection) -> Sequence[int]:
     return [*conn.scalars(left), *conn.scalars(_AWAITED.except_(live))]
 
 
-def _find_wanted(conn: sa.Connection, tick: datetime, limit: int) -> Sequence[int]:
+def _find_unlisted(conn: sa.Connection, tick: datetime, limit: int) -> Sequence[int]:
     """The first items that are due, and that no round since the tick awaits."""
-    return conn.scalars(_WANTED.limit(limit), {"tick": tick}).all()
+    return conn.scalars(_UNLISTED.limit(limit), {"tick": tick}).all()
 
 
 def _lock_for_many(conn: sa.Connection) -> None:
@@ -277,12 +277,12 @@ def _newest_running(conn: sa.Connection, condition: sa.ColumnElement[bool]) -> i
     return newest
 
 
-def _enrol_wanted(
+def _enrol_unlisted(
     conn: sa.Connection, keys: Sequence[int], tick: datetime, now: datetime, run_id: str | None
 ) -> int:
     """Enrols those of the items that no other caller has enrolled meanwhile."""
     _lock_for_many(conn)
-    if ids := conn.scalars(_WANTED_AMONG, {"tick": tick, "keys": list(keys)}).all():
+    if ids := conn.scalars(_UNLISTED_AMONG, {"tick": tick, "keys": list(keys)}).all():
         round_id = _newest_running(conn, _run.started_at >= tick) or _open(conn, now, run_id)
         _enrol(conn, ids, round_id, now)
     return len(ids)
@@ -297,10 +297,10 @@ def _open(conn: sa.Connection, now: datetime, run_id: str | None) -> int:
 def _enrol(conn: sa.Connection, item_ids: Collection[int], round_id: int, now: datetime) -> None:
     grown = _run.items_total + len(item_ids)
     conn.execute(scheduler_runs.update().where(_run.id == round_id).values(items_total=grown))
-    enqueue_in_turn(conn, item_ids)
+    _enqueue_round_robin(conn, item_ids)
     dead = conn.scalars(
         tracked_items.update()
-        .where(_item.id == any_of(item_ids), has_work([WorkStatus.DEAD]))
+        .where(_item.id == any_of(item_ids), _has_work([WorkStatus.DEAD]))
         .values(outcome=CheckOutcome.FAILED, reason=DEAD_REASON, last_checked_at=now)
         .returning(_item.id)
     ).all()
@@ -310,7 +310,7 @@ def _enrol(conn: sa.Connection, item_ids: Collection[int], round_id: int, now: d
     count(conn, dict.fromkeys(dead, False), now)
 
 
-def has_work(
+def _has_work(
     statuses: Collection[WorkStatus], stages: Collection[Stage] = (Stage.PRICE_CHECK,)
 ) -> sa.ColumnElement[bool]:
     """One look-up by key for each item.
@@ -323,8 +323,11 @@ def has_work(
     return found.where(work.stage.in_(stages), work.key == _item.id).scalar_subquery() > 0
 
 
-def enqueue_in_turn(conn: sa.Connection, item_ids: Collection[int]) -> None:
-    """A site's group does not depend on `item_ids`, so a round may be queued in parts."""
+def _enqueue_round_robin(conn: sa.Connection, item_ids: Collection[int]) -> None:
+    """Queues checks so that sites alternate, one group of sites after another.
+
+    A site's group does not depend on `item_ids`, so a round may be queued in parts.
+    """
     place = sa.func.row_number().over(order_by=domains.c.id) - 1
     sites = (
         sa.select(domains.c.id, domains.c.site, (place // _SITES_AT_A_TIME).label("site_group"))
@@ -332,12 +335,12 @@ def enqueue_in_turn(conn: sa.Connection, item_ids: Collection[int]) -> None:
         .cte("sites")
         .prefix_with("MATERIALIZED")
     )
-    turn = sa.func.row_number().over(partition_by=_item.domain_id, order_by=_item.id)
-    priority = sites.c.site_group * _TURNS_A_GROUP + turn
+    rank = sa.func.row_number().over(partition_by=_item.domain_id, order_by=_item.id)
+    priority = sites.c.site_group * _PRIORITIES_PER_GROUP + rank
     idle = (
         sa.select(_item.id.label("key"), sites.c.site.label("lane"), priority.label("priority"))
         .join_from(tracked_items, sites, sites.c.id == _item.domain_id)
         # Work under way is not touched: its owner may hold its row while waiting for our lock.
-        .where(_item.id == any_of(item_ids), ~has_work(LIVE))
+        .where(_item.id == any_of(item_ids), ~_has_work(LIVE))
     )
     enqueue_from(conn, Stage.PRICE_CHECK, idle, only_if_idle=True)

@@ -1,6 +1,6 @@
-"""The SCREENSHOT stage: has the browser draw each new version of a pricing page.
+"""The SCREENSHOT stage: takes a screenshot of each new version of a pricing page.
 
-It draws the HTML that the check saved, since by now the site may be serving another version.
+It renders the HTML that the check saved, since the site may be serving another version by now.
 """
 
 from collections import Counter
@@ -68,32 +68,32 @@ class Screenshots(Handler[KeptVersion]):
     async def handle(self, item: Item, subject: KeptVersion) -> Result:
         version = PageVersion.unpack(subject)
         saved = Response(subject.url, HTTPStatus.OK, _HEADERS, version.documents[0].html)
-        is_faithful = partial(_is_faithful, version)
+        matches = partial(_matches_version, version)
         try:
-            await self._web.take_turn(subject.url)
-            drawn = await self._browser.render(saved, is_faithful, takes_screenshot=True)
+            await self._web.wait_for_slot(subject.url)
+            rendered = await self._browser.render(saved, matches, takes_screenshot=True)
         except BrowserUnavailableError:
             return Done("no_browser")
         except SiteBusyError as busy:
             return Wait(busy.wait_secs, str(busy))
         except FetchError as error:
-            return _after_fault(item, error.reason) if error.transient else Done("failed")
-        if drawn.is_partial or drawn.screenshot is None:
-            return _after_fault(item, f"Part of {subject.url} could not be drawn.")
-        if not is_faithful(drawn):
+            return _retry_or_skip(item, error.reason) if error.transient else Done("failed")
+        if rendered.is_partial or rendered.screenshot is None:
+            return _retry_or_skip(item, f"Part of {subject.url} could not be rendered.")
+        if not matches(rendered):
             return Done("differs")
         store = page_versions.update().where(_version.id == subject.id)
-        return Done("taken", lambda conn: conn.execute(store, {"screenshot": drawn.screenshot}))
+        return Done("taken", lambda conn: conn.execute(store, {"screenshot": rendered.screenshot}))
 
 
-def _after_fault(item: Item, reason: str) -> Result:
-    """Never dead work, which would call for a person: the text and the HTML are proof enough."""
+def _retry_or_skip(item: Item, reason: str) -> Result:
+    """Never leaves dead work for a person to look at: the text and the HTML are proof enough."""
     return Done("failed") if item.is_last_attempt else Retry(reason)
 
 
-def _is_faithful(version: PageVersion, drawn: Rendered) -> bool:
+def _matches_version(version: PageVersion, rendered: Rendered) -> bool:
     """Whether it shows the version's prices and no others. Scripts may have fetched newer ones."""
-    kept, document = version.documents[-1], parse_page(drawn.html, drawn.url)
+    kept, document = version.documents[-1], parse_page(rendered.html, rendered.url)
     shown = shown_amounts(document)
     if shown - {price.amount for price in prices_of(kept).candidates}:
         return False

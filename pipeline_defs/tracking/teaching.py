@@ -36,7 +36,7 @@ _PLAIN = TypeAdapter(dict[str, Any])
 
 
 class Taught(BaseModel):
-    """`check_states.taught`. It has the page's own names: a person's are applied later."""
+    """How to read a corrected page (`check_states.taught`). It uses the page's own offer names."""
 
     # The version that it was taught on, and the offers of that version.
     digest: str
@@ -143,7 +143,7 @@ class LastSeen:
 
 
 def item_before(conn: sa.Connection, item_id: int) -> dict[str, Any]:
-    """What a person's check overwrites."""
+    """The values that a person's reading overwrites, so that an undo can restore them."""
     query = sa.select(*_item[*_ITEM_BEFORE], *_state[*_STATE_BEFORE])
     query = query.join_from(tracked_items, check_states).where(_item.id == item_id)
     return dict(_PLAIN.dump_python(dict(conn.execute(query).mappings().one()), mode="json"))
@@ -152,7 +152,7 @@ def item_before(conn: sa.Connection, item_id: int) -> dict[str, Any]:
 def store_reading(
     conn: sa.Connection, seen: LastSeen, comparison: Comparison, correction_id: int, now: datetime
 ) -> None:
-    """It is dated as the version that the person read."""
+    """Stores a person's reading as a check, dated as the version that they read."""
     page, checked_at = load_page(conn, seen.page.id), seen.seen_at or now
     known = {each.id: each for each in page.offers}
     entries = [replace(e, known=e.known and known[e.known.id]) for e in comparison.entries]
@@ -187,7 +187,7 @@ def put_back(conn: sa.Connection, item_id: int, correction_id: int, before: dict
 
 
 def reteach(conn: sa.Connection, item_id: int) -> None:
-    """Teaches the page its standing offers, for as long as any reading by a person holds."""
+    """Rebuilds `check_states.taught` from the current offers, or clears it if all was undone."""
     is_ours = (corrections.c.item_id == item_id) & corrections.c.undone_at.is_(None)
     taught: object = sa.null()
     if conn.scalar(

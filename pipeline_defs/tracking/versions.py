@@ -1,4 +1,4 @@
-"""A version of a page: what it shows, whichever reader looks at it, and the form it is kept in."""
+"""Saved versions of a page: how they are identified, compressed and searched for an offer."""
 
 import hashlib
 import sys
@@ -49,10 +49,10 @@ class NewVersion:
 
 
 class PageVersion:
-    """A page as it was fetched, and then in each state that a browser drew."""
+    """A page as it was fetched, and then in each state that a browser rendered."""
 
-    def __init__(self, fetched: Document, *drawn: Document) -> None:
-        self.documents = (fetched, *drawn)
+    def __init__(self, fetched: Document, *rendered: Document) -> None:
+        self.documents = (fetched, *rendered)
         self._grounds: dict[tuple[Document, Names], Grounds] = {}
 
     @classmethod
@@ -70,7 +70,7 @@ class PageVersion:
         )
 
     def beside(self, kept: KeptVersion) -> tuple["PageVersion", "PageVersion"]:
-        """Then and now. If a browser drew only one of them, both are taken as fetched."""
+        """The kept version and this one. If only one was rendered, both are taken as fetched."""
         then = self if kept.digest == self.digest else PageVersion.unpack(kept)
         if then.is_rendered == self.is_rendered:
             return then, self
@@ -82,7 +82,7 @@ class PageVersion:
 
     @cached_property
     def digest(self) -> str:
-        """Of its text and its amounts, so that a new date, token or script makes no new version."""
+        """A hash of its text and amounts. A new date, token or script does not change it."""
         shown = [
             [steady(line.text) for document in self.documents for line in document.page.lines],
             [(p.amount, p.is_struck, p.box.hidden) for _, p in self._candidates()],
@@ -163,7 +163,7 @@ def line_key(text: str) -> str:
 
 
 def digest_of_prices(offers: Sequence[Offer]) -> str:
-    """Tells a product's versions apart with no walk over its page, whose other text is churn."""
+    """Identifies a product page's version by its offers, since its other text changes often."""
     prices = [(o.name, o.sku, o.amount, o.currency, str(o.availability)) for o in offers]
     return hashlib.sha256(repr(prices).encode()).hexdigest()
 

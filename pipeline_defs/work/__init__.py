@@ -1,1 +1,1 @@
-"""The queue that all stages share, its drain loop, and the limits that span runs."""
+"""The Postgres job queue that all stages share, its worker, and the rate limits across runs."""

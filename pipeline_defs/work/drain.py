@@ -1,4 +1,8 @@
-"""The loop that every stage runs: claim, work, commit."""
+"""The loop that works through a stage's queued items: claim, handle, commit.
+
+Items run concurrently with no transaction open. An item's result and its completion are committed
+together, and only while its lease is still valid.
+"""
 
 import asyncio
 import random
@@ -31,29 +35,32 @@ from pipeline_defs.work.handler import (
     Subject,
     Wait,
 )
-from pipeline_defs.work.leases import Ending, Holder
+from pipeline_defs.work.leases import Completion, LeaseHolder
 from pipeline_defs.work.queue import secs_until_due
 
-# Items of one site in flight at once. More would only queue up behind the site's pace, in places
-# that other sites could use.
-LANE_WIDTH = 4
+# More items of one site would only wait for its rate limit, in slots that other sites could use.
+MAX_PER_LANE = 4
 log = get_logger(__name__)
 _T = TypeVar("_T")
 _POLL_SECS = 0.5
 _SHORTEST_POLL_SECS = 0.02
-# A transaction costs about as much as ten results in it, so the first waits this long for others.
-_LINGER_SECS = 0.1
+# A transaction costs about as much as ten results in it, so a result waits this long for others.
+_GROUP_COMMIT_SECS = 0.1
 # Long enough for Postgres to restart.
 _RECONNECT_SECS = 30
 _LONGEST_ERROR = 1000
 # SQLSTATE prefixes: a lost connection, a deadlock, a restart.
 _INTERRUPTIONS = ("08", "40", "57P")
-# A full disk or a cancelled statement may recur for ever, so these get only a limited patience.
+# A full disk or a cancelled statement may recur for ever, so these do cost an item its attempts.
 _SHORTAGES = ("53", "57")
 
 
-class Lanes:
-    """Lanes take turns, so that a slow or huge site starves no other. Suspects run alone."""
+class LaneScheduler:
+    """Decides which claimed items start next.
+
+    A lane is a site. Lanes are served round-robin, so that a slow or huge site starves no other. A
+    suspect, which was running when its process died, runs alone.
+    """
 
     def __init__(self, concurrency: int) -> None:
         self._concurrency = concurrency
@@ -68,9 +75,9 @@ class Lanes:
 
     @property
     def has_room(self) -> bool:
-        """Whether more could start, once all that can start has."""
-        held_up = self._suspects or self._suspect_is_running
-        return not held_up and self._running.total() < self._concurrency
+        """Whether another item could start now."""
+        is_blocked = self._suspects or self._suspect_is_running
+        return not is_blocked and self._running.total() < self._concurrency
 
     def busy(self) -> list[str]:
         """The lanes that already have items waiting."""
@@ -84,22 +91,22 @@ class Lanes:
                 self._waiting.setdefault(item.lane, deque()).append(item)
 
     def take(self) -> list[Item]:
-        """The items to start now. Each must be handed to `leave` when it has ended."""
+        """The items to start now. Pass each to `leave` when it has ended."""
         if self._suspects and not self._running:
             self._suspect_is_running = True
             self._running[self._suspects[0].lane] += 1
             return [self._suspects.popleft()]
         taken: list[Item] = []
-        turns = deque(self._waiting)
-        while turns and self.has_room:
-            lane = turns.popleft()
-            if lane is None or self._running[lane] < LANE_WIDTH:
+        rotation = deque(self._waiting)
+        while rotation and self.has_room:
+            lane = rotation.popleft()
+            if lane is None or self._running[lane] < MAX_PER_LANE:
                 rest = self._waiting.pop(lane)
                 taken.append(rest.popleft())
                 self._running[lane] += 1
                 if rest:
                     self._waiting[lane] = rest
-                    turns.append(lane)
+                    rotation.append(lane)
         return taken
 
     def leave(self, item: Item) -> None:
@@ -109,10 +116,10 @@ class Lanes:
             del self._running[item.lane]
 
 
-def _is_passing(
+def _is_transient(
     error: BaseException, states: tuple[str, ...] = _INTERRUPTIONS + _SHORTAGES
 ) -> bool:
-    """Whether Postgres is at fault, as opposed to a statement that it refuses."""
+    """Whether Postgres was unavailable, as opposed to refusing a statement."""
     if not isinstance(error, sa.exc.OperationalError):
         return False
     state = getattr(error.orig, "sqlstate", None)
@@ -123,7 +130,7 @@ def _is_passing(
 class DrainOptions:
     batch_size: int
     concurrency: int
-    # With nothing due, the drain stays for work that falls due within this time.
+    # With nothing due, the drain waits for work that falls due within this time.
     patience_secs: float
     first_backoff_secs: float
     max_items: int | None = None
@@ -131,41 +138,42 @@ class DrainOptions:
 
 @dataclass(frozen=True, slots=True)
 class _Finished:
-    ending: Ending
+    completion: Completion
     store: Store | None = None
 
 
 @dataclass
 class Drain(Generic[Subject]):
-    """Works through one stage's due items. Whoever runs it renews and releases its leases."""
+    """Works through one stage's due items. `Worker` renews and releases its leases."""
 
     db: Database
     handler: Handler[Subject]
-    holder: Holder
+    holder: LeaseHolder
     limits: DrainOptions
     secrets: Sequence[str]
-    # Set from outside: start nothing more, and end when what is in flight has.
+    # Set by the worker: start nothing more, and end when the running items have.
     is_closing: bool = False
     counts: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        self._lanes = Lanes(self.limits.concurrency)
+        self._lanes = LaneScheduler(self.limits.concurrency)
         self._tasks: set[asyncio.Task[None]] = set()
         self._finished: list[_Finished] = []
-        self._news = asyncio.Event()
+        self._has_finished = asyncio.Event()
         self._next_claim_at = 0.0
         self._unclaimed = self.limits.max_items or sys.maxsize
 
     async def run(self) -> None:
         try:
-            while await self._turn():
+            while await self._step():
                 pass
         finally:
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _turn(self) -> bool:
+    async def _step(self) -> bool:
+        """Commits, starts and claims what it can. Returns False when the drain is over."""
         await self._commit_finished()
         if self.is_closing:
             if not self._tasks and not self._finished:
@@ -177,15 +185,15 @@ class Drain(Generic[Subject]):
             if self._lanes.is_empty:
                 return await self._wait_for_later_work()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._news.wait(), _POLL_SECS)
+            await asyncio.wait_for(self._has_finished.wait(), _POLL_SECS)
         if self._tasks:
-            await asyncio.wait(self._tasks, timeout=_LINGER_SECS)
-        self._news.clear()
+            await asyncio.wait(self._tasks, timeout=_GROUP_COMMIT_SECS)
+        self._has_finished.clear()
         return True
 
     async def _claim(self) -> bool:
-        is_time = self._lanes.is_empty or time.monotonic() >= self._next_claim_at
-        if not (is_time and self._lanes.has_room and self._unclaimed):
+        is_due = self._lanes.is_empty or time.monotonic() >= self._next_claim_at
+        if not (is_due and self._lanes.has_room and self._unclaimed):
             return False
         items = await self._transact(
             partial(
@@ -218,7 +226,7 @@ class Drain(Generic[Subject]):
 
     async def _start(self, items: list[Item]) -> None:
         try:
-            ours, subjects = await self._transact(partial(self._begin, items=items))
+            still_leased, subjects = await self._transact(partial(self._begin, items=items))
         except sa.exc.OperationalError:
             raise
         except Exception as error:  # One row that cannot be loaded must not stop the others.
@@ -227,10 +235,10 @@ class Drain(Generic[Subject]):
                     await self._start([item])
             else:
                 await self._transact(partial(leases.start, items=items))
-                self._finish(items[0], self._fault(items[0], error))
+                self._finish(items[0], self._retry_after(items[0], error))
             return
         for item in items:
-            if item.token not in ours:
+            if item.token not in still_leased:
                 self._lanes.leave(item)
             elif item.key not in subjects:
                 self._finish(item, Done("obsolete"))
@@ -250,26 +258,28 @@ class Drain(Generic[Subject]):
             async with asyncio.timeout(self.handler.time_limit_secs):
                 result = await self.handler.handle(item, subject)
         except Exception as error:
-            if _is_passing(error, _INTERRUPTIONS):
+            if _is_transient(error, _INTERRUPTIONS):
                 result = Wait(self.limits.first_backoff_secs, "the database")
             else:
-                result = self._fault(item, error)
+                result = self._retry_after(item, error)
         self._finish(item, result, time.monotonic() - began)
 
-    def _fault(self, item: Item, error: Exception) -> Retry:
+    def _retry_after(self, item: Item, error: Exception) -> Retry:
         log.warning("work raised", stage=self.holder.stage.value, key=item.key, exc_info=error)
         return Retry(f"{type(error).__name__}: {error}")
 
     def _finish(self, item: Item, result: Result, duration_secs: float | None = None) -> None:
-        self._finished.append(self._conclude(item, result, duration_secs))
-        self._news.set()
+        self._finished.append(self._completion_of(item, result, duration_secs))
+        self._has_finished.set()
 
-    def _conclude(self, item: Item, result: Result, duration_secs: float | None) -> _Finished:
+    def _completion_of(self, item: Item, result: Result, duration_secs: float | None) -> _Finished:
         if isinstance(result, Wait):
-            reason = result.reason or "its turn"
-            ending = Ending(item, WorkStatus.QUEUED, waiting_for=reason, delay_secs=result.secs)
-            return _Finished(ending, result.store)
-        tried = partial(Ending, item, duration_secs=duration_secs)
+            reason = result.reason or "a later time"
+            completion = Completion(
+                item, WorkStatus.QUEUED, waiting_for=reason, delay_secs=result.secs
+            )
+            return _Finished(completion, result.store)
+        tried = partial(Completion, item, duration_secs=duration_secs)
         if isinstance(result, Done):
             return _Finished(tried(WorkStatus.DONE, result.outcome, result.failed), result.store)
         error = redact(result.error, self.secrets)[:_LONGEST_ERROR]
@@ -285,37 +295,43 @@ class Drain(Generic[Subject]):
         if group:
             await self._commit(group)
         for finished in group:
-            self._lanes.leave(finished.ending.item)
+            self._lanes.leave(finished.completion.item)
 
     async def _commit(self, group: list[_Finished]) -> None:
-        """Commits the group together or, if that fails, one by one, so that a fault hurts one."""
+        """Commits the group together or, if that fails, one by one, to isolate the bad item."""
         try:
-            ours = await self._transact(partial(self._store, group=group))
+            still_leased = await self._transact(partial(self._store, group=group))
         except Exception as error:
-            ending = group[0].ending
+            completion = group[0].completion
             if len(group) > 1:
                 for finished in group:
                     await self._commit([finished])
             elif group[0].store is None:
                 raise
             else:
-                fault = self._conclude(ending.item, self._fault(ending.item, error), None)
-                is_give_up = ending.status is WorkStatus.DEAD
-                await self._commit([_Finished(ending) if is_give_up else fault])
+                retry = self._completion_of(
+                    completion.item, self._retry_after(completion.item, error), None
+                )
+                is_give_up = completion.status is WorkStatus.DEAD
+                await self._commit([_Finished(completion) if is_give_up else retry])
             return
         self.counts.update(
-            _label(each.ending) if each.ending.item.token in ours else "lease_lost"
+            _label(each.completion) if each.completion.item.token in still_leased else "lease_lost"
             for each in group
         )
 
     def _store(self, conn: sa.Connection, group: list[_Finished]) -> set[UUID]:
-        ours = leases.end(conn, [finished.ending for finished in group])
-        stores = [each.store for each in group if each.store and each.ending.item.token in ours]
+        still_leased = leases.end(conn, [finished.completion for finished in group])
+        stores = [
+            each.store
+            for each in group
+            if each.store and each.completion.item.token in still_leased
+        ]
         self.handler.store_all(conn, stores)
-        return ours
+        return still_leased
 
     @tenacity.retry(
-        retry=tenacity.retry_if_exception(_is_passing),
+        retry=tenacity.retry_if_exception(_is_transient),
         wait=tenacity.wait_random_exponential(0.1, max=2),
         stop=tenacity.stop_after_delay(_RECONNECT_SECS),
         reraise=True,
@@ -324,9 +340,9 @@ class Drain(Generic[Subject]):
         return await self.db.atransact(work)
 
 
-def _label(ending: Ending) -> str:
-    if ending.outcome:
-        return str(ending.outcome)
-    if ending.status is WorkStatus.DEAD:
+def _label(completion: Completion) -> str:
+    if completion.outcome:
+        return str(completion.outcome)
+    if completion.status is WorkStatus.DEAD:
         return "dead"
-    return "waiting" if ending.waiting_for else "retried"
+    return "waiting" if completion.waiting_for else "retried"

@@ -1,4 +1,4 @@
-"""What a stage supplies to the drain loop."""
+"""The interface between a stage and the queue: a `Handler`, and the results that it returns."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +21,7 @@ Store = Callable[[sa.Connection], object]
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """A piece of work under our lease."""
+    """A row of `work_items` that this process has leased."""
 
     id: int
     key: int
@@ -37,7 +37,7 @@ class Item:
 
 @dataclass(frozen=True, slots=True)
 class Done:
-    """The work has a result. A lasting fault is a result too, marked `failed`."""
+    """The work is finished. A permanent failure is finished too, with `failed` set."""
 
     outcome: str
     store: Store | None = None
@@ -46,7 +46,7 @@ class Done:
 
 @dataclass(frozen=True, slots=True)
 class Wait:
-    """The work cannot go on yet, through no fault of its own. It costs no attempt."""
+    """The work must wait, for example for a rate limit. This does not count as an attempt."""
 
     secs: float
     reason: str
@@ -55,7 +55,7 @@ class Wait:
 
 @dataclass(frozen=True, slots=True)
 class Retry:
-    """A passing fault. The item comes back after a back-off, or is dead if out of attempts."""
+    """A transient failure. The item is retried after a backoff, or is dead if out of attempts."""
 
     error: str
 
@@ -71,14 +71,14 @@ class Handler(ABC, Generic[Subject]):
 
     @abstractmethod
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, Subject]:
-        """What the items about to start need to know. A key left out is done, as `obsolete`."""
+        """Loads the input of the items about to start. A key left out ends as `obsolete`."""
 
     @abstractmethod
     async def handle(self, item: Item, subject: Subject) -> Result:
-        """The slow part. It runs beside other items, with no transaction open."""
+        """Does the slow work, concurrently with other items and with no transaction open."""
 
     def give_up(self, conn: sa.Connection, key: int, error: str) -> None:
-        """Records, where the stage's readers will look, that the item is dead."""
+        """Records in the stage's own tables that the item has used up its attempts."""
 
     def store_all(self, conn: sa.Connection, stores: Sequence[Store]) -> None:
         """Writes the results that share a transaction. A busy stage may do so in bulk."""

@@ -1,4 +1,8 @@
-"""Takes, keeps and gives back leases on queued work. All times here are Postgres's."""
+"""Claims, renews and ends leases on queued work.
+
+A lease gives one process an item until it expires. All times are Postgres's, since machines' clocks
+differ.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -17,8 +21,8 @@ _NO_LEASE = "in_flight = false, lease_token = NULL, lease_holder = NULL, lease_e
 
 
 @dataclass(frozen=True)
-class Holder:
-    """One drain."""
+class LeaseHolder:
+    """The drain that a lease belongs to."""
 
     id: UUID
     stage: Stage
@@ -27,8 +31,8 @@ class Holder:
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
-    """How a leased item leaves `processing`."""
+class Completion:
+    """The state in which a leased item leaves `processing`."""
 
     item: Item
     status: WorkStatus
@@ -60,9 +64,9 @@ _CLAIM = sa.text("""
 
 
 def claim(
-    conn: sa.Connection, holder: Holder, limit: int, busy_lanes: Collection[str] = ()
+    conn: sa.Connection, holder: LeaseHolder, limit: int, busy_lanes: Collection[str] = ()
 ) -> list[Item]:
-    """Leases up to `limit` due items, passing over the lanes that the drain has enough of."""
+    """Leases up to `limit` due items, skipping the lanes that already have items waiting."""
     recover_expired(conn)
     rows = conn.execute(
         _CLAIM,
@@ -91,7 +95,7 @@ _RECOVER = sa.text(f"""
 
 
 def recover_expired(conn: sa.Connection, dead_run_id: str | None = None) -> int:
-    """Requeues work whose lease ran out, and at once the work of a run that is known to be dead."""
+    """Requeues work whose lease has expired, and all work of a run that is known to be dead."""
     return conn.execute(_RECOVER, {"crashed": CRASHED, "dead_run_id": dead_run_id}).rowcount
 
 
@@ -119,52 +123,52 @@ _RENEW = sa.text("""
 """)
 
 
-def renew(conn: sa.Connection, holder: Holder) -> None:
+def renew(conn: sa.Connection, holder: LeaseHolder) -> None:
     conn.execute(_RENEW, {"holder": holder.id, "lease_secs": holder.lease_secs})
 
 
 _END = sa.text(f"""
     UPDATE work_items AS item SET
-        status = CASE WHEN ending.status = 'done' AND repeat THEN 'queued' ELSE ending.status END,
+        status = CASE WHEN result.status = 'done' AND repeat THEN 'queued' ELSE result.status END,
         attempts = CASE
-            WHEN ending.status = 'done' THEN 0
-            WHEN ending.waiting_for IS NOT NULL THEN attempts - CAST(in_flight AS int)
+            WHEN result.status = 'done' THEN 0
+            WHEN result.waiting_for IS NOT NULL THEN attempts - CAST(in_flight AS int)
             ELSE attempts END,
-        suspect = suspect AND ending.status <> 'done',
+        suspect = suspect AND result.status <> 'done',
         repeat = false,
-        due_at = now() + make_interval(secs => ending.delay_secs),
-        outcome = ending.outcome,
-        error = ending.error,
-        waiting_for = ending.waiting_for,
-        failed = CASE WHEN ending.waiting_for IS NULL THEN ending.failed ELSE item.failed END,
-        finished_at = CASE WHEN ending.waiting_for IS NULL THEN now() ELSE finished_at END,
-        duration_secs = coalesce(ending.duration_secs, item.duration_secs),
+        due_at = now() + make_interval(secs => result.delay_secs),
+        outcome = result.outcome,
+        error = result.error,
+        waiting_for = result.waiting_for,
+        failed = CASE WHEN result.waiting_for IS NULL THEN result.failed ELSE item.failed END,
+        finished_at = CASE WHEN result.waiting_for IS NULL THEN now() ELSE finished_at END,
+        duration_secs = coalesce(result.duration_secs, item.duration_secs),
         {_NO_LEASE}
     FROM unnest(
         CAST(:tokens AS uuid[]), CAST(:statuses AS text[]), CAST(:outcomes AS text[]),
         CAST(:failed AS boolean[]), CAST(:errors AS text[]), CAST(:waits AS text[]),
         CAST(:delays AS float8[]), CAST(:durations AS float8[])
-    ) AS ending(token, status, outcome, failed, error, waiting_for, delay_secs, duration_secs)
-    WHERE item.id = ANY(:ids) AND item.lease_token = ending.token AND item.lease_expires_at > now()
-    RETURNING ending.token
+    ) AS result(token, status, outcome, failed, error, waiting_for, delay_secs, duration_secs)
+    WHERE item.id = ANY(:ids) AND item.lease_token = result.token AND item.lease_expires_at > now()
+    RETURNING result.token
 """)
 
 
-def end(conn: sa.Connection, endings: Sequence[Ending]) -> set[UUID]:
+def end(conn: sa.Connection, completions: Sequence[Completion]) -> set[UUID]:
     """Ends the items whose leases are still ours, and returns their tokens.
 
     Only those may have their results stored, and only in this transaction.
     """
     columns = {
-        "ids": [ending.item.id for ending in endings],
-        "tokens": [ending.item.token for ending in endings],
-        "statuses": [ending.status.value for ending in endings],
-        "outcomes": [ending.outcome and str(ending.outcome) for ending in endings],
-        "failed": [ending.failed for ending in endings],
-        "errors": [ending.error and storable(ending.error) for ending in endings],
-        "waits": [ending.waiting_for and storable(ending.waiting_for) for ending in endings],
-        "delays": [float(ending.delay_secs) for ending in endings],
-        "durations": [ending.duration_secs for ending in endings],
+        "ids": [each.item.id for each in completions],
+        "tokens": [each.item.token for each in completions],
+        "statuses": [each.status.value for each in completions],
+        "outcomes": [each.outcome and str(each.outcome) for each in completions],
+        "failed": [each.failed for each in completions],
+        "errors": [each.error and storable(each.error) for each in completions],
+        "waits": [each.waiting_for and storable(each.waiting_for) for each in completions],
+        "delays": [float(each.delay_secs) for each in completions],
+        "durations": [each.duration_secs for each in completions],
     }
     return set(conn.scalars(_END, columns))
 
@@ -179,6 +183,6 @@ _RELEASE = sa.text(f"""
 """)
 
 
-def release(conn: sa.Connection, holder: Holder) -> int:
-    """Gives back all that the drain holds, at no cost in attempts."""
+def release(conn: sa.Connection, holder: LeaseHolder) -> int:
+    """Requeues all items that the drain has leased, without counting an attempt."""
     return conn.execute(_RELEASE, {"holder": holder.id}).rowcount

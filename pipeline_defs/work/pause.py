@@ -1,4 +1,8 @@
-"""Pause. Dagster's `daily_extraction` schedule decides it; this copy is for those outside."""
+"""Stores whether price checks are paused.
+
+The state of Dagster's `daily_extraction` schedule decides that. This copy in Postgres is for code
+that cannot ask Dagster, such as a running worker.
+"""
 
 from datetime import datetime
 
@@ -22,7 +26,7 @@ def is_paused(conn: sa.Connection) -> bool:
 
 
 def lock_pause(conn: sa.Connection) -> None:
-    """Taken before asking Dagster, so that an older answer never overwrites a newer one."""
+    """Take this before asking Dagster, so that an older answer never overwrites a newer one."""
     lock_until_commit(conn, "pause")
 
 
@@ -35,7 +39,7 @@ def mark_pause_restored(conn: sa.Connection, is_restored: bool) -> None:
 
 
 def record_pause(conn: sa.Connection, paused: bool) -> None:
-    """A Pause from a backup outranks the schedule, until that has been stopped too."""
+    """Stores the schedule's state. A pause from a backup stays until the schedule is stopped."""
     if is_pause_restored(conn):
         mark_pause_restored(conn, not paused)
     elif paused != is_paused(conn):

@@ -1,4 +1,4 @@
-"""Puts work into the queue, and tells what is in it."""
+"""Adds work to the queue, and reports its backlog."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -16,7 +16,7 @@ _item = work_items.c
 
 
 def has_status(status: WorkStatus) -> sa.ColumnElement[bool]:
-    """Spelled out, not bound: a prepared statement can only then use the partial indexes."""
+    """Uses a literal: with a bound value, a prepared statement cannot use the partial indexes."""
     return _item.status == sa.literal_column(f"'{status.value}'")
 
 
@@ -29,7 +29,7 @@ def enqueue(
     priority: int = 0,
     delay_secs: float = 0,
 ) -> None:
-    """Asks for the work to be done once more. Dead work stays dead until someone retries it."""
+    """Queues the item, or repeats it if it is running. Dead work stays dead until it is retried."""
     statement = insert(work_items).values(
         stage=stage,
         key=key,
@@ -64,7 +64,7 @@ def enqueue_from(
 def _merged(statement: Insert, only_if_idle: bool) -> Insert:
     new = statement.excluded
     is_done = has_status(WorkStatus.DONE)
-    is_held_back = _item.error.is_not(None) | _item.waiting_for.is_not(None)
+    is_delayed = _item.error.is_not(None) | _item.waiting_for.is_not(None)
     return statement.on_conflict_do_update(
         index_elements=[_item.stage, _item.key],
         set_={
@@ -76,7 +76,7 @@ def _merged(statement: Insert, only_if_idle: bool) -> Insert:
             ),
             "due_at": sa.case(
                 (is_done, new.due_at),
-                (is_held_back, _item.due_at),
+                (is_delayed, _item.due_at),
                 else_=sa.func.least(new.due_at, _item.due_at),
             ),
         },

@@ -1,8 +1,8 @@
-"""The limits on the model, counted in Postgres so that they hold across runs and machines.
+"""Enforces Gemini's limits across runs and machines: in flight, per minute and per day.
 
-The service counts a request when it arrives, which is at some moment between our sending it and
-its reply. So a request counts here from before it is sent until its `slot_until`, and against the
-minute for a whole window after that.
+The service counts a request at some moment between our sending it and its reply. So a request
+counts here from before it is sent until its `slot_until`, and against the per-minute limit for a
+whole window after that.
 """
 
 import hashlib
@@ -25,7 +25,7 @@ from pipeline_defs.work.queue import has_status
 _LOCK = "model"
 _QUOTA_ZONE = "America/Los_Angeles"
 # Once this share of the day's budget is spent, the rest is for prices alone.
-_OPEN_SHARE = 0.8
+_UNRESERVED_SHARE = 0.8
 _SLOT_RETRY_SECS = 2
 _BRIEF_RETRY_SECS = 15
 
@@ -33,8 +33,8 @@ _call = model_calls.c
 _hold = model_holds.c
 
 
-class Obstacle(StrEnum):
-    """What an asker waits for. The text is shown as its work's `waiting_for`."""
+class WaitCause(StrEnum):
+    """Why a request must wait. The text is stored as its work item's `waiting_for`."""
 
     SLOT = "a free slot at the model"
     MINUTE = "the model's quota for the minute"
@@ -45,19 +45,20 @@ class Obstacle(StrEnum):
 
     @property
     def parks(self) -> bool:
-        return self in (Obstacle.DAY, Obstacle.RESERVE, Obstacle.SETUP)
+        """Whether the wait lasts for hours, so that the work is parked in the queue."""
+        return self in (WaitCause.DAY, WaitCause.RESERVE, WaitCause.SETUP)
 
 
 @dataclass(frozen=True)
-class Refusal:
-    obstacle: Obstacle
+class QuotaWait:
+    cause: WaitCause
     wait_secs: float
     reason: str
 
 
 @dataclass(frozen=True)
 class ModelUsage:
-    """The current Pacific day."""
+    """The requests of the current quota day, which ends at midnight Pacific."""
 
     calls: int
     budget: int
@@ -80,18 +81,18 @@ def day_bounds(now: datetime) -> tuple[datetime, datetime]:
 
 def reserve(
     conn: sa.Connection, settings: Settings, purpose: Purpose, slot_secs: float, window_secs: float
-) -> int | Refusal:
-    """The id of a call that may now be sent, or why none may."""
+) -> int | QuotaWait:
+    """Reserves a request and returns its id in `model_calls`, or says why it must wait."""
     lock_until_commit(conn, _LOCK)
     now = _now(conn)
-    refusal = (
-        _budget_refusal(conn, settings, now, purpose)
-        or _hold_refusal(conn, settings, now)
-        or _rank_refusal(conn, now, purpose)
-        or _pace_refusal(conn, settings, now, window_secs)
+    wait = (
+        _budget_wait(conn, settings, now, purpose)
+        or _suspension_wait(conn, settings, now)
+        or _priority_wait(conn, now, purpose)
+        or _rate_wait(conn, settings, now, window_secs)
     )
-    if refusal:
-        return refusal
+    if wait:
+        return wait
     call = model_calls.insert().values(
         purpose=purpose,
         model=settings.gemini_model,
@@ -111,7 +112,7 @@ def record(
     input_tokens: int | None = None,
     output_tokens: int | None = None,
 ) -> None:
-    """A request that got no reply may still be running, and so must not free its slot."""
+    """Stores how a request ended. One with no reply may still be running, so it keeps its slot."""
     conn.execute(
         model_calls.update()
         .where(_call.id == call_id)
@@ -125,10 +126,10 @@ def record(
     )
 
 
-def hold(
+def suspend(
     conn: sa.Connection, settings: Settings, kind: HoldKind, reason: str, secs: float | None
-) -> Refusal:
-    """Holds back all who use this key and model, for `secs` or else until the day's reset."""
+) -> QuotaWait:
+    """Blocks all requests with this key and model, for `secs` or else until the day's reset."""
     lock_until_commit(conn, _LOCK)
     now = _now(conn)
     until = day_bounds(now)[1] if secs is None else now + timedelta(seconds=secs)
@@ -141,24 +142,24 @@ def hold(
             set_={"until": sa.func.greatest(_hold.until, until), "reason": reason},
         )
     )
-    return Refusal(Obstacle[kind.name], (until - now).total_seconds(), reason)
+    return QuotaWait(WaitCause[kind.name], (until - now).total_seconds(), reason)
 
 
 def wake_parked(conn: sa.Connection, settings: Settings) -> int:
-    """Makes parked work due if its obstacle went early: a new key or model, a larger budget."""
+    """Makes parked work due if a new key, another model or a larger budget has ended its wait."""
     item, now = work_items.c, _now(conn)
-    held = _hold_refusal(conn, settings, now)
-    if (held and held.obstacle.parks) or _budget_refusal(conn, settings, now, Purpose.PRICES):
+    suspension = _suspension_wait(conn, settings, now)
+    if (suspension and suspension.cause.parks) or _budget_wait(conn, settings, now, Purpose.PRICES):
         return 0
-    gone = [Obstacle.DAY.value, Obstacle.SETUP.value]
-    if not _budget_refusal(conn, settings, now, Purpose.BRIEF):
-        gone.append(Obstacle.RESERVE.value)
+    ended = [WaitCause.DAY.value, WaitCause.SETUP.value]
+    if not _budget_wait(conn, settings, now, Purpose.BRIEF):
+        ended.append(WaitCause.RESERVE.value)
     parked = (
         sa.select(item.id)
         .where(
             item.stage.in_([Stage.DEEP_SCAN, Stage.MODEL_READ, Stage.BRIEF]),
             has_status(WorkStatus.QUEUED),
-            item.waiting_for.in_(gone),
+            item.waiting_for.in_(ended),
             item.due_at > now,
         )
         .with_for_update(skip_locked=True)
@@ -185,7 +186,7 @@ def model_use_today(conn: sa.Connection, settings: Settings) -> ModelUsage:
         sa.select(sa.func.sum(used), sa.func.count().filter(_call.slot_until > now)).where(today)
     ).one()
     by_purpose = count_by(_call.purpose)
-    held = _hold_refusal(conn, settings, now) or _budget_refusal(
+    suspension = _suspension_wait(conn, settings, now) or _budget_wait(
         conn, settings, now, Purpose.PRICES
     )
     return ModelUsage(
@@ -196,8 +197,8 @@ def model_use_today(conn: sa.Connection, settings: Settings) -> ModelUsage:
         by_purpose=by_purpose,
         by_result=count_by(_call.result),
         resets_at=end,
-        held_until=now + timedelta(seconds=held.wait_secs) if held else None,
-        held_reason=held.reason if held else None,
+        held_until=now + timedelta(seconds=suspension.wait_secs) if suspension else None,
+        held_reason=suspension.reason if suspension else None,
     )
 
 
@@ -213,32 +214,32 @@ def _account(settings: Settings) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _hold_refusal(conn: sa.Connection, settings: Settings, now: datetime) -> Refusal | None:
+def _suspension_wait(conn: sa.Connection, settings: Settings, now: datetime) -> QuotaWait | None:
     holds = model_holds.select().where(_hold.account == _account(settings), _hold.until > now)
     found = {row.kind: row for row in conn.execute(holds)}
-    gravest = next((found[kind] for kind in HoldKind if kind in found), None)
-    if gravest is None:
+    most_serious = next((found[kind] for kind in HoldKind if kind in found), None)
+    if most_serious is None:
         return None
-    wait_secs = (gravest.until - now).total_seconds()
-    return Refusal(Obstacle[gravest.kind.name], wait_secs, gravest.reason)
+    wait_secs = (most_serious.until - now).total_seconds()
+    return QuotaWait(WaitCause[most_serious.kind.name], wait_secs, most_serious.reason)
 
 
-def _budget_refusal(
+def _budget_wait(
     conn: sa.Connection, settings: Settings, now: datetime, purpose: Purpose
-) -> Refusal | None:
+) -> QuotaWait | None:
     start, end = day_bounds(now)
     used = conn.execute(sa.select(sa.func.count()).where(_call.slot_until >= start)).scalar_one()
     budget, wait_secs = settings.gemini_rpd, (end - now).total_seconds()
     if used >= budget:
         reason = f"The day's {budget} model requests (GEMINI_RPD) are spent until midnight Pacific."
-        return Refusal(Obstacle.DAY, wait_secs, reason)
-    if purpose is not Purpose.PRICES and used >= budget * _OPEN_SHARE:
+        return QuotaWait(WaitCause.DAY, wait_secs, reason)
+    if purpose is not Purpose.PRICES and used >= budget * _UNRESERVED_SHARE:
         reason = "The rest of the day's model requests are kept for prices."
-        return Refusal(Obstacle.RESERVE, wait_secs, reason)
+        return QuotaWait(WaitCause.RESERVE, wait_secs, reason)
     return None
 
 
-def _rank_refusal(conn: sa.Connection, now: datetime, purpose: Purpose) -> Refusal | None:
+def _priority_wait(conn: sa.Connection, now: datetime, purpose: Purpose) -> QuotaWait | None:
     if purpose is not Purpose.BRIEF:
         return None
     item = work_items.c
@@ -246,13 +247,15 @@ def _rank_refusal(conn: sa.Connection, now: datetime, purpose: Purpose) -> Refus
     is_running = has_status(WorkStatus.PROCESSING) & (item.lease_expires_at > now)
     pages = sa.exists().where(item.stage == Stage.MODEL_READ, is_near | is_running)
     if conn.scalar(sa.select(pages)):
-        return Refusal(Obstacle.PRICE_WORK, _BRIEF_RETRY_SECS, "Pages are waiting for the model.")
+        return QuotaWait(
+            WaitCause.PRICE_WORK, _BRIEF_RETRY_SECS, "Pages are waiting for the model."
+        )
     return None
 
 
-def _pace_refusal(
+def _rate_wait(
     conn: sa.Connection, settings: Settings, now: datetime, window_secs: float
-) -> Refusal | None:
+) -> QuotaWait | None:
     window = timedelta(seconds=window_secs)
     recent = sa.select(_call.slot_until).where(_call.slot_until > now - window)
     ends = conn.scalars(recent.order_by(_call.slot_until.desc())).all()
@@ -260,8 +263,8 @@ def _pace_refusal(
         # A request in flight will most likely end long before its slot does.
         opens_at = min(ends[settings.gemini_rpm - 1], now) + window
         reason = f"The minute's {settings.gemini_rpm} model requests (GEMINI_RPM) are spent."
-        return Refusal(Obstacle.MINUTE, (opens_at - now).total_seconds(), reason)
+        return QuotaWait(WaitCause.MINUTE, (opens_at - now).total_seconds(), reason)
     if sum(end > now for end in ends) >= settings.max_concurrent_extractions:
         reason = f"{settings.max_concurrent_extractions} model requests are in flight already."
-        return Refusal(Obstacle.SLOT, _SLOT_RETRY_SECS, reason)
+        return QuotaWait(WaitCause.SLOT, _SLOT_RETRY_SECS, reason)
     return None

@@ -1,4 +1,4 @@
-"""Runs a stage's drain loop, and looks after its leases however the loop ends."""
+"""Runs a stage's drain loop, renews its leases, and releases them however the loop ends."""
 
 import asyncio
 import threading
@@ -30,15 +30,15 @@ _DEFAULT_BATCH_SIZE = 5
 
 @dataclass(frozen=True)
 class Worker:
-    """All that a stage function needs to do its queued work."""
+    """What a stage function needs to process its queued work."""
 
     db: Database
     settings: Settings
     run_id: str | None = None
-    # With nothing due, stay for work that falls due within this time.
+    # With nothing due, wait for work that falls due within this time.
     patience_secs: float = 0
     first_backoff_secs: float = 2
-    # Asked about once a second. While it says yes, that stage starts nothing more.
+    # Polled about once a second. Once it returns True, that stage starts nothing more.
     should_stop: Callable[[Stage], bool] = lambda _: False
 
     def drain(
@@ -64,7 +64,7 @@ class Worker:
             first_backoff_secs=self.first_backoff_secs,
             max_items=max_items,
         )
-        holder = leases.Holder(uuid4(), stage, self.run_id, self.settings.lease_secs)
+        holder = leases.LeaseHolder(uuid4(), stage, self.run_id, self.settings.lease_secs)
         drain = Drain(self.db, handler, holder, limits, self.settings.secrets())
         loop = _LoopThread(drain, clients)
         try:
@@ -84,7 +84,7 @@ class Worker:
         renew_secs = holder.lease_secs / 4
         renewed_at = time.monotonic()
         while not wait([ended], timeout=min(_WATCH_SECS, renew_secs)).done:
-            # If Postgres stays away the drain says so; until then, try again at the next look.
+            # The drain reports a long outage. Until then, try again at the next poll.
             with suppress(sa.exc.OperationalError):
                 if time.monotonic() - renewed_at >= renew_secs:
                     self.db.transact(leases.renew, holder)

@@ -111,7 +111,7 @@ def test_a_page_fetched_before_the_tick_is_checked_again_for_the_new_round(shop,
 def small_steps(monkeypatch):
     monkeypatch.setattr("pipeline_defs.tracking.rounds._ITEMS_AT_A_TIME", 2)
     monkeypatch.setattr("pipeline_defs.tracking.rounds._STEPS_A_SEARCH", 2)
-    monkeypatch.setattr("pipeline_defs.tracking.rounds._SENSORS_SHARE_SECS", 0)
+    monkeypatch.setattr("pipeline_defs.tracking.rounds._SENSOR_BUDGET_SECS", 0)
 
 
 @pytest.mark.usefixtures("small_steps")

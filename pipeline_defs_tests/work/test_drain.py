@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.work.drain import LANE_WIDTH
+from pipeline_defs.work.drain import MAX_PER_LANE
 from pipeline_defs.work.handler import Done, Handler, Retry, Wait
 from pipeline_defs.work.queue import backlogs, enqueue, enqueue_from, retry_dead
 
@@ -150,7 +150,7 @@ def test_a_stuck_site_does_not_starve_the_others(db, worker):
     add(db, 200, lane="quick")
     handler = Scripted(script)
     assert worker.drain(handler, concurrency=8) == {"ok": 121}
-    assert handler.handled.index(200) == LANE_WIDTH
+    assert handler.handled.index(200) == MAX_PER_LANE
 
 
 def test_a_hold_lets_work_in_flight_finish_and_starts_no_more(db, worker):

@@ -20,7 +20,7 @@ async def test_turns_asked_for_together_share_a_statement_but_not_an_answer(db):
     assert new.wait_secs <= 0
     assert recent.granted
     assert 15 < recent.wait_secs <= 30
-    assert (held.granted, held.strikes) == (False, 1)
+    assert (held.granted, held.backoff_count) == (False, 1)
 
 
 async def test_one_site_asked_for_twice_at_once_gets_two_turns(db):

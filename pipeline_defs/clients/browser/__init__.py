@@ -1,1 +1,1 @@
-"""Shows a page as a visitor sees it, in a real browser that has no network of its own."""
+"""Renders pages as a visitor sees them, in a browser whose requests go through the web client."""

@@ -41,7 +41,7 @@ DISABLED_FEATURES = (
     "WebUIOmniboxFullPopup",
     "WebUIOmniboxPopup",
     "WebUIReloadButton",
-    # Playwright's own list, since Chromium heeds only the last one that it is given.
+    # Playwright's own list, since Chromium uses only the last one that it is given.
     "AimEnabled",
     "AvoidCorsURLLoaderRestartOnRedirect",
     "AvoidUnnecessaryBeforeUnloadCheckSync",
@@ -83,7 +83,7 @@ _OR_WITHOUT = "or set PRICETRAIL_BROWSER_SANDBOX=false to run sites' scripts wit
 
 
 class BrowserUnavailableError(Exception):
-    """No page can be rendered on this machine. The message says why, and how to mend that."""
+    """No page can be rendered on this machine. The message says why, and how to fix it."""
 
 
 def find_chromium(settings: Settings) -> str:

@@ -1,9 +1,14 @@
-"""Renders pages in a Chromium that has no network of its own."""
+"""Renders pages in a Chromium that has no network of its own.
+
+Every name and address is made unresolvable, and each request of the page is intercepted and
+answered through the web client. What cannot be intercepted (WebSockets, pop-ups, other sites'
+frames) fails.
+"""
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
@@ -13,7 +18,7 @@ from pipeline_defs.clients.browser.chromium import (
     started_chromium,
 )
 from pipeline_defs.clients.browser.network import Network, Resource
-from pipeline_defs.clients.browser.states import Script, States
+from pipeline_defs.clients.browser.states import PageStates, Script
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import PAGE_LIMITS, Failure, FetchError, Response
 from pipeline_defs.clients.web.transport import user_agent
@@ -22,11 +27,12 @@ from pipeline_defs.config.settings import Settings
 if TYPE_CHECKING:
     from playwright import async_api
 
-_LOOK_SECS = 0.1
+_POLL_SECS = 0.1
 _QUIET_SECS = 0.4
 _SCREENSHOT_SECS = 15
 # Each way. An endless page is cut off.
 _SCREENSHOT_PIXELS = 6000
+# Of the total time. A page that is slow to load is slow to copy too, and needs the rest for that.
 _SHARE_BEFORE_COPYING = 0.75
 PAGES_AT_ONCE = 3
 
@@ -37,7 +43,7 @@ class Rendered:
     # The page as it opens, with a copy of each region that a switch or a tab changes.
     html: str
     resources: Sequence[Resource] = ()
-    # One of the site's own resources failed for now, or not all of its states could be seen.
+    # One of the site's own resources had a transient failure, or not all states were captured.
     is_partial: bool = False
     # A JPEG of the page as it opens, if one was asked for.
     screenshot: bytes | None = None
@@ -49,47 +55,10 @@ class Timeouts:
     idle_secs: float = 3
     # For one that never stops. It is then taken as it stands.
     busy_secs: float = 15
-    # For working its switches and tabs. The states seen by then are kept.
+    # For clicking its switches and tabs. The states seen by then are kept.
     states_secs: float = 30
     # For one that hangs.
     total_secs: float = 60
-
-
-async def visit(
-    page: "async_api.Page",
-    fetched: Response,
-    web: WebClient,
-    timeouts: Timeouts,
-    is_complete: Callable[[Rendered], bool],
-    *,
-    works_controls: bool,
-    takes_screenshot: bool,
-) -> Rendered:
-    from playwright.async_api import Error
-
-    began = time.monotonic()
-    cdp = await page.context.new_cdp_session(page)
-    frame = (await cdp.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
-    script = Script(cdp, frame)
-    async with Network(web, fetched, cdp, frame) as network:
-        await page.goto(fetched.url, wait_until="commit", timeout=0)
-        await _load(page, script, network, timeouts, is_complete)
-        # Working a switch may change the address too.
-        url = page.url.partition("#")[0]
-        states, is_cut_short = States(script, network), False
-        await states.open()
-        screenshot = await _screenshot(page) if takes_screenshot else None
-        if works_controls:
-            network.is_read_only = True
-            # A page that was slow to load is slow to copy too, and needs time left for that.
-            secs_left = timeouts.total_secs * _SHARE_BEFORE_COPYING - (time.monotonic() - began)
-            try:
-                await asyncio.wait_for(states.work_all(), min(timeouts.states_secs, secs_left))
-            except (TimeoutError, Error):
-                is_cut_short = True
-        html = await script.call("html", PAGE_LIMITS.max_bytes)
-        is_partial = is_cut_short or network.had_fault
-        return Rendered(url, html, network.resources, is_partial, screenshot)
 
 
 async def _screenshot(page: "async_api.Page") -> bytes | None:
@@ -117,13 +86,13 @@ async def _load(
     timeouts: Timeouts,
     is_complete: Callable[[Rendered], bool],
 ) -> None:
-    """Returns once the page is complete, or has had its time."""
+    """Returns once the page is complete, or its time is up."""
     from playwright.async_api import Error
 
     began = network.active_at = time.monotonic()
     judged = None
     while True:
-        await asyncio.sleep(_LOOK_SECS)
+        await asyncio.sleep(_POLL_SECS)
         if network.failure:
             raise network.failure
         now = time.monotonic()
@@ -150,10 +119,6 @@ async def _load(
         await asyncio.sleep(_QUIET_SECS)
 
 
-if TYPE_CHECKING:
-    from playwright import async_api
-
-
 class Browser:
     """Use it as `async with browser:`. Chromium starts with the first page that needs it."""
 
@@ -166,7 +131,7 @@ class Browser:
 
     async def __aenter__(self) -> Self:
         self._stack = AsyncExitStack()
-        self._places = asyncio.Semaphore(PAGES_AT_ONCE)
+        self._tabs = asyncio.Semaphore(PAGES_AT_ONCE)
         self._starting = asyncio.Lock()
         self._chromium: async_api.Browser | None = None
         self._start_failure: str | None = None
@@ -180,15 +145,44 @@ class Browser:
         page: Response,
         is_complete: Callable[[Rendered], bool],
         *,
-        works_controls: bool = False,
+        clicks_controls: bool = False,
         takes_screenshot: bool = False,
     ) -> Rendered:
         """The fetched page after its scripts have run. Raises as the web client's `get` does.
 
-        With `works_controls`, its billing switches and tabs are worked too.
+        With `clicks_controls`, each state of its billing switches and tabs is captured too.
         """
-        async with self._places:
-            chromium = await self._running()
+        async with self._new_tab(page.url) as tab:
+            from playwright.async_api import Error
+
+            copy_at = time.monotonic() + self._timeouts.total_secs * _SHARE_BEFORE_COPYING
+            cdp = await tab.context.new_cdp_session(tab)
+            frame = (await cdp.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
+            script = Script(cdp, frame)
+            async with Network(self._web, page, cdp, frame) as network:
+                await tab.goto(page.url, wait_until="commit", timeout=0)
+                await _load(tab, script, network, self._timeouts, is_complete)
+                # Read now, since clicking a switch may change the address.
+                url = tab.url.partition("#")[0]
+                states, is_cut_short = PageStates(script, network), False
+                await states.open()
+                screenshot = await _screenshot(tab) if takes_screenshot else None
+                if clicks_controls:
+                    network.is_read_only = True
+                    secs = min(self._timeouts.states_secs, copy_at - time.monotonic())
+                    try:
+                        await asyncio.wait_for(states.visit_all(), secs)
+                    except (TimeoutError, Error):
+                        is_cut_short = True
+                html = await script.call("html", PAGE_LIMITS.max_bytes)
+                is_partial = is_cut_short or network.had_transient_error
+                return Rendered(url, html, network.resources, is_partial, screenshot)
+
+    @asynccontextmanager
+    async def _new_tab(self, url: str) -> AsyncIterator["async_api.Page"]:
+        """A tab with no cookies or storage. Its timeout and Playwright's errors are FetchErrors."""
+        async with self._tabs:
+            chromium, total_secs = await self._running(), self._timeouts.total_secs
             from playwright.async_api import Error
 
             try:
@@ -200,27 +194,16 @@ class Browser:
                     reduced_motion="reduce",
                 )
                 try:
-                    async with asyncio.timeout(self._timeouts.total_secs):
-                        tab = await context.new_page()
-                        return await visit(
-                            tab,
-                            page,
-                            self._web,
-                            self._timeouts,
-                            is_complete,
-                            works_controls=works_controls,
-                            takes_screenshot=takes_screenshot,
-                        )
+                    async with asyncio.timeout(total_secs):
+                        yield await context.new_page()
                 finally:
                     with suppress(Error):
                         await context.close()
             except TimeoutError:
-                reason = (
-                    f"The scripts of {page.url} did not end in {self._timeouts.total_secs:g} s."
-                )
+                reason = f"The scripts of {url} did not end in {total_secs:g} s."
                 raise FetchError(Failure.TIMED_OUT, reason) from None
             except Error as error:
-                reason = f"Chromium could not render {page.url}: {first_line(error)}"
+                reason = f"Chromium could not render {url}: {first_line(error)}"
                 is_crash = not chromium.is_connected()
                 raise FetchError(Failure.BAD_REPLY, reason, transient=is_crash) from error
 

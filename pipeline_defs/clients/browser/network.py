@@ -1,6 +1,6 @@
-"""Answers a page's requests through the web client.
+"""Intercepts a page's requests in the browser, and answers them through the web client.
 
-Playwright's own routing lets redirects by, so this speaks the DevTools protocol.
+Playwright's own routing does not intercept redirects, so this uses the DevTools protocol.
 """
 
 import asyncio
@@ -54,13 +54,13 @@ class Network:
         self.requests = 0
         self.active_at = time.monotonic()
         self.resources: list[Resource] = []
-        # Why the page itself, or one that it moved on to, could not be had.
+        # Why the page itself, or one that it navigated to, could not be fetched.
         self.failure: Exception | None = None
         # While it is set, only GET requests are made, and none for another page.
         self.is_read_only = False
         self.lacks_styles = False
         # Something failed that may well load another time.
-        self.had_fault = False
+        self.had_transient_error = False
 
     async def __aenter__(self) -> Self:
         self._cdp.on("Fetch.requestPaused", self._on_request)
@@ -113,8 +113,8 @@ class Network:
     def _note_failure(self, error: FetchError | SiteBusyError, kind: str, url: str) -> None:
         self.lacks_styles |= kind in _STYLING
         # Other sites' trackers fail on many networks, and always will.
-        is_passing = isinstance(error, SiteBusyError) or error.transient
-        self.had_fault |= is_passing and site_of(url) == self._site
+        is_transient = isinstance(error, SiteBusyError) or error.transient
+        self.had_transient_error |= is_transient and site_of(url) == self._site
 
     async def _fetch(self, request: dict[str, Any], is_page: bool) -> Response:
         if is_page and self._fetched:

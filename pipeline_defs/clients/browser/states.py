@@ -1,4 +1,4 @@
-"""Clicks a page's billing switches and tabs."""
+"""Clicks a page's billing switches and tabs, and adds each state's prices to its HTML."""
 
 import asyncio
 import json
@@ -41,7 +41,7 @@ _ANNUAL_RATIOS = ((Decimal("0.4"), Decimal(1)), (Decimal(5), Decimal(13)))
 _MAX_STATES = 16
 _MAX_SWITCHES = 4
 _MAX_TABS = 8
-_LOOK_SECS = 0.15
+_POLL_SECS = 0.15
 # Pages fade their old prices out before they write the new, and some count up to them.
 _STEADY_SECS = 0.45
 _SETTLING_SECS = 4
@@ -49,12 +49,18 @@ _OPPOSITE = {Billing.MONTHLY: Billing.ANNUALLY, Billing.ANNUALLY: Billing.MONTHL
 
 
 class Script:
+    """Calls the functions of `scripts/commands.js` in an open page.
+
+    They run in an isolated world, which shares the page's elements but none of its variables, so
+    the page's own scripts can neither see nor break them.
+    """
+
     def __init__(self, cdp: "async_api.CDPSession", frame: str) -> None:
         self._cdp = cdp
         self._world = {"frameId": frame, "worldName": "pricetrail"}
 
     async def call(self, command: str, *arguments: object) -> Any:
-        """Raises Playwright's Error if it fails, as it does while the page moves on to another."""
+        """Raises Playwright's Error if it fails, as it does while the page navigates."""
         from playwright.async_api import Error
 
         world = await self._cdp.send("Page.createIsolatedWorld", self._world)
@@ -90,7 +96,7 @@ def _source() -> str:
 
 
 def meaning_of(label: str) -> str | None:
-    """A billing term, or why the label is no tab. None if it may be a tab."""
+    """The billing term that a control's label names, or why it is not a tab. None if it may be."""
     text = label.lower()
     core = _INCENTIVE.sub("", text)
     if words("plans.action").search(core):
@@ -150,7 +156,7 @@ class _Switch:
         return None if self.is_on is None else on if self.is_on else _OPPOSITE[on]
 
 
-class States:
+class PageStates:
     def __init__(self, script: Script, network: Network) -> None:
         self._script = script
         self._network = network
@@ -158,12 +164,12 @@ class States:
         self._now = _State(0, [])
 
     async def open(self) -> None:
-        """Takes the page as it stands for the one to which other states are added."""
+        """Captures the page as it is now, as the base to which other states are added."""
         await self._settle()
 
-    async def work_all(self) -> None:
+    async def visit_all(self) -> None:
         tabs = (await self._controls("tabs"))[:_MAX_TABS]
-        await self._work_switches(None)
+        await self._visit_switches(None)
         for tab in tabs:
             before, known = self._now, set(self._seen)
             if len(known) >= _MAX_STATES:
@@ -171,9 +177,9 @@ class States:
             after = await self._press("pressTab", tab)
             if tuple(after.prices) not in known:
                 await self._add(after, before, None, tab)
-                await self._work_switches(tab)
+                await self._visit_switches(tab)
 
-    async def _work_switches(self, tab: str | None) -> None:
+    async def _visit_switches(self, tab: str | None) -> None:
         for number in range(_MAX_SWITCHES):
             switches = await self._controls("switches")
             if number >= len(switches) or len(self._seen) >= _MAX_STATES:
@@ -220,7 +226,7 @@ class States:
         began = changed_at = time.monotonic()
         prices = None
         while True:
-            await asyncio.sleep(_LOOK_SECS)
+            await asyncio.sleep(_POLL_SECS)
             asked_at = time.monotonic()
             before, prices = prices, await self._script.call("look", self._network.lacks_styles)
             if prices != before or self._network.is_busy:

@@ -1,1 +1,1 @@
-"""The one door to the model."""
+"""The client for Gemini, through which every request to the model goes."""

@@ -1,4 +1,7 @@
-"""Single requests through Google's SDK."""
+"""Makes single requests through Google's SDK, and classifies their replies.
+
+The SDK takes over a second to import, so `client` imports this module at the first request.
+"""
 
 import asyncio
 import json
@@ -40,7 +43,7 @@ class ModelReply(Generic[_Schema]):
     may_be_running: bool = False
 
 
-def read_response(
+def _parse_response(
     response: types.GenerateContentResponse, schema: type[_Schema]
 ) -> ModelReply[_Schema]:
     """The SDK raises nothing for a 200 that holds no answer."""
@@ -57,11 +60,11 @@ def _answer_in(
     if response.prompt_feedback and (block := response.prompt_feedback.block_reason):
         return CallResult.BLOCKED, f"The model refused the text ({block.value}).", None
     candidate = response.candidates[0] if response.candidates else None
-    ending = candidate.finish_reason.value if candidate and candidate.finish_reason else "STOP"
-    if ending in ("MAX_TOKENS", "CONTINUATION"):
+    finish = candidate.finish_reason.value if candidate and candidate.finish_reason else "STOP"
+    if finish in ("MAX_TOKENS", "CONTINUATION"):
         return CallResult.CUT_OFF, "The model's answer was cut off.", None
-    if ending != "STOP":
-        return CallResult.BLOCKED, f"The model withheld its answer ({ending}).", None
+    if finish != "STOP":
+        return CallResult.BLOCKED, f"The model withheld its answer ({finish}).", None
     parts = (candidate.content.parts if candidate and candidate.content else None) or []
     text = "".join(part.text or "" for part in parts if not part.thought)
     if not text.strip():
@@ -81,22 +84,22 @@ def _cleaned(value: object) -> object:
     return storable(value) if isinstance(value, str) else value
 
 
-def read_error(status: int, body: object, model: str) -> ModelReply[Any]:
-    """`body` is the reply's JSON, with the key already blanked."""
+def _parse_error(status: int, body: object, model: str) -> ModelReply[Any]:
+    """`body` is the reply's JSON, with the key already redacted."""
     error = body.get("error") if isinstance(body, dict) else None
     error = error if isinstance(error, dict) else {}
     message = " ".join(storable(str(error.get("message") or "no reason given")).split())
-    said = f"HTTP {status}: {message[:_LONGEST_QUOTE].rstrip('.')}"
+    quoted = f"HTTP {status}: {message[:_LONGEST_QUOTE].rstrip('.')}"
     details = str(error.get("details"))
     if status in (HTTPStatus.TOO_MANY_REQUESTS, 402) and _OUT_OF_MONEY.search(message):
-        mend = "Raise the spending cap or add credit in AI Studio."
-        return ModelReply(CallResult.SPENDING_LIMIT, f"Gemini's budget is spent ({said}). {mend}")
+        fix = "Raise the spending cap or add credit in AI Studio."
+        return ModelReply(CallResult.SPENDING_LIMIT, f"Gemini's budget is spent ({quoted}). {fix}")
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         return _over_quota(details)
     if status >= 500 or status in (HTTPStatus.REQUEST_TIMEOUT, 499):
-        return ModelReply(CallResult.UNAVAILABLE, f"Gemini is unavailable ({said}).")
+        return ModelReply(CallResult.UNAVAILABLE, f"Gemini is unavailable ({quoted}).")
     if status == HTTPStatus.NOT_FOUND:
-        reason = f"Gemini has no model {model} ({said}). Set GEMINI_MODEL to a current one."
+        reason = f"Gemini has no model {model} ({quoted}). Set GEMINI_MODEL to a current one."
         return ModelReply(CallResult.NO_SUCH_MODEL, reason)
     # A bad key is a 400, and so is a country or an account that is not served.
     is_about_the_key = "API_KEY" in details or "API key" in message
@@ -105,8 +108,8 @@ def read_error(status: int, body: object, model: str) -> ModelReply[Any]:
         or is_about_the_key
         or error.get("status") == "FAILED_PRECONDITION"
     ):
-        return ModelReply(CallResult.BAD_KEY, f"Gemini refuses the key ({said}). {_CHECK_KEY}")
-    return ModelReply(CallResult.REFUSED, f"Gemini refused the request ({said}).")
+        return ModelReply(CallResult.BAD_KEY, f"Gemini refuses the key ({quoted}). {_CHECK_KEY}")
+    return ModelReply(CallResult.REFUSED, f"Gemini refused the request ({quoted}).")
 
 
 def _over_quota(details: str) -> ModelReply[Any]:
@@ -121,7 +124,7 @@ def _over_quota(details: str) -> ModelReply[Any]:
 
 
 class GeminiApi:
-    """Knows nothing of the limits: ask through `GeminiClient`."""
+    """Enforces no quota: ask through `GeminiClient`."""
 
     def __init__(self, settings: Settings, timeout_secs: float) -> None:
         assert settings.gemini_api_key, "callers check that there is a key"
@@ -166,7 +169,7 @@ class GeminiApi:
             model=self._model, contents=text, config=config
         )
         response = await self._send(request, deadline)
-        return response if isinstance(response, ModelReply) else read_response(response, schema)
+        return response if isinstance(response, ModelReply) else _parse_response(response, schema)
 
     async def look_up_model(self) -> ModelReply[Any] | None:
         """What went wrong, if anything. This request counts against no quota."""
@@ -175,13 +178,13 @@ class GeminiApi:
         return found if isinstance(found, ModelReply) else None
 
     async def _send(self, request: Awaitable[_T], deadline: float) -> _T | ModelReply[Any]:
-        """Faults become values, so that no traceback can carry the request and its key."""
+        """Returns errors as values, so that no traceback can carry the request and its key."""
         try:
             async with asyncio.timeout_at(deadline):
                 return await request
         except errors.APIError as error:
-            blanked = json.dumps(error.details, default=str).replace(self._key, "***")
-            return read_error(error.code, json.loads(blanked), self._model)
+            redacted = json.dumps(error.details, default=str).replace(self._key, "***")
+            return _parse_error(error.code, json.loads(redacted), self._model)
         except TimeoutError:
             reason = f"Gemini did not answer within {self._timeout_secs:g} s."
             return ModelReply(CallResult.TIMED_OUT, reason, may_be_running=True)

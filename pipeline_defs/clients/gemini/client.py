@@ -1,4 +1,4 @@
-"""Asks the model within the shared limits, and records every call."""
+"""Sends questions to Gemini within the shared quota, and records every request."""
 
 import asyncio
 from contextlib import suppress
@@ -17,7 +17,7 @@ from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.runtime.logs import get_logger
 from pipeline_defs.work import quota
 from pipeline_defs.work.handler import Store, Wait
-from pipeline_defs.work.quota import Obstacle, Refusal
+from pipeline_defs.work.quota import QuotaWait, WaitCause
 
 log = get_logger(__name__)
 _Schema = TypeVar("_Schema", bound=BaseModel)
@@ -26,7 +26,7 @@ INCIDENT_KIND = "model_stopped"
 _STOP_SECS = 6 * 3600
 _SLOT_POLL_SECS = 0.1
 _KEY_CHECK_SECS = 10
-_HOLDS = {
+_SUSPENSIONS = {
     CallResult.MINUTE_QUOTA: HoldKind.MINUTE,
     CallResult.DAY_QUOTA: HoldKind.DAY,
     CallResult.SPENDING_LIMIT: HoldKind.SETUP,
@@ -36,7 +36,7 @@ _HOLDS = {
 
 
 class ModelError(Exception):
-    """`reason` is a sentence for the user, and never holds the key."""
+    """A question got no answer. `reason` is for the user, and never contains the key."""
 
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
@@ -44,21 +44,21 @@ class ModelError(Exception):
 
 
 class ModelWaitError(ModelError):
-    """The model may not be asked yet. If `parked`, that will last for hours."""
+    """The quota allows no request yet. If `parked`, that will last for hours."""
 
-    def __init__(self, refusal: Refusal) -> None:
-        super().__init__(refusal.reason)
-        self.obstacle = refusal.obstacle
-        self.wait_secs = refusal.wait_secs
-        self.parked = refusal.obstacle.parks
+    def __init__(self, wait: QuotaWait) -> None:
+        super().__init__(wait.reason)
+        self.cause = wait.cause
+        self.wait_secs = wait.wait_secs
+        self.parked = wait.cause.parks
 
     def as_wait(self, store: Store | None = None) -> Wait:
-        """A wait that `quota.wake_parked` can cut short."""
-        return Wait(self.wait_secs, self.obstacle.value, store)
+        """The queue's result for this error. `quota.wake_parked` can end the wait early."""
+        return Wait(self.wait_secs, self.cause.value, store)
 
 
 class ModelUnavailableError(ModelError):
-    """A passing fault of the service or the network, worth a retry after a back-off."""
+    """A transient failure of the service or the network, worth a retry after a backoff."""
 
 
 class ModelAnswerError(ModelError):
@@ -80,7 +80,7 @@ class Timing:
     grace_secs: float = 15
     # The span that GEMINI_RPM counts over.
     window_secs: float = 60
-    # An asker waits this long for its turn, and then leaves the waiting to the queue.
+    # A caller waits this long for quota. Longer waits are left to the queue.
     patience_secs: float = 10
 
 
@@ -91,79 +91,77 @@ class GeminiClient:
         self._settings = settings
         self._db = db
         self._timing = timing or Timing()
-        self._service: GeminiApi | None = None
+        self._api: GeminiApi | None = None
 
     @property
     def is_available(self) -> bool:
         return is_model_on(self._settings)
 
     async def __aenter__(self) -> Self:
-        self._front = asyncio.Lock()
+        self._reserving = asyncio.Lock()
         self._slot_freed = asyncio.Event()
         if self.is_available:
             await self._db.atransact(quota.wake_parked, self._settings)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        service, self._service = self._service, None
-        if service:
-            await service.close()
+        api, self._api = self._api, None
+        if api:
+            await api.close()
 
     async def ask(
         self, purpose: Purpose, instructions: str, text: str, schema: type[_Schema]
     ) -> _Schema:
         """The model's answer about `text`, which is sent apart from the instructions.
 
-        Makes one request at most. Raises ModelWaitError, ModelUnavailableError or ModelAnswerError.
+        Makes one request at most. Raises a ModelError if there is no answer.
         """
         if reason := why_model_is_off(self._settings):
             raise ModelAnswerError(CallResult.REFUSED, reason)
         loop = asyncio.get_running_loop()
-        service, call_id, began = await self._take_turn(purpose)
-        reply = await service.generate(
-            instructions, text, schema, began + self._timing.timeout_secs
-        )
-        refusal = await self._db.atransact(self._settle, call_id, reply, loop.time() - began)
+        api, call_id, began = await self._reserve(purpose)
+        reply = await api.generate(instructions, text, schema, began + self._timing.timeout_secs)
+        wait = await self._db.atransact(self._record, call_id, reply, loop.time() - began)
         self._slot_freed.set()
         if reply.answer is not None:
             return reply.answer
-        if refusal:
-            raise ModelWaitError(refusal)
+        if wait:
+            raise ModelWaitError(wait)
         if reply.result in (CallResult.UNAVAILABLE, CallResult.TIMED_OUT):
             raise ModelUnavailableError(reply.reason)
         raise ModelAnswerError(reply.result, reply.reason)
 
-    async def _take_turn(self, purpose: Purpose) -> tuple["GeminiApi", int, float]:
-        """Only the first in line asks Postgres, so any number of askers share one connection."""
+    async def _reserve(self, purpose: Purpose) -> tuple["GeminiApi", int, float]:
+        """Waits for quota. One caller at a time polls Postgres, so all share one connection."""
         timing, loop = self._timing, asyncio.get_running_loop()
         give_up_at = loop.time() + timing.patience_secs
         slot_secs = timing.timeout_secs + timing.grace_secs
-        async with self._front:
-            if self._service is None:
-                self._service = await _open(self._settings, timing.timeout_secs)
+        async with self._reserving:
+            if self._api is None:
+                self._api = await _open(self._settings, timing.timeout_secs)
             while True:
                 self._slot_freed.clear()
                 # Read before the slot is taken, so that the request cannot outlive the slot.
                 began = loop.time()
-                turn = await self._db.atransact(
+                reserved = await self._db.atransact(
                     quota.reserve, self._settings, purpose, slot_secs, timing.window_secs
                 )
-                if not isinstance(turn, Refusal):
-                    return self._service, turn, began
-                secs = _SLOT_POLL_SECS if turn.obstacle is Obstacle.SLOT else turn.wait_secs
+                if not isinstance(reserved, QuotaWait):
+                    return self._api, reserved, began
+                secs = _SLOT_POLL_SECS if reserved.cause is WaitCause.SLOT else reserved.wait_secs
                 if loop.time() + secs > give_up_at:
-                    raise ModelWaitError(turn)
+                    raise ModelWaitError(reserved)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._slot_freed.wait(), secs)
 
-    def _settle(
+    def _record(
         self, conn: sa.Connection, call_id: int, reply: "ModelReply[Any]", duration_secs: float
-    ) -> Refusal | None:
-        """In one transaction, so that nobody takes the freed slot before a hold stands."""
-        kind, refusal = _HOLDS.get(reply.result), None
+    ) -> QuotaWait | None:
+        """Uses one transaction, so that nobody takes the freed slot before a suspension starts."""
+        kind, wait = _SUSPENSIONS.get(reply.result), None
         if kind:
             secs = _STOP_SECS if kind is HoldKind.SETUP else reply.pause_secs
-            refusal = quota.hold(conn, self._settings, kind, reply.reason, secs)
+            wait = quota.suspend(conn, self._settings, kind, reply.reason, secs)
         quota.record(
             conn,
             call_id,
@@ -178,7 +176,7 @@ class GeminiClient:
         elif reply.result is CallResult.ANSWERED:
             is_open = (incidents.c.kind == INCIDENT_KIND) & incidents.c.closed_at.is_(None)
             conn.execute(incidents.update().where(is_open).values(closed_at=self._db.now()))
-        return refusal
+        return wait
 
     def _open_incident(self, conn: sa.Connection, reason: str) -> None:
         incident = insert(incidents).values(
@@ -197,7 +195,7 @@ def why_model_is_off(settings: Settings) -> str | None:
     if settings.model_use == "never":
         return "The model is off, since PRICETRAIL_MODEL_USE is never."
     if settings.gemini_api_key is None:
-        return "The model is off. Set GEMINI_API_KEY to turn it on."
+        return "The model is off. Set GEMINI_API_KEY to reserved it on."
     if settings.offline and not settings.gemini_base_url:
         return "The model is off while PRICETRAIL_OFFLINE is set."
     return None
@@ -208,15 +206,15 @@ def check_key(settings: Settings) -> str | None:
     if reason := why_model_is_off(settings):
         return reason
 
-    async def look() -> str | None:
-        service = await _open(settings, _KEY_CHECK_SECS)
+    async def check() -> str | None:
+        api = await _open(settings, _KEY_CHECK_SECS)
         try:
-            fault = await service.look_up_model()
+            failure = await api.look_up_model()
         finally:
-            await service.close()
-        return fault.reason if fault else None
+            await api.close()
+        return failure.reason if failure else None
 
-    return asyncio.run(look())
+    return asyncio.run(check())
 
 
 async def _open(settings: Settings, timeout_secs: float) -> "GeminiApi":

@@ -1,4 +1,7 @@
-"""Which hosts and addresses may be asked. Pure: nothing here looks a name up or connects."""
+"""The address guard: which hosts and IP addresses may be requested.
+
+It keeps a sheet or a redirect from reaching private networks. It does no I/O itself.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -16,7 +19,7 @@ _ALSO_PRIVATE = (IPv4Network("192.0.0.0/24"), IPv4Network("168.63.129.16/32"))
 
 @lru_cache(maxsize=4096)
 def parse_address(host: str) -> Address | None:
-    """The address that a host spells, or None for a name."""
+    """The IP address, or None if the host is a name."""
     try:
         address = ip_address(host)
     except ValueError:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-# It unpacks a page in under half the time of the standard library's zlib.
+# It decompresses a page in under half the time of the standard library's zlib.
 from zlib_ng import zlib_ng as zlib
 
 GZIP_MAGIC = b"\x1f\x8b"
@@ -20,7 +20,7 @@ class Unpacked:
 
 
 def inflate(packed: bytes, max_bytes: int) -> Unpacked:
-    """Unpack gzip or deflate as far as it goes, ignoring what a cache plugin wrote after it."""
+    """Decompresses gzip or deflate, ignoring what a cache plugin wrote after the stream."""
     has_header = packed.startswith((GZIP_MAGIC, b"\x78"))
     stream = zlib.decompressobj(_GZIP_OR_ZLIB if has_header else _RAW_DEFLATE)
     parts: list[bytes] = []

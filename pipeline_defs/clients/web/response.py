@@ -16,9 +16,9 @@ REDIRECTS = frozenset({301, 302, 303, 307, 308})
 PERMANENT_REDIRECTS = frozenset({301, 308})
 _BLOCKING = frozenset({401, 403, 406, 418, 429, 451, 999})
 # Some sites send a Unix time for the seconds. Under a day, so that the next daily check is made.
-_MAX_HOLD_SECS = 23 * 3600
-# Ordinary pages load the same vendors' scripts, so these are the marks of the wall itself,
-# and only a page too small to be a shop's is searched for them.
+_MAX_RETRY_AFTER_SECS = 23 * 3600
+# Ordinary pages load the same vendors' scripts, so the marks below are specific to their
+# challenges, and only a page too small to be a shop's is searched for them.
 _MAX_WALL_BYTES = 48 * 1024
 _WALL_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated")
 _WALL_MARKS = (
@@ -42,8 +42,8 @@ _WALL_TITLE = re.compile(
 
 @dataclass(frozen=True)
 class Limits:
-    max_bytes: int  # After unpacking.
-    total_secs: float  # For one whole reply, however it drips.
+    max_bytes: int  # After decompression.
+    total_secs: float  # For the whole reply, however slowly it arrives.
     truncate: bool = False  # Keep the start of a longer reply, rather than refuse it.
 
 
@@ -82,7 +82,7 @@ class FetchError(Exception):
 
 
 class SiteBusyError(Exception):
-    """The site may not be asked yet. Not a failure: wait `wait_secs`, at no cost in attempts."""
+    """The site's rate limit allows no request for `wait_secs`. This is not a failure."""
 
     def __init__(self, site: str, wait_secs: float) -> None:
         super().__init__(f"{site} may not be asked for another {wait_secs:.0f} s.")
@@ -129,6 +129,7 @@ class Response:
 
 
 def is_bot_wall(response: Response) -> bool:
+    """Whether the reply is a bot challenge, such as a CAPTCHA, in place of the page."""
     if any(name in response.headers for name in _WALL_HEADERS):
         return True
     body = response.body
@@ -151,7 +152,7 @@ def failure_of(response: Response) -> FetchError | None:
     if status in (404, 410):
         return FetchError(Failure.GONE, f"{url} does not exist (HTTP {status}).", status=status)
     if status >= 500 or status == 408:
-        reason = f"The site has a fault: {url} answered HTTP {status}."
+        reason = f"The site has a server error: {url} answered HTTP {status}."
         return FetchError(Failure.SERVER_ERROR, reason, transient=True, status=status)
     return FetchError(Failure.BAD_REPLY, f"{url} answered HTTP {status}.", status=status)
 
@@ -166,7 +167,7 @@ def retry_after_secs(response: Response) -> float | None:
         secs = (until - now).total_seconds()
     else:
         return None
-    return min(max(secs, 1), _MAX_HOLD_SECS)
+    return min(max(secs, 1), _MAX_RETRY_AFTER_SECS)
 
 
 def _http_date(text: str) -> datetime | None:

@@ -1,4 +1,4 @@
-"""Parses and caches robots.txt files."""
+"""Parses robots.txt by RFC 9309, and caches each site's file for a day across all runs."""
 
 import asyncio
 import codecs
@@ -28,7 +28,8 @@ from pipeline_defs.links.sites import site_of
 
 PRODUCT_TOKEN = "Pricetrail"
 
-# Reading the file takes a turn too. If a delay outlasted the kept copy, it would take every one.
+# The file's own download obeys the delay. With a delay longer than the cache's lifetime, no page
+# would ever be requested.
 _MAX_CRAWL_DELAY_SECS = 12 * 3600
 _CUT_BYTE_ORDER_MARK = re.compile(rb"\A\xef(\xbb\xbf?)?")
 _AGENT_LINE = re.compile(r"(?im)^[ \t]*user-agent[ \t]*:[ \t]*([\w-]+|\*(?=\s)).*")
@@ -37,11 +38,11 @@ _UNDECODED = re.compile("[\udc80-\udcff]+")
 _KEPT_IN_DATABASE = timedelta(hours=20)
 _KEPT_IN_MEMORY_SECS = 3600
 _MAX_IN_MEMORY = 1000
-# A failure is shared with the site's other work, but a passing one not beyond the first retry.
-_PASSING_FAILURE_SECS = 1
-_LASTING_FAILURE_SECS = 30
-_MIN_PATIENCE_SECS = 1
-# Where the file's redirects lead nowhere that we go, the RFC counts it as unavailable.
+# Failures are cached too, but a transient one expires before the queue's first retry.
+_TRANSIENT_FAILURE_SECS = 1
+_PERMANENT_FAILURE_SECS = 30
+_MIN_WAIT_SECS = 1
+# The RFC treats a file whose redirects cannot be followed as absent.
 _AS_IF_ABSENT = (Failure.TOO_MANY_REDIRECTS, Failure.BAD_URL, Failure.DISALLOWED)
 
 
@@ -83,41 +84,41 @@ class RobotsCache:
         self.begin()
 
     def begin(self) -> None:
-        """Start on a new event loop."""
-        self._known: OrderedDict[str, tuple[float, Robots | FetchError]] = OrderedDict()
+        """Empties the cache, whose locks belong to one event loop."""
+        self._entries: OrderedDict[str, tuple[float, Robots | FetchError]] = OrderedDict()
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def get(self, origin: str, max_wait_secs: float) -> Robots:
-        if robots := self._recall(origin):
+        if robots := self._cached(origin):
             return robots
         lock = self._locks[origin]
         try:
-            async with asyncio.timeout(max(max_wait_secs, _MIN_PATIENCE_SECS)):
+            async with asyncio.timeout(max(max_wait_secs, _MIN_WAIT_SECS)):
                 await lock.acquire()
         except TimeoutError:
-            raise SiteBusyError(site_of(origin), _MIN_PATIENCE_SECS) from None
+            raise SiteBusyError(site_of(origin), _MIN_WAIT_SECS) from None
         try:
-            return self._recall(origin) or await self._learn(origin, max_wait_secs)
+            return self._cached(origin) or await self._load_or_download(origin, max_wait_secs)
         finally:
             lock.release()
 
-    def _recall(self, origin: str) -> Robots | None:
-        until, known = self._known.get(origin, (0, None))
+    def _cached(self, origin: str) -> Robots | None:
+        until, entry = self._entries.get(origin, (0, None))
         if until <= time.monotonic():
             return None
-        self._known.move_to_end(origin)
-        if isinstance(known, FetchError):
+        self._entries.move_to_end(origin)
+        if isinstance(entry, FetchError):
             raise FetchError(
-                known.kind, known.reason, transient=known.transient, status=known.status
+                entry.kind, entry.reason, transient=entry.transient, status=entry.status
             )
-        return known
+        return entry
 
-    def _remember(self, origin: str, known: Robots | FetchError, secs: float) -> None:
-        self._known[origin] = (time.monotonic() + secs, known)
-        if len(self._known) > _MAX_IN_MEMORY:
-            self._known.popitem(last=False)
+    def _cache(self, origin: str, entry: Robots | FetchError, secs: float) -> None:
+        self._entries[origin] = (time.monotonic() + secs, entry)
+        if len(self._entries) > _MAX_IN_MEMORY:
+            self._entries.popitem(last=False)
 
-    async def _learn(self, origin: str, max_wait_secs: float) -> Robots:
+    async def _load_or_download(self, origin: str, max_wait_secs: float) -> Robots:
         db = self._db
         text = await db.atransact(_load, origin) if db else None
         if text is None:
@@ -125,15 +126,15 @@ class RobotsCache:
             try:
                 text, status = await self._download(origin, max_wait_secs)
             except FetchError as error:
-                secs = _PASSING_FAILURE_SECS if error.transient else _LASTING_FAILURE_SECS
+                secs = _TRANSIENT_FAILURE_SECS if error.transient else _PERMANENT_FAILURE_SECS
                 # A site that hangs is left alone for as long again.
                 hung_secs = time.monotonic() - began if error.status is None else 0
-                self._remember(origin, error, max(secs, hung_secs))
+                self._cache(origin, error, max(secs, hung_secs))
                 raise
             if db:
                 await db.atransact(_save, origin, text, status)
         robots = await asyncio.to_thread(Robots, text) if text else Robots(text)
-        self._remember(origin, robots, _KEPT_IN_MEMORY_SECS)
+        self._cache(origin, robots, _KEPT_IN_MEMORY_SECS)
         return robots
 
     async def _download(self, origin: str, max_wait_secs: float) -> tuple[str, int]:

@@ -1,7 +1,8 @@
-"""How the requests of one process wait for their turn at a site.
+"""Makes one process's requests wait for each site's rate limit.
 
-Only the first in a site's line asks the shared pace, and only when its own gap has passed. So a
-turn costs one statement, and a hold that another run has placed is seen before the next request.
+Only the first request in a site's queue asks the shared rate limiter, and only once the local
+interval has passed. So a request costs at most one reservation, and still sees a backoff that
+another run has started.
 """
 
 import asyncio
@@ -13,117 +14,123 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 
 from pipeline_defs.clients.web.response import SiteBusyError
-from pipeline_defs.work.rate_limits import Hold, RateLimiter
+from pipeline_defs.work.rate_limits import Backoff, RateLimiter
 
-# What the shared pace said of a hold is believed this long: others place holds, and lift them.
-_HOLD_CHECK_SECS = 1
+# How long a backoff's state is cached. Other runs start backoffs, and users clear them.
+_BACKOFF_CACHE_SECS = 1
 
 
 @dataclass
-class _Line:
+class _SiteQueue:
     """One site's state. Times are `time.monotonic()`."""
 
-    room: asyncio.Semaphore
+    connections: asyncio.Semaphore
     front: asyncio.Lock = field(default_factory=asyncio.Lock)
     waiting: int = 0
     stalled: bool = False
-    has_strikes: bool = False
+    has_backed_off: bool = False
     last_sent: float = -math.inf
     last_checked: float = -math.inf
-    closed_until: float = -math.inf
-    last_promise: float = -math.inf
+    blocked_until: float = -math.inf
+    last_retry_at: float = -math.inf
 
     @property
     def is_up_to_date(self) -> bool:
-        return time.monotonic() - self.last_checked < _HOLD_CHECK_SECS
+        return time.monotonic() - self.last_checked < _BACKOFF_CACHE_SECS
 
-    def opens_in(self, gap_secs: float) -> float:
-        closed_until = self.closed_until if self.is_up_to_date else -math.inf
-        return max(0, max(closed_until, self.last_sent + gap_secs) - time.monotonic())
+    def secs_until_open(self, interval_secs: float) -> float:
+        blocked_until = self.blocked_until if self.is_up_to_date else -math.inf
+        return max(0, max(blocked_until, self.last_sent + interval_secs) - time.monotonic())
 
-    def close_for(self, secs: float) -> None:
+    def block_for(self, secs: float) -> None:
         self.last_checked = time.monotonic()
-        self.closed_until = self.last_checked + secs
+        self.blocked_until = self.last_checked + secs
 
-    def turn_away(self, site: str, wait_secs: float, gap_secs: float) -> SiteBusyError:
-        """Each is told a later time, so that they do not all come back at once."""
+    def busy_error(self, site: str, wait_secs: float, interval_secs: float) -> SiteBusyError:
+        """Gives each caller a later time, so that they do not all come back at once."""
         now = time.monotonic()
-        self.last_promise = max(self.last_promise + gap_secs, now + wait_secs)
-        return SiteBusyError(site, self.last_promise - now)
+        self.last_retry_at = max(self.last_retry_at + interval_secs, now + wait_secs)
+        return SiteBusyError(site, self.last_retry_at - now)
 
 
-class Turns:
-    def __init__(self, pace: RateLimiter, concurrency: int) -> None:
+class Throttle:
+    def __init__(self, limiter: RateLimiter, concurrency: int) -> None:
         self.in_flight = asyncio.Semaphore(concurrency)
-        self._pace = pace
+        self._limiter = limiter
         # A slow site may take a quarter of the requests in flight, and no more.
         share = max(1, concurrency // 4)
-        self._lines: dict[str, _Line] = defaultdict(lambda: _Line(asyncio.Semaphore(share)))
+        self._queues: dict[str, _SiteQueue] = defaultdict(
+            lambda: _SiteQueue(asyncio.Semaphore(share))
+        )
 
     @asynccontextmanager
-    async def take(self, site: str, gap_secs: float, max_wait_secs: float) -> AsyncIterator[None]:
-        """Wait for a turn, or raise SiteBusyError if it is more than `max_wait_secs` away."""
-        line = self._lines[site]
-        ahead_secs = line.opens_in(gap_secs) + line.waiting * gap_secs
+    async def slot(
+        self, site: str, interval_secs: float, max_wait_secs: float
+    ) -> AsyncIterator[None]:
+        """Waits until the site may be requested. Raises SiteBusyError if that is too far away."""
+        queue = self._queues[site]
+        ahead_secs = queue.secs_until_open(interval_secs) + queue.waiting * interval_secs
         if ahead_secs > max_wait_secs:
-            raise line.turn_away(site, ahead_secs, gap_secs)
-        async with AsyncExitStack() as held:
-            line.waiting += 1
+            raise queue.busy_error(site, ahead_secs, interval_secs)
+        async with AsyncExitStack() as stack:
+            queue.waiting += 1
             try:
-                await self._find_room(line, site, gap_secs, max_wait_secs)
-                held.callback(line.room.release)
-                async with line.front:
-                    while (wait_secs := line.opens_in(gap_secs)) > 0:
+                await self._acquire_connection(queue, site, interval_secs, max_wait_secs)
+                stack.callback(queue.connections.release)
+                async with queue.front:
+                    while (wait_secs := queue.secs_until_open(interval_secs)) > 0:
                         if wait_secs > max_wait_secs:
-                            raise line.turn_away(site, wait_secs, gap_secs)
+                            raise queue.busy_error(site, wait_secs, interval_secs)
                         await asyncio.sleep(wait_secs)
-                    await held.enter_async_context(self.in_flight)
-                    await self._book(line, site, gap_secs, max_wait_secs)
-                    line.last_sent = time.monotonic()
+                    await stack.enter_async_context(self.in_flight)
+                    await self._reserve(queue, site, interval_secs, max_wait_secs)
+                    queue.last_sent = time.monotonic()
             finally:
-                line.waiting -= 1
+                queue.waiting -= 1
             yield
 
-    async def hold(self, site: str, secs: float | None, status: int) -> Hold:
-        line = self._lines[site]
-        # Closed at once: others must not slip through while the hold is being stored.
-        line.close_for(_HOLD_CHECK_SECS)
-        hold = await self._pace.back_off(site, secs, status)
-        line.close_for(hold.wait_secs)
-        line.has_strikes = True
-        return hold
+    async def back_off(self, site: str, secs: float | None, status: int) -> Backoff:
+        queue = self._queues[site]
+        # Blocked at once, so that no request slips through while the backoff is being stored.
+        queue.block_for(_BACKOFF_CACHE_SECS)
+        backoff = await self._limiter.back_off(site, secs, status)
+        queue.block_for(backoff.wait_secs)
+        queue.has_backed_off = True
+        return backoff
 
     async def note_success(self, site: str) -> None:
-        line = self._lines[site]
-        if line.has_strikes and line.closed_until < time.monotonic():
-            line.has_strikes = False
-            await self._pace.forgive(site)
+        queue = self._queues[site]
+        if queue.has_backed_off and queue.blocked_until < time.monotonic():
+            queue.has_backed_off = False
+            await self._limiter.reset_backoff_count(site)
 
-    async def _find_room(
-        self, line: _Line, site: str, gap_secs: float, max_wait_secs: float
+    async def _acquire_connection(
+        self, queue: _SiteQueue, site: str, interval_secs: float, max_wait_secs: float
     ) -> None:
-        if not line.room.locked():
-            line.stalled = False
-            await line.room.acquire()
+        if not queue.connections.locked():
+            queue.stalled = False
+            await queue.connections.acquire()
             return
         try:
-            # Once one has waited in vain the rest do not try, and leave their places to others.
-            async with asyncio.timeout(0 if line.stalled else max_wait_secs):
-                await line.room.acquire()
+            # After one caller has timed out, the rest fail at once and free their slots.
+            async with asyncio.timeout(0 if queue.stalled else max_wait_secs):
+                await queue.connections.acquire()
         except TimeoutError:
-            line.stalled = True
-            raise line.turn_away(site, max(max_wait_secs, 1), gap_secs) from None
+            queue.stalled = True
+            raise queue.busy_error(site, max(max_wait_secs, 1), interval_secs) from None
 
-    async def _book(self, line: _Line, site: str, gap_secs: float, max_wait_secs: float) -> None:
-        if not gap_secs and line.is_up_to_date:
+    async def _reserve(
+        self, queue: _SiteQueue, site: str, interval_secs: float, max_wait_secs: float
+    ) -> None:
+        if not interval_secs and queue.is_up_to_date:
             return
-        slot = await self._pace.reserve(site, gap_secs, max_wait_secs)
-        line.has_strikes = slot.strikes > 0
-        if not slot.granted:
-            line.close_for(slot.wait_secs)
-            raise line.turn_away(site, slot.wait_secs, gap_secs)
-        line.last_checked = time.monotonic()
-        if line.closed_until > line.last_checked + slot.wait_secs + _HOLD_CHECK_SECS:
-            line.closed_until = line.last_promise = -math.inf  # The hold was lifted.
-        if slot.wait_secs > 0:
-            await asyncio.sleep(slot.wait_secs)
+        reservation = await self._limiter.reserve(site, interval_secs, max_wait_secs)
+        queue.has_backed_off = reservation.backoff_count > 0
+        if not reservation.granted:
+            queue.block_for(reservation.wait_secs)
+            raise queue.busy_error(site, reservation.wait_secs, interval_secs)
+        queue.last_checked = time.monotonic()
+        if queue.blocked_until > queue.last_checked + reservation.wait_secs + _BACKOFF_CACHE_SECS:
+            queue.blocked_until = queue.last_retry_at = -math.inf  # The backoff was cleared.
+        if reservation.wait_secs > 0:
+            await asyncio.sleep(reservation.wait_secs)

@@ -1,4 +1,7 @@
-"""One guarded HTTP exchange."""
+"""Makes one HTTP request, behind the address guard and within limits of size and time.
+
+Redirects, robots.txt and rate limits are the client's job.
+"""
 
 import asyncio
 import re
@@ -19,22 +22,16 @@ from yarl import URL
 
 from pipeline_defs.clients.web.addresses import AddressRules, parse_address
 from pipeline_defs.clients.web.compression import GZIP_MAGIC, inflate
-from pipeline_defs.clients.web.response import (
-    MIB,
-    Failure,
-    FetchError,
-    Limits,
-    Response,
-)
+from pipeline_defs.clients.web.response import MIB, Failure, FetchError, Limits, Response
 from pipeline_defs.clients.web.robots import PRODUCT_TOKEN
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.links.sites import is_linkedin
 
 MAX_REDIRECTS = 10
-CONNECT_SECS = 10
-IDLE_SECS = 5  # A connection is kept this long for its site's next request.
+_CONNECT_SECS = 10
+_IDLE_SECS = 5  # A connection is kept this long for its site's next request.
 _OPEN_FILES = 8192
-MAX_HEADER_BYTES = 64 * 1024  # Security policies and cookies pass aiohttp's own 8,190.
+_MAX_HEADER_BYTES = 64 * 1024  # Security policies and cookies pass aiohttp's own 8,190.
 _CLOSING_TAG = re.compile(rb"(?i)</(?:body|html)")
 _MAX_URL_LENGTH = 8192
 _MAX_HOST_LENGTH = 254
@@ -52,7 +49,7 @@ _PROXY_ERRORS = (
 _NOT_ALLOWED = "To fetch it anyway, add it to PRICETRAIL_ALLOW_HOSTS."
 
 
-def allow_many_sockets() -> None:
+def _allow_many_sockets() -> None:
     """A round over many sites keeps more connections than the usual 256 or 1,024 open files."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
@@ -61,15 +58,21 @@ def allow_many_sockets() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-class WatchedResponse(aiohttp.ClientResponse):
+class _WatchedResponse(aiohttp.ClientResponse):
+    """Detects a truncated reply that states no length.
+
+    Such a reply ends when its connection does, and aiohttp accepts any end. A page cut off in
+    "£129" would be read as £12.
+    """
+
     async def start(self, connection: Connection) -> Self:
         # The response lets go of its connection at the body's end, before anyone can ask why.
         self._watched = connection.protocol
         await super().start(connection)
         return self
 
-    def broke_off(self, body: bytes) -> bool:
-        """Asked once the whole of `body` has been read."""
+    def is_truncated(self, body: bytes) -> bool:
+        """Call this once the whole of `body` has been read."""
         is_chunked = "chunked" in self.headers.get("Transfer-Encoding", "").lower()
         if is_chunked or self.content_length is not None or not body:
             return False
@@ -109,7 +112,7 @@ class Transport:
     def __init__(
         self, settings: Settings, rules: AddressRules, resolver: AbstractResolver | None
     ) -> None:
-        allow_many_sockets()
+        _allow_many_sockets()
         self._rules = rules
         self._may_look_up = resolver is not None or not rules.offline
         self._resolver = resolver or _SystemResolver()
@@ -124,7 +127,7 @@ class Transport:
         await self._trusted.close()
 
     def target(self, text: str, base: URL | None = None) -> URL:
-        """The URL to request, unless it can be refused on sight."""
+        """Validates and normalises a URL. Raises FetchError if it can be refused without DNS."""
         try:
             url = base.join(URL(text)) if base else URL(text)
             host, port = url.raw_host, url.port
@@ -181,12 +184,12 @@ class Transport:
                 async with session.request(
                     method, url, headers=sent, data=body, allow_redirects=False, proxy=self._proxy
                 ) as reply:
-                    assert isinstance(reply, WatchedResponse)
+                    assert isinstance(reply, _WatchedResponse)
                     if self._proxy and reply.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
-                        raise _proxy_fault(url)
+                        raise _proxy_error(url)
                     return await _read(reply, str(url), limits)
         except (aiohttp.ClientError, OSError) as error:
-            raise self._explain(error, url, limits) from error
+            raise self._classify(error, url, limits) from error
 
     def _session(self, socket_factory: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
@@ -195,7 +198,7 @@ class Transport:
                 socket_factory=socket_factory,
                 limit=0,
                 ttl_dns_cache=300,
-                keepalive_timeout=IDLE_SECS,
+                keepalive_timeout=_IDLE_SECS,
             ),
             headers={
                 "User-Agent": user_agent(),
@@ -205,10 +208,10 @@ class Transport:
             # A cookie kept from one page could change the currency of the next.
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
-            response_class=WatchedResponse,
-            timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECS),
-            max_line_size=MAX_HEADER_BYTES,
-            max_field_size=MAX_HEADER_BYTES,
+            response_class=_WatchedResponse,
+            timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_SECS),
+            max_line_size=_MAX_HEADER_BYTES,
+            max_field_size=_MAX_HEADER_BYTES,
         )
 
     def _guarded_socket(self, info: aiohttp.AddrInfoType) -> socket.socket:
@@ -231,13 +234,13 @@ class Transport:
             reason = f"{host} is not a public address. {_NOT_ALLOWED}"
         return FetchError(Failure.REFUSED_ADDRESS, reason)
 
-    def _explain(self, error: Exception, url: URL, limits: Limits) -> FetchError:
+    def _classify(self, error: Exception, url: URL, limits: Limits) -> FetchError:
         host = url.host_port_subcomponent or ""
         cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
         if isinstance(cause, _RefusedAddressError):
             return self._refusal(url.raw_host or "")
         if self._proxy and isinstance(error, _PROXY_ERRORS):
-            return _proxy_fault(url)
+            return _proxy_error(url)
         if isinstance(cause, socket.gaierror):
             reason = f"The name {url.raw_host} cannot be found."
             return FetchError(
@@ -272,9 +275,9 @@ def _check_host(host: str) -> None:
     host.encode("idna")  # The resolver raises no OSError for an empty or overlong label.
 
 
-async def _read(reply: WatchedResponse, url: str, limits: Limits) -> Response:
+async def _read(reply: _WatchedResponse, url: str, limits: Limits) -> Response:
     is_content = reply.status < 300
-    if not is_content:  # Read only to tell a bot wall, and to keep the connection.
+    if not is_content:  # Read only to detect a bot challenge, and to reuse the connection.
         limits = Limits(min(_MAX_ERROR_BYTES, limits.max_bytes), limits.total_secs, truncate=True)
     if not limits.truncate and (reply.content_length or 0) > limits.max_bytes:
         raise _too_large(url, limits)
@@ -283,7 +286,7 @@ async def _read(reply: WatchedResponse, url: str, limits: Limits) -> Response:
         chunks.append(chunk)
         size += len(chunk)
     body = sent = b"".join(chunks)
-    if is_content and size <= limits.max_bytes and reply.broke_off(body):
+    if is_content and size <= limits.max_bytes and reply.is_truncated(body):
         raise aiohttp.ClientPayloadError
     if body and (size <= limits.max_bytes or limits.truncate):
         body = await _decode(body, reply.headers.get("Content-Encoding", "").lower(), url, limits)
@@ -299,7 +302,9 @@ async def _read(reply: WatchedResponse, url: str, limits: Limits) -> Response:
 async def _decode(body: bytes, encoding: str, url: str, limits: Limits) -> bytes:
     """Done here since aiohttp refuses a stream with anything after it, or a wrong label."""
     if encoding in ("br", "zstd") and not limits.truncate:
-        raise FetchError(Failure.BAD_REPLY, f"{url} came packed as {encoding}, unasked.")
+        raise FetchError(
+            Failure.BAD_REPLY, f"{url} came compressed as {encoding}, which was not requested."
+        )
     if encoding != "deflate" and not ("gzip" in encoding and body.startswith(GZIP_MAGIC)):
         return body
     if len(body) > MIB // 4:
@@ -307,13 +312,13 @@ async def _decode(body: bytes, encoding: str, url: str, limits: Limits) -> bytes
     else:
         unpacked = inflate(body, limits.max_bytes)
     if not (unpacked.complete or limits.truncate or len(unpacked.data) > limits.max_bytes):
-        reason = f"The packed reply from {url} is cut short or damaged."
+        reason = f"The compressed reply from {url} is cut short or damaged."
         raise FetchError(Failure.BAD_REPLY, reason, transient=True)
     return unpacked.data
 
 
-def _proxy_fault(url: URL) -> FetchError:
-    """In our own words: aiohttp's hold the proxy's URL, and so its password."""
+def _proxy_error(url: URL) -> FetchError:
+    """aiohttp's own messages contain the proxy's URL, and so its password."""
     reason = f"The proxy in PRICETRAIL_PROXY gave no connection to {url.host_port_subcomponent}."
     return FetchError(Failure.UNREACHABLE, reason, transient=True)
 

@@ -103,7 +103,7 @@ def _has_validators(page: TrackedPage) -> bool:
 
 
 def _choose_sample(conn: sa.Connection, domain_id: int, day: date) -> set[int]:
-    """The site's pages take turns, in an order that every run agrees on."""
+    """The pages to read in full on this day. They rotate, in the same order for every run."""
     ids = conn.scalars(_active_items(domain_id).order_by(_item.id)).all()
     first = day.toordinal() * _SAMPLE_SIZE
     return {item for place, item in enumerate(ids) if (place - first) % len(ids) < _SAMPLE_SIZE}

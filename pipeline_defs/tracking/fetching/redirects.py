@@ -1,4 +1,7 @@
-"""Decides what a tracked page's redirect means."""
+"""Decides whether a page that redirects has moved, or has been replaced by another.
+
+An item takes the address that its page has moved to, so that one page keeps one history.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -50,7 +53,7 @@ def why_gone(page: TrackedPage, url: str, seen: Sequence[Offer]) -> str | None:
     return None
 
 
-def leads_to_category(page: TrackedPage, document: Document, seen: Sequence[Offer]) -> bool:
+def _leads_to_category(page: TrackedPage, document: Document, seen: Sequence[Offer]) -> bool:
     """Whether the page that a product redirects to lists products, or is a folder above it."""
     if _shares_an_offer(_known(page), seen):
         return False
@@ -59,7 +62,7 @@ def leads_to_category(page: TrackedPage, document: Document, seen: Sequence[Offe
     return read_product_page(document).is_listing
 
 
-def is_new_address(page: TrackedPage, url: str, seen: Sequence[Offer]) -> bool:
+def _is_new_address(page: TrackedPage, url: str, seen: Sequence[Offer]) -> bool:
     """Whether `url` is another place on the same site, where the page's own offers now are."""
     is_elsewhere = not (is_same_place(page.url, url) or _is_home(url))
     is_own = site_of(url) == site_of(page.url) and len(url.encode()) <= MAX_URL_LENGTH
@@ -96,7 +99,7 @@ def _path(url: str) -> str:
 
 
 def _shares_an_offer(known: Sequence[Offer], seen: Sequence[Offer]) -> bool:
-    """A successor's name is much like its forerunner's, so only the very same name will do."""
+    """Compares SKUs, or else exact names: a product's successor often has a similar name."""
     old_skus, new_skus = ({o.sku.casefold() for o in side if o.sku} for side in (known, seen))
     if old_skus and new_skus:
         return bool(old_skus & new_skus)
@@ -123,7 +126,7 @@ async def why_replaced(
     url = document.url or ""
     if page.kind is ItemKind.PRICING or is_same_place(page.url, url):
         return None
-    if leads_to_category(page, document, seen):
+    if _leads_to_category(page, document, seen):
         return f"The page now redirects to a list of products, {url}."
     if await db.atransact(_is_taken, page, url, seen):
         return f"The page now redirects to another tracked product, {url}."
@@ -131,7 +134,7 @@ async def why_replaced(
 
 
 async def may_move(db: Database, page: TrackedPage, url: str, seen: Sequence[Offer]) -> bool:
-    return is_new_address(page, url, seen) and not await db.atransact(_is_taken, page, url, seen)
+    return _is_new_address(page, url, seen) and not await db.atransact(_is_taken, page, url, seen)
 
 
 def _is_taken(conn: sa.Connection, page: TrackedPage, url: str, seen: Sequence[Offer]) -> bool:
@@ -141,7 +144,7 @@ def _is_taken(conn: sa.Connection, page: TrackedPage, url: str, seen: Sequence[O
         return False
     # Two products may share a name, so only a SKU joins two pages that were both checked.
     is_same = other.last_checked_at is None or any(offer.sku for offer in seen)
-    return not (page.id < other.id and is_same and is_new_address(page, url, seen))
+    return not (page.id < other.id and is_same and _is_new_address(page, url, seen))
 
 
 def _other_item_at(conn: sa.Connection, page: TrackedPage, url: str) -> _OtherItem | None:
@@ -180,7 +183,7 @@ def may_be_new_addresses(conn: sa.Connection, tracked: Collection[TrackedPage]) 
 
 
 def move(conn: sa.Connection, page: TrackedPage, url: str, now: datetime) -> None:
-    """Gives the item the address. Another item that has it gives way, unless it is excluded."""
+    """Changes the item's address. Another item that has it is retired, unless that is excluded."""
     lock_until_commit(conn, f"catalog:{page.domain_id}")
     other = _other_item_at(conn, page, url)
     if other and other.state is ItemState.EXCLUDED:

@@ -1,4 +1,8 @@
-"""Caches each pricing page's last rendering."""
+"""Caches each pricing page's last rendering, for as long as its inputs are unchanged.
+
+The inputs are its HTML, and the scripts and data that hold its prices. Their digests ignore what
+changes with every request, such as tokens, dates and banners.
+"""
 
 import re
 import zlib
@@ -54,7 +58,7 @@ class RenderCache:
         row = await self._db.atransact(_load, fetched.page.id)
         if row is None or fetched.source.fetched_at - row.rendered_at >= _LIFETIME:
             return None
-        # A surprising price is confirmed by a second look, and not by the same one again.
+        # A surprising price must be confirmed by a fresh rendering.
         if fetched.page.state.unconfirmed or row.digest != page_digest(fetched.document):
             return None
         for url, cached in row.sources.items():

@@ -1,4 +1,4 @@
-"""The model's answer about a page: how it is got and remembered, and what it leaves out."""
+"""Asks the model for a page's offers, validates them against the page, and caches the answer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +25,7 @@ _VERSION = 2
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Answer:
-    """Grounded offers, good for as long as the page has this fingerprint."""
+    """The model's offers that the page confirms. Valid while the page has this fingerprint."""
 
     fingerprint: str
     offers: tuple[Offer, ...]
@@ -38,7 +38,7 @@ class Answer:
     version: int = _VERSION
 
     def renewed(self, document: Document, kind: Kind) -> "Answer | None":
-        """The answer, if it still holds for the page."""
+        """The answer, if it is still valid for the page."""
         if self.version < _VERSION:
             offers = None if self.flawed_tries else still_whole(document, self.offers, kind)
             today = replace(self, fingerprint=fingerprint(document), version=_VERSION)

@@ -1,4 +1,4 @@
-"""`pricetrail inspect page --model`: the pipeline's question and grounding, with no history."""
+"""Reads one page with the model for `pricetrail inspect page --model`, storing no history."""
 
 import asyncio
 import logging
@@ -21,7 +21,7 @@ from pipeline_defs.tracking.checks import outcome_of
 from pipeline_defs.tracking.model.answers import Answer, ask, with_markup
 from pipeline_defs.tracking.reading import is_for_the_model
 
-_PATIENCE_SECS = 120
+_MAX_WAIT_SECS = 120
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ def reread_with_model(
         return reading
     kind = Kind.PLAN if reading.is_pricing_page else Kind.PRODUCT
     try:
-        answer = asyncio.run(_ask_patiently(GeminiClient(settings, db), document, kind))
+        answer = asyncio.run(_ask_when_allowed(GeminiClient(settings, db), document, kind))
     except ModelError as error:
         if reading.doubtful or not reading.offers:
             raise PricetrailError(f"The model gave no answer. {error.reason}") from error
@@ -54,8 +54,8 @@ def reread_with_model(
     return replace(reading, reason="The model found no price that stands on the page.")
 
 
-async def _ask_patiently(gemini: GeminiClient, document: Document, kind: Kind) -> Answer:
-    give_up_at = time.monotonic() + _PATIENCE_SECS
+async def _ask_when_allowed(gemini: GeminiClient, document: Document, kind: Kind) -> Answer:
+    give_up_at = time.monotonic() + _MAX_WAIT_SECS
     async with gemini:
         while True:
             try:

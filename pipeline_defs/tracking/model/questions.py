@@ -1,4 +1,4 @@
-"""Pages that wait for the model. They are kept as fetched, so that no site is asked twice."""
+"""Stores the fetched pages that wait for the model, so that they need not be fetched again."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -31,16 +31,16 @@ class Question:
     packed_undrawn_html: bytes | None
 
     @classmethod
-    def about(cls, look: FetchedPage, page: TrackedPage, template: str) -> Self:
+    def about(cls, fetched: FetchedPage, page: TrackedPage, template: str) -> Self:
         """`page` is the page as its check leaves it."""
-        undrawn = packed(look.undrawn) if look.undrawn else None
-        return cls(page, template, look.source, packed(look.document), undrawn)
+        unrendered = packed(fetched.unrendered) if fetched.unrendered else None
+        return cls(page, template, fetched.source, packed(fetched.document), unrendered)
 
-    def look(self) -> FetchedPage:
+    def fetched(self) -> FetchedPage:
         url = self.source.url
         document = unpacked(self.packed_html, url)
-        undrawn = unpacked(self.packed_undrawn_html, url) if self.packed_undrawn_html else None
-        return FetchedPage(self.page, self.source, document, read_page(document), undrawn)
+        unrendered = unpacked(self.packed_undrawn_html, url) if self.packed_undrawn_html else None
+        return FetchedPage(self.page, self.source, document, read_page(document), unrendered)
 
 
 def put(conn: sa.Connection, question: Question) -> bool:
@@ -67,7 +67,7 @@ def put(conn: sa.Connection, question: Question) -> bool:
 
 
 def load(conn: sa.Connection, pages: Mapping[int, TrackedPage]) -> dict[int, Question]:
-    """These pages' questions. One that a later check or a correction overtook is dropped."""
+    """These pages' questions. One that a later check or a correction has outdated is deleted."""
     questions = {}
     for row in conn.execute(model_questions.select().where(_question.item_id.in_(pages))).all():
         page = pages[row.item_id]
@@ -98,10 +98,10 @@ def drop(conn: sa.Connection, item_ids: Sequence[int]) -> None:
         conn.execute(model_questions.delete().where(_question.item_id.in_(item_ids)))
 
 
-def lead(conn: sa.Connection, question: Question, lease_token: UUID) -> bool:
-    """Makes this the one page that asks for its template, unless another is.
+def become_leader(conn: sa.Connection, question: Question, lease_token: UUID) -> bool:
+    """Makes this the one page of its template that asks the model, unless another is asking.
 
-    The lead lasts as long as the lease, so it ends with the answer, a wait or a crash.
+    It leads for as long as its lease lasts, so until its answer, a wait or a crash.
     """
     lock_until_commit(conn, f"template:{question.template}")
     rival = sa.exists().where(

@@ -1,4 +1,7 @@
-"""The recipes that the model's answers taught, shared among a site's pages of one template."""
+"""Stores and replays recipes, which read a page as the model did without asking it again.
+
+A recipe is learned from one answer, and shared among the site's pages of the same template.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,13 +22,13 @@ from pipeline_defs.tracking.model.answers import Answer
 _MAX_TRIED = 6
 _row, _state = page_recipes.c, check_states.c
 # The item whose recipe gave a page's last answer.
-_TEACHER = _state.answer["recipe_of"].as_string().cast(sa.BigInteger)
+_RECIPE_OWNER = _state.answer["recipe_of"].as_string().cast(sa.BigInteger)
 _RECIPE: TypeAdapter[Recipe | RecipeV1] = TypeAdapter(Recipe | RecipeV1)
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
-    """What asking about one page taught."""
+class StoredRecipe:
+    """The recipe learned from one item's answer. None if the answer gave none."""
 
     item_id: int
     recipe: Recipe | RecipeV1 | None
@@ -39,47 +42,49 @@ def opened(stored: object) -> Recipe | RecipeV1 | None:
         return None
 
 
-def lessons_for(conn: sa.Connection, item_id: int, template: str) -> list[Lesson]:
-    """The page's own first, and then the one that last read it and the newest of its template."""
+def recipes_for(conn: sa.Connection, item_id: int, template: str) -> list[StoredRecipe]:
+    """The recipes to try: the page's own, the one that last read it, and its template's newest."""
     is_own = _row.item_id == item_id
-    is_last = _row.item_id == sa.select(_TEACHER).where(_state.item_id == item_id).scalar_subquery()
+    is_last = (
+        _row.item_id == sa.select(_RECIPE_OWNER).where(_state.item_id == item_id).scalar_subquery()
+    )
     rows = conn.execute(
         sa.select(_row.item_id, _row.recipe)
         .where(is_own | is_last | (_row.template == template))
         .order_by(is_own.desc(), _row.recipe.is_(None), _row.learned_at.desc(), _row.item_id)
         .limit(_MAX_TRIED)
     )
-    return [Lesson(row.item_id, opened(row.recipe)) for row in rows]
+    return [StoredRecipe(row.item_id, opened(row.recipe)) for row in rows]
 
 
 def replay(
-    document: Document, kind: Kind, last: Answer | None, lessons: Iterable[Lesson]
+    document: Document, kind: Kind, last: Answer | None, candidates: Iterable[StoredRecipe]
 ) -> Iterator[Answer]:
     """The answer of each recipe that fits. A page that renames an offer fits none."""
     before = last.offers if last and not last.flawed_tries else ()
-    for lesson in lessons:
+    for stored in candidates:
         offers = None
-        if isinstance(lesson.recipe, Recipe):
-            offers = replay_recipe(document, lesson.recipe, {offer.name for offer in before})
-        elif lesson.recipe:
-            offers = replay_v1(document, lesson.recipe, before, kind)
+        if isinstance(stored.recipe, Recipe):
+            offers = replay_recipe(document, stored.recipe, {offer.name for offer in before})
+        elif stored.recipe:
+            offers = replay_v1(document, stored.recipe, before, kind)
         if offers:
-            yield Answer(fingerprint=fingerprint(document), offers=offers, recipe_of=lesson.item_id)
+            yield Answer(fingerprint=fingerprint(document), offers=offers, recipe_of=stored.item_id)
 
 
-def save(conn: sa.Connection, lesson: Lesson, template: str, now: datetime) -> None:
-    recipe = lesson.recipe.model_dump(mode="json") if lesson.recipe else None
+def save(conn: sa.Connection, stored: StoredRecipe, template: str, now: datetime) -> None:
+    recipe = stored.recipe.model_dump(mode="json") if stored.recipe else None
     values = {"template": template, "recipe": recipe, "learned_at": now}
-    statement = insert(page_recipes).values(item_id=lesson.item_id, **values)
+    statement = insert(page_recipes).values(item_id=stored.item_id, **values)
     conn.execute(statement.on_conflict_do_update(index_elements=["item_id"], set_=values))
 
 
 def forget(conn: sa.Connection, item_id: int) -> None:
     """Drops the recipes behind the item's answer, and every answer that they gave."""
-    teachers = [
+    owners = [
         item_id,
-        *filter(None, conn.scalars(sa.select(_TEACHER).where(_state.item_id == item_id))),
+        *filter(None, conn.scalars(sa.select(_RECIPE_OWNER).where(_state.item_id == item_id))),
     ]
-    if conn.execute(page_recipes.delete().where(_row.item_id.in_(teachers))).rowcount:
+    if conn.execute(page_recipes.delete().where(_row.item_id.in_(owners))).rowcount:
         forgotten = dict.fromkeys(("answer", "etag", "last_modified"), sa.null())
-        conn.execute(check_states.update().where(_TEACHER.in_(teachers)).values(forgotten))
+        conn.execute(check_states.update().where(_RECIPE_OWNER.in_(owners)).values(forgotten))

@@ -24,16 +24,16 @@ from pipeline_defs.tracking.handler import CheckHandler
 from pipeline_defs.tracking.model import answers, questions, recipes
 from pipeline_defs.tracking.model.answers import Answer
 from pipeline_defs.tracking.model.questions import Question
-from pipeline_defs.tracking.model.recipes import Lesson
+from pipeline_defs.tracking.model.recipes import StoredRecipe
 from pipeline_defs.tracking.reading import FetchedPage
-from pipeline_defs.tracking.retries import Later
+from pipeline_defs.tracking.retries import DeferredRetry
 from pipeline_defs.work.handler import Done, Item, Result, Retry
 from pipeline_defs.work.quota import wake_parked
 from pipeline_defs.work.worker import Worker
 
 _POLL_SECS = 0.1
 # When this many answers for a template are no help, its other pages stop waiting for one.
-_LESSONS_WAITED_FOR = 2
+_MAX_USELESS_ANSWERS = 2
 
 
 def enqueue_due(db: Database, settings: Settings) -> int:
@@ -53,8 +53,8 @@ class ModelRead(CheckHandler[Question]):
     def __init__(self, worker: Worker, gemini: GeminiClient) -> None:
         super().__init__(worker)
         self._gemini = gemini
-        # Of the pages that wait for one template's recipe, only the first in line asks Postgres.
-        self._lines: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        # Of the pages that wait for one template's recipe, only one at a time polls Postgres.
+        self._template_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, Question]:
         pages = self.load_active(conn, keys)
@@ -62,72 +62,82 @@ class ModelRead(CheckHandler[Question]):
         return questions.load(conn, pages)
 
     async def handle(self, item: Item, subject: Question) -> Result:
-        look = subject.look()
+        fetched = subject.fetched()
         if not self._gemini.is_available:
-            return self._end(subject, look.by_reader(self.advice))
+            return self._end(subject, fetched.by_reader(self.why_no_model))
         if self.settings.model_use != "always" and (
-            answer := await self._recall(item, subject, look)
+            answer := await self._answer_from_recipe(item, subject, fetched)
         ):
-            return self._end(subject, look.by_answer(answer))
+            return self._end(subject, fetched.by_answer(answer))
         try:
-            return await self._ask(subject, look)
+            return await self._ask(subject, fetched)
         except ModelWaitError as wait:
-            if wait.parked and look.by_reader().offers:
-                return self._end(subject, look.after_failure(wait.reason))
+            if wait.parked and fetched.by_reader().offers:
+                return self._end(subject, fetched.after_failure(wait.reason))
             reason = wait.reason
             return wait.as_wait(lambda conn: _explain_wait(conn, item.key, reason))
-        except ModelUnavailableError as fault:
+        except ModelUnavailableError as error:
             if item.is_last_attempt:
-                finding = look.after_failure(fault.reason)
-                later = None if finding.offers else Later(site_of(look.page.url))
-                return self._end(subject, finding, later=later)
-            return Retry(fault.reason)
+                observation = fetched.after_failure(error.reason)
+                retry = None if observation.offers else DeferredRetry(site_of(fetched.page.url))
+                return self._end(subject, observation, retry=retry)
+            return Retry(error.reason)
 
-    async def _recall(self, item: Item, question: Question, look: FetchedPage) -> Answer | None:
+    async def _answer_from_recipe(
+        self, item: Item, question: Question, fetched: FetchedPage
+    ) -> Answer | None:
         """A recipe's answer, waiting for one while another page asks for this template."""
-        tried: list[Lesson] = []
+        tried: list[StoredRecipe] = []
         may_ask = False
-        async with self._lines[question.template]:
+        async with self._template_locks[question.template]:
             while True:
-                # Looked at once more after taking the lead, which the last leader left by storing.
-                lessons = await self.db.atransact(recipes.lessons_for, item.key, question.template)
-                answer = look.by_recipes(x for x in lessons if x not in tried)
-                tried = lessons
-                others = sum(lesson.item_id != item.key for lesson in lessons)
-                if answer or may_ask or others >= _LESSONS_WAITED_FOR:
+                # Loaded again after becoming leader, since the last leader may have stored one.
+                candidates = await self.db.atransact(
+                    recipes.recipes_for, item.key, question.template
+                )
+                answer = fetched.by_recipes(x for x in candidates if x not in tried)
+                tried = candidates
+                others = sum(learned.item_id != item.key for learned in candidates)
+                if answer or may_ask or others >= _MAX_USELESS_ANSWERS:
                     return answer
-                may_ask = await self.db.atransact(questions.lead, question, item.token)
+                may_ask = await self.db.atransact(questions.become_leader, question, item.token)
                 if not may_ask:
                     await asyncio.sleep(_POLL_SECS)
 
-    async def _ask(self, question: Question, look: FetchedPage) -> Done:
+    async def _ask(self, question: Question, fetched: FetchedPage) -> Done:
         try:
             answer = await answers.ask(
-                self._gemini, look.document, look.kind, look.last_answer, look.page.standing_offers
+                self._gemini,
+                fetched.document,
+                fetched.kind,
+                fetched.last_answer,
+                fetched.page.standing_offers,
             )
         except ModelAnswerError as error:
-            return self._end(question, look.after_failure(error.reason), Lesson(look.page.id, None))
-        is_sound = not (answer.flawed_tries or look.repeats_a_mistake(answer.offers))
-        recipe = learn_recipe(look.document, answer.offers) if is_sound else None
-        return self._end(question, look.by_answer(answer), Lesson(look.page.id, recipe))
+            return self._end(
+                question, fetched.after_failure(error.reason), StoredRecipe(fetched.page.id, None)
+            )
+        is_sound = not (answer.flawed_tries or fetched.repeats_a_mistake(answer.offers))
+        recipe = learn_recipe(fetched.document, answer.offers) if is_sound else None
+        return self._end(question, fetched.by_answer(answer), StoredRecipe(fetched.page.id, recipe))
 
     def _end(
         self,
         question: Question,
-        finding: Observation,
-        lesson: Lesson | None = None,
-        later: Later | None = None,
+        observation: Observation,
+        learned: StoredRecipe | None = None,
+        retry: DeferredRetry | None = None,
     ) -> Done:
         # The check dates from its fetch, however long it waited.
-        check = conclude(question.page, finding, question.source.fetched_at)
+        check = conclude(question.page, observation, question.source.fetched_at)
         now = self.db.now()
 
-        def tidy_up(conn: sa.Connection) -> None:
+        def store(conn: sa.Connection) -> None:
             questions.remove(conn, check.page)
-            if lesson:
-                recipes.save(conn, lesson, question.template, now)
+            if learned:
+                recipes.save(conn, learned, question.template, now)
 
-        return self.done(check, tidy_up, later)
+        return self.done(check, store, retry)
 
 
 def _explain_wait(conn: sa.Connection, item_id: int, reason: str) -> None:

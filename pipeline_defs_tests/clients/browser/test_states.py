@@ -20,7 +20,7 @@ ANNUAL_FIRST = "8 annually, 24 annually, 10 monthly, 30 monthly"
 def render(site, browser):
     async def render(html):
         response = await browser._web.get(site.page(f"/{uuid4()}", html))
-        return await browser.render(response, lambda _: True, works_controls=True)
+        return await browser.render(response, lambda _: True, clicks_controls=True)
 
     return render
 

@@ -110,7 +110,7 @@ async def test_a_request_that_timed_out_keeps_its_slot(db, settings, service):
         with pytest.raises(ModelUnavailableError, match="did not answer"):
             await ask(gemini)
         wait = await wait_of(gemini)
-    assert (wait.obstacle, wait.parked) == (quota.Obstacle.SLOT, False)
+    assert (wait.cause, wait.parked) == (quota.WaitCause.SLOT, False)
     assert [call.result for call in rows(db, model_calls)] == ["timed_out"]
 
 
@@ -218,7 +218,7 @@ async def test_a_spent_budget_parks_the_work_and_opens_an_incident(db, settings,
 async def test_briefs_rank_behind_prices(db, settings, service):
     async with GeminiClient(service.configure(settings, gemini_rpd=5), db, IMPATIENT) as gemini:
         db.transact(enqueue, Stage.MODEL_READ, 1)
-        assert (await wait_of(gemini, purpose=Purpose.BRIEF)).obstacle is quota.Obstacle.PRICE_WORK
+        assert (await wait_of(gemini, purpose=Purpose.BRIEF)).cause is quota.WaitCause.PRICE_WORK
         with db.begin() as conn:
             conn.execute(work_items.update().values(status="done"))
         for _ in range(4):

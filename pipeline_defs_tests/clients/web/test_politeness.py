@@ -100,7 +100,7 @@ async def test_retry_after_holds_back_that_site_alone_in_every_run(
 
 
 async def test_a_running_client_sees_that_a_hold_was_lifted(make_web, shop, db, monkeypatch):
-    monkeypatch.setattr(throttle, "_HOLD_CHECK_SECS", 0.05)
+    monkeypatch.setattr(throttle, "_BACKOFF_CACHE_SECS", 0.05)
     async with make_web(db) as web:
         await wait_for(web, shop.serve("/x", Reply(429, headers={"Retry-After": "600"})))
         assert db.transact(clear_backoffs) == 1
