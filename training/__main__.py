@@ -11,15 +11,12 @@ from pipeline_defs.extraction import trained
 from pipeline_defs.extraction.offers import Reading
 from pipeline_defs.extraction.product.reader import read_product_page
 from pipeline_defs.extraction.reader import shop_features
-from training import regression
-from training.calibration import calibrate
 from training.examples import example_pages
-from training.invented import invented_page
-from training.invented_shops import invented_shop_pages
+from training.fitting import Sample, fit_regression, unseen_chance
+from training.invented import invented_page, invented_shop_pages
 from training.matching import mark, summary
 from training.pages import LabelledPage, corpus_pages, labelled_pages
-from training.reader import Example, fold_of, train
-from training.regression import Sample
+from training.reader import Example, calibrate, fold_of, train
 
 _INVENTED_PAGES = 600
 _EXAMPLE_SEEDS = 8
@@ -62,10 +59,10 @@ def _train_shop_page(shops: Sequence[LabelledPage], others: Sequence[LabelledPag
         samples.append(
             Sample(features, page in shops, _INVENTED_WEIGHT if fold is None else 1, fold)
         )
-    model, by_fold = regression.fit(samples)
+    model, by_fold = fit_regression(samples)
     _save("shop_page", model, indent=1)
     real = [sample for sample in samples if sample.fold is not None]
-    right = sum((regression.unseen_chance(by_fold, s) >= 0.5) == s.truth for s in real)
+    right = sum((unseen_chance(by_fold, s) >= 0.5) == s.truth for s in real)
     print(
         f"Shops' pages and articles are told from pricing pages rightly on {right} of {len(real)}."
     )

@@ -1,6 +1,6 @@
-"""Finds the candidates and the labels on a page that its listed plans stand for.
+"""Finds the candidates and labels on a page that its labelled plans refer to.
 
-A labelled plan gives only a name and an amount, either of which may stand in several places.
+A labelled plan gives only a name and an amount, either of which may occur several times.
 """
 
 import re
@@ -19,7 +19,7 @@ _AS_GOOD = 0.3
 
 @dataclass
 class Truth:
-    """What is known of each candidate. One that is in no table is no price."""
+    """The training targets for a page's candidates. One that is in none of these is no price."""
 
     offers: set[Candidate] = field(default_factory=set)
     add_ons: set[Candidate] = field(default_factory=set)

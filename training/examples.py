@@ -24,7 +24,7 @@ def example_pages(seed: int) -> Iterator[LabelledPage]:
 
 
 def _cards(example: str, card: str, writer: Writer) -> LabelledPage:
-    # Were only look-alikes to lack a period, the reader would take that for their mark.
+    # Some real prices must lack a period too, or the model would learn that they all have one.
     card = card.replace("${price}/mo<", "${price}<") if writer.chance(0.4) else card
     # A card's other amounts, such as a former price, are written for prices under 30.
     most = 30 if re.search(r"\$\d", card) else writer.pick([30, 200, 3000])

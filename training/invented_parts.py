@@ -1,4 +1,4 @@
-"""Writes the parts of an invented page, in one of many styles, and notes the offers among them."""
+"""Writes the parts of a synthetic page in random styles, and records the offers among them."""
 
 import random
 import tomllib

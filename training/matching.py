@@ -1,4 +1,4 @@
-"""Says when an offer is the one that a label describes, and counts a page's hits and misses."""
+"""Scores a reading against a page's label: right, wrong and missed offers, precision and F1."""
 
 import re
 from collections import Counter

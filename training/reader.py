@@ -1,22 +1,30 @@
-"""Trains the steps of the pricing-page reader in order, each on the last one's unseen chances."""
+"""Trains the pricing-page reader: its steps in order, then the confidence model.
+
+Each step learns from out-of-fold scores of the step before, as it will see on a new site.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pipeline_defs.extraction.offers import Kind, Reading
+from pipeline_defs.extraction.pricing.assembly import assemble
 from pipeline_defs.extraction.pricing.candidates import Candidate
 from pipeline_defs.extraction.pricing.layout import PageLayout
+from pipeline_defs.extraction.pricing.reader import conclude, offer_features
 from pipeline_defs.extraction.pricing.scoring import Scored, Scorer
 from pipeline_defs.extraction.pricing.trees import Table, Vector
-from training import boosting
 from training.alignment import Truth, align
-from training.boosting import FOLDS, Rows
-from training.matching import amount_of, is_same_name
+from training.fitting import FOLDS, Rows, Sample, fit_regression, fit_trees
+from training.matching import amount_of, is_same_name, mark
 from training.pages import LabelledPage, firm_of, site_hash
 
 _ROUNDS = {"amount": 200, "name": 260, "offer": 260, "add_on": 100}
 # A list of fifty prices says little more of layouts than one of this many.
 _TYPICAL_PLANS = 6
+# A page counts for no more offers than this, so that no one long list decides.
+_MOST_COUNTED = 5
+_INVENTED_WEIGHT = 0.1
 
 
 @dataclass(eq=False)
@@ -49,7 +57,7 @@ def train(examples: Sequence[Example]) -> tuple[dict[str, Any], list[list[Scored
             Rows(table, truth, each.weight, each.fold, _choices(each) if step == "name" else ())
             for each, table, truth in zip(examples, tables, truths, strict=True)
         ]
-        model[step], chances = boosting.fit(rows, _ROUNDS[step], step in ("amount", "offer"))
+        model[step], chances = fit_trees(rows, _ROUNDS[step], step in ("amount", "offer"))
         return chances
 
     amounts = fit(
@@ -103,3 +111,27 @@ def _is_offer(example: Example, price: Candidate) -> bool | None:
     if price in truth.add_ons:
         return False
     return None if named or (price in truth.unknown and not plans) else False
+
+
+def calibrate(
+    examples: Sequence[Example], scored: Sequence[list[Scored]]
+) -> tuple[dict[str, Any], dict[Example, Reading]]:
+    """Fit the confidence model on out-of-fold scores, and read each real page with it."""
+    pages = list(zip(examples, scored, strict=True))
+    model, by_fold = fit_regression([s for each, own in pages for s in _samples(each, own)])
+    return model, {
+        each: conclude(each.scorer.layout, own, by_fold[each.fold])
+        for each, own in pages
+        if each.fold is not None
+    }
+
+
+def _samples(example: Example, scored: list[Scored]) -> list[Sample]:
+    layout = example.scorer.layout
+    found = assemble(layout, scored)
+    offers = [each.offer for each in found]
+    if all(offer.amount is None or offer.kind is Kind.ADD_ON for offer in offers):
+        return []
+    wrong, rows = mark(example.page.label, offers).wrong, offer_features(layout, scored, found)
+    weight = min(1, _MOST_COUNTED / len(rows)) * (_INVENTED_WEIGHT if example.fold is None else 1)
+    return [Sample(row, offer not in wrong, weight, example.fold) for offer, row in rows.items()]

@@ -1,4 +1,4 @@
-"""Which currency a sign means, given where the page is from."""
+"""Maps currency signs to ISO 4217 codes, using the page's locale where a sign is ambiguous."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from babel.core import Locale, UnknownLocaleError, get_global
 
 
 class PageLocale(NamedTuple):
-    """What a page lets on about how it writes money. Any part may be unknown."""
+    """The hints that a page gives of how it writes money. Any part may be unknown."""
 
     language: str | None = None
     region: str | None = None
@@ -112,7 +112,7 @@ SIGNS: dict[str, tuple[str, ...]] = {code: (code,) for code in TEXT_CODES.split(
 }
 SIGNS |= {f"{code[:2]} $": (code,) for code in ("USD", "AUD", "CAD", "NZD", "HKD", "SGD")}
 SIGNS["C $"] = ("CAD",)
-# Elsewhere these are model numbers, distances or initials.
+# These are signs only in their own country. Elsewhere they are model numbers, units or initials.
 _AMBIGUOUS = (
     "R Q KM KN Fr SR QR BD JD DT DH Dh dh DA LE NT Br Bs Bs. Ft. Lek lv lv. rub din din. Đ "
     "AMD PEN BOB MAD GEL BAM CRC DOP"

@@ -1,4 +1,4 @@
-"""One parse of a page, which every reader shares."""
+"""Parses a page once, and caches what the readers need of it: title, meta tags, locale, text."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from pipeline_defs.extraction.text import tidy
 
 _LANGUAGE_TAG = re.compile(r"\s*([a-z]{2,3})(?:[-_][a-z]{4})?(?:[-_]([a-z]{2}))?\b", re.IGNORECASE)
 _LOCALE_IN_PATH = re.compile(r"/[a-z]{2}[-_]([a-z]{2})(?:/|$)", re.IGNORECASE)
-# Sold as words, so they say nothing of a site's country.
+# Used worldwide, so they say nothing of a site's country.
 _GENERIC_COUNTRY_DOMAINS = frozenset(
     {"ai", "cc", "co", "eu", "fm", "gg", "io", "ly", "me", "sh", "so", "to", "tv", "ws"}
 )
@@ -34,7 +34,7 @@ _T = TypeVar("_T")
 
 
 class Document:
-    """A page. Its tree, and everything derived from that, is made when first asked for."""
+    """A page's UTF-8 HTML. The tree and everything derived from it are computed on first use."""
 
     def __init__(self, html: bytes, url: str | None, packed: bytes | None = None) -> None:
         self.html = html
@@ -108,9 +108,9 @@ class Document:
 
     @cached_property
     def locale(self) -> PageLocale:
-        """The hints by which the page's amounts are read."""
+        """The language, country and currency that decide how the page's amounts are parsed."""
         language, region = self._language_tag
-        # Themes ship with en-US, so the address knows the country better than the tag does.
+        # Themes ship with en-US, so the URL is better evidence of the country than the tag.
         return PageLocale(language, self._region_of_address() or region, self._declared_currency())
 
     @cached_property
@@ -119,12 +119,16 @@ class Document:
 
     @cached_property
     def text(self) -> str:
-        """All visible text, at the cost of `page`."""
+        """All visible text. It walks the whole page, which is slow."""
         return "\n".join(line.text for line in self.page.lines if not line.hidden)
 
     @cached_property
     def _head(self) -> LexborNode:
-        """Where the meta tags are. A stray element ends `<head>` early, and spills the rest."""
+        """The element that holds the meta tags.
+
+        A stray element ends `<head>` early, and the parser then puts the remaining tags in
+        `<body>`.
+        """
         head = self.tree.head
         if head is not None and head.css_first("meta[property]") is not None:
             first_in_body = islice(self.body.iter(), 12)

@@ -1,7 +1,7 @@
-"""The page model: lines of text, each inside a tree of boxes.
+"""Turns parsed HTML into the lines of text that a browser would show, in a tree of boxes.
 
-One walk over the parsed HTML makes both. It is lazy and can start anywhere, so a product page pays
-only for the lines around its heading, while `page.PageText` holds all of a pricing page's.
+`visible_lines` is lazy and can start anywhere, so a product page pays only for the lines around its
+heading. `PageText` holds all lines of a page, hidden ones included.
 """
 
 import re
@@ -40,7 +40,7 @@ LINE_INDEX = attrgetter("index")
 
 @dataclass(eq=False, slots=True)
 class Box:
-    """An element. Its `children` and the span of its lines are known only within a `PageText`."""
+    """An element. Its `children` and the `span` of its lines are set only within a `PageText`."""
 
     node: LexborNode = field(repr=False)
     tag: str
@@ -64,7 +64,7 @@ class Box:
 
     @property
     def marks(self) -> str:
-        """What the page's author calls the element: its classes, id and design-tool name."""
+        """The names that the author gave the element: classes, id and Framer name, lower-cased."""
         get = self.attributes.get
         names = f"{get('class') or ''} {get('id') or ''} {get('data-framer-name') or ''}"
         return names[:_MAX_MARKS_LENGTH].lower()
@@ -95,7 +95,7 @@ class Box:
 
 
 class TextRun(NamedTuple):
-    """One text node's share of a line."""
+    """The part of a line that comes from one text node."""
 
     start: int
     node: LexborNode
@@ -166,6 +166,10 @@ class _Text:
 
 
 def _text_nodes(box: Box, start: LexborNode | None, is_whole: bool) -> Iterator[_Text]:
+    """Walk the text nodes under a box, from `start` on.
+
+    With `is_whole`, hidden elements are entered too, and each box is given its children.
+    """
     node = box.node.first_child
     if start is not None and start.mem_id != box.node.mem_id:
         box, node = _box_around(start, box), start
@@ -212,7 +216,7 @@ def _box_around(node: LexborNode, root: Box) -> Box:
 
 
 def _lines(texts: Iterator[_Text]) -> Iterator[Line]:
-    """Hidden text never joins shown text: it follows the shown line that it interrupts."""
+    """Group text nodes into lines. Hidden text gets its own line, after the one it interrupts."""
     shown: list[_Text] = []
     hidden: list[list[_Text]] = []
     for text in texts:
@@ -229,6 +233,7 @@ def _lines(texts: Iterator[_Text]) -> Iterator[Line]:
 
 
 def _breaks(line: list[_Text], text: _Text) -> bool:
+    """Whether this text starts a new line. Cents in a block of their own do not."""
     if not (text.starts_line and text.looks_like_cents):
         return text.starts_line
     return not _are_cents("".join(t.text for t in line[-3:]), line[-1], text)
@@ -255,7 +260,7 @@ def _line(texts: list[_Text]) -> Line:
 
 
 def _gap(left: _Text, right: _Text) -> str:
-    """What parts two texts of a line. Style sheets space out elements that the HTML lets touch."""
+    """The separator between two texts of a line. CSS often spaces out elements that touch."""
     # Animated text gives each character an element.
     is_one_word = left.box is right.box or len(left.text) == len(right.text) == 1
     if left.text[-1].isdigit() and right.text[0].isdigit():
@@ -337,7 +342,7 @@ def _concatenated(left: Line, gap: str, right: Line) -> Line:
 
 
 class PageText:
-    """Walking a whole page costs several times as much as parsing it."""
+    """All lines and boxes of a page. Building it costs several times as much as parsing."""
 
     def __init__(self, body: LexborNode) -> None:
         self.root = Box(body, "body", {}, None)
@@ -373,12 +378,13 @@ class PageText:
 
 
 def _cover(box: Box, span: range) -> None:
+    """Extend a box's span to include these lines."""
     known = box.span or span
     box.span = range(min(known.start, span.start), max(known.stop, span.stop))
 
 
 @lru_cache(maxsize=4096)
 def _first_class(classes: str | None) -> str:
-    """Site builders number their classes, one for each element."""
+    """The first class, without the number that site builders append for each element."""
     first = (classes or "")[:80].split()[:1]
     return "".join(first).rstrip("0123456789-")

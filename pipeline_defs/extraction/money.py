@@ -1,4 +1,4 @@
-"""Finds amounts of money in text, and reads their digits as the page's locale writes them."""
+"""Finds amounts of money in text, and parses their digits as the page's locale writes them."""
 
 import re
 from decimal import Decimal
@@ -15,7 +15,7 @@ from pipeline_defs.extraction.currencies import (
     minor_digits,
 )
 
-# One character for one, so that offsets into the caller's text hold.
+# Each character maps to one character, so offsets into the caller's text stay valid.
 _PLAIN_FORMS = str.maketrans(
     "，．٫٬’‘`´\xa0\u202f\u2009\u2007\u200e\u200f\u200b\u2060", ",..,''''        "
 )
@@ -46,8 +46,8 @@ _THREE_DECIMALS = frozenset({"KWD", "BHD", "OMR", "JOD", "TND", "LYD"})
 # Where these are the currency, "1.250" on an English page is a rate such as a unit price.
 _DOT_DECIMAL = frozenset({None, "USD", "GBP", "CAD", "AUD", "NZD", "SGD", "HKD", "MXN", "INR"})
 # The standard and common reduced rates of VAT and GST, in per cent.
-_RATES = "5 5.5 6 7 7.7 8 8.1 9 9.5 10 12 13 14 15 16 17 18 19 20 21 22 23 24 25 25.5 27"
-_FACTORS = tuple(1 + Decimal(rate) / 100 for rate in _RATES.split())
+_TAX_RATES = "5 5.5 6 7 7.7 8 8.1 9 9.5 10 12 13 14 15 16 17 18 19 20 21 22 23 24 25 25.5 27"
+_TAX_FACTORS = tuple(1 + Decimal(rate) / 100 for rate in _TAX_RATES.split())
 # Each of the two amounts was rounded to a cent.
 _ROUNDING = Decimal("0.012")
 # Large amounts, as of forints or yen, are rounded to whole units.
@@ -148,7 +148,7 @@ def _is_within_word(text: str, position: int) -> bool:
 
 
 def _narrowed(text: str, sign: str, start: int, end: int, taken: int) -> tuple[str, int, int]:
-    """Take in a code that says which dollar or krona is meant: "$20 CAD", "AUD $20"."""
+    """Extend a sign to a code that says which dollar or krona is meant: "$20 CAD", "AUD $20"."""
     codes = SIGNS.get(sign, ())
     if (after := _CODE_AFTER.match(text, end)) and after[1] in codes:
         return after[1], start, after.end()
@@ -158,6 +158,7 @@ def _narrowed(text: str, sign: str, start: int, end: int, taken: int) -> tuple[s
 
 
 def _is_sign(sign: str, locale: PageLocale) -> bool:
+    """Whether this is a currency sign here. "R" is one only in South Africa, for example."""
     return sign not in LOCAL_SIGNS or not {locale.currency, local_currency(locale)}.isdisjoint(
         SIGNS[sign]
     )
@@ -227,4 +228,4 @@ def tax_factor(net: Decimal, gross: Decimal) -> Decimal | None:
         return None
     is_whole = net >= _LARGE and net == int(net) and gross == int(gross)
     rounding = _ROUNDING * 100 if is_whole else _ROUNDING
-    return next((factor for factor in _FACTORS if abs(net * factor - gross) <= rounding), None)
+    return next((factor for factor in _TAX_FACTORS if abs(net * factor - gross) <= rounding), None)

@@ -70,6 +70,7 @@ def _starts_crowded_tag(html: bytes, start: int, length: int) -> bool:
 
 
 def _change_in_depth(html: bytes, start: int) -> int:
+    """How many more elements one sampled window opens than it closes."""
     opened: list[bytes] = []
     closed_earlier_ones = 0
     for slash, name in _TAG_START.findall(html[start : start + _WINDOW_BYTES].lower()):
@@ -85,6 +86,7 @@ def _change_in_depth(html: bytes, start: int) -> int:
 
 
 def _thin_attributes(html: bytes) -> bytes:
+    """Cut tags off at 200 attributes, and drop repeats of `<html>` and `<body>` past ten."""
     repeats = count()
 
     def thinned(tag: re.Match[bytes]) -> bytes:
@@ -97,6 +99,7 @@ def _thin_attributes(html: bytes) -> bytes:
 
 
 def _flatten(html: bytes) -> bytes:
+    """Insert end tags wherever the depth reaches the limit."""
     pieces: list[bytes] = []
     stack: list[bytes] = []
     copied = position = 0

@@ -1,4 +1,4 @@
-"""What reading a page yields."""
+"""The results of reading a page: its offers, their terms and the page's outcome."""
 
 from dataclasses import dataclass, fields
 from decimal import Decimal
@@ -35,7 +35,7 @@ class Kind(StrEnum):
 
 
 class Method(StrEnum):
-    """Where an offer was read."""
+    """Where on the page an offer was read, or what read it."""
 
     JSON_LD = "json_ld"
     MICRODATA = "microdata"
@@ -55,7 +55,7 @@ ASSISTED = frozenset({Method.RECIPE, Method.MODEL})
 
 
 class PageOutcome(StrEnum):
-    """How a page's HTML alone can end a check."""
+    """The outcomes of a check that can be told from the page's HTML."""
 
     PRICED = "priced"
     QUOTE_ONLY = "quote_only"

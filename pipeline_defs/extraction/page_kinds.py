@@ -1,4 +1,4 @@
-"""Recognises the pages on which no price may be reported."""
+"""Recognises kinds of page that have no price to report: errors, bot walls, articles, listings."""
 
 import re
 from itertools import islice
@@ -30,7 +30,7 @@ def opening_text(document: Document) -> str:
 
 
 def is_challenge(document: Document, opening: str) -> bool:
-    """A bot wall. Real pages load the same vendors' scripts, so those count on short pages only."""
+    """Whether this is a bot wall. Real pages load the same scripts, so only short pages count."""
     if len(opening) > _SHORT_PAGE:
         return False
     return bool(
@@ -77,7 +77,7 @@ def awaits_price(document: Document) -> bool:
 
 
 def claims_to_be_a_product(document: Document) -> bool:
-    """By its Open Graph type, its platform's body class or its address."""
+    """Whether the Open Graph type, the body's classes or the URL say it is a product page."""
     kind = document.meta.get("og:type", "").lower()
     address = f"{document.address.path}?{document.address.query}"
     return bool(
@@ -88,7 +88,7 @@ def claims_to_be_a_product(document: Document) -> bool:
 
 
 def is_article(document: Document, trust_open_graph: bool = True) -> bool:
-    """SEO plug-ins call every page an article, so a product page's own signs outweigh theirs."""
+    """Whether this is an article. SEO plug-ins call every page one, so signs of a product win."""
     if claims_to_be_a_product(document):
         return False
     return bool(
@@ -123,7 +123,7 @@ def _body_classes(document: Document) -> list[str]:
 
 
 def is_holding_page(document: Document) -> bool:
-    """A maintenance notice, a password gate, or a host's placeholder."""
+    """Whether this is a maintenance notice, a password gate or a host's placeholder."""
     if anywhere("outages.path").search(document.address.path.lower()):
         return True
     heading = document.first_heading
@@ -138,7 +138,7 @@ def is_holding_page(document: Document) -> bool:
 
 
 def _asks_only_for_a_password(document: Document) -> bool:
-    """A customer's sign-in form asks for a name too."""
+    """Whether there is a password field but no name field, unlike a customer's sign-in form."""
     body = document.body
     names = "input[type=email], input[type=text], input:not([type])"
     return body.css_first("input[type=password]") is not None and body.css_first(names) is None

@@ -1,4 +1,8 @@
-"""The one entry point: a parsed page in, its offers out."""
+"""The entry point of price reading: decides what kind of page this is, and returns its offers.
+
+Every page is first read as a product page, which is cheap. A logistic regression then decides
+whether it could be a pricing page, and only then is it also read for plans.
+"""
 
 import re
 from collections.abc import Callable
@@ -36,16 +40,16 @@ _COSTLY_FEATURES: dict[str, Callable[[ProductPage], bool]] = {
 def read_page(document: Document) -> Reading:
     """Read the prices on a page, or say why there are none."""
     product = read_product_page(document)
-    # An error page may recommend products, but has no markup for one that is named as it is.
+    # An error page may recommend products, but has no markup for a product of its own.
     if not (product.offers and product.has_markup) and page_kinds.is_not_found(document):
         return _nothing(document, PageOutcome.GONE, "The page says that it does not exist.")
     reading = _read_product(document, product)
     chance = _shop_chance(document, product)
     # A buy box that is sure of its price is right more often than a reading of plans.
     is_a_shop = chance >= (0.15 if product.shown and not product.doubtful else 0.5)
-    if chance >= _SURELY_A_SHOP or (is_a_shop and not _speaks_of_rates(document)):
+    if chance >= _SURELY_A_SHOP or (is_a_shop and not _mentions_rates(document)):
         return reading
-    # It loads NumPy and the trees, which a shop's page has no use for.
+    # Imported here because NumPy and the trees are slow to load, and shops' pages need neither.
     from pipeline_defs.extraction.pricing.reader import read_plans
 
     plans = read_plans(document)
@@ -60,8 +64,8 @@ def read_page(document: Document) -> Reading:
     return replace(reading, is_pricing_page=plans.is_pricing_page)
 
 
-def _speaks_of_rates(document: Document) -> bool:
-    """A search of the source costs a hundredth of reading the page for plans."""
+def _mentions_rates(document: Document) -> bool:
+    """Whether the HTML has two rates such as "/month". This is far cheaper than reading plans."""
     return sum(1 for _ in islice(_RATE.finditer(document.html), 2)) == 2
 
 
@@ -78,6 +82,7 @@ def _read_product(document: Document, product: ProductPage) -> Reading:
 
 
 def _explain_absence(document: Document, product: ProductPage) -> Reading:
+    """The outcome and reason for a page on which no product price was found."""
     opening = page_kinds.opening_text(document)
     if page_kinds.is_challenge(document, opening):
         return _nothing(document, PageOutcome.BLOCKED, "The site answered with a bot challenge.")

@@ -1,4 +1,4 @@
-"""Makes a page's text fit to be stored."""
+"""Cleans a page's text for storage, and measures how similar two product names are."""
 
 import re
 from collections.abc import Iterable
@@ -9,8 +9,8 @@ _EXCERPT_LENGTH = 160
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]|[^\W_\u0e00-\u0e7f\u3040-\u9fff]+")
 _TITLE_SEPARATOR = re.compile(r" [-–—:•·»/] |[|｜]")
 _SIZE = re.compile(r"\d{1,2}|\d?x{0,4}[sl]|m|small|medium|large")
-# From here up, two names are taken for the same product's.
-ALIKE = 0.5
+# From this similarity up, two names are taken to name the same product.
+SIMILAR = 0.5
 
 
 def excerpt(text: str, start: int = 0, end: int = 0) -> str:
@@ -29,8 +29,8 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text.casefold()))
 
 
-def likeness(first: str | None, second: str | None) -> float:
-    """From 0, with no word in common, to 1, with all. One name within the other scores well."""
+def similarity(first: str | None, second: str | None) -> float:
+    """From 0, with no word in common, to 1, with all. One name within the other scores high."""
     ours, theirs = _words((first or "")[:300]), _words((second or "")[:300])
     shared = len(ours & theirs)
     if not shared:
@@ -41,12 +41,12 @@ def likeness(first: str | None, second: str | None) -> float:
     return (containment + shared / longer) / 2
 
 
-def best_likeness(name: str | None, others: Iterable[str | None]) -> float:
-    return max((likeness(name, other) for other in others), default=0.0)
+def best_similarity(name: str | None, others: Iterable[str | None]) -> float:
+    return max((similarity(name, other) for other in others), default=0.0)
 
 
 def squashed(text: str) -> str:
-    """Its letters and digits alone, in lower case."""
+    """A text's letters and digits in lower case, for comparisons that ignore punctuation."""
     return "".join(filter(str.isalnum, text)).casefold()
 
 

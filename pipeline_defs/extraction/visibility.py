@@ -1,4 +1,4 @@
-"""What an element's own attributes say about how it is shown. No style sheet is loaded."""
+"""Tells from an element's attributes whether it is hidden or struck out. No CSS is loaded."""
 
 import re
 from collections.abc import Iterator, Mapping

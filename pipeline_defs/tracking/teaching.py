@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
 from pipeline_defs.db.tables.tracking import check_states, checks, corrections, page_versions
-from pipeline_defs.extraction.assisted.grounding import Grounds, ground
+from pipeline_defs.extraction.assisted.grounding import Grounder, ground
 from pipeline_defs.extraction.assisted.recipe import Recipe, learn_recipe, replay_recipe
 from pipeline_defs.extraction.document import Document, parse_page
 from pipeline_defs.extraction.offers import Method, Offer, Reading
@@ -65,12 +65,12 @@ class Taught(BaseModel):
 
 def teach(version: PageVersion, version_id: int | None, standing: Sequence[KnownOffer]) -> Taught:
     document = version.documents[-1]
-    grounds = Grounds(document, (each.offer.name for each in standing))
+    grounder = Grounder(document, (each.offer.name for each in standing))
     shown = tuple(
         each.offer
         for each in standing
         if each.offer.method is not Method.TYPED
-        and ((version_id and each.version_id == version_id) or grounds.check(each.offer))
+        and ((version_id and each.version_id == version_id) or grounder.check(each.offer))
     )
     return Taught(
         digest=version.digest,
@@ -86,7 +86,7 @@ def locate(document: Document, typed: Offer, others: Sequence[Offer]) -> Offer:
     taken = {place.price for each in ground(document, others) for place in each.places}
     for name in dict.fromkeys((typed.name, *_names_near(document, typed.amount))):
         claim = replace(typed, name=name, method=Method.RECIPE, evidence="")
-        found = Grounds(document, (name, *(each.name for each in others))).check(claim)
+        found = Grounder(document, (name, *(each.name for each in others))).check(claim)
         if found and (name == typed.name or found.places[0].price not in taken):
             return replace(found.offer, sku=typed.sku)
     evidence = "Typed by a person. The page does not show it."

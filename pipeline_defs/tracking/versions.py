@@ -13,8 +13,8 @@ from typing import Self
 from zlib_ng import zlib_ng
 
 from pipeline_defs.clients.web.compression import inflate
-from pipeline_defs.extraction.assisted.fingerprint import steady
-from pipeline_defs.extraction.assisted.grounding import Grounds
+from pipeline_defs.extraction.assisted.fingerprint import mask_volatile
+from pipeline_defs.extraction.assisted.grounding import Grounder
 from pipeline_defs.extraction.document import Document, parse_page
 from pipeline_defs.extraction.lexicon import words
 from pipeline_defs.extraction.lines import Line
@@ -53,7 +53,7 @@ class PageVersion:
 
     def __init__(self, fetched: Document, *rendered: Document) -> None:
         self.documents = (fetched, *rendered)
-        self._grounds: dict[tuple[Document, Names], Grounds] = {}
+        self._grounds: dict[tuple[Document, Names], Grounder] = {}
 
     @classmethod
     def unpack(cls, kept: KeptVersion) -> Self:
@@ -84,7 +84,7 @@ class PageVersion:
     def digest(self) -> str:
         """A hash of its text and amounts. A new date, token or script does not change it."""
         shown = [
-            [steady(line.text) for document in self.documents for line in document.page.lines],
+            [mask_volatile(line.text) for document in self.documents for line in document.page.lines],
             [(p.amount, p.is_struck, p.box.hidden) for _, p in self._candidates()],
             [(offer.amount, offer.currency, offer.availability) for offer in self._marked_up],
         ]
@@ -111,7 +111,7 @@ class PageVersion:
         names = rivals | {offer.name}
         for document in self.documents[self.is_rendered :]:
             if (document, names) not in self._grounds:
-                self._grounds[document, names] = Grounds(document, names)
+                self._grounds[document, names] = Grounder(document, names)
             if grounded := self._grounds[document, names].check(offer):
                 prices = (place.price for place in grounded.places)
                 yield from ((document, price) for price in prices if _is_current(price))
@@ -159,7 +159,7 @@ class PageVersion:
 
 
 def line_key(text: str) -> str:
-    return squashed(steady(text))
+    return squashed(mask_volatile(text))
 
 
 def digest_of_prices(offers: Sequence[Offer]) -> str:

@@ -1,4 +1,7 @@
-"""What grounding, fingerprints and recipes all need to know of a page, worked out once."""
+"""Fingerprints a page by its offers, ignoring menus, banners, dates and tokens.
+
+Grounding and recipes share the same view of the page, `PageContext`.
+"""
 
 import hashlib
 import re
@@ -59,7 +62,9 @@ _VOLATILE = re.compile(
 _BLANKS = re.compile(r"◊(?:[\s,]*◊)*\s*")
 
 
-class Scene:
+class PageContext:
+    """A page's candidates and lines, with those in menus and banners marked as `asides`."""
+
     def __init__(self, document: Document) -> None:
         self.page = document.page
         self.prices = prices_of(document)
@@ -70,7 +75,7 @@ class Scene:
 
     @cached_property
     def candidates(self) -> list[Candidate]:
-        """The reader's candidates, and what only a model can tell to be a price."""
+        """The trained reader's candidates, and numbers that only Gemini could tell to be prices."""
         taken = {each.line for each in self.prices.candidates if each.origin is not Origin.MARKUP}
         loose = [c for line in self.page.lines if line not in taken for c in self._loose(line)]
         every = self.prices.candidates + loose[:MAX_CANDIDATES]
@@ -84,7 +89,7 @@ class Scene:
 
     @cached_property
     def asides(self) -> set[int]:
-        """The lines that change while the offers do not. The model may still read a price there."""
+        """The lines of menus, banners and related products, which change while offers do not."""
         return self.other_products | self.lines_in(_is_menu_or_banner)
 
     @cached_property
@@ -105,7 +110,7 @@ class Scene:
         return self._paths[box]
 
     def wording(self, line: Line, start: int = 0, end: int | None = None) -> str:
-        """A stretch of a line, with a mark in the place of each amount."""
+        """Part of a line, with a placeholder for each amount."""
         pieces, end = [], len(line.text) if end is None else end
         for price in self.prices.written.get(line.index, ()):
             if start <= price.start < end:
@@ -114,7 +119,7 @@ class Scene:
         return "¤".join([*pieces, line.text[start:end]])
 
     def lines_in(self, is_wanted: Callable[[Box], object]) -> set[int]:
-        """A box that holds the page's main heading is never a mere part of it."""
+        """The lines of the wanted boxes, except a box that holds the page's main heading."""
         lines: set[int] = set()
         main = next((line.index for line in self.page.headings if line.heading_level == 1), -1)
         for box in self.page.boxes:
@@ -148,6 +153,7 @@ class Scene:
 
 
 def stock_state(line: Line) -> Availability | None:
+    """The availability that a short visible line states."""
     if line.hidden or len(line.text) > _MAX_NOTE_LENGTH:
         return None
     text = line.text.lower()
@@ -169,20 +175,21 @@ def _is_menu_or_banner(box: Box) -> bool:
 
 
 def _step(box: Box) -> str:
+    """A box's part of a path: its tag, and its first class that names no state."""
     classes = (box.attributes.get("class") or "")[:200].split()
     leading = next((name for name in classes if not _STATE_CLASS.search(name)), "")
     return f"{box.tag}.{leading.partition('--')[0]}"
 
 
 @cached_per_document
-def scene_of(document: Document) -> Scene:
-    return Scene(document)
+def context_of(document: Document) -> PageContext:
+    return PageContext(document)
 
 
 def fingerprint(document: Document) -> str:
-    """Covers the page's amounts, the words around them, stock, and what it says of billing."""
-    scene = scene_of(document)
-    # Amounts are listed apart from the words, so that no blanking can ever touch one.
+    """A digest of the amounts, the words around them, stock and billing notes."""
+    context = context_of(document)
+    # Amounts are listed apart from the words, so that masking can never hide one.
     amounts = [
         (
             f"{each.amount.normalize():f}",
@@ -191,37 +198,39 @@ def fingerprint(document: Document) -> str:
             each.is_struck,
             each.box.hidden,
         )
-        for each in scene.own
+        for each in context.own
         if each.amount is not None
     ]
-    prices = {each.line: each for each in scene.own}
-    around = {line for price in prices.values() for line in _lines_around(scene, price)}
-    lines = {line for line in around if line.index not in scene.asides} | prices.keys()
-    texts = [steady(scene.wording(line)) for line in sorted(lines, key=lambda line: line.index)]
-    near = {line for price in prices for line in scene.page.after(price, _LINES_TO_STOCK)}
-    stock = [stock_state(line) for line in scene.page.lines if line in near]
-    return digest([amounts, texts, list(filter(None, stock)), billing_notes(scene)])
+    prices = {each.line: each for each in context.own}
+    around = {line for price in prices.values() for line in _lines_around(context, price)}
+    lines = {line for line in around if line.index not in context.asides} | prices.keys()
+    texts = [
+        mask_volatile(context.wording(line)) for line in sorted(lines, key=lambda line: line.index)
+    ]
+    near = {line for price in prices for line in context.page.after(price, _LINES_TO_STOCK)}
+    stock = [stock_state(line) for line in context.page.lines if line in near]
+    return digest([amounts, texts, list(filter(None, stock)), billing_notes(context)])
 
 
-def billing_notes(scene: Scene) -> str:
+def billing_notes(context: PageContext) -> str:
     """A digest of what a page says of billing away from its prices."""
     notes = {
         billing_in(line.text)
-        for line in scene.page.lines
+        for line in context.page.lines
         if len(line.text) <= _MAX_BILLING_NOTE_LENGTH
-        and not (line.index in scene.prices.written or line.index in scene.asides)
+        and not (line.index in context.prices.written or line.index in context.asides)
     }
-    sides = [switch.chosen for switch in scene.prices.switches.all]
+    sides = [switch.chosen for switch in context.prices.switches.all]
     return digest([sides, sorted(filter(None, notes))])
 
 
-def steady(text: str) -> str:
-    """The text without what changes while the offer does not: dates, clocks, counters, tokens."""
+def mask_volatile(text: str) -> str:
+    """Mask what changes while the offers do not: dates, clocks, counters and tokens."""
     return _BLANKS.sub("◊ ", _VOLATILE.sub("◊", text)).strip()
 
 
-def _lines_around(scene: Scene, price: Candidate) -> Iterator[Line]:
-    page, line = scene.page, price.line
+def _lines_around(context: PageContext, price: Candidate) -> Iterator[Line]:
+    page, line = context.page, price.line
     # The outermost box below the body is the page's header, main part or footer.
     boxes = list(price.box.lineage())
     part = boxes[-1].span if len(boxes) > 1 else page.root.span

@@ -1,7 +1,7 @@
-"""Keeps, of an answer's offers, those that the page bears out.
+"""Checks Gemini's offers against the page, and keeps those that it supports.
 
-It asks only whether the page says so: the amount and the name stand on it, near each other, and
-the amount is neither struck out nor dead template text. What an amount means is the model's call.
+An offer is supported if its amount and its name are on the page, near each other, and the amount is
+neither struck out nor unused template text. What an amount means is left to Gemini.
 """
 
 import re
@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 
-from pipeline_defs.extraction.assisted.fingerprint import scene_of, stock_state
+from pipeline_defs.extraction.assisted.fingerprint import context_of, stock_state
 from pipeline_defs.extraction.assisted.naming import NameSpan, Naming, key_words, words_of
 from pipeline_defs.extraction.currencies import SIGNS
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lexicon import words
 from pipeline_defs.extraction.offers import Availability, Billing, Kind, Offer, Period
 from pipeline_defs.extraction.pricing.candidates import Candidate, Origin
-from pipeline_defs.extraction.pricing.switches import worked_term
+from pipeline_defs.extraction.pricing.switches import clicked_term
 from pipeline_defs.extraction.pricing.terms import billing_in, other_words, read_terms
 from pipeline_defs.extraction.text import excerpt, squashed, tidy
 
@@ -29,7 +29,7 @@ _MAX_INCLUDES = 30
 _LINES_BESIDE = 12
 _CODE = re.compile(r"\b[A-Z]{3}\b")
 _PLACEHOLDER = re.compile(r"\{\{|\{%|\$\{|<%|lorem ipsum", re.IGNORECASE)
-# A script needs some handle on an element in order to show it.
+# The attributes by which a script could find a hidden element and show it.
 _HANDLE = re.compile(r"id$|role|aria-|data-|x-|v-|ng-|:")
 _PANEL = re.compile(r"tab|pane|toggle|switch|modal|collaps|accordion|month|year|annual|pric|plan")
 
@@ -44,27 +44,30 @@ class Occurrence:
 
 @dataclass(frozen=True, slots=True)
 class Grounded:
+    """A supported offer, and where the page states it."""
+
     offer: Offer
     # Everywhere that the page states it, the best first.
     places: list[Occurrence]
 
 
 def grounded_offers(document: Document, claims: Sequence[Offer]) -> tuple[Offer, ...]:
-    """The claims that the page bears out, with its own symbol, list price, stock and evidence."""
+    """The supported claims, with the page's own symbol, list price, stock and evidence."""
     return tuple(dict.fromkeys(each.offer for each in ground(document, claims)))
 
 
 def ground(document: Document, claims: Sequence[Offer]) -> list[Grounded]:
+    """The supported claims. Two whose amounts look swapped are both dropped."""
     claims = [c for c in claims[:MAX_OFFERS] if c.amount is None or c.amount.is_finite()]
-    grounds = Grounds(document, (claim.name for claim in claims))
-    found = {claim: grounds.check(claim) for claim in claims}
+    grounder = Grounder(document, (claim.name for claim in claims))
+    found = {claim: grounder.check(claim) for claim in claims}
     failed = [claim for claim, each in found.items() if each is None]
 
     # A plan's card may mention its neighbour's price, so that half of a swap stands on the page.
     def is_swapped(claim: Offer) -> bool:
         return any(
-            grounds.check(replace(claim, amount=other.amount))
-            and grounds.check(replace(other, amount=claim.amount))
+            grounder.check(replace(claim, amount=other.amount))
+            and grounder.check(replace(other, amount=claim.amount))
             for other in failed[:_MAX_PLACES_TRIED]
             if other.name != claim.name and other.amount != claim.amount
         )
@@ -72,35 +75,35 @@ def ground(document: Document, claims: Sequence[Offer]) -> list[Grounded]:
     return [each for claim in claims if (each := found[claim]) and not is_swapped(claim)]
 
 
-class Grounds:
-    """A page, with the names that an answer gives its offers."""
+class Grounder:
+    """Checks claims against one page, given all the names in the answer."""
 
     def __init__(self, document: Document, names: Iterable[str | None]) -> None:
         self._document = document
-        self._scene = scene = scene_of(document)
+        self._context = context = context_of(document)
         self._names = set(map(_tidied, names))
-        self._naming = Naming(scene, self._names)
-        self._live = [each for each in scene.candidates if self._is_live(each)]
+        self._naming = Naming(context, self._names)
+        self._live = [each for each in context.candidates if self._is_live(each)]
         self._by_amount: dict[Decimal | None, list[Candidate]] = defaultdict(list)
         for price in self._live:
             self._by_amount[price.amount].append(price)
-        self._sure = set(scene.prices.candidates)
+        self._sure = set(context.prices.candidates)
 
     def check(self, claim: Offer) -> Grounded | None:
         name = _tidied(claim.name)
         places = self._named(self._by_amount[claim.amount][:_MAX_PLACES_TRIED], name)
         if claim.amount is None:
-            asides = self._scene.asides
+            asides = self._context.asides
             titles = [x for x in self._naming.titles[name] if x.line.index not in asides]
             places += [Occurrence(_as_quote(label), [label]) for label in titles[:1]]
         # A word or a bare number prices only what the page gives no amount of money.
         places = [p for p in places if self._is_plain(p.price) or not self._has_money(name, p)]
-        places.sort(key=lambda place: self._misfit(claim, place))
+        places.sort(key=lambda place: self._mismatch(claim, place))
         return Grounded(self._offer(claim, name, places[0]), places) if places else None
 
     def places_of(self, name: str | None) -> list[Occurrence]:
         """Every price that stands under a name, outside menus and banners."""
-        return self._named(list(filter(self._is_live, self._scene.own)), _tidied(name))
+        return self._named(list(filter(self._is_live, self._context.own)), _tidied(name))
 
     def _named(self, prices: list[Candidate], name: str) -> list[Occurrence]:
         places = [
@@ -108,14 +111,14 @@ class Grounds:
         ]
         places = places or [p for price in prices if (p := self._by_reader(price, name))]
         # A page's one offer may go by the page's title, or by no name.
-        is_title = set(words_of(name)) <= set(words_of(self._scene.title))
+        is_title = set(words_of(name)) <= set(words_of(self._context.title))
         if places or len(self._names) > 1 or not is_title:
             return places
         return [Occurrence(price, []) for price in prices if price.is_money]
 
     def _by_reader(self, price: Candidate, name: str) -> Occurrence | None:
-        """Where the layout hides nearness, the trained reader may see it. It never objects."""
-        # It loads NumPy and the trees, which most answers have no need of.
+        """Ask the trained reader whether a name that is not near an amount still belongs to it."""
+        # Imported here because NumPy and the trees are slow to load, and are rarely needed.
         from pipeline_defs.extraction.pricing.reader import likely_names
 
         labels = likely_names(self._document).get(price, [])
@@ -127,11 +130,12 @@ class Grounds:
         return Occurrence(price, [written] * line.text.startswith(text, start))
 
     def _is_live(self, price: Candidate) -> bool:
+        """Whether a visitor can be shown this price: now, or after a script reveals it."""
         is_template = price.box.hidden and _PLACEHOLDER.search(f"{price.before} {price.after}")
         if price.is_struck or is_template:
             return False
         hiding = [box for box in price.box.lineage() if box.hidden]
-        if not hiding or self._scene.prices.switches.over(price.line):
+        if not hiding or self._context.prices.switches.over(price.line):
             return True
         return any(
             _PANEL.search(box.marks) or any(map(_HANDLE.match, box.attributes)) for box in hiding
@@ -158,13 +162,13 @@ class Grounds:
 
     @cached_property
     def _figures(self) -> list[Candidate]:
-        """The amounts, "Free" among them, that are set as prices are, rather than in a sentence."""
+        """The amounts, "Free" among them, that stand alone rather than in a sentence."""
         stated = (x for x in self._live if x in self._sure and x.amount is not None)
         return [each for each in stated if len(other_words(each.line.text[:400])) <= 1]
 
-    def _misfit(self, claim: Offer, place: Occurrence) -> tuple[int, ...]:
-        """One amount may stand twice under a name, on different terms."""
-        price, terms = place.price, self._scene.prices.terms_of(place.price)
+    def _mismatch(self, claim: Offer, place: Occurrence) -> tuple[int, ...]:
+        """A sort key for the places of one amount and name, which may differ in their terms."""
+        price, terms = place.price, self._context.prices.terms_of(place.price)
         stated = ((terms.period, claim.period), (terms.billed, claim.billed))
         return (
             sum(None not in pair and pair[0] is not pair[1] for pair in stated),
@@ -177,16 +181,16 @@ class Grounds:
         )
 
     def _offer(self, claim: Offer, name: str, place: Occurrence) -> Offer:
-        price, prices = place.price, self._scene.prices
+        price, prices = place.price, self._context.prices
         # "Pro", "PRO" and "Pro plan" must be one offer from one answer to the next.
         if place.labels and _plain_name(place.labels[0].text) == _plain_name(name):
             name = tidy(place.labels[0].text)
         terms, own = prices.terms_of(price), read_terms(price.before, price.after)
         period = own.period or claim.period or terms.period
-        # "Billed annually" contradicts the model. A stray "yearly" only fills in for it.
+        # "Billed annually" overrides Gemini. A stray "yearly" is used only if it gave no term.
         spelled = terms.billed if billing_in(" ; ".join(prices.wording(price))) else None
-        worked = worked_term(price.box) if period else None
-        billed = spelled or claim.billed or terms.billed or worked
+        clicked = clicked_term(price.box) if period else None
+        billed = spelled or claim.billed or terms.billed or clicked
         billed = Billing.ANNUALLY if period is Period.YEAR else billed
         unit = claim.unit if claim.unit and self._is_beside(price, claim.unit) else terms.unit
         quoted = excerpt(price.line.text, price.start, price.end)
@@ -211,7 +215,7 @@ class Grounds:
         )
 
     def _is_beside(self, price: Candidate, text: str) -> bool:
-        page, line = self._scene.page, price.line
+        page, line = self._context.page, price.line
         near = [*page.before(line, _LINES_BESIDE), *page.after(line, _LINES_BESIDE)]
         texts = [price.before, price.after, *(each.text[:400] for each in near)]
         return set(words_of(text)) <= set(words_of(" ".join(texts)))
@@ -226,32 +230,32 @@ class Grounds:
     def _list_amount(self, price: Candidate, claimed: Decimal | None) -> Decimal | None:
         if not price.is_money or price.amount is None:
             return None
-        prices, index = self._scene.prices, price.line.index
+        prices, index = self._context.prices, price.line.index
         beside = (p.amount for near in (-1, 0, 1) for p in prices.written.get(index + near, ()))
         is_shown = claimed and claimed.is_finite() and claimed > price.amount and claimed in beside
         return prices.former_amount(price) or (claimed if is_shown else None)
 
     def _stock(self, place: Occurrence) -> Availability | None:
         """What the nearest line that speaks of stock says, within the offer's own box."""
-        page, line = self._scene.page, place.price.line
+        page, line = self._context.page, place.price.line
         box = page.root
         if place.labels and len(self._names) > 1:
             box = place.price.box.shared_with(place.labels[0].box)
         near = [line, *page.after(line, _LINES_BESIDE), *page.before(line, _LINES_BESIDE)]
         near.sort(key=lambda each: abs(each.index - line.index))
-        own = (x for x in near if x.index in box.span and x.index not in self._scene.asides)
+        own = (x for x in near if x.index in box.span and x.index not in self._context.asides)
         return next(filter(None, map(stock_state, own)), None)
 
     @cached_property
     def _codes(self) -> set[str]:
         """The currencies that the page writes, leaving aside the choices of a menu."""
-        lines = (x for x in self._scene.page.lines if not x.hidden and x.box.tag != "option")
+        lines = (x for x in self._context.page.lines if not x.hidden and x.box.tag != "option")
         written = {code for line in lines for code in _CODE.findall(line.text) if code in SIGNS}
         return written | {each.currency for each in self._live if each.currency}
 
     @cached_property
     def _line_texts(self) -> dict[str, str]:
-        lines = (line.text for line in self._scene.page.lines if len(line.text) <= 200)
+        lines = (line.text for line in self._context.page.lines if len(line.text) <= 200)
         return {key: tidy(text) for text in lines if (key := squashed(text))}
 
 

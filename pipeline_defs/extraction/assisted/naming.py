@@ -1,4 +1,8 @@
-"""Finds where a page writes the names in an answer, whole or in parts."""
+"""Finds where a page writes the names in Gemini's answer, and which is nearest to each amount.
+
+Nearness comes from the layout alone: the smallest box that holds both, the amount's own line, and
+the headings of its row and column.
+"""
 
 import re
 from bisect import bisect_left
@@ -8,7 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from pipeline_defs.extraction.assisted.fingerprint import Scene
+from pipeline_defs.extraction.assisted.fingerprint import PageContext
 from pipeline_defs.extraction.lexicon import words
 from pipeline_defs.extraction.lines import LINE_INDEX, Box, Line
 from pipeline_defs.extraction.pricing.candidates import Candidate
@@ -30,13 +34,13 @@ _MAX_LINES_IN_HEAD = 8
 
 @dataclass(frozen=True, slots=True)
 class NameSpan:
-    """A stretch of a line that writes a name, or a part of one."""
+    """The part of a line that has a name, or some of its words. Also called a label here."""
 
     line: Line
     start: int
     end: int
     words: Words
-    # The line is there to give it. "Everything in Basic" only mentions a name.
+    # The name is the line's subject. "Everything in Basic" only mentions a name.
     is_title: bool
 
     @property
@@ -53,27 +57,27 @@ def words_of(text: str) -> Words:
 
 
 def key_words(name: str) -> frozenset[str]:
-    """Those that a page must write: "Pro" of "Pro plan"."""
+    """The words of a name that the page must have: "Pro" of "Pro plan"."""
     return frozenset(words_of(words("plans.plan").sub(" ", name.lower())) or words_of(name))
 
 
-def find_labels(scene: Scene, names: Collection[str]) -> dict[str, list[NameSpan]]:
+def _find_labels(context: PageContext, names: Collection[str]) -> dict[str, list[NameSpan]]:
     """Each name's labels, in the page's order."""
     wanted = {name: words_of(name) for name in names}
     vocabulary = {word for each in wanted.values() for word in each}
     found: dict[str, list[NameSpan]] = {name: [] for name in names}
-    for line in scene.page.lines:
+    for line in context.page.lines:
         if not vocabulary.isdisjoint(words_of(line.text[:_MAX_LINE_LENGTH])):
-            for name, label in _on_line(scene, line, wanted):
+            for name, label in _on_line(context, line, wanted):
                 found[name].append(label)
     return found
 
 
 def _on_line(
-    scene: Scene, line: Line, wanted: Mapping[str, Words]
+    context: PageContext, line: Line, wanted: Mapping[str, Words]
 ) -> Iterator[tuple[str, NameSpan]]:
     """The "Pro" within "Pro Max" is no label where the answer has both names."""
-    amounts = scene.prices.written.get(line.index, [])
+    amounts = context.prices.written.get(line.index, [])
     # Nor is the "m" of "€5/m".
     inside = {at for x in amounts for at in range(x.start, x.end + 2 * x.after.startswith("/"))}
     tokens = [
@@ -97,7 +101,7 @@ def _on_line(
 
 
 def _runs(stems: list[str], name: Words) -> Iterator[tuple[int, int]]:
-    """Each longest run of a name's words, in any order."""
+    """The longest sequences of words that all belong to the name, in any order."""
     start = 0
     for end, stem in enumerate([*stems, ""]):
         if stems[start:end].count(stem) >= name.count(stem):
@@ -135,14 +139,16 @@ class Distance(NamedTuple):
 
 
 class Naming:
-    def __init__(self, scene: Scene, names: Collection[str]) -> None:
-        self._scene = scene
-        self._written = sorted(scene.prices.written)
+    """Assigns a page's amounts to an answer's names."""
+
+    def __init__(self, context: PageContext, names: Collection[str]) -> None:
+        self._context = context
+        self._written = sorted(context.prices.written)
         self._keys = {name: key_words(name) for name in names}
         self._on_line: dict[int, list[tuple[str, NameSpan]]] = defaultdict(list)
         # For each name, the labels that may name an amount on another line.
         self.titles: dict[str, list[NameSpan]] = {}
-        for name, labels in find_labels(scene, names).items():
+        for name, labels in _find_labels(context, names).items():
             self.titles[name] = self._titles(name, labels)
             for label in labels:
                 self._on_line[label.line.index].append((name, label))
@@ -168,12 +174,12 @@ class Naming:
     def _titles(self, name: str, labels: list[NameSpan]) -> list[NameSpan]:
         """A name that the page sets as a title is not pieced together from other lines."""
         whole = [label for label in labels if label.is_title and self._is_whole(name, label)]
-        if any(label.line.index not in self._scene.asides for label in whole):
+        if any(label.line.index not in self._context.asides for label in whole):
             return whole
         return [label for label in labels if self._is_telling(name, label)]
 
     def _is_telling(self, name: str, label: NameSpan) -> bool:
-        """One word of a name, in running text, is chance."""
+        """Whether a label is evidence of the name. One of its words in running text is not."""
         is_more = label.is_title or len(label.words) > 1 or self._is_whole(name, label)
         return is_more and not self._keys[name].isdisjoint(label.words)
 
@@ -198,7 +204,7 @@ class Naming:
         return {name: {x: distance(x) for x in labels} for name, labels in around.items() if labels}
 
     def _spelling(self, name: str, labels: list[NameSpan]) -> list[NameSpan]:
-        """The first of the labels that spell a name between them, or half of a reworded one."""
+        """The first labels that together spell the name, or at least half of a reworded one."""
         needed: list[NameSpan] = []
         missing = set(self._keys[name])
         for label in labels:
@@ -211,7 +217,7 @@ class Naming:
         return needed if 2 * len(missing) <= len(self._keys[name]) else []
 
     def _may_name(self, price: Candidate, name: str, label: NameSpan) -> bool:
-        others, apart = self._scene.other_products, label.line.index - price.line.index
+        others, apart = self._context.other_products, label.line.index - price.line.index
         is_far = abs(apart) > _MAX_LINES_AWAY and not label.line.heading_level
         if (
             is_far
@@ -241,11 +247,11 @@ class Naming:
         return (their_own, not self._is_whole(rival, *theirs)) < (our_own, not is_whole)
 
     def _has_nearer_twin(self, price: Candidate, label: NameSpan, name: str) -> bool:
-        """The answer may leave a plan out, but the page sets its name as it sets this one."""
-        scene, line = self._scene, label.line
-        if line.index in scene.prices.written:
+        """Whether a nearer line is styled like this name: a plan that the answer left out."""
+        context, line = self._context, label.line
+        if line.index in context.prices.written:
             return False
-        alike = scene.lines_by_path[scene.path_of(line.box)]
+        alike = context.lines_by_path[context.path_of(line.box)]
         place = bisect_left(alike, price.line.index, key=LINE_INDEX)
         for twin in alike[max(0, place - 2) : place + 2]:
             first, last = sorted((twin.index, line.index))
@@ -256,7 +262,7 @@ class Naming:
                 distance = self._distance(
                     price, NameSpan(twin, 0, len(twin.text), (), label.is_title)
                 )
-                if twin.index not in scene.prices.written and distance < self._distance(
+                if twin.index not in context.prices.written and distance < self._distance(
                     price, label
                 ):
                     return True
@@ -281,7 +287,7 @@ class Naming:
         """Whether these lines open with an amount and end with a name."""
         on_line = [label for _, label in self._on_line.get(span.start, ())]
         names = _ends(on_line if len(span) == 1 else self._all, span)
-        amounts = _ends(self._scene.written, span)
+        amounts = _ends(self._context.written, span)
         return bool(names and amounts) and amounts[0] < names[0] and amounts[1] < names[1]
 
     def _header_rows(self) -> list[Box]:

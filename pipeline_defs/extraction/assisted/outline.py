@@ -1,4 +1,4 @@
-"""Writes a whole page as the numbered lines of text that the model is sent."""
+"""Writes a whole page as the numbered lines of text that are sent to Gemini."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -9,7 +9,7 @@ from pipeline_defs.extraction.lines import Box, Line
 from pipeline_defs.extraction.markup.schema_org import read_json_ld
 from pipeline_defs.extraction.pricing.candidates import Candidate, Origin
 from pipeline_defs.extraction.pricing.prices import Prices, prices_of
-from pipeline_defs.extraction.pricing.switches import panel_term, worked_term
+from pipeline_defs.extraction.pricing.switches import clicked_term, panel_term
 from pipeline_defs.extraction.text import tidy
 
 LEGEND = (
@@ -27,7 +27,7 @@ _MAX_LINES_IN_ROW = 60
 
 
 def outline_of(document: Document) -> str:
-    """Laid out as `LEGEND` says. Past the limit, the lines furthest from any amount go first."""
+    """The page as `LEGEND` describes it. Past the limit, lines far from any amount are cut."""
     prices = prices_of(document)
     by_line = defaultdict(list)
     for candidate in prices.candidates:
@@ -63,7 +63,7 @@ def _opening(previous: Line | None, line: Line) -> str:
 
 
 def _cell_of(line: Line) -> Box | None:
-    """A row that holds whole cards is layout, and is written line by line."""
+    """The table cell of a line. A row that holds whole cards is layout, and does not count."""
     cell = next((box for box in line.box.lineage(8) if box.tag in ("td", "th")), None)
     row = cell and cell.parent
     return cell if row and max(len(row.span), len(row.children)) <= _MAX_LINES_IN_ROW else None
@@ -82,7 +82,7 @@ def _marked(line: Line, candidates: list[Candidate]) -> str:
     boxes = [price.box for price in candidates if price.is_written]
     # An attribute that holds the other term's amount says nothing of the one that is shown.
     is_scripted = any(each.origin is Origin.ATTRIBUTE for each in candidates)
-    if side := worked_term(boxes[0]) if boxes else None:
+    if side := clicked_term(boxes[0]) if boxes else None:
         pieces.append(f" [with the switch on: {side}]")
     elif not is_scripted and (named := dict.fromkeys(filter(None, map(panel_term, boxes)))):
         pieces.append(f" [in an element named: {' / '.join(named)}]")

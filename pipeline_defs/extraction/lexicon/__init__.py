@@ -1,6 +1,6 @@
 """The words of prices in many languages, read from the TOML files in this folder.
 
-Each entry is a list of regular expressions, parted by white space, that match lower-case text.
+Each entry is a list of regular expressions, separated by white space, that match lower-case text.
 In them `_` stands for a space or a hyphen, and `<name>` for any word of another entry.
 """
 
@@ -18,7 +18,7 @@ _REFERENCE = re.compile(r"<([a-z.]+(?:-[a-z]+)*)>")
 
 @cache
 def listed(entry: str) -> tuple[str, ...]:
-    """An entry's words, in order. An entry is named for its file too, as `terms.month`."""
+    """An entry's patterns, in order. An entry's name starts with its file's: `terms.month`."""
     topic, _, name = entry.partition(".")
     return tuple(_entries(topic)[name].split())
 

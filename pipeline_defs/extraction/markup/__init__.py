@@ -1,1 +1,1 @@
-"""What a page tells machines about its products: JSON-LD, microdata, meta tags, script state."""
+"""Reads the products in a page's structured data: JSON-LD, microdata, meta tags, script state."""

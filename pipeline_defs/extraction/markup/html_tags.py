@@ -1,4 +1,4 @@
-"""Products in microdata, and in RDFa, which differs only in its attributes' names."""
+"""Reads the products that are marked up on HTML tags: microdata, RDFa, Open Graph and Twitter."""
 
 import re
 from collections.abc import Iterable
@@ -48,6 +48,7 @@ def read_microdata(document: Document) -> list[Product]:
 
 
 def read_rdfa(document: Document) -> list[Product]:
+    """RDFa differs from microdata only in its attributes' names."""
     if b' typeof="' not in document.html:
         return []
     return _read(document, "property", "typeof", "body [property], [typeof]")
@@ -62,6 +63,7 @@ def _read(document: Document, name_key: str, type_key: str, selector: str) -> li
 def _read_items(
     document: Document, nodes: Iterable[LexborNode], name_key: str, type_key: str
 ) -> list[object]:
+    """Build the nested items that JSON-LD would hold for the same data."""
     # Templates often close the product's element early, and leave its price in no item at all.
     stray: Item = {"@type": "offer"}
     roots: list[object] = []

@@ -1,17 +1,20 @@
-"""The variant tables of shop platforms whose structured data usually names only one price."""
+"""Reads the variant tables of Shopify, WooCommerce, Squarespace and Magento.
+
+Their schema.org data usually gives only one of a product's prices.
+"""
 
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import islice
 
 from pipeline_defs.extraction.document import Document
-from pipeline_defs.extraction.markup.json_text import value_at
 from pipeline_defs.extraction.markup.values import (
     MAX_OFFERS,
     Variant,
     amount_of,
     full_name,
     text_of,
+    value_at,
 )
 from pipeline_defs.extraction.offers import Availability, Method, Offer
 
@@ -42,13 +45,14 @@ def read_platform_variants(document: Document, name: str | None) -> list[Variant
 
 
 def _values_after(document: Document, opening: bytes) -> Iterator[object]:
+    """The JSON values that follow each occurrence of `opening` in the HTML."""
     position = 0
     for _ in range(_MAX_TABLES):
         position = document.html.find(opening, position)
         if position < 0:
             return
         position += len(opening)
-        # Most tables are short, and decoding the rest of the page for each would be dear.
+        # Most tables are short, and decoding the rest of the page for each would be slow.
         for length in (_MAX_TABLE_BYTES // 20, _MAX_TABLE_BYTES):
             text = document.html[position : position + length].decode(errors="replace").lstrip()
             if value := value_at(text)[0]:
@@ -90,7 +94,7 @@ def _variant(
 
 
 def _shopify(document: Document, name: str | None) -> Iterator[Variant]:
-    """Its analytics name the page's own variants; the theme's copy adds stock and list prices."""
+    """Shopify's analytics list the page's variants. The theme's copy adds stock and list prices."""
     if b'"variants":' not in document.html:
         return
     own = next(_values_after(document, b"var meta = "), None)

@@ -1,4 +1,4 @@
-"""Finds products in schema.org items, which JSON-LD, microdata and RDFa all come down to."""
+"""Finds the products in schema.org items, whether they came from JSON-LD, microdata or RDFa."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,6 @@ from itertools import islice
 from pipeline_defs.extraction.currencies import PageLocale, currency_code
 from pipeline_defs.extraction.document import Document, cached_per_document
 from pipeline_defs.extraction.lexicon import anywhere
-from pipeline_defs.extraction.markup.json_text import parse_json
 from pipeline_defs.extraction.markup.values import (
     MAX_OFFERS,
     Product,
@@ -17,6 +16,7 @@ from pipeline_defs.extraction.markup.values import (
     amount_of,
     availability_of,
     full_name,
+    parse_json,
     text_of,
 )
 from pipeline_defs.extraction.offers import Method, Offer
@@ -278,6 +278,6 @@ def _variant_name(variant: Item, group_name: str | None) -> str | None:
 
 @cached_per_document
 def read_json_ld(document: Document) -> list[Product]:
-    """Each block is parsed alone, so that a broken one costs no other."""
+    """The products in JSON-LD. Each block is parsed alone, so a broken one spoils no other."""
     roots = [parse_json(block) for block in document.json_ld if _MENTIONS_A_PRODUCT.search(block)]
     return SchemaReader(roots, document.locale, Method.JSON_LD).products()

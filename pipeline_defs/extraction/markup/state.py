@@ -13,14 +13,15 @@ from itertools import islice
 from pipeline_defs.extraction.currencies import PageLocale, currency_code, minor_digits
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lexicon import anywhere, listed
-from pipeline_defs.extraction.markup.json_text import parse_json, value_at
 from pipeline_defs.extraction.markup.values import (
     MAX_OFFERS,
     Product,
     Variant,
     amount_of,
     full_name,
+    parse_json,
     text_of,
+    value_at,
 )
 from pipeline_defs.extraction.offers import Availability, Method, Offer
 

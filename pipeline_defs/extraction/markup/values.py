@@ -1,10 +1,13 @@
-"""Reads the single values that markup holds, however loosely they are written."""
+"""The products that markup describes, and lenient parsers for its JSON, amounts and texts."""
 
 import html
+import json
 import re
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
+
+import orjson
 
 from pipeline_defs.extraction.currencies import PageLocale, decimal_mark, minor_digits
 from pipeline_defs.extraction.money import find_money, parse_amount
@@ -15,7 +18,7 @@ from pipeline_defs.extraction.text import tidy
 MAX_OFFERS = 250
 _MAX_TEXT_LENGTH = 200
 _MACHINE_NUMBER = re.compile(r"[0-9]{1,12}(?:\.([0-9]{1,30}))?")
-# Java prints ten million and more so, which is an everyday price in rupiah or dong.
+# Java prints ten million as 1.0E7, and that is an everyday price in rupiah or dong.
 _WITH_EXPONENT = re.compile(r"[0-9]++(?:\.[0-9]++)?[eE][+-]?[0-9]++")
 _LEADING_NUMBER = re.compile(r"(?:\W{0,2}|\w{1,4}\.? )\d[\d.,'\s]*+(?![-_%])")
 _ONE_GROUP = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
@@ -25,6 +28,9 @@ _AVAILABILITY_WORDS = (
     (Availability.OUT_OF_STOCK, re.compile(r"outofstock|soldout|discontinued|unavailable|^oos$")),
     (Availability.IN_STOCK, re.compile(r"instock|limited|onlineonly|instoreonly|^available|made")),
 )
+# Repairing is several hundred times slower than parsing.
+_MAX_REPAIR_LENGTH = 100_000
+_DECODER = json.JSONDecoder(strict=False)
 
 
 class Variant(NamedTuple):
@@ -56,7 +62,7 @@ class Product(NamedTuple):
     listed: bool = False
     # It is taken for the page's own only because its source has no other.
     assumed: bool = False
-    # Its source speaks of the page as a whole, so its name is only the page's title.
+    # Its source describes the page as a whole, so its name is only the page's title.
     whole_page: bool = False
 
     @property
@@ -100,7 +106,7 @@ def _is_grouped(text: str, locale: PageLocale, currency: str | None) -> bool:
 
 
 def _without_noise(amount: Decimal, decimals: int, currency: str | None) -> Decimal:
-    """34.992001 is a float's idea of 34.99, while 0.0042 is a real price."""
+    """Round away floating-point error: 34.992001 is 34.99, while 0.0042 is a real price."""
     if decimals <= 2:
         return amount
     if amount < Decimal("0.1"):
@@ -133,7 +139,7 @@ def full_name(product: str | None, variant: str | None) -> str | None:
 
 
 def availability_of(value: object) -> Availability | None:
-    """Schema.org's and Open Graph's many ways of saying whether a thing can be had."""
+    """Parse any of schema.org's and Open Graph's values for stock."""
     if isinstance(value, dict):
         value = value.get("@id") or value.get("name")
     return _availability_in(text_of(value) or "")
@@ -143,3 +149,30 @@ def availability_of(value: object) -> Availability | None:
 def _availability_in(text: str) -> Availability | None:
     word = re.sub(r"[^a-z]", "", text.rpartition("/")[2].lower())
     return next((state for state, words in _AVAILABILITY_WORDS if words.search(word)), None)
+
+
+def parse_json(text: str) -> object:
+    """The value in `text`. Invalid JSON gives a list of the values that can be recovered."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        text = text[:_MAX_REPAIR_LENGTH]
+    # Some templates escape the whole block as HTML.
+    if text.count("&quot;") > text.count('"'):
+        text = html.unescape(text)
+    # Few pages need it, and importing it would slow every `inspect page`.
+    import json_repair
+
+    try:
+        # Outside a list, json-repair lets the second of two adjacent objects replace the first.
+        return json_repair.loads(f"[{text}\n]", skip_json_loads=True)
+    except (ValueError, RecursionError):
+        return None
+
+
+def value_at(text: str, position: int = 0) -> tuple[object, int]:
+    """The valid JSON value that starts at `position`, or None, and where reading ended."""
+    try:
+        return _DECODER.raw_decode(text, position)
+    except (ValueError, RecursionError):
+        return None, position + 1

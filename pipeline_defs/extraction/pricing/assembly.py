@@ -11,7 +11,7 @@ from pipeline_defs.extraction.offers import Kind, Method, Offer, Period
 from pipeline_defs.extraction.pricing.billing import Rate, settle
 from pipeline_defs.extraction.pricing.candidates import Origin
 from pipeline_defs.extraction.pricing.layout import PageLayout
-from pipeline_defs.extraction.pricing.naming import name_key, name_of, told_apart
+from pipeline_defs.extraction.pricing.naming import disambiguate, name_key, name_of
 from pipeline_defs.extraction.pricing.scoring import Scored
 from pipeline_defs.extraction.pricing.tables import cell_of
 from pipeline_defs.extraction.pricing.terms import states_terms
@@ -23,7 +23,7 @@ LIKELY = 0.45
 _MAX_RATES_IN_PLAN = 24
 _TEASER_GAP = 0.15
 _SMALL_PRINT_LINES = 6
-# From this chance up, a "Contact us" is a plan's price if its card is set like the priced ones.
+# From this chance up, a "Contact us" is a plan's price if its card is styled like the priced ones.
 _POSSIBLE_QUOTE = 0.2
 _MAX_WORDS_IN_BUTTON = 4
 # A unit of a hundred or more of something, as in "$10 per 5,000 points".
@@ -40,13 +40,15 @@ _TICK = re.compile(rf"[{_TICKS}\s]+|yes", re.IGNORECASE)
 
 @dataclass(frozen=True, slots=True)
 class Assembled:
+    """An offer, with the scores from which its confidence is computed."""
+
     offer: Offer
     scored: Scored
     is_named_by_table: bool
 
 
 def assemble(layout: PageLayout, scored: list[Scored]) -> list[Assembled]:
-    """In the page's order, add-ons last."""
+    """The offers in page order, with add-ons last."""
     likely = [each for each in scored if max(each.offer, each.add_on) >= LIKELY]
     if any(each.price.is_written and each.price.amount and each.offer >= LIKELY for each in likely):
         # Markup for search engines is often stale, and seldom states terms.
@@ -59,14 +61,14 @@ def assemble(layout: PageLayout, scored: list[Scored]) -> list[Assembled]:
     rates = [
         Rate(each, name_of(layout, each), layout.prices.terms_of(each.price))
         for each in likely
-        if _is_asked(layout, each) and not _is_teaser(each, same_amount[each.price.amount])
+        if _is_charged(layout, each) and not _is_teaser(each, same_amount[each.price.amount])
     ]
     has_flat_rate = any(rate.amount and not rate.terms.unit for rate in rates)
     found: dict[object, Assembled] = {}
     for is_add_on in (False, True):
         own = [r for r in rates if (r.scored.add_on > max(r.scored.offer, LIKELY)) == is_add_on]
         plans: dict[str, list[Rate]] = defaultdict(list)
-        for rate in told_apart(layout, own):
+        for rate in disambiguate(layout, own):
             plans[name_key(rate.name)].append(rate)
         for key, namesakes in plans.items():
             for rate in _rates_of(layout, namesakes[:_MAX_RATES_IN_PLAN]):
@@ -79,7 +81,7 @@ def assemble(layout: PageLayout, scored: list[Scored]) -> list[Assembled]:
 
 
 def _in_order(found: list[Assembled]) -> list[Assembled]:
-    """A plan's rates stay together, where its first one stands."""
+    """Keep a plan's rates together, at the position of its first one."""
     found.sort(key=lambda each: (each.scored.price.line.index, each.scored.price.start))
     first = {each.offer.name: place for place, each in reversed(list(enumerate(found)))}
     return sorted(found, key=lambda e: (e.offer.kind is Kind.ADD_ON, first[e.offer.name]))
@@ -100,7 +102,7 @@ def _other_billing(layout: PageLayout, scored: list[Scored], likely: list[Scored
 
 
 def _quoted_cards(scored: list[Scored], likely: list[Scored]) -> list[Scored]:
-    """A card with no amount, a title that is set like the plans', and a "Contact us" button."""
+    """The "Contact us" buttons of cards whose title is styled like the priced plans' titles."""
     styles = {each.names[0][0].box.style for each in likely if each.price.amount}
     named = {name_key(each.names[0][0].text) for each in likely}
     return [
@@ -114,8 +116,8 @@ def _quoted_cards(scored: list[Scored], likely: list[Scored]) -> list[Scored]:
     ]
 
 
-def _is_asked(layout: PageLayout, scored: Scored) -> bool:
-    """No visitor is asked for a struck amount, or for an attribute's that no switch brings out."""
+def _is_charged(layout: PageLayout, scored: Scored) -> bool:
+    """False for a struck amount, and for an attribute's amount that no switch can show."""
     price = scored.price
     is_unreachable = price.origin is Origin.ATTRIBUTE and not layout.prices.switches.all
     return not (price.is_struck or is_unreachable)
@@ -161,7 +163,7 @@ def _offer(layout: PageLayout, rate: Rate, name: str, kind: Kind) -> Offer:
         kind=kind,
         one_time=terms.one_time,
         symbol=price.symbol,
-        includes=includes_of(layout, rate.scored) if kind is Kind.PLAN else (),
+        includes=_includes_of(layout, rate.scored) if kind is Kind.PLAN else (),
         method=Method.JSON_LD if price.origin is Origin.MARKUP else method,
         evidence=_evidence(layout, rate),
     )
@@ -176,8 +178,8 @@ def _evidence(layout: PageLayout, rate: Rate) -> str:
     return excerpt(quoted if rate.name in quoted else f"{rate.name[:60]}: {quoted}")
 
 
-def includes_of(layout: PageLayout, scored: Scored) -> tuple[str, ...]:
-    """The lines of its card or, in a table of plans, its column's cells with their rows' names."""
+def _includes_of(layout: PageLayout, scored: Scored) -> tuple[str, ...]:
+    """What a plan includes: the lines of its card, or its column's cells with their rows' names."""
     found = list(_in_card(layout, scored)) or list(_in_column(layout, scored))
     return tuple(dict.fromkeys(map(excerpt, found)))[:_MAX_INCLUDED]
 
@@ -203,7 +205,7 @@ def _in_card(layout: PageLayout, scored: Scored) -> Iterator[str]:
 
 
 def _card_lines(layout: PageLayout, scored: Scored) -> list[Line]:
-    """From a plan's name to the next plan's, within the largest box that has no other's."""
+    """The lines from a plan's name to the next plan's, within the plan's own box."""
     price, label = scored.price, scored.names[0][0]
     card = price.box.shared_with(label.box)
     count = layout.lines_like_in(label.box, card.span)

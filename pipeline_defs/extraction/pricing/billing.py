@@ -1,4 +1,4 @@
-"""Settles the terms of one plan's rates, where the words beside each leave them open."""
+"""Infers the period and billing term of a plan's rates where the words beside them do not say."""
 
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -9,7 +9,7 @@ from pipeline_defs.extraction.offers import Billing, Period
 from pipeline_defs.extraction.pricing.candidates import Candidate, Origin
 from pipeline_defs.extraction.pricing.prices import Prices
 from pipeline_defs.extraction.pricing.scoring import Scored
-from pipeline_defs.extraction.pricing.switches import panel_term, worked_term
+from pipeline_defs.extraction.pricing.switches import clicked_term, panel_term
 from pipeline_defs.extraction.pricing.terms import PERIOD_OF, Terms, term_named
 
 # A year's price is between five and thirteen times the monthly one.
@@ -27,6 +27,8 @@ _PARTS_OF: dict[tuple[Period | None, Period | None], int] = {
 
 @dataclass(slots=True, eq=False)
 class Rate:
+    """One price of a plan, while its name and terms are being worked out."""
+
     scored: Scored
     name: str
     terms: Terms
@@ -45,7 +47,7 @@ class Rate:
 
 
 def settle(prices: Prices, rates: list[Rate]) -> list[Rate]:
-    """The rates, the likeliest first, with their terms, and without those that restate another."""
+    """Complete the terms of a plan's rates, and drop those that restate a likelier one."""
     paid = [rate for rate in rates if rate.amount]
     _share_terms(prices, paid)
     for rate, billed in [(r, _billing(prices, r, paid)) for r in paid]:
@@ -81,7 +83,7 @@ def _share_terms(prices: Prices, rates: list[Rate]) -> None:
 def _period_around(prices: Prices, rate: Rate) -> Period | None:
     # "Pay month to month" in a footnote does not make a set-up fee or a rate per word monthly.
     has_sides = prices.switches.over(rate.price.line) or panel_term(rate.price.box)
-    side = _side(prices, rate.price) if has_sides else worked_term(rate.price.box)
+    side = _side(prices, rate.price) if has_sides else clicked_term(rate.price.box)
     if term := _length_named(rate) or side or rate.terms.billed or term_named(rate.name):
         return PERIOD_OF[term]
     return None if rate.terms.unit else prices.noted_period
@@ -115,7 +117,7 @@ def _billing(prices: Prices, rate: Rate, rates: list[Rate]) -> Billing | None:
     is_pair = len({other.amount for other in monthly}) == 2 and high <= 2 * low
     has_switch = prices.switches.over(rate.price.line) is not None
     if is_pair and (has_switch or any(r.terms.billed or _side(prices, r.price) for r in monthly)):
-        # Paying for a year is never the dearer way.
+        # Paying for a year is never more expensive.
         return Billing.ANNUALLY if rate.amount == low else Billing.MONTHLY
     stated = (other.terms.billed for other in (rate, *monthly) if other.amount == rate.amount)
     return (
@@ -151,7 +153,7 @@ def _side(prices: Prices, price: Candidate) -> Billing | None:
     shown = None if price.box.hidden else prices.switches.shown_term(price.line)
     # With no switch, a class such as "monthly-price" may mean no more than "per month".
     is_telling = panel is Billing.ANNUALLY or (switch and shown is None)
-    return worked_term(price.box) or (panel if is_telling else None) or shown
+    return clicked_term(price.box) or (panel if is_telling else None) or shown
 
 
 def _is_a_year_of(year: Rate, month: Rate) -> bool:

@@ -1,4 +1,4 @@
-"""Finds everything on a page that could be a price. Nothing is ruled out here."""
+"""Finds everything on a page that could be a price: amounts, "Free" and "Contact us"."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from pipeline_defs.extraction.pricing.tables import cell_of
 from pipeline_defs.extraction.text import squashed
 from pipeline_defs.extraction.visibility import is_struck
 
-# A page with more is a catalogue or a data table. Only so many are looked at.
+# A page with more is a catalogue or a data table. The rest are ignored.
 MAX_CANDIDATES = 600
 _REACH = 120
 _MAX_WORDED_LENGTH = 48
@@ -38,13 +38,15 @@ _STATED_CURRENCY = re.compile(
     r"\b(?:in|en|em) \(?(?:\$ ?)?([A-Z]{3}\b|U\.?S\.?(?= ?[Dd]ollar|\$)|Canadian|Australian)"
 )
 _CURRENCY_NAMES = {"US": "USD", "Canadian": "CAD", "Australian": "AUD"}
-# What parts two prices on one line: "$20 billed annually or $25 billed monthly".
+# What separates two prices on one line: "$20 billed annually or $25 billed monthly".
 _BETWEEN_PRICES = re.compile(
     r"\b(?:or|oder|ou|o|oppure|lub|eller)\b|[,;(（|·•]|\. | [-–—] |\b(?=\w+: ?$)", re.IGNORECASE
 )
 
 
 class Origin(StrEnum):
+    """Where a candidate was found."""
+
     TEXT = "text"
     # A number whose sign stands elsewhere, or is drawn by a style sheet.
     NUMBER = "number"
@@ -57,7 +59,10 @@ class Origin(StrEnum):
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Candidate:
-    """`line.text[start:end]` is its text, or its name if markup gave it. A quote has no amount."""
+    """A possible price. "Contact us" has no amount.
+
+    `line.text[start:end]` is its text, or its name if it came from markup.
+    """
 
     origin: Origin
     line: Line
@@ -83,7 +88,7 @@ class Candidate:
 
 
 def find_candidates(document: Document) -> list[Candidate]:
-    """In the page's order. Past the limit, shown amounts are kept before any others."""
+    """All candidates in page order. Past the limit, shown amounts are kept before any others."""
     page, locale = document.page, _locale_of(document)
     found = [candidate for line in page.lines for candidate in _on_line(page, line, locale)]
     found = _with_one_decimal_mark(found)
@@ -111,7 +116,7 @@ def _with_one_decimal_mark(found: list[Candidate]) -> list[Candidate]:
 
 
 def _locale_of(document: Document) -> PageLocale:
-    """With the currency of a note such as "All prices are in USD"."""
+    """The page's locale, with the currency of a note such as "All prices are in USD"."""
     notes = (_STATED_CURRENCY.search(line.text[:400]) for line in document.page.lines)
     names = {note[1].replace(".", "") for note in notes if note}
     codes = {_CURRENCY_NAMES.get(name, name) for name in names} & SIGNS.keys()
@@ -178,7 +183,7 @@ def _amounts(line: Line, found: list[Money]) -> Iterator[Candidate]:
 
 
 def _split(between: str) -> tuple[str, str]:
-    """Part the words between two prices into those of the first and those of the second."""
+    """Divide the words between two prices into those of the first and those of the second."""
     cuts = list(_BETWEEN_PRICES.finditer(between))
     if not cuts:
         return between, ""
@@ -216,7 +221,7 @@ def _numbers(page: PageText, line: Line, locale: PageLocale, signed: list[Money]
 
 
 def bare_amount(digits: str, locale: PageLocale) -> Decimal | None:
-    """With no sign to say which mark is decimal, "50.000" is still no way to write fifty."""
+    """Parse a number that has no currency sign. "50.000" is never a way to write fifty."""
     return parse_amount(digits.replace(".", "") if digits.endswith(".000") else digits, locale)
 
 
@@ -242,7 +247,7 @@ def _sign_for(page: PageText, line: Line, box: Box, signed: list[Money]) -> str 
 
 
 def _in_attributes(page: PageText, locale: PageLocale, written: list[Candidate]) -> list[Candidate]:
-    """The amounts that a script puts on a line when the billing switch is worked."""
+    """The amounts in `data-` attributes, which a script shows when the switch is clicked."""
     on_line = {each.line.index: each for each in reversed(written) if each.is_written}
     found = []
     for box in page.boxes:

@@ -1,4 +1,4 @@
-"""What the trained models know of a candidate price, of a label, and of the two together.
+"""Computes the trained models' features of a page, a candidate price and a label.
 
 No feature decides anything alone. Retrain after changing one: `python -m training`.
 """
@@ -57,7 +57,7 @@ def _links_to_pricing(layout: PageLayout) -> bool:
     return bool(found) and not any(target.partition(".")[0] in here for target in found)
 
 
-def page_features(layout: PageLayout) -> Features:
+def _page_features(layout: PageLayout) -> Features:
     document, heading = layout.document, layout.document.first_heading
     return {
         "pricing_address": has_word("plans.pricing", document.address.path),
@@ -77,7 +77,7 @@ def page_features(layout: PageLayout) -> Features:
 
 def price_features(layout: PageLayout) -> list[Features]:
     """One row for each of the layout's candidates."""
-    shared = page_features(layout)
+    shared = _page_features(layout)
     amounts = Counter(price.amount for price in layout.candidates if price.is_written)
     marked_up = {o.amount for product in read_json_ld(layout.document) for o in product.offers}
     return [

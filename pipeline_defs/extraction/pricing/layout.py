@@ -1,4 +1,8 @@
-"""Finds the pieces of text that could name a price."""
+"""Indexes a page's structure for the models: labels, cards, and prices that are styled alike.
+
+A label is a piece of text that could name a price. A price's siblings are the candidates with the
+same style, which usually come from the other cards or rows of one template.
+"""
 
 import re
 from bisect import bisect_left
@@ -57,6 +61,8 @@ class Part(StrEnum):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Label:
+    """A piece of text that could name a price."""
+
     line: Line
     box: Box
     part: Part
@@ -65,7 +71,7 @@ class Label:
 
 
 def labels_on(line: Line, amounts: list[Candidate]) -> list[Label]:
-    """`amounts` are those written on the line. No label holds one."""
+    """The labels on a line. `amounts` are those written on it, which no label may contain."""
     found: dict[str, Label] = {}
     for part, start, end in _spans(line, amounts[:_MAX_AMOUNTS]):
         if end - start > _MAX_LENGTH or any(a.start < end and start < a.end for a in amounts[:20]):
@@ -101,6 +107,8 @@ def _spans(line: Line, amounts: list[Candidate]) -> Iterator[tuple[Part, int, in
 
 
 class PageLayout:
+    """A page's candidates and lines, grouped by style."""
+
     def __init__(self, document: Document) -> None:
         self.document = document
         self.prices = prices_of(document)
@@ -117,11 +125,11 @@ class PageLayout:
         self._labels: dict[Line, list[Label]] = {}
 
     def siblings(self, price: Candidate) -> list[Candidate]:
-        """The candidates that are set like this one, itself included."""
+        """The candidates that are styled like this one, itself included."""
         return self._siblings[price.box.style]
 
     def lines_like(self, box: Box) -> list[Line]:
-        """The lines with text that is set like this box's."""
+        """The lines with text that is styled like this box's."""
         return self._lines_by_style[box.style]
 
     def card_of(self, price: Candidate) -> Box:
@@ -144,7 +152,7 @@ class PageLayout:
         return bisect_left(alike, span.stop, key=key) - bisect_left(alike, span.start, key=key)
 
     def labels_for(self, price: Candidate) -> list[Label]:
-        """Those on nearby lines, on headings above, and at the top of each box around it."""
+        """The labels on nearby lines, on headings above, and at the top of each enclosing box."""
         page, line = self.page, price.line
         if price.origin is Origin.MARKUP:
             return [Label(line, price.box, Part.WHOLE, 0, line.text)]
@@ -188,7 +196,7 @@ class PageLayout:
         return [Label(line, card, Part.PICTURE, 0, name)] if 1 < len(name) < 40 else []
 
     def _aligned_lines(self, price: Candidate) -> list[Line]:
-        """Where one row has all the names and another all the prices: those in the same place."""
+        """Where one row has all the names and another all the prices: the lines in its column."""
         siblings = self.siblings(price)
         if not 1 < len(siblings) < _LEVELS:
             return []

@@ -1,4 +1,4 @@
-"""Gives each price its name, and lengthens those that one label would leave alike."""
+"""Names each price, and qualifies names that different prices would otherwise share."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from pipeline_defs.extraction.offers import Billing
 from pipeline_defs.extraction.pricing.billing import Rate
 from pipeline_defs.extraction.pricing.layout import Label, PageLayout
 from pipeline_defs.extraction.pricing.scoring import Scored
-from pipeline_defs.extraction.pricing.switches import panel_term, worked_term
+from pipeline_defs.extraction.pricing.switches import clicked_term, panel_term
 from pipeline_defs.extraction.pricing.tables import cell_of
 from pipeline_defs.extraction.pricing.terms import billing_in, other_words
 from pipeline_defs.extraction.text import squashed
@@ -29,7 +29,7 @@ def name_key(name: str) -> str:
 
 
 def name_of(layout: PageLayout, scored: Scored) -> str:
-    """Each card may have two titles, or each row a code and a description. Then both name it."""
+    """The best label, joined to the second best where cards have two titles or rows two names."""
     (best, _), *others = scored.names
     for label, chance in others:
         ours, theirs = (layout.lines_like(each.box) for each in (best, label))
@@ -41,8 +41,8 @@ def name_of(layout: PageLayout, scored: Scored) -> str:
     return best.text
 
 
-def told_apart(layout: PageLayout, rates: list[Rate]) -> list[Rate]:
-    """The rates, renamed for as long as some of one name are different things."""
+def disambiguate(layout: PageLayout, rates: list[Rate]) -> list[Rate]:
+    """Rename the rates that share a name but are different offers."""
     rates = [rate for group in _namesakes(rates) for rate in group if not _is_outdone(rate, group)]
     _name_cells(layout, rates)
     for _ in range(2):
@@ -62,7 +62,7 @@ def _namesakes(rates: list[Rate]) -> list[list[Rate]]:
 
 
 def _is_outdone(rate: Rate, namesakes: list[Rate]) -> bool:
-    """Whether a surer price has its name, and nothing says that this is another way to pay."""
+    """Whether a likelier price has the same name, and this is not another way to pay for it."""
     return any(
         other.scored.offer > rate.scored.offer + _LEAD
         and other.amount
@@ -77,7 +77,7 @@ def _is_outdone(rate: Rate, namesakes: list[Rate]) -> bool:
 
 
 def _name_cells(layout: PageLayout, rates: list[Rate]) -> None:
-    """A cell of a matrix is named for its row and its column."""
+    """Name each cell of a price matrix "row (column)"."""
     cells = {rate: cell for rate in rates if (cell := cell_of(rate.price.box)) and cell.row_heads}
     if not cells:
         return
@@ -109,7 +109,7 @@ def _name_cells(layout: PageLayout, rates: list[Rate]) -> None:
 
 
 def _repeats(layout: PageLayout, heads: set[Box]) -> Counter[str]:
-    """How often each wording heads a row again. One that every row has tells none apart."""
+    """How often each row heading is repeated. One that every row has distinguishes none."""
     texts = Counter(_wording(layout, _first_line(layout, head)) for head in heads)
     return texts - Counter(set(texts))
 
@@ -127,7 +127,7 @@ def _clash(layout: PageLayout, group: list[Rate]) -> bool:
     amounts = defaultdict(set)
     for rate in group:
         box, terms = rate.price.box, rate.terms
-        side = (box.hidden, worked_term(box) or panel_term(box), rate.price.symbol)
+        side = (box.hidden, clicked_term(box) or panel_term(box), rate.price.symbol)
         if rate.price.is_written:
             amounts[terms.period, terms.billed, side].add(rate.amount)
     most = max(map(len, amounts.values()), default=0)

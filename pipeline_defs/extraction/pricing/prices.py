@@ -1,4 +1,4 @@
-"""A page's candidate prices and their stated terms, for the reader and the model alike."""
+"""Finds the words that state each candidate price's terms: beside it, near it or in its table."""
 
 import re
 from collections import defaultdict
@@ -28,6 +28,8 @@ _NEAR_LEVELS = 5
 
 
 class Prices:
+    """A page's candidates and their terms. The trained reader and grounding share it."""
+
     def __init__(self, document: Document) -> None:
         self.page = document.page
         self.candidates = find_candidates(document)

@@ -1,4 +1,4 @@
-"""Reads a page's plans or price list with the trained models."""
+"""Reads a page's plans or price list with the trained models, and says how sure the result is."""
 
 import math
 import re
@@ -17,7 +17,7 @@ from pipeline_defs.extraction.pricing.assembly import Assembled, assemble
 from pipeline_defs.extraction.pricing.candidates import Candidate, Origin
 from pipeline_defs.extraction.pricing.layout import Label, PageLayout, Part
 from pipeline_defs.extraction.pricing.scoring import Scored, score
-from pipeline_defs.extraction.pricing.switches import worked_term
+from pipeline_defs.extraction.pricing.switches import clicked_term
 from pipeline_defs.extraction.pricing.terms import other_words, read_terms
 from pipeline_defs.extraction.pricing.trees import Table, Trees, Vector
 from pipeline_defs.extraction.text import squashed
@@ -37,6 +37,7 @@ _NAMES: WeakKeyDictionary[Document, dict[Candidate, list[Label]]] = WeakKeyDicti
 
 
 def read_plans(document: Document) -> Reading:
+    """Read a page as one that lists plans or services."""
     layout = PageLayout(document)
     return conclude(layout, _score(layout), trained.load("confidence"))
 
@@ -49,7 +50,7 @@ def likely_names(document: Document) -> dict[Candidate, list[Label]]:
 
 
 def _score(layout: PageLayout) -> list[Scored]:
-    """Keeps the names, so that grounding need not score a page that was just read."""
+    """Score a page, and cache the names so that grounding need not score it again."""
     scored = score(layout, _predict)
     _NAMES[layout.document] = {
         each.price: [x for n, (x, _) in enumerate(each.names) if not n or x.part is Part.PICTURE]
@@ -59,6 +60,7 @@ def _score(layout: PageLayout) -> list[Scored]:
 
 
 def conclude(layout: PageLayout, scored: list[Scored], calibration: Mapping[str, Any]) -> Reading:
+    """The reading for these scores. `calibration` is the regression that gives confidences."""
     found = assemble(layout, scored)
     offers = tuple(each.offer for each in found)
     amounts = [o.amount for o in offers if o.amount is not None and o.kind is not Kind.ADD_ON]
@@ -72,7 +74,7 @@ def conclude(layout: PageLayout, scored: list[Scored], calibration: Mapping[str,
         return _without_offers(layout, scored)
     rows = offer_features(layout, scored, found).values()
     chances = [trained.logistic(calibration, row) for row in rows]
-    is_worked = any(worked_term(each.scored.price.box) for each in found)
+    is_clicked = any(clicked_term(each.scored.price.box) for each in found)
     return Reading(
         outcome=PageOutcome.PRICED if amounts else PageOutcome.QUOTE_ONLY,
         offers=offers,
@@ -81,7 +83,7 @@ def conclude(layout: PageLayout, scored: list[Scored], calibration: Mapping[str,
         confidence=min(chances),
         doubtful=fmean(chances) < _SURE or _has_rival_rate(layout, found),
         is_pricing_page=True,
-        is_one_sided=bool(layout.prices.switches.all) and not is_worked and _has_one_term(offers),
+        is_one_sided=bool(layout.prices.switches.all) and not is_clicked and _has_one_term(offers),
     )
 
 
@@ -152,7 +154,10 @@ def _trees(step: str) -> Trees:
 def offer_features(
     layout: PageLayout, scored: list[Scored], found: list[Assembled]
 ) -> dict[Offer, Features]:
-    """For each offer with an amount, add-ons aside; or else for each "contact us"."""
+    """The confidence model's features for each priced offer, or else for each quoted one.
+
+    Add-ons are left out.
+    """
     given = [each for each in found if each.offer.kind is not Kind.ADD_ON]
     priced = [each for each in given if each.offer.amount is not None] or given
     taken = {each.offer.amount for each in found}
@@ -175,7 +180,7 @@ def offer_features(
 
 
 def _name_features(each: Assembled) -> Features:
-    """A name that is made of several labels has all their chance."""
+    """Features of an offer's name. A name made of several labels gets the sum of their chances."""
     name, own, rival = squashed(each.offer.name or ""), 0.0, 0.0
     for label, chance in each.scored.names:
         if (text := squashed(label.text)) and (text in name or name in text):

@@ -24,7 +24,7 @@ from pipeline_defs.extraction.trained import Features
 # Gives the log odds for each row of a table, by the step's name.
 Predict = Callable[[str, Table], Vector]
 
-# Finding a name is the dearest step, and below this chance none could make an offer.
+# Finding a name is the slowest step, and below this chance none could make an offer.
 _WORTH_NAMING = 0.01
 _MAX_NAMED = 300
 _VOTE_WEIGHT = 0.5
@@ -37,6 +37,8 @@ _PRICE_COLUMNS = (
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Scored:
+    """A candidate's possible names, and its chances of being an offer and an add-on."""
+
     price: Candidate
     # The likeliest first, each with its chance.
     names: list[tuple[Label, float]]
@@ -45,7 +47,7 @@ class Scored:
 
 
 class Scorer:
-    """One page's steps. The trainer runs them one at a time, over all of its pages."""
+    """Builds each step's input for one page. Training runs one step at a time over all pages."""
 
     def __init__(self, layout: PageLayout) -> None:
         self.layout = layout
@@ -165,7 +167,7 @@ class Scorer:
         return rows
 
     def _rivalries(self) -> list[Features]:
-        """How each price stands among those that share its name, its amount or its template."""
+        """Features that compare each price with those that share its name, amount or template."""
         chance_of, layout = self._chances, self.layout
         groups: dict[tuple[str, Hashable], list[Candidate]] = defaultdict(list)
         keys = {price: self._groupings(price) for price in self.named}
@@ -173,7 +175,7 @@ class Scorer:
             for pair in keys[price].items():
                 groups[pair].append(price)
         strongest = sorted(chance_of.values())[-3:]
-        # The surest sets of siblings on the page, which lesser sets stand beside.
+        # The two likeliest sets of siblings on the page. A set is less likely beside a better one.
         sets = sorted(
             (fmean(chance_of[p] for p in group), key)
             for (grouping, key), group in groups.items()
@@ -234,7 +236,7 @@ class Scorer:
 
 
 def _voted(keys: Sequence[Hashable], chances: Vector) -> list[float]:
-    """Each chance, drawn towards the mean of those that have its key."""
+    """Move each chance towards the mean of those that have the same key."""
     votes: dict[Hashable, list[float]] = defaultdict(list)
     for key, chance in zip(keys, chances.tolist(), strict=True):
         votes[key].append(chance)
@@ -244,7 +246,7 @@ def _voted(keys: Sequence[Hashable], chances: Vector) -> list[float]:
 
 
 def _relation(price: Candidate, label: Label) -> Hashable:
-    """Equal where one template set both pairs."""
+    """A key that is equal for two (price, label) pairs that come from one template."""
     shared = price.box.shared_with(label.box)
     side = (label.line.index > price.line.index) - (label.line.index < price.line.index)
     place = label.line.index - shared.span.start

@@ -1,4 +1,4 @@
-"""What a page's monthly/annual switch, its panels and its footnotes say of a price's billing."""
+"""Tells a price's billing term from the page's monthly/annual switch, panels and footnotes."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -10,7 +10,7 @@ from pipeline_defs.extraction.lines import Box, Line, PageText
 from pipeline_defs.extraction.offers import Billing
 from pipeline_defs.extraction.pricing.terms import billing_in, other_words, term_named
 
-# The browser puts this attribute around each side of a switch that it has worked.
+# The browser puts this attribute around each side of a switch that it has clicked.
 BILLING_ATTRIBUTE = "data-pricetrail-billing"
 
 _MAX_LABEL_LENGTH = 48
@@ -73,14 +73,14 @@ def _is_about_all(note: str) -> bool:
     return bool(words("terms.every-price").search(note[:30])) or ". " in note
 
 
-def worked_term(box: Box) -> Billing | None:
-    """The side of a switch on which the browser saw this box."""
+def clicked_term(box: Box) -> Billing | None:
+    """The side of the switch that the browser had clicked when it saw this box."""
     sides = (around.attributes.get(BILLING_ATTRIBUTE) for around in box.lineage())
     return next((Billing(side) for side in sides if side in tuple(Billing)), None)
 
 
 def panel_term(box: Box) -> Billing | None:
-    """The term after which the nearest such element around a price is named."""
+    """The term in the name of the nearest element around a price, as in `class="yearly"`."""
     for around in box.lineage(12):
         named = {
             Billing.ANNUALLY if bool(found[2]) != bool(found[1]) else Billing.MONTHLY

@@ -1,6 +1,6 @@
-"""Finds the table cell that a box stands in, and that cell's row and column headings.
+"""Finds the table cell that a box is in, and that cell's row and column headings.
 
-Site builders draw most tables with plain boxes, so a table is any stack of rows of small cells.
+Site builders draw most tables with `<div>`s, so any stack of rows of small cells counts.
 """
 
 import re
@@ -62,7 +62,7 @@ def _in_grid(cell: Box) -> Cell | None:
 
 
 def _in_stack(cell: Box) -> Cell | None:
-    """Rows are told from cards by their first, which names the columns and has no figure."""
+    """A cell in rows of `<div>`s. Unlike cards, they start with a heading row without digits."""
     row = cell.parent
     if row is None or row.parent is None or not 2 <= len(row.children) <= _MAX_COLUMNS:
         return None

@@ -1,4 +1,4 @@
-"""Evaluates gradient-boosted trees that are stored as plain lists, so no trainer is needed."""
+"""Evaluates gradient-boosted trees stored as JSON, so that reading does not need LightGBM."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,7 +14,7 @@ _BATCH_ROWS = 512
 
 
 class Trees:
-    """Each leaf leads to itself, so all trees can take the same steps."""
+    """All trees as flat arrays. A leaf points to itself, so every tree takes the same steps."""
 
     def __init__(self, stored: Mapping[str, Any]) -> None:
         self.features: list[str] = stored["features"]
@@ -60,7 +60,7 @@ def chances_of(scores: Vector) -> Vector:
 
 
 def shares_of(scores: Vector, groups: NDArray[np.intp]) -> Vector:
-    """Chances that add up to one within each group."""
+    """The softmax of the scores within each group."""
     odds = np.exp(scores)
     return np.asarray(odds / np.bincount(groups, odds)[groups])
 

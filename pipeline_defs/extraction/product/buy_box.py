@@ -1,4 +1,4 @@
-"""Reads the buy box: the price, and what stands with it."""
+"""Finds a product's buy box, and answers questions about its price, stock, SKU and buttons."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -24,14 +24,14 @@ from pipeline_defs.extraction.product.ranking import (
 )
 from pipeline_defs.extraction.product.roles import PriceRole
 from pipeline_defs.extraction.product.scan import Scan
-from pipeline_defs.extraction.text import ALIKE
+from pipeline_defs.extraction.text import SIMILAR
 from pipeline_defs.extraction.visibility import has_at_most, is_hidden, lineage
 
 _SKU = re.compile(
     rf"(?i)\b{any_of('shops.sku')}\.?\s?[:#]\s?(?=[\w./-]{{0,40}}\d)([a-z0-9][\w./-]{{1,40}})"
 )
 _FIRST_LINES = 25
-_GLANCE_LINES = 12
+_BRIEF_LINES = 12
 _MAX_LINES = 80
 _LINES_TO_CONFIRM = 55
 # With no heading to start from, the page's menus have to be read through.
@@ -53,6 +53,8 @@ _MAX_SECTION_ELEMENTS = 1500
 
 @dataclass(frozen=True)
 class BuyBox:
+    """The text around a product's name, and the best price in it."""
+
     heading: Heading | None
     scan: Scan
     price: ShownPrice | None
@@ -68,7 +70,7 @@ class BuyBox:
 
     def leads_with_its_price(self) -> bool:
         """Whether one amount stands alone beside the page's own name, ahead of any other's."""
-        if not (self.price and self.heading) or self.heading.likeness < ALIKE:
+        if not (self.price and self.heading) or self.heading.similarity < SIMILAR:
             return False
         own = self.price.mention
         is_loose = own.prose > _ALONE or self.price.starting_at
@@ -110,7 +112,7 @@ class BuyBox:
         )
 
     def says_add_to_cart(self) -> bool:
-        """Unlike "buy now", which the plans of a subscription say too."""
+        """Whether a line says "add to cart". "Buy now" does not count, since plans say it too."""
         return any(stems("shops.add-to-cart").match(line.text.lower()) for line in self._details())
 
     @cached_property
@@ -119,7 +121,7 @@ class BuyBox:
         body = self.scan.document.body
         around = list(islice(lineage(self.heading.node), 5)) if self.heading else []
         scope = around[-1] if len(around) == 5 else body
-        controls = (box_of(control, body) for control in cart_controls(scope))
+        controls = (box_of(control, body) for control in _cart_controls(scope))
         return not all(map(self.scan.inspector.is_elsewhere, controls))
 
     @cached_property
@@ -155,19 +157,19 @@ def read_buy_box(
     document: Document,
     headings: Iterable[Heading | None],
     stated: Collection[Decimal],
-    glance: bool = False,
+    briefly: bool = False,
 ) -> BuyBox:
-    """The best box among the headings'. Reading stops once it bears out a `stated` amount.
+    """The best buy box around any of the headings. Reading stops at a `stated` amount.
 
-    A `glance` reads only the first few lines, which is all that an article deserves.
+    `briefly` reads only the first few lines, which is enough for an article.
     """
     boxes = []
     for heading in headings:
-        box = _read_around(document, heading, stated, glance)
+        box = _read_around(document, heading, stated, briefly)
         if _is_settled(box.price, stated) or (box.price and box.price.score >= CERTAIN - 1):
             return box
         boxes.append(box)
-        if glance or len(boxes) == 2:
+        if briefly or len(boxes) == 2:
             break
     return max(boxes, key=lambda box: max(box.price.score, 0) if box.price else 0)
 
@@ -176,10 +178,10 @@ def read_around_controls(document: Document, near_heading: BuyBox) -> BuyBox:
     """For a layout that sets the price far from the name: start from the cart's button instead."""
     tried = set()
     heading = near_heading.heading.node if near_heading.heading else None
-    for node in places_to_look(document, heading):
+    for node in _price_anchors(document, heading):
         if near_heading.scan.inspector.is_elsewhere(box_of(node, document.body)):
             continue
-        block = block_with_money(node, document)
+        block = _block_with_money(node, document)
         if block is None or block.mem_id in tried:
             continue
         tried.add(block.mem_id)
@@ -187,26 +189,26 @@ def read_around_controls(document: Document, near_heading: BuyBox) -> BuyBox:
         scan.read_to(_BLOCK_LINES)
         price = shown_price(scan, ())
         if price and price.score >= CERTAIN - 0.75:
-            # It is likely, but without a name beside it never certain.
+            # Without the product's name beside it, a price is at most likely.
             return BuyBox(near_heading.heading, scan, replace(price, score=CERTAIN - 1))
     return near_heading
 
 
 def _read_around(
-    document: Document, heading: Heading | None, stated: Collection[Decimal], glance: bool
+    document: Document, heading: Heading | None, stated: Collection[Decimal], briefly: bool
 ) -> BuyBox:
     scan = Scan(document, heading.node if heading else None)
     limit = _LINES_TO_CONFIRM if stated else _MAX_LINES if heading else _MAX_LINES_WITHOUT_HEADING
-    limit = _GLANCE_LINES if glance else limit
-    judged = 0
+    limit = _BRIEF_LINES if briefly else limit
+    seen = 0
     while len(scan.lines) < limit and not (heading and scan.has_left_product) and scan.read_line():
-        fresh, judged = scan.mentions[judged:], len(scan.mentions)
+        fresh, seen = scan.mentions[seen:], len(scan.mentions)
         if any(
             s.amount in stated or (not stated and s.role is not PriceRole.OTHER_PRODUCT)
             for s in fresh
         ):
             price = _price_with_its_block(scan, stated)
-            judged = len(scan.mentions)
+            seen = len(scan.mentions)
             if _is_settled(price, stated):
                 return BuyBox(heading, scan, price)
     scan.read_above()
@@ -227,6 +229,7 @@ def _price_with_its_block(scan: Scan, stated: Collection[Decimal]) -> ShownPrice
 
 
 def _is_settled(price: ShownPrice | None, stated: Collection[Decimal]) -> bool:
+    """Whether this price is good enough to stop reading."""
     if price is None:
         return False
     if not stated:
@@ -241,7 +244,8 @@ def _offers_to_sell(line: Line) -> bool:
     return not any("disabled" in b.attributes for b in line.run_at(word.start()).box.lineage(3))
 
 
-def cart_controls(scope: LexborNode) -> Iterator[LexborNode]:
+def _cart_controls(scope: LexborNode) -> Iterator[LexborNode]:
+    """The controls that put a product in the cart, found by attributes that no shop translates."""
     for node in scope.css(_CONTROLS)[:_MAX_CONTROLS]:
         attributes = node.attributes
         names = " ".join(name[:100] for key in _NAMING_ATTRIBUTES if (name := attributes.get(key)))
@@ -251,9 +255,9 @@ def cart_controls(scope: LexborNode) -> Iterator[LexborNode]:
             yield node
 
 
-def places_to_look(document: Document, heading: LexborNode | None) -> Iterator[LexborNode]:
-    """The cart's controls, then what is named as a price near the heading, or as a page's one."""
-    yield from islice(cart_controls(document.body), 4)
+def _price_anchors(document: Document, heading: LexborNode | None) -> Iterator[LexborNode]:
+    """Elements that a price may be near: cart controls, buy buttons, then those named as prices."""
+    yield from islice(_cart_controls(document.body), 4)
     buttons = document.tree.tags("button")[:_MAX_CONTROLS]
     yield from islice(
         (b for b in buttons if stems("shops.buy").match(b.text(strip=True)[:40].lower())), 2
@@ -267,7 +271,7 @@ def places_to_look(document: Document, heading: LexborNode | None) -> Iterator[L
     yield from document.body.css(_MAIN_PRICES)[:4]
 
 
-def block_with_money(node: LexborNode, document: Document) -> LexborNode | None:
+def _block_with_money(node: LexborNode, document: Document) -> LexborNode | None:
     """The smallest element around a shown node that shows an amount."""
     if is_hidden(node):
         return None

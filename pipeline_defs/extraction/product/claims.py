@@ -1,4 +1,4 @@
-"""What a page's markup claims about its main product, from all sources together."""
+"""Picks the page's main product and its variants from all sources of markup."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,11 +9,13 @@ from urllib.parse import SplitResult, parse_qsl, unquote
 from pipeline_defs.extraction.document import Document, split_url
 from pipeline_defs.extraction.markup.values import Product, Variant
 from pipeline_defs.extraction.offers import Offer
-from pipeline_defs.extraction.text import ALIKE, best_likeness
+from pipeline_defs.extraction.text import SIMILAR, best_similarity
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Claims:
+    """What the markup claims about the main product, before the buy box is consulted."""
+
     # The main product as each source has it, the most trusted first.
     products: tuple[Product, ...]
     variants: tuple[Variant, ...]
@@ -33,7 +35,7 @@ def main_product(
     if products and products[0].whole_page:
         return products[0]
     scored = [(_fit(product, names, document), product) for product in products]
-    fitting = [(fit, product) for fit, product in scored if fit >= ALIKE]
+    fitting = [(fit, product) for fit, product in scored if fit >= SIMILAR]
     if not fitting:
         return _only_product(products, names, document)
     best_fit = max(fit for fit, _ in fitting)
@@ -65,7 +67,7 @@ def gather_claims(
 
 
 def _completed(own: Variant, stated: Sequence[Variant]) -> Variant:
-    """A platform's table lacks the currency, and sometimes the stock, that the markup has."""
+    """Add the markup's currency and stock to a variant from a platform's table."""
     if not stated:
         return own
     availability = own.offer.availability or next(
@@ -82,7 +84,8 @@ def _completed(own: Variant, stated: Sequence[Variant]) -> Variant:
 
 
 def _fit(product: Product, names: list[str], document: Document) -> float:
-    fit = best_likeness(product.name, names)
+    """How likely a product is the page's own, by its name and its URL."""
+    fit = best_similarity(product.name, names)
     link = _links_here(product, document)
     if product.listed:
         return fit - 0.1 if fit >= 0.9 and link is not False else 0
@@ -97,7 +100,7 @@ def _only_product(
     own = [product for product in priced if not product.listed]
     if len({product.name for product in own}) != 1 or (not own[0].name and len(own) > 2):
         return None
-    if _links_here(own[0], document) is False and best_likeness(own[0].name, names) < 0.25:
+    if _links_here(own[0], document) is False and best_similarity(own[0].name, names) < 0.25:
         return None
     return own[0]._replace(assumed=True)
 
@@ -137,7 +140,10 @@ def selected_by(address: SplitResult, variants: Sequence[Variant]) -> Variant | 
 
 
 def distinct_offers(variants: Sequence[Variant]) -> tuple[Offer, ...]:
-    """One offer for each SKU or name, and currency. Of several sellers' offers, the first stays."""
+    """One offer for each SKU or name and currency, so that price history can tell them apart.
+
+    Of several sellers' offers, the first is kept.
+    """
     offers = (
         [_named_by_id(variant) for variant in variants]
         if _are_alike(variants)
@@ -157,7 +163,7 @@ def _are_alike(variants: Sequence[Variant]) -> bool:
 
 
 def _named_by_id(variant: Variant) -> Offer:
-    """Where only their URLs differ, the id in the URL goes into the name."""
+    """Put the id from a variant's URL into its name, for variants that differ in nothing else."""
     for key in variant.keys:
         for parameter, value in parse_qsl(split_url(key).query):
             if "variant" in parameter.lower() or parameter.lower().startswith(("attribute", "sku")):

@@ -8,7 +8,7 @@ from selectolax.lexbor import LexborNode
 
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lines import visible_lines
-from pipeline_defs.extraction.text import ALIKE, best_likeness, without_site_name
+from pipeline_defs.extraction.text import SIMILAR, best_similarity, without_site_name
 from pipeline_defs.extraction.visibility import UNRENDERED_TAGS, has_at_most, hides, lineage
 
 _LESSER_HEADINGS = "h2, h3, [itemprop=name], [class*=title i], [class*=name i]"
@@ -25,7 +25,7 @@ class Heading:
     node: LexborNode
     text: str
     # How like the page's title it is, from 0 to 1.
-    likeness: float
+    similarity: float
     prominent: bool
 
 
@@ -37,13 +37,14 @@ def page_names(document: Document) -> list[str]:
 
 
 def find_headings(document: Document, names: list[str], thorough: bool) -> Iterator[Heading]:
-    """The likeliest first. Many themes repeat the name, once for each screen size.
+    """The elements that could name the product, the likeliest first.
 
-    A `thorough` search goes through all of the page's text if no heading will do.
+    Many themes repeat the name, once for each screen size. A `thorough` search goes through all of
+    the page's text if no heading is similar enough to one of `names`.
     """
     first = document.first_heading
     obvious = _ranked([first], names, at_least=0) if first is not None else []
-    if obvious and obvious[0].likeness >= _SURE and obvious[0].prominent:
+    if obvious and obvious[0].similarity >= _SURE and obvious[0].prominent:
         yield obvious[0]
         yield from (
             h for h in _search(document, names, thorough) if h.node.mem_id != obvious[0].node.mem_id
@@ -54,15 +55,15 @@ def find_headings(document: Document, names: list[str], thorough: bool) -> Itera
 
 def _search(document: Document, names: list[str], thorough: bool) -> list[Heading]:
     first_level = _ranked(document.first_level_headings, names, at_least=0)
-    best = first_level[0].likeness if first_level else 0
-    alike = [heading for heading in first_level if heading.likeness >= ALIKE]
+    best = first_level[0].similarity if first_level else 0
+    alike = [heading for heading in first_level if heading.similarity >= SIMILAR]
     if best >= _SURE or (alike and len(document.first_level_headings) <= _MAX_HEADINGS):
         return alike[:_MAX_HEADINGS]
     at_least = max(0.7, best + 0.1)
     leaves = (node for node in document.body.css(_LESSER_HEADINGS) if _is_small(node))
     lesser = _ranked(leaves, names, at_least)
-    if thorough and not alike and not any(heading.likeness >= _EXACT for heading in lesser):
-        at_least = max([at_least, *(heading.likeness + 0.05 for heading in lesser)])
+    if thorough and not alike and not any(heading.similarity >= _EXACT for heading in lesser):
+        at_least = max([at_least, *(heading.similarity + 0.05 for heading in lesser)])
         lesser[:0] = _ranked(_holders_of_text(document, names), names, at_least)
     if lesser:
         return [*lesser[: _MAX_HEADINGS - 1], *first_level[:1]]
@@ -77,18 +78,18 @@ def _holders_of_text(document: Document, names: list[str]) -> Iterator[LexborNod
             and 3 < len(text := (node.text_content or "").strip()) < _MAX_NAME_LENGTH
         ):
             holder = node.parent
-            if holder is not None and best_likeness(text, names) >= ALIKE and _is_small(holder):
+            if holder is not None and best_similarity(text, names) >= SIMILAR and _is_small(holder):
                 yield holder
 
 
 def _ranked(nodes: Iterable[LexborNode], names: list[str], at_least: float) -> list[Heading]:
     found: dict[int, tuple[float, Heading]] = {}
     for node in islice(nodes, _MAX_CANDIDATES if at_least else 30):
-        if at_least and best_likeness(node.text(separator=" "), names) < at_least:
+        if at_least and best_similarity(node.text(separator=" "), names) < at_least:
             continue
         text = " ".join(line.text for line in islice(visible_lines(node), 3))[:_MAX_NAME_LENGTH]
-        score = best_likeness(text, names)
-        is_contender = score >= ALIKE or len(found) < _MAX_HEADINGS
+        score = best_similarity(text, names)
+        is_contender = score >= SIMILAR or len(found) < _MAX_HEADINGS
         if text and is_contender and (penalty := _penalty(node)) < 1:
             found[node.mem_id] = (
                 round(score, 1) - penalty,
@@ -98,12 +99,12 @@ def _ranked(nodes: Iterable[LexborNode], names: list[str], at_least: float) -> l
 
 
 def _is_small(node: LexborNode) -> bool:
-    """Taking the text of every wrapper would cost the square of the page."""
+    """Wrappers are skipped, since taking the text of each would take quadratic time."""
     return has_at_most(node, 6)
 
 
 def _penalty(node: LexborNode) -> float:
-    """How much its place counts against a heading. At 1 it is ruled out."""
+    """How much a heading's position counts against it. At 1 it is ruled out."""
     penalty = 0.0
     for depth, element in enumerate(islice(lineage(node), 8)):
         attributes = element.attributes

@@ -9,7 +9,7 @@ from pipeline_defs.extraction.lexicon import has_stem
 from pipeline_defs.extraction.money import tax_factor
 from pipeline_defs.extraction.product.roles import PriceRole
 from pipeline_defs.extraction.product.scan import Mention, Scan
-from pipeline_defs.extraction.text import likeness
+from pipeline_defs.extraction.text import similarity
 
 # A role that is missing here is never the price. The negative ones are, when nothing else is:
 # cloth is sold by the metre, and a subscription by the month.
@@ -28,7 +28,7 @@ _ROLE_POINTS = {
 }
 # In the order of how surely each is what is charged.
 _SELLING = (PriceRole.CURRENT, PriceRole.PLAIN, PriceRole.REGULAR, PriceRole.FORMER)
-# Markup often gives one of these as the price, so it cannot vouch for them.
+# Markup often gives one of these as the price, so it does not confirm them.
 _MISSTATED = (PriceRole.OPENING_BID, PriceRole.MEMBERS)
 _PERCENT = re.compile(r"(?<![\d.,])(\d{1,2})(?:[.,]\d+)? ?%|% ?(\d{1,2})\b")
 # The amounts of one price block stand within this many lines of each other.
@@ -49,7 +49,7 @@ class ShownPrice:
 
 
 def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
-    """The best candidate so far. `stated` holds the amounts that markup vouches for."""
+    """The best candidate among the lines read so far. `stated` holds the markup's amounts."""
     candidates = [s for s in scan.mentions if s.role in _ROLE_POINTS and not s.ends_range]
     if not candidates:
         return None
@@ -57,8 +57,8 @@ def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
     scored, rivals_ahead = [], 0
     for mention in candidates:
         score = _score(mention, scan) - 0.4 * min(rivals_ahead, 4)
-        is_vouched_for = mention.amount in stated and mention.role not in _MISSTATED
-        scored.append((score + 2.5 * is_vouched_for, score, mention))
+        is_confirmed = mention.amount in stated and mention.role not in _MISSTATED
+        scored.append((score + 2.5 * is_confirmed, score, mention))
         rivals_ahead += score >= CERTAIN - 1 and mention.line >= 0
     _, score, best = max(scored, key=lambda entry: entry[0])
 
@@ -86,7 +86,7 @@ def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
 
 
 def _leading_tax_basis(candidates: list[Mention], stated: Collection[Decimal]) -> list[Mention]:
-    """Of a price with and without VAT, the one without counts only where the shop leads with it."""
+    """Of a price with and without VAT, keep the one that the shop shows first or emphasises."""
     second = set()
     for net in (s for s in candidates if s.role in (PriceRole.NET, PriceRole.REGULAR)):
         for gross in (s for s in candidates if _is_with_tax(s, net)):
@@ -109,6 +109,7 @@ def _is_with_tax(gross: Mention, net: Mention) -> bool:
 
 
 def _score(mention: Mention, scan: Scan) -> float:
+    """How much an amount looks like the price, on the scale of `LIKELY` and `CERTAIN`."""
     score = _ROLE_POINTS[mention.role] + 1
     score += 2.5 if mention.in_price_element else 1.5 * mention.labelled
     score += 0.5 * mention.emphasised - (0 if mention.sign else 0.5)
@@ -120,7 +121,7 @@ def _score(mention: Mention, scan: Scan) -> float:
     elif mention.prose > 45 and not mention.in_price_element:
         score -= 2 if mention.prose < 90 else 4
     # A maker's own page says "Model X starts at $499", and keeps the cart for another.
-    if mention.starting_at and likeness(mention.evidence, scan.document.title) >= _NAMED:
+    if mention.starting_at and similarity(mention.evidence, scan.document.title) >= _NAMED:
         score += 3
     if mention.line < 0:
         return score - 1 + 0.25 * mention.line
@@ -140,7 +141,7 @@ def _in_one_block(mention: Mention, other: Mention) -> bool:
 def _undercutting(
     best: Mention, block: list[Mention], scan: Scan, stated: Collection[Decimal]
 ) -> Mention | None:
-    """The sale price beside `best`, where only a style sheet strikes `best` out."""
+    """The sale price beside `best`, where only CSS strikes `best` out."""
     if best.role not in _SELLING:
         return None
     return next((other for other in block if _undercuts(other, best, scan, stated)), None)
@@ -170,7 +171,7 @@ def _undercuts(other: Mention, best: Mention, scan: Scan, stated: Collection[Dec
 def _undercuts_by_its_place(
     other: Mention, best: Mention, scan: Scan, stated: Collection[Decimal]
 ) -> bool:
-    """With no discount shown, only a neighbour that is nothing else can be the sale price."""
+    """With no discount shown, a lower neighbour is the sale price only if nothing else fits."""
     gap = abs(other.line - best.line)
     if gap > 2 or other.amount < best.amount * 3 / 10 or _is_instalment_of(other, best):
         return False
@@ -205,7 +206,7 @@ def _is_the_stressed_row(lower: Mention, best: Mention) -> bool:
 
 
 def _is_a_ladder(top: Mention, second: Mention, scan: Scan) -> bool:
-    """Prices that fall step by step are for larger and larger quantities."""
+    """Whether the amounts fall step by step, as those of quantity discounts do."""
     step = second.line - top.line
     return any(
         s.role is second.role and s.line == second.line + step and s.amount < second.amount

@@ -1,4 +1,4 @@
-"""Reads a page as one that sells a single product."""
+"""Reads a product page: combines its markup and its buy box into offers."""
 
 import re
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ from pipeline_defs.extraction.product.ranking import CERTAIN, LIKELY, ShownPrice
 from pipeline_defs.extraction.product.reconcile import Reconciled, reconcile
 from pipeline_defs.extraction.product.roles import PriceRole
 from pipeline_defs.extraction.product.variant_table import read_variant_table
-from pipeline_defs.extraction.text import ALIKE, excerpt, without_site_name
+from pipeline_defs.extraction.text import SIMILAR, excerpt, without_site_name
 
 _CARDS_OF_A_LISTING = 3
 # Where nothing says whether 4500 is 45.00, either reading would be a guess.
@@ -39,6 +39,8 @@ _PERCENT = re.compile(r"(?<![\d.,])(\d{1,2}) ?%")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ProductPage:
+    """The offers of a page's main product, and the evidence that they rest on."""
+
     offers: tuple[Offer, ...] = ()
     # The chance that the offers are right.
     confidence: float = 1.0
@@ -70,7 +72,7 @@ def read_product_page(document: Document) -> ProductPage:
     claims = gather_claims(products, platform_variants, document)
     has_json_ld = any(v.offer.method is Method.JSON_LD for p in products for v in p.variants)
     box = read_buy_box(document, headings, claims.amounts) if has_json_ld else None
-    # Most pages end here, with JSON-LD that the page bears out, and never pay for other sources.
+    # Most pages end here, with JSON-LD that the buy box confirms, and skip the other sources.
     if box is None or not (box.price and box.price.mention.amount in claims.amounts):
         annotated = read_microdata(document) or ([] if in_json_ld else read_rdfa(document))
         sources = [in_json_ld, annotated, in_meta]
@@ -131,7 +133,7 @@ def _conclude(document: Document, claims: Claims, box: BuyBox, name: str | None)
         return page
 
     offers = distinct_offers(_filled_in(reconciled.variants, claims, box, name, document))
-    if coupon := coupon_offer(offers[0], box, document.locale):
+    if coupon := _coupon_offer(offers[0], box, document.locale):
         offers = (offers[0], coupon, *offers[1:])
     shown = reconciled.shown and box.price is not None
     return ProductPage(
@@ -157,7 +159,7 @@ def _confidence(first: Offer, is_shown: bool, is_doubtful: bool) -> float:
 def _from_table(
     document: Document, claims: Claims, page: ProductPage, name: str | None
 ) -> Reconciled | None:
-    """A table's rows, where the page sells one thing and markup gives at most a range for it."""
+    """Variants from a table's rows, where markup gives at most a price range."""
     box = page.box
     if len(claims.variants) > 1 or any(v.high_amount is None for v in claims.variants):
         return None
@@ -174,7 +176,7 @@ def _from_table(
 
 
 def _from_text_alone(document: Document, page: ProductPage) -> Reconciled | None:
-    """With no markup to vouch for it, an amount needs a page that plainly sells something."""
+    """Without markup, accept an amount only on a page that plainly sells something."""
     box, price = page.box, page.box.price
     if price is None or price.score < 0:
         return None
@@ -193,10 +195,10 @@ def _from_text_alone(document: Document, page: ProductPage) -> Reconciled | None
 
 
 def _looks_like_a_shop_page(document: Document, page: ProductPage, price: ShownPrice) -> bool:
-    """The less an amount looks like a price, the more the rest of the page has to make up."""
+    """The less an amount looks like a price, the more other signs of a shop are required."""
     box, mention = page.box, price.mention
     is_product = page.has_markup or page_kinds.claims_to_be_a_product(document)
-    is_named = box.heading is not None and box.heading.likeness >= ALIKE
+    is_named = box.heading is not None and box.heading.similarity >= SIMILAR
     is_marked = mention.in_price_element or mention.labelled or mention.starting_at
     signs = 1.5 * is_product + bool(price.list_amount) + 0.5 * (is_named + is_marked)
     signs -= box.heading is None
@@ -218,7 +220,7 @@ def _looks_like_a_shop_page(document: Document, page: ProductPage, price: ShownP
 
 
 def _is_a_grid(document: Document, claims: Claims, box: BuyBox) -> bool:
-    """Categories mark up their entries, or borrow Product markup to advertise a price range."""
+    """Whether this is a category page, which may carry Product markup for a card or a range."""
     is_product = page_kinds.claims_to_be_a_product(document)
     if not claims.variants:
         return not is_product and (
@@ -236,7 +238,7 @@ def _is_a_grid(document: Document, claims: Claims, box: BuyBox) -> bool:
 
 
 def _is_for_sale_here(document: Document, reconciled: Reconciled, page: ProductPage) -> bool:
-    """A review may carry its subject's markup and quote its price, but it has no cart."""
+    """False for a review, which may have its subject's markup and price but has no cart."""
     box = page.box
     is_only_name = box.heading is None and reconciled.variants[0].offer.name is not None
     is_product = page.has_markup or is_only_name or page_kinds.claims_to_be_a_product(document)
@@ -289,8 +291,11 @@ def _page_currency(box: BuyBox, document: Document) -> str | None:
     return declared if not sign or declared in SIGNS[sign] else None
 
 
-def coupon_offer(shelf: Offer, box: BuyBox, locale: PageLocale) -> Offer | None:
-    """It is a second offer, since the shelf price is what is charged until the box is ticked."""
+def _coupon_offer(shelf: Offer, box: BuyBox, locale: PageLocale) -> Offer | None:
+    """The price after a coupon that any shopper can tick.
+
+    It is a second offer, since the shelf price is what is charged until the box is ticked.
+    """
     for line in box.scan.lines[: box.scan.own_line_count]:
         if (
             shelf.amount

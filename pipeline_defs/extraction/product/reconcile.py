@@ -1,4 +1,4 @@
-"""Weighs what markup claims against what the buy box shows."""
+"""Decides between the price in a page's markup and the one that its buy box shows."""
 
 from dataclasses import dataclass, replace
 from decimal import ROUND_HALF_UP, Decimal
@@ -30,7 +30,7 @@ class Reconciled:
 
 
 def reconcile(claims: Claims, box: BuyBox) -> Reconciled:
-    """`claims` must hold at least one variant."""
+    """Confirm, correct or doubt the markup's price. `claims` must have at least one variant."""
     first = claims.selected or _default_variant(claims)
     price = box.price
     if price is None:
@@ -75,11 +75,12 @@ def _variant_at(claims: Claims, amount: Decimal | None) -> Variant | None:
 
 
 def _led_by(claims: Claims, old: Variant, new: Variant) -> tuple[Variant, ...]:
+    """The variants with `old` removed and `new` put first."""
     return (new, *(variant for variant in claims.variants if variant is not old))
 
 
 def _unseen(claims: Claims, first: Variant) -> Reconciled:
-    """With nothing shown to check against, the sources can only be checked against each other."""
+    """With no price shown, the sources of markup can only be checked against each other."""
     own = {variant.amount for variant in claims.variants}
     others = [p.variants[0].amount for p in claims.products if p.variants and not p.assumed]
     if first.may_be_cents and first.amount / 100 in others:
@@ -118,6 +119,7 @@ def _scaled(variant: Variant, factor: Decimal) -> Variant:
 
 
 def _overrules(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox) -> bool:
+    """Whether the shown price replaces a different one in the markup."""
     if price.mention.role is PriceRole.NET:
         return price.score >= LIKELY and _is_explained(price, first, claims, box)
     if price.mention.role not in _SELLING or price.score < LIKELY:
@@ -131,14 +133,14 @@ def _overrules(price: ShownPrice, first: Variant, claims: Claims, box: BuyBox) -
     is_rival = is_converted or _is_plausible(price, first)
     if _is_beside_name(price):
         return is_rival or price.score >= CERTAIN
-    # Meta tags are the least looked after, and a marked sale is seldom anything but the price.
+    # Meta tags are often stale, and an amount beside a list price is rarely anything else.
     if first.offer.method is Method.META and price.list_amount:
         return price.score >= CERTAIN
     return is_rival and price.score >= CERTAIN and 0 <= price.mention.line < _NEAR_LINES
 
 
 def _is_shown_without_tax(price: ShownPrice, first: Variant, box: BuyBox) -> bool:
-    """A shop for traders may show the net price alone, and mark up the gross."""
+    """Whether the page shows only the net price and marks up the gross, as trade shops do."""
     return not box.roles_of(first.amount) and bool(tax_factor(price.mention.amount, first.amount))
 
 

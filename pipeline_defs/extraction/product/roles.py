@@ -1,4 +1,4 @@
-"""Decides what an amount is, from the words and the classes around it."""
+"""Classifies an amount on a product page by the words and the elements around it."""
 
 import re
 from collections.abc import Iterator
@@ -39,6 +39,8 @@ _MAX_TEASER_ELEMENTS = 20
 
 
 class PriceRole(Enum):
+    """What an amount is: the price, a former price, a unit price, a shipping charge and so on."""
+
     PLAIN = auto()
     # Marked as what is charged now, beside some other price.
     CURRENT = auto()
@@ -61,7 +63,7 @@ class PriceRole(Enum):
 
 
 class Surroundings(NamedTuple):
-    """What the elements around an amount say of it."""
+    """What the elements around an amount say about it."""
 
     # What the classes say of the innermost element that holds this amount and no other.
     named_role: PriceRole | None = None
@@ -180,7 +182,7 @@ def role_of_name(name: str) -> PriceRole | None:
 
 
 class ElementInspector:
-    """Surveys amounts relative to one heading, and remembers what it learned of each element."""
+    """Finds the `Surroundings` of amounts near one heading, and caches which boxes are foreign."""
 
     def __init__(self, document: Document, heading: LexborNode | None) -> None:
         self._document = document
@@ -234,7 +236,7 @@ class ElementInspector:
         return self._foreign[key]
 
     def _is_card(self, element: LexborNode, names: str) -> bool:
-        """A small block that pictures or names a product on another page."""
+        """Whether this is a small block that pictures or names a product on another page."""
         if element.tag in _NEVER_CARDS:
             return False
         lookalikes = self._lookalikes(element)
@@ -258,7 +260,7 @@ class ElementInspector:
         return len(list(islice(filter(self._shows_money, peers), needed))) == needed
 
     def _is_teaser(self, element: LexborNode) -> bool:
-        """A lone card, as in a side bar: its picture and its name both link to one other page."""
+        """Whether this is a lone card, whose picture and name both link to one other page."""
         if not has_at_most(element, _MAX_TEASER_ELEMENTS):
             return False
         inside = list(element.traverse())

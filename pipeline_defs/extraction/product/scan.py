@@ -1,4 +1,4 @@
-"""Reads the lines around a heading, and notes each amount on them."""
+"""Reads the lines below a product's heading, and describes each amount on them."""
 
 import re
 from collections.abc import Iterator
@@ -45,7 +45,7 @@ _MAX_UNSIGNED_LINE_LENGTH = 60
 
 
 class Mention(NamedTuple):
-    """An amount that the page shows."""
+    """An amount that the page shows, with the features by which it is ranked."""
 
     amount: Decimal
     currency: str | None
@@ -56,7 +56,7 @@ class Mention(NamedTuple):
     in_price_element: bool
     emphasised: bool
     labelled: bool
-    # Its share of its line's characters that are not money.
+    # How many characters of its line are not money, divided by the line's number of amounts.
     prose: int
     # Its element holds nothing else.
     set_apart: bool
@@ -77,7 +77,7 @@ class Mention(NamedTuple):
 
 
 class Scan:
-    """The lines that follow a heading, or another `start`, read no further than is asked for."""
+    """The lines that follow a heading, or another `start`. They are read only on demand."""
 
     def __init__(
         self, document: Document, heading: LexborNode | None, start: LexborNode | None = None
@@ -88,16 +88,16 @@ class Scan:
         self._unread = visible_lines(document.body, start or heading)
         self.lines: list[Line] = []
         self._mentions: list[Mention] = []
-        self._lines_judged = 0
+        self._lines_classified = 0
         # The line from which other products' prices follow.
         self._others_from: int | None = None
 
     @property
     def mentions(self) -> list[Mention]:
-        """The amounts on the lines read so far. Judging them is dear, so it waits until now."""
-        while self._lines_judged < len(self.lines) and len(self._mentions) < _MAX_MENTIONS:
-            number = self._lines_judged
-            self._lines_judged += 1
+        """The amounts on the lines read so far. Classifying them is slow, so it is done lazily."""
+        while self._lines_classified < len(self.lines) and len(self._mentions) < _MAX_MENTIONS:
+            number = self._lines_classified
+            self._lines_classified += 1
             if _DIGIT.search(self.lines[number].text):
                 self._mentions += self._mentions_on(self.lines, number)
         return self._mentions
@@ -118,7 +118,7 @@ class Scan:
             pass
 
     def read_above(self) -> None:
-        """Some layouts put the price just above the name."""
+        """Add the amounts just above the heading, where some layouts put the price."""
         if self.heading is None or (start := _a_little_before(self.heading)) is None:
             return
         inside = {node.mem_id for node in islice(self.heading.traverse(include_text=True), 50)}
@@ -197,9 +197,9 @@ class Scan:
         if is_alone and (money.start == 0 or prose <= _LABEL_LENGTH):
             prose = min(prose, _SET_APART)
         role = role_of("" if ends_range else before, after, surroundings)
-        # "Versandkostenfrei" on the line above a price is a boast, not its label.
-        is_boast = money.start == 0 and surroundings.in_price_element and ":" not in before
-        if role is PriceRole.CHARGE and is_boast:
+        # "Versandkostenfrei" on the line above a price is a slogan, not its label.
+        is_slogan = money.start == 0 and surroundings.in_price_element and ":" not in before
+        if role is PriceRole.CHARGE and is_slogan:
             role = role_of("", after, surroundings)
         return Mention(
             amount=money.amount,
@@ -221,7 +221,7 @@ class Scan:
 
 
 def _is_price_label(before: str, on_its_line: bool) -> bool:
-    """The words of a buy button label the amount that is on the button too."""
+    """Whether the words before an amount are like "Price", or are those of its buy button."""
     words = before[-24:]
     return bool(has_stem("shops.price", words) or (on_its_line and has_stem("shops.buy", words)))
 
@@ -241,7 +241,7 @@ def _as_label(line: Line | None) -> str:
     if line is None or len(line.text) > _LABEL_LENGTH or _DIGIT.search(line.text):
         return ""
     text = line.text.lower()
-    # "Free delivery" above a price is a boast, where "Delivery:" is a label.
+    # "Free delivery" above a price is a slogan, whereas "Delivery:" is a label.
     is_label = text.endswith((":", "：")) or " " not in text or has_stem("shops.price", text)
     is_label = is_label or bool(anywhere("shops.members-caption").fullmatch(text))
     return f"{text} " if is_label and line.heading_level != 1 else ""
@@ -291,7 +291,7 @@ def _bare_amounts(line: Line, previous: Line | None, locale: PageLocale) -> list
     if (pence := _PENCE.fullmatch(line.text)) and local_currency(locale) == "GBP":
         return [Money(Decimal(pence[1]).scaleb(-2), "GBP", "£", *pence.span())]
     whole = _WHOLE_LINE.fullmatch(line.text)
-    if whole and _is_vouched_for(whole[1], line, previous):
+    if whole and _is_marked_as_price(whole[1], line, previous):
         spans = [whole.span(1)]
     else:
         spans = list(_marked_numbers(line))
@@ -299,9 +299,9 @@ def _bare_amounts(line: Line, previous: Line | None, locale: PageLocale) -> list
     return [Money(amount, None, "", *span) for amount, span in amounts if amount]
 
 
-def _is_vouched_for(digits: str, line: Line, previous: Line | None) -> bool:
+def _is_marked_as_price(digits: str, line: Line, previous: Line | None) -> bool:
     if not _LOOKS_LIKE_AN_AMOUNT.search(digits):
-        # A short whole number could be a count, so only its own element can vouch for it.
+        # A short whole number could be a count, so its own element must be named as a price.
         return _is_in_price_element(line.runs[-1].box, depth=1)
     label = previous.text if previous and len(previous.text) < 20 else ""
     is_labelled = has_stem("shops.price", f"{label} {line.text}")

@@ -17,6 +17,6 @@ def load(name: str) -> Any:
 
 
 def logistic(model: Mapping[str, Any], features: Features) -> float:
-    """The chance by a logistic regression."""
+    """The probability that a logistic regression gives these features."""
     total = model["intercept"] + sum(w * features[name] for name, w in model["weights"].items())
     return 1 / (1 + math.exp(-total))

@@ -22,7 +22,7 @@ from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import FetchError, Response
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.tracking import page_renderings
-from pipeline_defs.extraction.assisted.fingerprint import digest, steady
+from pipeline_defs.extraction.assisted.fingerprint import digest, mask_volatile
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lines import Line
 from pipeline_defs.extraction.pricing.prices import prices_of
@@ -114,7 +114,7 @@ def page_digest(document: Document) -> str:
     prices = prices_of(document)
     start = next((heading.index for heading in document.page.headings), 0)
     texts = [
-        steady(line.text)
+        mask_volatile(line.text)
         for line in document.page.lines
         if line.index >= start and not _is_in_banner(line)
     ]
@@ -144,7 +144,7 @@ def source_digest(response: Response) -> str:
     text = _text_of(response)
     is_data = len(text) <= _MAX_DATA_BYTES and "script" not in (response.content_type or "")
     timeless = _TIME.sub("", text)
-    return digest([steady(timeless), _NUMBER.findall(timeless)] if is_data else [text])
+    return digest([mask_volatile(timeless), _NUMBER.findall(timeless)] if is_data else [text])
 
 
 def _is_in_banner(line: Line) -> bool:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
-from pipeline_defs.extraction.assisted.fingerprint import Scene, scene_of, steady
+from pipeline_defs.extraction.assisted.fingerprint import PageContext, context_of, mask_volatile
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lexicon import words
 from pipeline_defs.extraction.lines import Box, Line
@@ -36,13 +36,13 @@ Figures = list[tuple[Figure, str]]
 
 
 def figures_of(document: Document) -> Figures:
-    scene = scene_of(document)
-    ignored = scene.other_products | scene.lines_in(_is_boilerplate)
+    context = context_of(document)
+    ignored = context.other_products | context.lines_in(_is_boilerplate)
     return [
         (figure, line.text[:_MAX_LINE_LENGTH])
-        for line in scene.page.lines
+        for line in context.page.lines
         if line.index not in ignored
-        for figure in _on_line(scene, line)
+        for figure in _on_line(context, line)
     ]
 
 
@@ -65,13 +65,13 @@ def _lines(side: Figures, changed: Collection[Figure], other: Figures) -> str | 
     return "\n".join(([x for x in lines if x not in unchanged] or lines)[:_MAX_LINES]) or None
 
 
-def _on_line(scene: Scene, line: Line) -> Iterator[Figure]:
+def _on_line(context: PageContext, line: Line) -> Iterator[Figure]:
     if not any(map(str.isdigit, line.text)):
         return
-    text = steady(line.text.lower())
+    text = mask_volatile(line.text.lower())
     if _RUNNING_TOTAL.search(text):
         return
-    for price in scene.prices.written.get(line.index, ()):
+    for price in context.prices.written.get(line.index, ()):
         yield Figure("amount", (price.amount, price.symbol, price.is_struck))
     if words("plans.saving").search(text) or _FEE.search(text):
         yield from (Figure("percent", number) for number in _PERCENT.findall(text))

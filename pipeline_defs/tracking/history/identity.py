@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from pipeline_defs.extraction.offers import Billing, Kind, Offer, Period
-from pipeline_defs.extraction.text import ALIKE, likeness
+from pipeline_defs.extraction.text import SIMILAR, similarity
 from pipeline_defs.tracking.history.known import KnownOffer
 
 # "Pro+" is not "Pro", nor "1.5 l" "15 l".
@@ -167,7 +167,9 @@ def _is_same_product(old: Sequence[Offer], new: Sequence[Offer]) -> bool:
     ours, theirs = (
         frozenset.intersection(*(name_words(each.name) for each in side)) for side in (old, new)
     )
-    return ours <= theirs or theirs <= ours or likeness(" ".join(ours), " ".join(theirs)) > ALIKE
+    return (
+        ours <= theirs or theirs <= ours or similarity(" ".join(ours), " ".join(theirs)) > SIMILAR
+    )
 
 
 def _pair(

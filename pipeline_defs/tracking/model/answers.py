@@ -10,9 +10,9 @@ from pydantic import TypeAdapter, ValidationError
 from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.db.tables.model import Purpose
 from pipeline_defs.extraction.assisted.fingerprint import fingerprint
-from pipeline_defs.extraction.assisted.grounding import Grounds, ground
+from pipeline_defs.extraction.assisted.grounding import Grounder, ground
 from pipeline_defs.extraction.assisted.outline import outline_of
-from pipeline_defs.extraction.assisted.upgrade import still_whole
+from pipeline_defs.extraction.assisted.upgrade import revalidate
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import ASSISTED, MARKUP, Kind, Offer, Reading
 from pipeline_defs.tracking.history.identity import name_key, terms_of
@@ -40,7 +40,7 @@ class Answer:
     def renewed(self, document: Document, kind: Kind) -> "Answer | None":
         """The answer, if it is still valid for the page."""
         if self.version < _VERSION:
-            offers = None if self.flawed_tries else still_whole(document, self.offers, kind)
+            offers = None if self.flawed_tries else revalidate(document, self.offers, kind)
             today = replace(self, fingerprint=fingerprint(document), version=_VERSION)
             return replace(today, offers=offers) if offers else None
         if 0 < self.flawed_tries < _MAX_FLAWED_TRIES or self.fingerprint != fingerprint(document):
@@ -96,15 +96,15 @@ def overlooked(
     if not left_out:
         return ()
     used = {place.price for each in ground(document, offers) for place in each.places}
-    grounds = Grounds(document, (each.name for each in (*offers, *left_out)))
+    grounder = Grounder(document, (each.name for each in (*offers, *left_out)))
     names = {name for name, _ in answered}
 
     def is_shown(offer: Offer) -> bool:
-        found = grounds.check(offer)
+        found = grounder.check(offer)
         places = found.places if found else []
         # Its price may have changed on the very day on which the model missed it.
         if name_key(offer) not in names:
-            places = places or [p for p in grounds.places_of(offer.name) if p.price.is_money]
+            places = places or [p for p in grounder.places_of(offer.name) if p.price.is_money]
         return bool(places) and used.isdisjoint(place.price for place in places)
 
     return tuple(filter(is_shown, left_out))

@@ -8,7 +8,7 @@ import pytest
 from pipeline_defs.clients.browser.client import Timeouts
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.pricing.prices import prices_of
-from pipeline_defs.extraction.pricing.switches import worked_term
+from pipeline_defs.extraction.pricing.switches import clicked_term
 from testkit.stand_ins.scripted_plans import BUTTONS, plans_page
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -38,7 +38,7 @@ def shown(rendered):
     """Each amount that counts as shown, with the side of the switch that it was seen on."""
     prices = prices_of(parse_page(rendered.html)).candidates
     return ", ".join(
-        f"{each.amount} {'struck' if each.is_struck else worked_term(each.box) or ''}".strip()
+        f"{each.amount} {'struck' if each.is_struck else clicked_term(each.box) or ''}".strip()
         for each in prices
         if each.is_money and not each.box.hidden
     )

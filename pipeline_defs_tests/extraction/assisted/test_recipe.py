@@ -206,7 +206,7 @@ def test_a_change_of_features_is_left_to_the_model():
     assert replay(page.format(9, 3), recipe) is None
 
 
-def test_learns_nothing_from_an_answer_that_the_page_does_not_bear_out():
+def test_learns_nothing_from_an_answer_that_the_page_does_not_support():
     assert learn_recipe(parse_page("<h1>Kettle</h1><p>€40</p>"), [claim("Kettle", 41)]) is None
 
 

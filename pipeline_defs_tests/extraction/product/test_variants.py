@@ -1,4 +1,4 @@
-"""History keys on an offer's SKU or name, so these must differ within a page and hold still."""
+"""History keys on an offer's SKU or name, so these must differ within a page and stay the same."""
 
 import html
 import json

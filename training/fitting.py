@@ -1,4 +1,4 @@
-"""Fits the reader's trees with LightGBM, and gives each page's chances as if its site were new."""
+"""Fits the reader's boosted trees and logistic regressions, with cross-validation by site."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,8 +8,10 @@ from typing import Any
 
 import lightgbm
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 from pipeline_defs.extraction.pricing.trees import Table, Trees, Vector, shares_of
+from pipeline_defs.extraction.trained import Features, logistic
 
 FOLDS = 5
 _PARTIAL_CREDIT = 0.2
@@ -43,7 +45,7 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Rows:
-    """One page's rows. A truth of None is neither right nor wrong."""
+    """One page's training rows. A truth of None is neither right nor wrong."""
 
     table: Table
     truths: list[bool | None]
@@ -54,10 +56,10 @@ class Rows:
     groups: Sequence[int] = ()
 
 
-def fit(
+def fit_trees(
     pages: Sequence[Rows], rounds: int, is_monotone: bool
 ) -> tuple[dict[str, Any], list[Vector]]:
-    """Trees from all the pages, and each page's scores by trees that did not see its fold."""
+    """Trees fitted on all pages, and each page's scores by trees that did not see its fold."""
     columns = next(page.table.columns for page in pages if page.truths)
     values = np.vstack([page.table.select(columns) for page in pages])
     truths = np.array([np.nan if t is None else t for page in pages for t in page.truths])
@@ -110,3 +112,37 @@ def _node(node: dict[str, Any]) -> Any:
         return round(node["leaf_value"], 3)
     sides = (_node(node[side]) for side in ("left_child", "right_child"))
     return [node["split_feature"], round(node["threshold"], 4), *sides]
+
+
+@dataclass(frozen=True)
+class Sample:
+    features: Features
+    truth: bool
+    weight: float
+    # The fold that tests it, or None for one that only ever trains.
+    fold: int | None
+
+
+def fit_regression(samples: Sequence[Sample]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """A model of all samples, and for each fold a model of the other folds."""
+    *by_fold, whole = (
+        _regression([sample for sample in samples if sample.fold != fold])
+        for fold in range(FOLDS + 1)
+    )
+    return whole, by_fold
+
+
+def unseen_chance(by_fold: Sequence[dict[str, Any]], sample: Sample) -> float:
+    return logistic(by_fold[sample.fold or 0], sample.features)
+
+
+def _regression(samples: Sequence[Sample]) -> dict[str, Any]:
+    values = np.array([list(sample.features.values()) for sample in samples], float)
+    truths, weights = zip(*((sample.truth, sample.weight) for sample in samples), strict=True)
+    fitted = LogisticRegression(C=2, max_iter=1000).fit_regression(
+        values, truths, sample_weight=weights
+    )
+    return {
+        "intercept": round(fitted.intercept_[0], 3),
+        "weights": dict(zip(samples[0].features, fitted.coef_[0].round(3).tolist(), strict=True)),
+    }
