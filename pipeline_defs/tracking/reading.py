@@ -15,7 +15,6 @@ from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.assisted.outline import shows_money
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import ASSISTED, Kind, Offer, PageOutcome, Reading
-from pipeline_defs.extraction.product.reader import read_product_page
 from pipeline_defs.tracking.checks import FetchInfo, Observation, outcome_of
 from pipeline_defs.tracking.fetching.redirects import why_gone
 from pipeline_defs.tracking.history.comparison import is_rejected
@@ -193,8 +192,7 @@ def is_for_the_model(settings: Settings, document: Document, reading: Reading) -
         return True
     if reading.outcome is not PageOutcome.NO_PRICE:
         return settings.model_use == "always" and bool(reading.offers)
-    is_other_kind = page_kinds.is_listing(document) or page_kinds.is_article(document)
-    return not (is_other_kind or read_product_page(document).is_listing)
+    return not (reading.is_listing or page_kinds.is_article(document))
 
 
 def _needs_assistance(settings: Settings, fetched: FetchedPage) -> bool:

@@ -84,7 +84,11 @@ class PageVersion:
     def digest(self) -> str:
         """A hash of its text and amounts. A new date, token or script does not change it."""
         shown = [
-            [mask_volatile(line.text) for document in self.documents for line in document.page.lines],
+            [
+                mask_volatile(line.text)
+                for document in self.documents
+                for line in document.page.lines
+            ],
             [(p.amount, p.is_struck, p.box.hidden) for _, p in self._candidates()],
             [(offer.amount, offer.currency, offer.availability) for offer in self._marked_up],
         ]
