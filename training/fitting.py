@@ -139,9 +139,7 @@ def unseen_chance(by_fold: Sequence[dict[str, Any]], sample: Sample) -> float:
 def _regression(samples: Sequence[Sample]) -> dict[str, Any]:
     values = np.array([list(sample.features.values()) for sample in samples], float)
     truths, weights = zip(*((sample.truth, sample.weight) for sample in samples), strict=True)
-    fitted = LogisticRegression(C=2, max_iter=1000).fit_regression(
-        values, truths, sample_weight=weights
-    )
+    fitted = LogisticRegression(C=2, max_iter=1000).fit(values, truths, sample_weight=weights)
     return {
         "intercept": round(fitted.intercept_[0], 3),
         "weights": dict(zip(samples[0].features, fitted.coef_[0].round(3).tolist(), strict=True)),

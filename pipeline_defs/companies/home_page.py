@@ -12,7 +12,7 @@ from yarl import URL
 
 from pipeline_defs.companies.names import MAX_NAME_LENGTH, name_key, title_parts
 from pipeline_defs.extraction.document import Document, parse_page
-from pipeline_defs.extraction.markup.values import parse_json
+from pipeline_defs.extraction.markup.json_text import parse_json
 from pipeline_defs.links.linkedin import parse_link
 from pipeline_defs.links.sites import MAX_URL_LENGTH, site_of
 from pipeline_defs.links.urls import host_of, is_under

@@ -47,6 +47,7 @@ def test_a_deeply_nested_page_is_flattened_and_still_read(opening):
         pytest.param('<script type="application/ld+json">{"price":' + "9" * 9000, id="digits"),
         pytest.param('<script type="application/ld+json">price' + '"\\' * 20_000, id="quotes"),
         pytest.param('<script type="application/ld+json">price' + "/*" * 20_000, id="comments"),
+        pytest.param('<script type="application/ld+json">price' + '{"a":"x,' * 5000, id="unclosed"),
         pytest.param("<script>price=" + '={"a":' * 20_000, id="state"),
         pytest.param("<p>" + "1," * 50_000, id="commas"),
         pytest.param("<p>" + "$" * 50_000, id="signs"),

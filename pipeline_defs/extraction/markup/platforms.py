@@ -8,13 +8,13 @@ from decimal import Decimal
 from itertools import islice
 
 from pipeline_defs.extraction.document import Document
+from pipeline_defs.extraction.markup.json_text import value_at
 from pipeline_defs.extraction.markup.values import (
     MAX_OFFERS,
     Variant,
     amount_of,
     full_name,
     text_of,
-    value_at,
 )
 from pipeline_defs.extraction.offers import Availability, Method, Offer
 

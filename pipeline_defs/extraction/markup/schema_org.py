@@ -9,6 +9,7 @@ from itertools import islice
 from pipeline_defs.extraction.currencies import PageLocale, currency_code
 from pipeline_defs.extraction.document import Document, cached_per_document
 from pipeline_defs.extraction.lexicon import anywhere
+from pipeline_defs.extraction.markup.json_text import parse_json
 from pipeline_defs.extraction.markup.values import (
     MAX_OFFERS,
     Product,
@@ -16,7 +17,6 @@ from pipeline_defs.extraction.markup.values import (
     amount_of,
     availability_of,
     full_name,
-    parse_json,
     text_of,
 )
 from pipeline_defs.extraction.offers import Method, Offer

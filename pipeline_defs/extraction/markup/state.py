@@ -13,15 +13,14 @@ from itertools import islice
 from pipeline_defs.extraction.currencies import PageLocale, currency_code, minor_digits
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lexicon import anywhere, listed
+from pipeline_defs.extraction.markup.json_text import salvage, value_at
 from pipeline_defs.extraction.markup.values import (
     MAX_OFFERS,
     Product,
     Variant,
     amount_of,
     full_name,
-    parse_json,
     text_of,
-    value_at,
 )
 from pipeline_defs.extraction.offers import Availability, Method, Offer
 
@@ -77,7 +76,7 @@ def _states(document: Document, words: set[str]) -> Iterator[object]:
             is_literal = (
                 not values and len(text) < _MAX_LITERAL_LENGTH and _PRICE_FIELD.search(text)
             )
-            yield parse_json(text) if is_literal else values
+            yield salvage(text) if is_literal else values
     # Next.js's app router streams its state as numbered rows, cut anywhere into chunks.
     yield from _values_after(_FLIGHT_ROW, "".join(flight), 10 * _MAX_VALUES_PER_SCRIPT)
 

@@ -1,13 +1,10 @@
-"""The products that markup describes, and lenient parsers for its JSON, amounts and texts."""
+"""The products that markup describes, and lenient parsers for their amounts and texts."""
 
 import html
-import json
 import re
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
-
-import orjson
 
 from pipeline_defs.extraction.currencies import PageLocale, decimal_mark, minor_digits
 from pipeline_defs.extraction.money import find_money, parse_amount
@@ -28,9 +25,6 @@ _AVAILABILITY_WORDS = (
     (Availability.OUT_OF_STOCK, re.compile(r"outofstock|soldout|discontinued|unavailable|^oos$")),
     (Availability.IN_STOCK, re.compile(r"instock|limited|onlineonly|instoreonly|^available|made")),
 )
-# Repairing is several hundred times slower than parsing.
-_MAX_REPAIR_LENGTH = 100_000
-_DECODER = json.JSONDecoder(strict=False)
 
 
 class Variant(NamedTuple):
@@ -149,30 +143,3 @@ def availability_of(value: object) -> Availability | None:
 def _availability_in(text: str) -> Availability | None:
     word = re.sub(r"[^a-z]", "", text.rpartition("/")[2].lower())
     return next((state for state, words in _AVAILABILITY_WORDS if words.search(word)), None)
-
-
-def parse_json(text: str) -> object:
-    """The value in `text`. Invalid JSON gives a list of the values that can be recovered."""
-    try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
-        text = text[:_MAX_REPAIR_LENGTH]
-    # Some templates escape the whole block as HTML.
-    if text.count("&quot;") > text.count('"'):
-        text = html.unescape(text)
-    # Few pages need it, and importing it would slow every `inspect page`.
-    import json_repair
-
-    try:
-        # Outside a list, json-repair lets the second of two adjacent objects replace the first.
-        return json_repair.loads(f"[{text}\n]", skip_json_loads=True)
-    except (ValueError, RecursionError):
-        return None
-
-
-def value_at(text: str, position: int = 0) -> tuple[object, int]:
-    """The valid JSON value that starts at `position`, or None, and where reading ended."""
-    try:
-        return _DECODER.raw_decode(text, position)
-    except (ValueError, RecursionError):
-        return None, position + 1

@@ -8,7 +8,7 @@ from decimal import Decimal
 from pipeline_defs.extraction.lexicon import has_stem
 from pipeline_defs.extraction.money import tax_factor
 from pipeline_defs.extraction.product.roles import PriceRole
-from pipeline_defs.extraction.product.scan import Mention, Scan
+from pipeline_defs.extraction.product.scan import PriceMention, Scan
 from pipeline_defs.extraction.text import similarity
 
 # A role that is missing here is never the price. The negative ones are, when nothing else is:
@@ -42,7 +42,7 @@ CERTAIN = 4.0
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ShownPrice:
-    mention: Mention
+    mention: PriceMention
     score: float
     list_amount: Decimal | None
     starting_at: bool
@@ -85,7 +85,9 @@ def shown_price(scan: Scan, stated: Collection[Decimal]) -> ShownPrice | None:
     )
 
 
-def _leading_tax_basis(candidates: list[Mention], stated: Collection[Decimal]) -> list[Mention]:
+def _leading_tax_basis(
+    candidates: list[PriceMention], stated: Collection[Decimal]
+) -> list[PriceMention]:
     """Of a price with and without VAT, keep the one that the shop shows first or emphasises."""
     second = set()
     for net in (s for s in candidates if s.role in (PriceRole.NET, PriceRole.REGULAR)):
@@ -96,7 +98,7 @@ def _leading_tax_basis(candidates: list[Mention], stated: Collection[Decimal]) -
     return [s for s in candidates if s not in second] if second else candidates
 
 
-def _is_with_tax(gross: Mention, net: Mention) -> bool:
+def _is_with_tax(gross: PriceMention, net: PriceMention) -> bool:
     if not (_in_one_block(gross, net) and tax_factor(net.amount, gross.amount)):
         return False
     if net.role is PriceRole.REGULAR:
@@ -108,7 +110,7 @@ def _is_with_tax(gross: Mention, net: Mention) -> bool:
     return net.prose > 0 or gross.role not in (PriceRole.REGULAR, PriceRole.FORMER)
 
 
-def _score(mention: Mention, scan: Scan) -> float:
+def _score(mention: PriceMention, scan: Scan) -> float:
     """How much an amount looks like the price, on the scale of `LIKELY` and `CERTAIN`."""
     score = _ROLE_POINTS[mention.role] + 1
     score += 2.5 if mention.in_price_element else 1.5 * mention.labelled
@@ -133,28 +135,30 @@ def _score(mention: Mention, scan: Scan) -> float:
     return score - min(mention.line / 15, 3)
 
 
-def _in_one_block(mention: Mention, other: Mention) -> bool:
+def _in_one_block(mention: PriceMention, other: PriceMention) -> bool:
     same_currency = mention.currency == other.currency or not (mention.sign and other.sign)
     return abs(mention.line - other.line) <= BLOCK_LINES and same_currency
 
 
 def _undercutting(
-    best: Mention, block: list[Mention], scan: Scan, stated: Collection[Decimal]
-) -> Mention | None:
+    best: PriceMention, block: list[PriceMention], scan: Scan, stated: Collection[Decimal]
+) -> PriceMention | None:
     """The sale price beside `best`, where only CSS strikes `best` out."""
     if best.role not in _SELLING:
         return None
     return next((other for other in block if _undercuts(other, best, scan, stated)), None)
 
 
-def _struck_for_members(best: Mention, block: list[Mention]) -> Mention | None:
+def _struck_for_members(best: PriceMention, block: list[PriceMention]) -> PriceMention | None:
     """What is struck out beside a members' price is what everyone else pays."""
     struck = (s for s in block if s.role is PriceRole.STRUCK and s.amount > best.amount)
     public = next(struck, None) if best.role is PriceRole.MEMBERS else None
     return public and public._replace(role=PriceRole.REGULAR)
 
 
-def _undercuts(other: Mention, best: Mention, scan: Scan, stated: Collection[Decimal]) -> bool:
+def _undercuts(
+    other: PriceMention, best: PriceMention, scan: Scan, stated: Collection[Decimal]
+) -> bool:
     is_lower = best.amount / 10 < other.amount < best.amount
     if not is_lower or other.role not in _SELLING or other.ends_range or other.starting_at:
         return False
@@ -169,7 +173,7 @@ def _undercuts(other: Mention, best: Mention, scan: Scan, stated: Collection[Dec
 
 
 def _undercuts_by_its_place(
-    other: Mention, best: Mention, scan: Scan, stated: Collection[Decimal]
+    other: PriceMention, best: PriceMention, scan: Scan, stated: Collection[Decimal]
 ) -> bool:
     """With no discount shown, a lower neighbour is the sale price only if nothing else fits."""
     gap = abs(other.line - best.line)
@@ -196,7 +200,7 @@ def _undercuts_by_its_place(
     return gap <= 1 and other.prose <= 12
 
 
-def _is_the_stressed_row(lower: Mention, best: Mention) -> bool:
+def _is_the_stressed_row(lower: PriceMention, best: PriceMention) -> bool:
     """In a table of prices, each with its label, the one to pay is in bold or comes last."""
     if not (lower.labelled and best.labelled) or lower.amount < best.amount * 3 / 10:
         return False
@@ -205,7 +209,7 @@ def _is_the_stressed_row(lower: Mention, best: Mention) -> bool:
     return lower.emphasised and not best.emphasised
 
 
-def _is_a_ladder(top: Mention, second: Mention, scan: Scan) -> bool:
+def _is_a_ladder(top: PriceMention, second: PriceMention, scan: Scan) -> bool:
     """Whether the amounts fall step by step, as those of quantity discounts do."""
     step = second.line - top.line
     return any(
@@ -215,18 +219,18 @@ def _is_a_ladder(top: Mention, second: Mention, scan: Scan) -> bool:
     )
 
 
-def _is_instalment_of(part: Mention, whole: Mention) -> bool:
+def _is_instalment_of(part: PriceMention, whole: PriceMention) -> bool:
     return part.role is PriceRole.PLAIN and abs(3 * part.amount - whole.amount) < Decimal("0.03")
 
 
-def _is_unmarked_list_price(higher: Mention, price: Mention, scan: Scan) -> bool:
+def _is_unmarked_list_price(higher: PriceMention, price: PriceMention, scan: Scan) -> bool:
     if higher.role not in _SELLING or price.role not in _SELLING:
         return False
     side_by_side = higher.line == price.line and higher.prose <= 12
     return side_by_side or _discount_is_shown(higher, price, scan)
 
 
-def _discount_is_shown(higher: Mention, lower: Mention, scan: Scan) -> bool:
+def _discount_is_shown(higher: PriceMention, lower: PriceMention, scan: Scan) -> bool:
     """Whether a percentage or a saving nearby is the gap between the two."""
     gap = higher.amount - lower.amount
     if any(s.role is PriceRole.SAVING and s.amount == gap for s in scan.mentions):

@@ -44,7 +44,7 @@ _WITH_CENTS = re.compile(r"[.,]\d\d$")
 _MAX_UNSIGNED_LINE_LENGTH = 60
 
 
-class Mention(NamedTuple):
+class PriceMention(NamedTuple):
     """An amount that the page shows, with the features by which it is ranked."""
 
     amount: Decimal
@@ -87,13 +87,13 @@ class Scan:
         self.inspector = ElementInspector(document, heading)
         self._unread = visible_lines(document.body, start or heading)
         self.lines: list[Line] = []
-        self._mentions: list[Mention] = []
+        self._mentions: list[PriceMention] = []
         self._lines_classified = 0
         # The line from which other products' prices follow.
         self._others_from: int | None = None
 
     @property
-    def mentions(self) -> list[Mention]:
+    def mentions(self) -> list[PriceMention]:
         """The amounts on the lines read so far. Classifying them is slow, so it is done lazily."""
         while self._lines_classified < len(self.lines) and len(self._mentions) < _MAX_MENTIONS:
             number = self._lines_classified
@@ -154,7 +154,7 @@ class Scan:
             return False
         return any(has_stem("shops.sold-out", above.text[:60]) for above in self.lines[-4:])
 
-    def _mentions_on(self, lines: list[Line], number: int) -> Iterator[Mention]:
+    def _mentions_on(self, lines: list[Line], number: int) -> Iterator[PriceMention]:
         line, text = lines[number], lines[number].text
         if len(text) > _MAX_LINE_LENGTH:
             return
@@ -186,7 +186,7 @@ class Scan:
         words: tuple[str, str],
         prose: int,
         ends_range: bool,
-    ) -> Mention:
+    ) -> PriceMention:
         before, after = words
         digit = _DIGIT.search(line.text, money.start)
         run = line.run_at(digit.start() if digit else money.start)
@@ -201,7 +201,7 @@ class Scan:
         is_slogan = money.start == 0 and surroundings.in_price_element and ":" not in before
         if role is PriceRole.CHARGE and is_slogan:
             role = role_of("", after, surroundings)
-        return Mention(
+        return PriceMention(
             amount=money.amount,
             currency=money.currency,
             sign=money.sign,

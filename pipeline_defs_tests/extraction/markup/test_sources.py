@@ -42,6 +42,12 @@ def test_a_price_with_an_exponent(price, read_as):
     assert first(page(head=product({"price": price, "priceCurrency": "IDR"}))) == read_as
 
 
+@pytest.mark.parametrize(("price", "read_as"), [("45,50", "45.50"), ("1,299.00", "1299.00")])
+def test_a_price_with_a_comma_and_no_quotes_is_read_whole(price, read_as):
+    markup = product("PRICE").replace('"PRICE"', price)
+    assert first(page(head=markup)) == f"{read_as} USD"
+
+
 def test_markup_that_copied_the_pages_thousands_dot():
     assert first(page(head=product({"price": "24.990", "priceCurrency": "CLP"}))) == "24990.00 CLP"
 
