@@ -179,8 +179,7 @@ def _currency(ctx: Context, wanted: ComparisonFilter) -> str:
 
 
 def _paginate(rows: Sequence[_T], paging: Paging) -> Paged[_T]:
-    start = (paging.page - 1) * paging.per_page
-    return page_of(rows[start : start + paging.per_page], len(rows), paging)
+    return page_of(rows[paging.offset : paging.offset + paging.per_page], len(rows), paging)
 
 
 def _sorted_comparison(

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from pipeline_defs.dashboard.routes.item_prices import with_price_key
+from pipeline_defs.dashboard.routes.item_prices import sort_by_price
 from pipeline_defs.dashboard.web.records import (
     Id,
     Paging,
@@ -65,7 +65,10 @@ def find_items(conn: sa.Connection, wanted: ItemFilter) -> tuple[Sequence[int], 
     """The ids on the wanted page, and the number of all matches. Bare ids are quick to sort."""
     matches = matching_items(wanted)
     conn.execute(_TUNE_FOR_SORTING)
-    ordered = _sorted(conn, matches, wanted)
+    if wanted.sort is ItemSort.PRICE:
+        ids = sort_by_price(conn, matches, descending=wanted.order == "desc")
+        return ids[wanted.offset : wanted.offset + wanted.per_page], len(ids)
+    ordered = _sorted(matches, wanted)
     if wanted.q:
         rows, total = rows_with_total(conn, ordered, wanted)
         return [row.id for row in rows], total
@@ -112,10 +115,10 @@ def _mentions(word: str) -> sa.ColumnElement[bool]:
 
 
 def _contains(word: str, *columns: sa.ColumnElement[Any]) -> sa.ColumnElement[bool]:
-    text = sa.func.concat_ws(" ", *columns, type_=Text)
     if word.isascii():
-        return sa.func.strpos(_ascii_lower(text), sa.literal(word.lower(), Text)) > 0
-    return text.icontains(word, autoescape=True)
+        lowered = sa.literal(word.lower(), Text)
+        return sa.or_(*(sa.func.strpos(_ascii_lower(each), lowered) > 0 for each in columns))
+    return sa.or_(*(each.icontains(word, autoescape=True) for each in columns))
 
 
 def _ascii_lower(text: sa.ColumnElement[Any]) -> sa.ColumnElement[str]:
@@ -141,7 +144,7 @@ def _has_outcome(outcome: CheckOutcome | OutcomeGroup) -> sa.ColumnElement[bool]
     return _item.outcome == outcome
 
 
-def _sorted(conn: sa.Connection, query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
+def _sorted(query: sa.Select[int], wanted: ItemFilter) -> sa.Select[int]:
     key: sa.ColumnElement[Any]
     match wanted.sort:
         case ItemSort.STORE:
@@ -152,8 +155,6 @@ def _sorted(conn: sa.Connection, query: sa.Select[int], wanted: ItemFilter) -> s
             stores = sa.select(companies.c.domain_id, rank.label("rank")).subquery()
             query = query.outerjoin(stores, stores.c.domain_id == _item.domain_id)
             key = stores.c.rank
-        case ItemSort.PRICE:
-            query, key = with_price_key(conn, query)
         case ItemSort.PRODUCT:
             key = _ascii_lower(_item.title)
         case ItemSort.OUTCOME:

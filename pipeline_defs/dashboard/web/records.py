@@ -60,6 +60,10 @@ class Paging(Input):
     page: PageNumber = 1
     per_page: PageSize = 50
 
+    @property
+    def offset(self) -> int:
+        return (self.page - 1) * self.per_page
+
 
 class Listed(Record, Generic[_T]):
     items: list[_T]
@@ -119,7 +123,7 @@ def count_rows(conn: sa.Connection, query: Select) -> int:
 
 
 def one_page(query: Select, paging: Paging) -> Select:
-    return query.limit(paging.per_page).offset((paging.page - 1) * paging.per_page)
+    return query.limit(paging.per_page).offset(paging.offset)
 
 
 def page_of(items: Sequence[_T], total: int, paging: Paging) -> Paged[_T]:

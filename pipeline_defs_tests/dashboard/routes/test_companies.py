@@ -20,7 +20,7 @@ def test_a_wrong_paste_asks_before_merging_and_the_merge_is_undone(page, find, c
     assert find("companies", q="lumenquill")["link_count"] == other["link_count"]
 
 
-def test_a_company_whose_rows_are_gone_is_archived_and_brought_back(page, find, call, db):
+def test_a_company_whose_rows_are_gone_is_archived_and_restored(page, find, call, db):
     def is_in_views():
         paths = ("companies", "tracked-items", "changes")
         texts = [call(f"GET /api/{path}").text for path in paths]
@@ -36,7 +36,7 @@ def test_a_company_whose_rows_are_gone_is_archived_and_brought_back(page, find, 
     expect(page.locator("main")).to_contain_text("It is archived")
     assert is_in_views() == {False}
     assert find("companies", archived=True)["id"] == company["id"]
-    press(page, "Bring back")
+    press(page, "Restore")
     page.get_by_label("New name").fill("Lumenquill & Sons")
     press(page, "Rename")
     expect(page.get_by_role("heading", level=1)).to_contain_text("Lumenquill & Sons")

@@ -157,6 +157,11 @@ def test_sorting_by_price_respects_currency_and_period(check, call, db):
     assert (order("asc"), order("desc")) == ([6, 2, 3, 1, 7, 4, 5], [4, 7, 1, 3, 2, 6, 5])
     add_company(db, currency="CAD")  # A bare $ is now a tenth of a US dollar.
     assert order("asc") == [1, 7, 6, 2, 3, 4, 5]
+    for _ in range(2):  # A change this large has to be confirmed.
+        check(plan("Hobby", 0), plan("Pro", 150))  # 15 USD
+        check(product(None, "USD"), item=6)
+    assert order("asc") == [7, 2, 1, 3, 4, 5, 6]
+    assert call("GET /api/tracked-items?sort=price&q=nothing").json()["total"] == 0
 
 
 def test_search_finds_plans_and_skus_among_items_and_changes(check, call):

@@ -71,7 +71,7 @@ def test_a_tab_is_included_or_given_its_year(call, db, settings):
     add(call, "a.xlsx", xlsx_bytes({tab: [["Company"], [name]] for tab, name in names.items()}))
     assert read(db, settings) == [("2026-07", "Pellow"), ("2026-08", "Möwe")]
     listed = call("GET /sheets").text
-    assert "Passed over" in listed
+    assert "Skipped, because" in listed
     assert "may have cut its year" in listed
 
     call("POST /sheets/1/tabs", data={"tab": "Ideas", "month": "2026-06"})
@@ -94,7 +94,7 @@ def test_a_google_sheet_is_added_by_its_link(call, configure, db, settings):
     assert [source.location for source in all_sources(db, settings)] == [link]
 
 
-def test_a_form_reaches_no_file_of_the_server_and_stores_nothing_unsound(call, db):
+def test_a_form_reaches_no_file_of_the_server_and_stores_no_invalid_file(call, db):
     own = Path("own.csv").absolute()
     own.write_text("Company\nHush")
     for link in (str(own), f"file://{own}", f"x/docs.google.com/../../{own.name}", "upload:a.csv"):
