@@ -44,12 +44,12 @@ IS_ARCHIVED = _item.domain_id.in_(
 IS_TRACKED = _item.state.in_([ItemState.ACTIVE, ItemState.PAUSED]) & (
     (_item.pinned & ~IS_ARCHIVED) | _item.domain_id.not_in(_SITES_OF_NO_COMPANY)
 )
-IS_ON_SALE = _offer.withdrawn_at.is_(None) & _offer.latest_snapshot_id.is_not(None)
+IS_OFFERED = _offer.withdrawn_at.is_(None) & _offer.latest_snapshot_id.is_not(None)
 # Needs `offers` joined to `tracked_items`.
-IS_CURRENT = IS_TRACKED & IS_ON_SALE & _item.domain_id.not_in(SITES_LONG_DOWN)
-# An offer that a person ignored, or joined to another, has no history of its own.
+IS_CURRENT = IS_TRACKED & IS_OFFERED & _item.domain_id.not_in(SITES_LONG_DOWN)
+# An offer that a user ignored, or joined to another, has no history of its own.
 IS_SHOWN = ~_offer.is_ignored & _offer.joined_to_id.is_(None)
-CHANGE_HOLDS = _change.retracted_at.is_(None)
+IS_NOT_RETRACTED = _change.retracted_at.is_(None)
 
 # Needs `price_snapshots` outer-joined to `feature_lists`.
 INCLUDES = sa.func.coalesce(feature_lists.c.lines, sa.text("'{}'")).label("includes")
@@ -127,7 +127,7 @@ def confirmed_changes() -> sa.Select[Any]:
             COMPANY_ID,
         )
         .select_from(CHANGES)
-        .where(CHANGE_HOLDS)
+        .where(IS_NOT_RETRACTED)
     )
 
 

@@ -22,9 +22,9 @@ from pipeline_defs.reporting.change_kinds import KIND_STYLES, RISES_AND_CUTS
 from pipeline_defs.reporting.exchange_rates import ExchangeRates, newest_rates
 from pipeline_defs.reporting.plans import OfferPrice, load_prices, monthly_prices, plans_of
 from pipeline_defs.reporting.prices import (
-    CHANGE_HOLDS,
     CHANGES,
     IS_CURRENT,
+    IS_NOT_RETRACTED,
     IS_SHOWN,
     IS_TRACKED,
     OFFERS,
@@ -59,7 +59,7 @@ def entry_prices(
     for change in conn.execute(
         sa.select(companies.c.id.label("company_id"), price_changes)
         .select_from(CHANGES)
-        .where(is_theirs, CHANGE_HOLDS, _change.changed_at > since)
+        .where(is_theirs, IS_NOT_RETRACTED, _change.changed_at > since)
         .where(_change.kind.in_([*_REPRICINGS, *_LISTINGS]))
         .order_by(_change.changed_at.desc(), _change.id.desc())
     ):
@@ -146,7 +146,7 @@ def _index_events(company_ids: Collection[int], since: datetime) -> sa.Select[*t
     moves = (
         sa.select(companies.c.id, _change.changed_at.label("time"), sa.literal(0), ratio)
         .select_from(CHANGES)
-        .where(is_wanted, CHANGE_HOLDS, _change.kind.in_(RISES_AND_CUTS))
+        .where(is_wanted, IS_NOT_RETRACTED, _change.kind.in_(RISES_AND_CUTS))
         .where(_change.changed_at > since, _change.old_amount > 0, _change.new_amount > 0)
     )
     # A product counts from just after the check that added it until the one that withdrew it.

@@ -40,7 +40,7 @@ from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import ChangeKind, offers, price_changes
 from pipeline_defs.extraction.offers import Kind
-from pipeline_defs.reporting.prices import CHANGE_HOLDS, CHANGES, IS_ARCHIVED, confirmed_changes
+from pipeline_defs.reporting.prices import CHANGES, IS_ARCHIVED, IS_NOT_RETRACTED, confirmed_changes
 from pipeline_defs.reporting.report.contents import build_report
 from pipeline_defs.reporting.report.output import render_article, render_file
 from pipeline_defs.tracking.history.proof import SavedLine, SavedPage, load_version
@@ -236,7 +236,7 @@ def report_page(ctx: Context, wanted: FromQuery[ReportPeriod]) -> Response:
 
 def matching_changes(wanted: ChangeFilter, now: datetime) -> Select:
     """Selects the changes' ids. Other tables are joined only where a filter needs them."""
-    query = sa.select(_change.id).where(CHANGE_HOLDS)
+    query = sa.select(_change.id).where(IS_NOT_RETRACTED)
     if wanted.kind:
         query = query.where(_change.kind == wanted.kind)
     for word in search_words(wanted.q):
@@ -264,7 +264,7 @@ def fetch_changes(conn: sa.Connection, ids: Sequence[int]) -> list[ChangeRecord]
 
 def _fetch_change(conn: sa.Connection, change_id: int) -> ChangeRecord:
     """An alert's link outlives its change, so one that was retracted says so."""
-    retracted = sa.select(_change.note).where(_change.id == change_id, ~CHANGE_HOLDS)
+    retracted = sa.select(_change.note).where(_change.id == change_id, ~IS_NOT_RETRACTED)
     for note in conn.scalars(retracted):
         message = "A correction has retracted this change. It is listed under Corrections."
         message += f" Undo it to bring back the change and its note: “{note}”" if note else ""

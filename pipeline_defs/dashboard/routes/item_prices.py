@@ -32,10 +32,10 @@ from pipeline_defs.reporting.plans import (
     resolve_currency,
     rounded,
 )
-from pipeline_defs.reporting.prices import IS_ON_SALE
+from pipeline_defs.reporting.prices import IS_OFFERED
 
 _item, _offer = tracked_items.c, offers.c
-_IS_PAID = IS_ON_SALE & ~IS_ADD_ON & (_offer.latest_amount > 0) & (_item.kind == ItemKind.PRICING)
+_IS_PAID = IS_OFFERED & ~IS_ADD_ON & (_offer.latest_amount > 0) & (_item.kind == ItemKind.PRICING)
 # Any currency with a rate gives the same order.
 _SORT_CURRENCY = "EUR"
 _P = TypeVar("_P", bound=Priced)
@@ -106,7 +106,7 @@ def sort_by_price(conn: sa.Connection, items: sa.Select[int], descending: bool) 
             prices[item_ids], has_offer[item_ids] = amounts, True
 
     # This is nearly every item's first offer. Only the other items need their offers ordered.
-    fill((_offer.position == 0) & IS_ON_SALE & ~IS_ADD_ON)
+    fill((_offer.position == 0) & IS_OFFERED & ~IS_ADD_ON)
     firsts = (
         sa.select(_offer.id)
         .where(_offer.item_id == any_of(ids[~has_offer[ids]].tolist()))

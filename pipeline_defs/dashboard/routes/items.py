@@ -50,7 +50,7 @@ from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, t
 from pipeline_defs.db.tables.companies import companies, domains
 from pipeline_defs.db.tables.tracking import offers
 from pipeline_defs.db.tables.work import WorkStatus, work_items
-from pipeline_defs.reporting.prices import COMPANY, COMPANY_ID, IS_ON_SALE
+from pipeline_defs.reporting.prices import COMPANY, COMPANY_ID, IS_OFFERED
 from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.tracking.history import corrections
 from pipeline_defs.tracking.history.proof import latest_version_id
@@ -327,7 +327,7 @@ def _fetch_items(
 
 
 def _select_items() -> Select:
-    on_sale = sa.select(sa.func.count()).where(offers.c.item_id == _item.id, IS_ON_SALE)
+    on_sale = sa.select(sa.func.count()).where(offers.c.item_id == _item.id, IS_OFFERED)
     unfinished = sa.select(sa.func.count()).where(
         work_items.c.stage == Stage.PRICE_CHECK,
         work_items.c.key == _item.id,

@@ -5,8 +5,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal, InvalidOperation
-from enum import StrEnum
-from typing import TypeVar
 
 import sqlalchemy as sa
 
@@ -17,8 +15,6 @@ from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.reporting import Delivery, Trigger, alert_rules
 from pipeline_defs.reporting.wording import counted, money, one_line
 from pipeline_defs.runtime.errors import InputError
-
-_Choice = TypeVar("_Choice", bound=StrEnum)
 
 TRIGGER_LABELS = {
     Trigger.ANY_CHANGE: "Any change",
@@ -39,7 +35,6 @@ _THRESHOLDS = {
     Trigger.FAILING: "a whole number of days from 1 to 365, like 3",
 }
 _NUMBER_DIGITS = 15
-_LARGEST_ID = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -104,37 +99,36 @@ def rules_in_force(conn: sa.Connection) -> list[Rule]:
 def add_rule(
     conn: sa.Connection,
     now: datetime,
-    trigger: str,
+    trigger: Trigger,
     *,
     threshold: Decimal | float | str | None = None,
     currency: str | None = None,
     company_id: int | None = None,
     item_id: int | None = None,
     group: str | None = None,
-    delivery: str = Delivery.AT_ONCE,
+    delivery: Delivery = Delivery.AT_ONCE,
     tags: Sequence[str] = (),
     known_tags: Collection[str] = (),
 ) -> int:
-    """Validates a form's raw values and returns the rule's id. Adding a rule twice adds one."""
-    kind = _choice(Trigger, trigger, "kind of alert")
+    """Validates and stores a rule, and returns its id. Adding a rule twice adds one."""
     values = {
-        "trigger": kind,
-        "threshold": _threshold(kind, threshold),
-        "currency": _currency(currency) if kind is Trigger.TARGET_PRICE else None,
+        "trigger": trigger,
+        "threshold": _threshold(trigger, threshold),
+        "currency": _currency(currency) if trigger is Trigger.TARGET_PRICE else None,
         "company_id": company_id,
         "item_id": item_id,
         "group": _group(conn, group) if group else None,
-        "delivery": _choice(Delivery, delivery, "way to deliver alerts"),
+        "delivery": delivery,
         "tags": _tags(tags, known_tags),
     }
-    _check_scope(conn, kind, company_id, item_id, group)
+    _check_scope(conn, trigger, company_id, item_id, group)
     lock_until_commit(conn, "alert rules")
     if delivery != Delivery.OFF:
         # This rule replaces the default anyway, and removing it should bring the default back.
-        replaced = [default for default, by in _REPLACED_BY.items() if kind in by]
+        replaced = [default for default, by in _REPLACED_BY.items() if trigger in by]
         is_off = alert_rules.c.delivery == Delivery.OFF
         conn.execute(alert_rules.delete().where(is_off, alert_rules.c.trigger.in_(replaced)))
-    elif company_id or item_id or group or tags or not _can_turn_off(conn, kind):
+    elif company_id or item_id or group or tags or not _can_turn_off(conn, trigger):
         raise InputError("Only a default rule can be turned off, as a whole. Remove any other.")
     same: int | None = conn.scalar(sa.select(alert_rules.c.id).filter_by(**values))
     added = alert_rules.insert().values(**values, created_at=now).returning(alert_rules.c.id)
@@ -143,20 +137,12 @@ def add_rule(
 
 def remove_rule(conn: sa.Connection, rule_id: int) -> bool:
     """Whether there was such a rule."""
-    removal = alert_rules.delete().where(alert_rules.c.id == rule_id)
-    return 0 < rule_id <= _LARGEST_ID and conn.execute(removal).rowcount > 0
+    return conn.execute(alert_rules.delete().filter_by(id=rule_id)).rowcount > 0
 
 
 def _can_turn_off(conn: sa.Connection, trigger: Trigger) -> bool:
     its_rules = [rule for rule in rules_in_force(conn) if rule.trigger is trigger]
     return any(rule.id is None or rule.delivery is Delivery.OFF for rule in its_rules)
-
-
-def _choice(choices: type[_Choice], value: str, what: str) -> _Choice:
-    try:
-        return choices(value)
-    except ValueError:
-        raise InputError(f"{value!r} is no {what}. Choose from: {', '.join(choices)}.") from None
 
 
 def _threshold(trigger: Trigger, given: Decimal | float | str | None) -> Decimal | None:
@@ -222,8 +208,5 @@ def _check_scope(
         (companies, company_id, "company"),
         (tracked_items, item_id, "item"),
     ):
-        if row_id is None:
-            continue
-        found = sa.select(table.c.id).where(table.c.id == row_id)
-        if not (0 < row_id <= _LARGEST_ID and conn.scalar(found)):
+        if row_id is not None and not conn.scalar(sa.select(table.c.id).filter_by(id=row_id)):
             raise InputError(f"There is no {what} with the id {row_id}.")

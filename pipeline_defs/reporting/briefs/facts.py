@@ -15,7 +15,7 @@ from pipeline_defs.db.tables.intake import linkedin_links
 from pipeline_defs.db.tables.reporting import NewsKind, briefed_news
 from pipeline_defs.db.tables.tracking import price_changes
 from pipeline_defs.reporting.changes import load_changes
-from pipeline_defs.reporting.prices import CHANGE_HOLDS, CHANGES, IS_TRACKED
+from pipeline_defs.reporting.prices import CHANGES, IS_NOT_RETRACTED, IS_TRACKED
 from pipeline_defs.reporting.wording import day, one_line
 
 WINDOW = timedelta(days=30)
@@ -110,7 +110,7 @@ def _changes(since: datetime) -> sa.Select[*tuple[Any, ...]]:
         .where(
             companies.c.id.is_not(None),
             tracked_items.c.state != ItemState.EXCLUDED,
-            CHANGE_HOLDS,
+            IS_NOT_RETRACTED,
             change.changed_at >= since,
         )
     )

@@ -24,7 +24,7 @@ from pipeline_defs.reporting.briefs.facts import launches
 from pipeline_defs.reporting.change_kinds import KIND_STYLES, RISES_AND_CUTS, Topic
 from pipeline_defs.reporting.changes import Change, load_changes
 from pipeline_defs.reporting.page_status import HAS_OFFERS
-from pipeline_defs.reporting.prices import CHANGE_HOLDS, COMPANY, IS_ARCHIVED, IS_TRACKED, ITEMS
+from pipeline_defs.reporting.prices import COMPANY, IS_ARCHIVED, IS_NOT_RETRACTED, IS_TRACKED, ITEMS
 from pipeline_defs.reporting.wording import counted, day, one_line
 from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.work.daily import start_of_day
@@ -153,7 +153,7 @@ def _changed_companies(conn: sa.Connection, since: datetime) -> dict[int | str, 
     # Floats divide and sort faster.
     old, new = _change.old_amount.cast(sa.Double), _change.new_amount.cast(sa.Double)
     size = sa.func.abs(new / sa.func.nullif(old, 0, type_=sa.Double) - 1)
-    is_recent = CHANGE_HOLDS & (_change.changed_at >= since)
+    is_recent = IS_NOT_RETRACTED & (_change.changed_at >= since)
     has_note = _change.note.is_not(None)
     order = has_note.desc(), _item.kind != ItemKind.PRICING, sa.case((is_move, -size)), _change.id
     ranked = (

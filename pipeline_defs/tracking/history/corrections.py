@@ -151,7 +151,7 @@ def join_offers(conn: sa.Connection, offer_id: int, into_offer_id: int, now: dat
 def mark_wrong(
     conn: sa.Connection, snapshot_id: int, now: datetime, *, with_repeats: bool = False
 ) -> int | None:
-    """Takes a snapshot out of the history, and has its page read afresh.
+    """Takes a snapshot out of the history, and has its page read again from scratch.
 
     `with_repeats` takes the unbroken run of snapshots at that amount. Returns the item's id, or
     None if there is no such snapshot. Marking twice changes nothing.

@@ -13,6 +13,9 @@ def test_a_refusal_names_the_invalid_parameter(call):
         ("GET /api/tracked-items?outcome=x", {}, "outcome: Input should be 'priced'"),
         ("GET /api/links?outcome=x", {}, "outcome: "),
         ("POST /api/alert-rules", {"json": {"trigger": "percent", "threshold": []}}, "threshold: "),
+        ("POST /api/alert-rules", {"json": {"trigger": "sometimes"}}, "trigger: "),
+        ("POST /api/alert-rules", {"json": {"trigger": "plans", "delivery": "post"}}, "delivery: "),
+        ("POST /api/alert-rules", {"json": {"trigger": "plans", "item_id": 2**70}}, "item_id: "),
     ]:
         detail = call(line, **options).json()["detail"]
         assert detail.startswith(start)
