@@ -75,7 +75,7 @@ class TrackedPage:
 
     @property
     def standing_offers(self) -> tuple[Offer, ...]:
-        return tuple(each.offer for each in self.offers if each.stands)
+        return tuple(each.offer for each in self.offers if each.is_current)
 
     @property
     def rendered_offers(self) -> tuple[Offer, ...]:
@@ -118,7 +118,9 @@ def _load(conn: sa.Connection, query: sa.Select[Any], keys: list[int]) -> dict[i
     # The revision is read first, so that it is never newer than the offers that go with it.
     rows = conn.execute(query, {"keys": keys}).mappings().all()
     known = load_offers(conn, keys)
-    ids = {e.version_id for offers in known.values() for e in offers if e.stands and e.version_id}
+    ids = {
+        e.version_id for offers in known.values() for e in offers if e.is_current and e.version_id
+    }
     ids.update(conn.scalars(_LAST_VERSIONS, {"keys": keys}))
     versions = defaultdict(list)
     kept = sa.select(*_version["item_id", "id", "digest", "url", "packed_html"])

@@ -194,6 +194,6 @@ def reteach(conn: sa.Connection, item_id: int) -> None:
         sa.select(sa.exists().where(is_ours, corrections.c.details.has_key("item_before")))
     ):
         seen = LastSeen.load(conn, item_id)
-        standing = [each for each in seen.page.offers if each.stands]
+        standing = [each for each in seen.page.offers if each.is_current]
         taught = teach(seen.version, seen.version_id, standing).model_dump(mode="json")
     conn.execute(check_states.update().where(_state.item_id == item_id).values(taught=taught))

@@ -87,7 +87,7 @@ def compare(
     removals, unconfirmed = [], {}
     for each in missing:
         is_awaited = awaited.get(str(each.id)) == _WITHDRAWAL
-        if not each.stands:
+        if not each.is_current:
             removals.append(Edit(EditKind.SUPERSEDED, each.read_as))
         elif not (is_awaited or edits.removed(each)):
             removals.append(Edit(EditKind.DROPPED, each.read_as))
@@ -132,13 +132,13 @@ def repeat(known: Sequence[KnownOffer]) -> Comparison:
         entries=[
             Entry(offer=each.offer, identity=each.identity, position=each.position, known=each)
             for each in known
-            if each.stands
+            if each.is_current
         ]
     )
 
 
 def withdraw_all(known: Sequence[KnownOffer]) -> Comparison:
-    return Comparison(edits=[Edit(EditKind.WITHDRAWN, e.read_as) for e in known if e.stands])
+    return Comparison(edits=[Edit(EditKind.WITHDRAWN, e.read_as) for e in known if e.is_current])
 
 
 def is_rejected(match: Match) -> bool:
@@ -168,16 +168,18 @@ def _edits_of(
     is_awaited = awaited.get(match.identity) == _ADDITION
     if before is None or before.is_withdrawn:
         # A page that was gone may come back just as it was.
-        is_back = before is not None and not any(each.stands or each.is_dropped for each in known)
+        is_back = before is not None and not any(
+            each.is_current or each.is_dropped for each in known
+        )
         is_baseline = not any(each.snapshot_id for each in known)
         if not is_baseline and (is_back or is_awaited or edits.added(new, before)):
             yield Edit(EditKind.ADDED, old_version_id=edits.last_version_id)
         return
     is_awaited = is_awaited or _confirms(new, awaited.get(str(before.id)))
     if match.replaces:
-        is_edit = before.stands and (is_awaited or edits.repriced(before, new))
+        is_edit = before.is_current and (is_awaited or edits.repriced(before, new))
         yield Edit(EditKind.CURRENCY if is_edit else EditKind.REREAD, replaces=before.read_as)
-    if before.stands:
+    if before.is_current:
         yield from _edits_since(before, new, edits, is_awaited, is_same_currency=not match.replaces)
 
 
@@ -269,7 +271,7 @@ def _match_renamed(matches: list[Match], known: Sequence[KnownOffer], edits: Edi
     candidates = [
         (old, n)
         for old in known
-        if old.stands and old.id not in taken
+        if old.is_current and old.id not in taken
         for n, match in enumerate(matches)
         if not (match.replaces or (match.known and not match.known.is_withdrawn))
     ]
@@ -309,7 +311,7 @@ def _match_reread(matches: list[Match], known: Sequence[KnownOffer], edits: Edit
     pairs = [
         (old, n)
         for old in known
-        if old.stands and old.id not in taken
+        if old.is_current and old.id not in taken
         for n, match in enumerate(matches)
         if match.known is None
     ]

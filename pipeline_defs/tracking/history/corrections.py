@@ -91,7 +91,7 @@ def add_offer(conn: sa.Connection, item_id: int, fields: OfferFields, now: datet
     offer = locate(seen.version.documents[-1], typed, page.standing_offers)
     identity = identity_of(offer)
     same = [each for each in page.offers if each.identity == identity]
-    if any(each.stands for each in same):
+    if any(each.is_current for each in same):
         raise InputError(f"The page already has {offer.name} on these terms. Fix that offer.")
     entry = entry_for(Match(offer, identity, next(iter(same), None)), 0)
     # A form sends its empty fields too, and those must not clear what the page says.
@@ -211,12 +211,12 @@ def _fix_amount(
     """Stores the new amount, and marks the old one wrong unless the site has changed it."""
     seen = LastSeen.load(conn, offer.item_id)
     known = next(each for each in seen.page.offers if each.id == offer.id)
-    others = [each.offer for each in seen.page.offers if each.stands and each.id != offer.id]
+    others = [each.offer for each in seen.page.offers if each.is_current and each.id != offer.id]
     read = locate(seen.version.documents[-1], replace(known.offer, amount=fixes["amount"]), others)
-    is_stale = known.stands and known.version_id != seen.version_id
+    is_stale = known.is_current and known.version_id != seen.version_id
     is_shown = read.method is not Method.TYPED
     is_edit = is_stale and is_shown and seen.edits([*others, read]).removed(known)
-    is_misread = known.stands and not is_edit
+    is_misread = known.is_current and not is_edit
     labels = {name: value for name, value in fixes.items() if name != "amount"}
     if read.name != known.offer.name:
         labels.setdefault("name", offer.name)

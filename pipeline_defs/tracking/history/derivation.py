@@ -160,13 +160,13 @@ class _Step:
         former = next((self._unseen(edit.replaces) for edit in edits if edit.replaces), None)
         if former:
             self._offers[former.id] = self._withdrawn(former)
-        if former and not known.stands:
+        if former and not known.is_current:
             before = former
             if EditKind.CURRENCY in kinds:
                 self._report(ChangeKind.CURRENCY_CHANGED, seen, former.price, seen.price, former)
         elif EditKind.BASIS in kinds:
             self._report(ChangeKind.TERMS_CHANGED, seen, known.price, seen.price)
-        elif known.stands and (kinds & _MOVES or known.offer.amount == seen.offer.amount):
+        elif known.is_current and (kinds & _MOVES or known.offer.amount == seen.offer.amount):
             moved = move(known.memory.swing, known.price, seen.price, self._check.checked_at)
             swing = moved.swing
             if moved.kind:
@@ -185,7 +185,7 @@ class _Step:
         """The offer after a snapshot that is marked wrong. Its name and stock still apply."""
         amount, memory = seen.offer.amount, known.memory
         pending = [edit for edit in edits if edit.kind in _AMOUNT_EDITS]
-        if known.stands and amount == known.offer.amount:
+        if known.is_current and amount == known.offer.amount:
             # The amount equals the last valid one, so the mark is about the stock.
             pending += (edit for edit in edits if edit.kind is EditKind.STOCK)
         else:
@@ -194,7 +194,7 @@ class _Step:
             known = replace(known, sold_out=self._stock(known, unpriced, edits))
         if any(edit.kind is EditKind.NAME for edit in edits):
             known = _described(known, snapshot)
-        if not known.stands and any(edit.replaces for edit in edits):
+        if not known.is_current and any(edit.replaces for edit in edits):
             known = self._withdrawn(known)
         pending = list(dict.fromkeys((*memory.pending, *pending)))
         return replace(known, memory=replace(memory, pending=tuple(pending)))
@@ -209,7 +209,7 @@ class _Step:
 
     def _withdraw(self, known: KnownOffer, how: EditKind) -> None:
         was_announced = all(edit.kind is not EditKind.ADDED for edit in known.memory.pending)
-        if how is EditKind.WITHDRAWN and (known.stands or was_announced):
+        if how is EditKind.WITHDRAWN and (known.is_current or was_announced):
             now = CitedPrice(version_id=self._check.version_id)
             self._report(ChangeKind.OFFER_WITHDRAWN, known, known.price, now)
         known = replace(known, is_dropped=how is EditKind.DROPPED, memory=Memory())

@@ -89,7 +89,7 @@ class Edits:
     @property
     def last_version_id(self) -> int | None:
         """The page version that the current offers were last read from."""
-        standing = [each for each in self._page.offers if each.stands]
+        standing = [each for each in self._page.offers if each.is_current]
         return max(standing, key=lambda e: e.snapshot_id or 0).version_id if standing else None
 
     def removed(self, known: KnownOffer) -> bool:

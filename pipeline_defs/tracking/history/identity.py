@@ -137,7 +137,7 @@ def match_offers(known: Sequence[KnownOffer], seen: Iterable[Offer]) -> list[Mat
     # Two offers share an identity after a join. The one that carries the history comes last.
     by_identity = {
         each.identity: each
-        for each in sorted(known, key=lambda each: (each.stands, each.snapshot_id or 0))
+        for each in sorted(known, key=lambda each: (each.is_current, each.snapshot_id or 0))
     }
     same = {n: by_identity[key] for n, key in enumerate(distinct) if key in by_identity}
     replaced: dict[int, KnownOffer] = {}

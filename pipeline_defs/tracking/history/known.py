@@ -123,7 +123,7 @@ class KnownOffer:
         return self.withdrawn_at is not None
 
     @property
-    def stands(self) -> bool:
+    def is_current(self) -> bool:
         """Whether it is one of the page's current prices."""
         return self.snapshot_id is not None and self.withdrawn_at is None
 

@@ -116,7 +116,7 @@ def offer_rows(known: Collection[KnownOffer], amendments: Amendments) -> Iterato
     """Rows of `offers`, with corrections applied. Current offers get positions 0, 1, 2..."""
 
     def place(each: KnownOffer) -> tuple[bool, int, int]:
-        return not each.stands or amendments.hides(each.id), each.position, each.id
+        return not each.is_current or amendments.hides(each.id), each.position, each.id
 
     for position, each in enumerate(sorted(known, key=place)):
         offer, is_hidden = amendments.fixed(each.id, each.offer), amendments.hides(each.id)

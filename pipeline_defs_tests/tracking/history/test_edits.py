@@ -51,7 +51,7 @@ def read(shop, path, html, *offers, drawn=None):
 
 def histories(page):
     """For each current offer, the id of its history."""
-    return [each.id for each in page.offers if each.stands]
+    return [each.id for each in page.offers if each.is_current]
 
 
 BASIC, PRO = card("Basic", "$10/month"), card("Pro", "$20/month", "Priority support")
