@@ -23,16 +23,17 @@ SUCCESSES = (CheckOutcome.PRICED, CheckOutcome.QUOTE_ONLY, CheckOutcome.NO_PRICE
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FetchInfo:
-    """Where and when a page was fetched, and the validators for the next conditional request."""
+    """Where and when a page was fetched, and the validators that show it to be unchanged."""
 
     url: str
     fetched_at: datetime
     etag: str | None = None
     last_modified: str | None = None
+    content_digest: str | None = None
 
     def without_validators(self) -> "FetchInfo":
         """For a reading that must not be reused, even if the page stays unchanged."""
-        return replace(self, etag=None, last_modified=None)
+        return replace(self, etag=None, last_modified=None, content_digest=None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -103,6 +104,7 @@ def conclude(page: TrackedPage, observation: Observation, now: datetime) -> Chec
         revision=page.state.revision + 1,
         etag=None,
         last_modified=None,
+        content_digest=None,
         answer=observation.answer or page.state.answer,
         is_rechecking=page.state.is_rechecking and is_waiting,
         best_reading=_reading_for_review(page, observation, checked_at),
@@ -134,11 +136,17 @@ def conclude(page: TrackedPage, observation: Observation, now: datetime) -> Chec
     return check
 
 
-def unmodified(page: TrackedPage, now: datetime) -> Check:
+def unmodified(page: TrackedPage, source: FetchInfo) -> Check:
     """The check of a page that has not changed: it stores the same prices again."""
-    comparison = repeat(page.offers)
+    comparison, now = repeat(page.offers), source.fetched_at
     is_priced = any(entry.offer.amount is not None for entry in comparison.entries)
-    state = replace(page.state, revision=page.state.revision + 1, is_rechecking=False)
+    state = replace(
+        page.state,
+        revision=page.state.revision + 1,
+        is_rechecking=False,
+        etag=source.etag or page.state.etag,
+        last_modified=source.last_modified or page.state.last_modified,
+    )
     return Check(
         page=replace(page, state=state, last_checked_at=now, last_priced_at=now),
         checked_at=now,
@@ -219,15 +227,17 @@ def _with_text_edit(check: Check, observation: Observation) -> Check:
 def _with_offers(
     check: Check, comparison: Comparison, source: FetchInfo, reader: str, is_recheck: bool
 ) -> Check:
-    is_whole = not comparison.is_partial
+    if comparison.is_partial:
+        source = source.without_validators()
     state = replace(
         check.page.state,
         read_by=reader,
         read_digest=check.version_digest,
         read_url=source.url,
         read_at=check.checked_at,
-        etag=source.etag if is_whole else None,
-        last_modified=source.last_modified if is_whole else None,
+        etag=source.etag,
+        last_modified=source.last_modified,
+        content_digest=source.content_digest,
         unconfirmed=comparison.unconfirmed or None,
         # A page that differs at every request is not rechecked again and again.
         is_rechecking=bool(comparison.unconfirmed) and not is_recheck,

@@ -28,6 +28,7 @@ class CheckState:
     read_by: str | None = None
     etag: str | None = None
     last_modified: str | None = None
+    content_digest: str | None = None
     unconfirmed: Mapping[str, str] | None = None
     is_rechecking: bool = False
     gone_since: datetime | None = None

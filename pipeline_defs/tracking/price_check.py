@@ -19,7 +19,7 @@ from pipeline_defs.extraction.assisted.recipe import template_key
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.tracking import rounds
-from pipeline_defs.tracking.checks import Check, FetchInfo, Observation, conclude, unmodified
+from pipeline_defs.tracking.checks import Check, Observation, conclude, unmodified
 from pipeline_defs.tracking.fetching import conditional, redirects
 from pipeline_defs.tracking.fetching.conditional import ConditionalFetcher, ConditionalResponse
 from pipeline_defs.tracking.fetching.failures import FailedCheck, FailurePolicy, end_outages
@@ -60,7 +60,7 @@ class PriceCheck(CheckHandler[TrackedPage]):
         self._run_id = worker.run_id
         self._postpone_secs = worker.first_backoff_secs
         self._postponed: set[int] = set()
-        self._fetcher = ConditionalFetcher(worker.db, web)
+        self._fetcher = ConditionalFetcher(worker.db, worker.settings, web)
         self._failures = FailurePolicy(worker, web)
         self._renderer = Renderer(worker.db, web, browser)
 
@@ -90,16 +90,9 @@ class PriceCheck(CheckHandler[TrackedPage]):
 
     async def _check(self, page: TrackedPage) -> Result:
         reply = await self._fetcher.fetch(page)
-        response = reply.response
-        now = self.db.now()
-        if response.not_modified:
-            return self.done(unmodified(page, now))
-        source = FetchInfo(
-            url=response.url,
-            fetched_at=now,
-            etag=response.etag,
-            last_modified=response.last_modified,
-        )
+        response, source = reply.response, reply.source
+        if reply.is_unchanged:
+            return self.done(unmodified(page, source))
         document = parse_page(
             response.body, response.url, response.content_type, response.packed_body
         )
@@ -122,7 +115,7 @@ class PriceCheck(CheckHandler[TrackedPage]):
         if observation is None:
             return self._leave_for_model(fetched)
         follow_up = await self._follow_up(fetched, reply, observation)
-        return self.done(conclude(fetched.page, observation, now), follow_up)
+        return self.done(conclude(fetched.page, observation, source.fetched_at), follow_up)
 
     def _leave_for_model(self, fetched: FetchedPage) -> Result:
         page, now = fetched.page, fetched.source.fetched_at

@@ -22,7 +22,7 @@ def test_a_first_sighting_is_a_baseline_with_its_evidence(kettle, clock):
     assert kettle.changes == []
 
 
-def test_kind_19_a_currency_that_follows_the_visitor_is_no_price_move(kettle):
+def test_a_currency_that_follows_the_visitor_is_no_price_move(kettle):
     kettle.sell("18.00", "EUR")
     kettle.next_day()
     assert kettle.standing == [("Kettle", "18.00", "EUR")]
@@ -34,7 +34,7 @@ def test_kind_19_a_currency_that_follows_the_visitor_is_no_price_move(kettle):
     assert kettle.column("SELECT currency FROM offers ORDER BY id") == ["USD", "EUR"]
 
 
-def test_kind_20_another_spelling_of_an_amount_is_no_change(kettle):
+def test_another_spelling_of_an_amount_is_no_change(kettle):
     kettle.sell("20.0")
     kettle.next_day()
     assert len(kettle.amounts) == 2
@@ -50,7 +50,7 @@ def test_kind_20_another_spelling_of_an_amount_is_no_change(kettle):
         (Reply(body=html_page("Kettle", "<p>Ask in one of our shops.</p>")), "no_price"),
     ],
 )
-def test_kind_23_a_bad_day_between_two_good_ones_is_no_change(kettle, reply, outcome):
+def test_a_bad_day_between_two_good_ones_is_no_change(kettle, reply, outcome):
     priced_at = kettle.item.last_priced_at
     kettle.site.serve(PATH, reply)
     kettle.next_day()
@@ -64,7 +64,7 @@ def test_kind_23_a_bad_day_between_two_good_ones_is_no_change(kettle, reply, out
     assert kettle.changes == []
 
 
-def test_kind_24_the_previous_price_is_the_latest_one(kettle):
+def test_the_previous_price_is_the_latest_one(kettle):
     for amount in ("22.00", "25.00", "24.00"):
         kettle.sell(amount)
         kettle.next_day()
@@ -75,7 +75,7 @@ def test_kind_24_the_previous_price_is_the_latest_one(kettle):
     ]
 
 
-def test_kind_25_checks_go_on_by_themselves_after_failures_and_downtime(kettle, clock):
+def test_checks_go_on_by_themselves_after_failures_and_downtime(kettle, clock):
     kettle.site.serve(PATH, Reply(500))
     kettle.next_day()
     kettle.sell("21.00")
@@ -85,7 +85,7 @@ def test_kind_25_checks_go_on_by_themselves_after_failures_and_downtime(kettle, 
     assert kettle.rounds == [("completed", 1, 1, 0), ("completed", 1, 0, 1), ("completed", 1, 1, 0)]
 
 
-def test_a_passing_fault_is_tried_again(kettle):
+def test_a_transient_failure_is_tried_again(kettle):
     kettle.site.serve(PATH, Reply(502), Reply(body=product_page("Kettle", "21.00")))
     assert kettle.next_day() == {"retried": 1, "priced": 1}
 
@@ -121,7 +121,7 @@ def test_a_jump_that_flips_back_leaves_no_trace(kettle):
     assert kettle.changes == []
 
 
-def test_a_page_that_differs_at_every_look_is_asked_only_twice(kettle):
+def test_a_page_that_differs_at_every_request_is_asked_only_twice(kettle):
     kettle.site.serve(PATH, *(Reply(body=product_page("Kettle", n * 100)) for n in range(1, 9)))
     kettle.next_day()
     assert (kettle.site.hits(PATH), kettle.amounts) == (3, ["20.00"])

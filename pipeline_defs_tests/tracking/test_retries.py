@@ -34,13 +34,13 @@ def test_with_no_network_a_page_is_tried_five_more_times_each_day(kettle):
     assert [minutes_later(kettle, minutes)["failed"] for minutes in (149, 1)] == [1, 1]
 
 
-def test_a_lasting_refusal_is_not_repeated(kettle):
+def test_a_permanent_refusal_is_not_repeated(kettle):
     kettle.site.serve(PATH, Reply(403))
     kettle.next_day()
     assert minutes_later(kettle, 60) == {}
 
 
-def test_a_unix_time_in_retry_after_holds_a_site_for_under_a_day(kettle):
+def test_a_unix_time_in_retry_after_blocks_a_site_for_under_a_day(kettle):
     kettle.site.serve(PATH, UNIX_TIME)
     assert kettle.next_day() == {"blocked": 1}
     assert kettle.rounds[-1] == ("completed", 1, 0, 1)
@@ -52,7 +52,7 @@ def test_a_unix_time_in_retry_after_holds_a_site_for_under_a_day(kettle):
 
 
 @pytest.mark.parametrize("reply", [UNIX_TIME, Reply(429, headers={"Retry-After": "600"})])
-def test_the_retry_command_lifts_a_hold(kettle, reply):
+def test_the_retry_command_clears_a_backoff(kettle, reply):
     kettle.site.serve(PATH, reply)
     kettle.next_day()
     kettle.sell("21.00")

@@ -207,7 +207,7 @@ def test_the_sweeper_fails_a_round_only_when_its_work_is_lost(shop, settings):
     assert shop.check() == {"priced": 2}
 
 
-def test_a_held_stage_opens_no_round(shop):
+def test_a_stopped_stage_opens_no_round(shop):
     stock(shop, 1)
     shop.worker = replace(shop.worker, should_stop=lambda _: True)
     shop.check()
@@ -215,7 +215,7 @@ def test_a_held_stage_opens_no_round(shop):
 
 
 @pytest.mark.usefixtures("small_steps")
-def test_sites_take_turns_one_group_after_another(db, settings, monkeypatch):
+def test_sites_alternate_one_group_after_another(db, settings, monkeypatch):
     monkeypatch.setattr("pipeline_defs.tracking.rounds._SITES_AT_A_TIME", 2)
     with db.begin() as conn:
         for site in "abc":

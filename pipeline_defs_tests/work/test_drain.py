@@ -77,7 +77,7 @@ def test_enqueueing_an_item_in_progress_repeats_it(db, worker):
     assert handler.handled == [1, 1]
 
 
-def test_a_passing_fault_backs_off_exponentially(db, worker):
+def test_a_transient_failure_backs_off_exponentially(db, worker):
     add(db, 1)
     slow = replace(worker, first_backoff_secs=100)
     for longest in (100, 200, 400):
@@ -88,7 +88,7 @@ def test_a_passing_fault_backs_off_exponentially(db, worker):
             conn.execute(work_items.update().values(due_at=sa.func.now()))
 
 
-def test_five_faults_make_an_item_dead_until_it_is_retried(db, worker):
+def test_five_errors_make_an_item_dead_until_it_is_retried(db, worker):
     add(db, 1, 2)
     handler = Scripted(lambda item: Done("ok") if item.key == 2 else 1 / 0)
     assert worker.drain(handler) == {"ok": 1, "retried": 4, "dead": 1}
@@ -153,7 +153,7 @@ def test_a_stuck_site_does_not_starve_the_others(db, worker):
     assert handler.handled.index(200) == MAX_PER_LANE
 
 
-def test_a_hold_lets_work_in_flight_finish_and_starts_no_more(db, worker):
+def test_a_stop_request_lets_work_in_flight_finish_and_starts_no_more(db, worker):
     async def script(item):
         await asyncio.sleep(1.5)
         return Done("ok")

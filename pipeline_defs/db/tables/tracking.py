@@ -252,6 +252,7 @@ check_states = sa.Table(
     sa.Column("read_digest", Text, comment="Of the version from which offers were last read."),
     sa.Column("figures_digest", Text, comment="Of the last version with price-bearing text."),
     sa.Column("taught", JSONB, comment="How a person's corrections say that it is read."),
+    sa.Column("content_digest", Text, comment="Of the HTML last read, without tokens and banners."),
     comment="One row per checked item: what one check hands to the next.",
 )
 

@@ -1,10 +1,14 @@
-"""Fetches a page with a conditional request, as far as its site's 304s can be believed.
+"""Fetches a page, and tells whether it is unchanged since its last reading.
 
-A few of each shop's unmodified pages are read whole every day. If one has new prices, the shop
-is listed in `stale_caches` and is sent no more conditional requests.
+A product page is unchanged if its site answers a conditional request with 304, or if its content
+digest is the same. Either way it is read in full at least once a week.
+
+Some servers answer 304 wrongly, so a few of each shop's pages are also fetched in full every day.
+If one has new prices, the shop is listed in `stale_caches` and gets no more conditional requests.
 """
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
@@ -13,36 +17,45 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import Response, SiteBusyError
+from pipeline_defs.config.settings import Settings
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.web import stale_caches
-from pipeline_defs.extraction.offers import Kind, Offer
+from pipeline_defs.extraction.offers import MARKUP, Kind, Offer
+from pipeline_defs.tracking.checks import FetchInfo
+from pipeline_defs.tracking.fetching.content_digest import ContentDigester, is_noise
+from pipeline_defs.tracking.history.edits import reader_version
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.work.queue import enqueue_from
 
 # A sample can miss a stale page, and a new release may read a page better.
-_LONGEST_TRUST = timedelta(days=7)
+_MAX_READING_AGE = timedelta(days=7)
 _SAMPLE_SIZE = 3
-_SECOND_REQUEST_PATIENCE_SECS = 60
+_MAX_SECOND_WAIT_SECS = 60
 _item = tracked_items.c
 
 
 @dataclass(frozen=True, slots=True)
 class ConditionalResponse:
     response: Response
-    # The page came whole, although by the site's word it is as it was at the last reading.
-    is_said_unmodified: bool = False
+    source: FetchInfo
+    # The stored prices still hold, so the page need not be read.
+    is_unchanged: bool
+    # The page came in full, although its site says that it has not been modified.
+    is_said_unmodified: bool
 
     def shows_stale_cache(self, page: TrackedPage, offers: Sequence[Offer]) -> bool:
         return self.is_said_unmodified and _prices(offers) != _prices(page.standing_offers)
 
 
 class ConditionalFetcher:
-    def __init__(self, db: Database, web: WebClient) -> None:
+    def __init__(self, db: Database, settings: Settings, web: WebClient) -> None:
         self._db = db
         self._web = web
+        self._digester = ContentDigester()
+        self._always_asks_model = settings.model_use == "always"
         self._stale_sites: set[int] = set()
         self._samples: dict[tuple[int, date], set[int]] = {}
 
@@ -53,29 +66,59 @@ class ConditionalFetcher:
             self._stale_sites.update(conn.scalars(sa.select(site).where(site == any_of(ids))))
 
     async def fetch(self, page: TrackedPage) -> ConditionalResponse:
+        response, is_said_unmodified = await self._get(page)
+        digest = self._digest(page, response)
+        source = FetchInfo(
+            url=response.url,
+            fetched_at=self._db.now(),
+            etag=response.etag,
+            last_modified=response.last_modified,
+            content_digest=digest,
+        )
+        has_same_content = (
+            digest is not None
+            and digest == page.state.content_digest
+            and not self._is_reading_due(page)
+            and _digest_covers_offers(page)
+        )
+        is_unchanged = response.not_modified or has_same_content
+        return ConditionalResponse(response, source, is_unchanged, is_said_unmodified)
+
+    def _digest(self, page: TrackedPage, response: Response) -> str | None:
+        # What a redirect means depends on the other items too, so it is judged at each check.
+        is_own_page = response.url == page.url and not response.not_modified
+        if self._always_asks_model or not (is_own_page and _is_product(page)):
+            return None
+        context = f"{reader_version()} {response.url} {response.content_type}"
+        return self._digester.digest(response.body, context)
+
+    def _is_reading_due(self, page: TrackedPage) -> bool:
+        read_at = page.state.read_at
+        return read_at is None or self._db.now() - read_at >= _MAX_READING_AGE
+
+    async def _get(self, page: TrackedPage) -> tuple[Response, bool]:
+        """The reply, and whether it is a full page that its site calls unmodified."""
         state = page.state
         if not _has_validators(page) or page.domain_id in self._stale_sites:
-            return ConditionalResponse(await self._web.get(page.url))
-        if state.read_at is None or self._db.now() - state.read_at >= _LONGEST_TRUST:
+            return await self._web.get(page.url), False
+        if self._is_reading_due(page):
             response = await self._web.get(page.url)
             validators = (response.etag, response.last_modified)
-            return ConditionalResponse(response, validators == (state.etag, state.last_modified))
+            return response, validators == (state.etag, state.last_modified)
         response = await self._web.get(page.url, etag=state.etag, last_modified=state.last_modified)
         if not response.not_modified:
-            return ConditionalResponse(response)
+            return response, False
         if response.url != state.read_url:
             # It now redirects elsewhere, and that page's age says nothing of ours.
-            return ConditionalResponse(await self._get_again(page))
-        if page.id not in await self._sample(page.domain_id):
-            return ConditionalResponse(response)
-        try:
-            return ConditionalResponse(await self._get_again(page), is_said_unmodified=True)
-        except SiteBusyError:
+            return await self._get_again(page), False
+        if page.id in await self._sample(page.domain_id):
             # Waiting would start from the 304 again, for ever under a long Crawl-delay.
-            return ConditionalResponse(response)
+            with suppress(SiteBusyError):
+                return await self._get_again(page), True
+        return response, False
 
     async def _get_again(self, page: TrackedPage) -> Response:
-        return await self._web.get(page.url, max_wait_secs=_SECOND_REQUEST_PATIENCE_SECS)
+        return await self._web.get(page.url, max_wait_secs=_MAX_SECOND_WAIT_SECS)
 
     async def _sample(self, domain_id: int) -> set[int]:
         key = (domain_id, self._db.now().date())
@@ -92,13 +135,21 @@ def distrust(conn: sa.Connection, page: TrackedPage, now: datetime) -> None:
         enqueue_from(conn, Stage.PRICE_CHECK, others)
 
 
+def _is_product(page: TrackedPage) -> bool:
+    """Pricing pages are always read in full: a site has few of them, and they matter most."""
+    kinds = (offer.kind for offer in page.standing_offers)
+    return page.kind is ItemKind.PRODUCT and all(kind is Kind.PRODUCT for kind in kinds)
+
+
 def _has_validators(page: TrackedPage) -> bool:
-    """A pricing page's are never used: a site has few of them, and they matter most."""
-    state = page.state
-    return (
-        bool(state.etag or state.last_modified)
-        and page.kind is ItemKind.PRODUCT
-        and all(offer.kind is Kind.PRODUCT for offer in page.standing_offers)
+    return bool(page.state.etag or page.state.last_modified) and _is_product(page)
+
+
+def _digest_covers_offers(page: TrackedPage) -> bool:
+    """The digest keeps all markup. A price read from text may stand in a part that it drops."""
+    return not (page.state.answer or page.state.taught) and all(
+        offer.method in MARKUP and not (is_noise(offer.sku or "") or is_noise(offer.name or ""))
+        for offer in page.standing_offers
     )
 
 

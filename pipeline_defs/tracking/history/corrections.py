@@ -261,7 +261,7 @@ def _lock_item(conn: sa.Connection, item_id: int) -> None:
         raise InputError(f"There is no tracked item {item_id}.")
     # The queue's row is locked before the state's, in the same order as a check, to avoid deadlock.
     check_now(conn, item_id)
-    forgotten = dict.fromkeys(("etag", "last_modified", "unconfirmed"), sa.null())
+    forgotten = dict.fromkeys(("etag", "last_modified", "content_digest", "unconfirmed"), sa.null())
     conn.execute(
         insert(check_states)
         .values(item_id=item_id, revision=1)

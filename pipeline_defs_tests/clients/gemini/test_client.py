@@ -165,7 +165,7 @@ async def test_failed_calls_spend_the_budget_and_a_new_day_restores_it(db, setti
         ({"gemini_model": "gemini-1.5-flash"}, "GEMINI_MODEL"),
     ],
 )
-async def test_a_bad_setup_stops_calls_once_until_it_is_mended(db, settings, service, change, mend):
+async def test_a_bad_setup_stops_calls_once_until_it_is_fixed(db, settings, service, change, mend):
     async with GeminiClient(service.configure(settings, **change), db) as gemini:
         waits = await asyncio.gather(*(wait_of(gemini) for _ in range(3)))
         sent = len(service.calls)

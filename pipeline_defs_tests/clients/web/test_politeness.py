@@ -19,7 +19,7 @@ async def wait_for(web, url, **options):
     return caught.value.wait_secs
 
 
-async def test_two_runs_share_one_pace_and_one_robots_txt(make_web, shop, db):
+async def test_two_runs_share_one_rate_limit_and_one_robots_txt(make_web, shop, db):
     shop.robots("User-agent: *\nCrawl-delay: 0.1")
     async with make_web(db) as one, make_web(db) as two:
         started = time.monotonic()
@@ -29,14 +29,14 @@ async def test_two_runs_share_one_pace_and_one_robots_txt(make_web, shop, db):
     assert all(r.at - started >= 0.1 * turn for turn, r in enumerate(shop.requests))
 
 
-async def test_www_and_the_bare_name_share_a_pace(make_web, shop):
+async def test_www_and_the_bare_name_share_a_rate_limit(make_web, shop):
     async with make_web(host_delay_secs=0.05) as web:
         started = time.monotonic()
         await asyncio.gather(web.get(shop.url("/a")), web.get("http://www.shop.example/a"))
     assert shop.requests[3].at - started >= 0.15
 
 
-async def test_far_turns_are_refused_with_times_that_do_not_collide(make_web, shop, db):
+async def test_distant_slots_are_refused_with_times_that_do_not_collide(make_web, shop, db):
     shop.robots("User-agent: *\nCrawl-delay: 100")
     async with make_web(db) as web:
         waits = [await wait_for(web, shop.url("/a")) for _ in range(3)]
@@ -65,7 +65,7 @@ async def test_a_crawl_delay_that_outlasts_robots_txt_still_lets_a_page_a_day_th
     assert days_fetched == pytest.approx([0.5, 1.5, 2.5], abs=0.01)
 
 
-async def test_a_redirect_waits_its_turn_rather_than_start_again(make_web, shop):
+async def test_a_redirect_waits_for_its_slot_rather_than_start_again(make_web, shop):
     async with make_web(host_delay_secs=0.1) as web:
         await web.robots(shop.url())
         await asyncio.sleep(0.11)
@@ -87,9 +87,7 @@ async def test_a_redirect_waits_its_turn_rather_than_start_again(make_web, shop)
         ),
     ],
 )
-async def test_retry_after_holds_back_that_site_alone_in_every_run(
-    make_web, shop, names, db, reply
-):
+async def test_retry_after_blocks_that_site_alone_in_every_run(make_web, shop, names, db, reply):
     other = names.site("other.example")
     async with make_web(db) as one, make_web(db) as two:
         assert await wait_for(one, shop.serve("/x", reply)) == pytest.approx(600, abs=10)
@@ -99,7 +97,7 @@ async def test_retry_after_holds_back_that_site_alone_in_every_run(
     assert shop.paths == ["/robots.txt", "/x"]
 
 
-async def test_a_running_client_sees_that_a_hold_was_lifted(make_web, shop, db, monkeypatch):
+async def test_a_running_client_sees_that_a_backoff_was_cleared(make_web, shop, db, monkeypatch):
     monkeypatch.setattr(throttle, "_BACKOFF_CACHE_SECS", 0.05)
     async with make_web(db) as web:
         await wait_for(web, shop.serve("/x", Reply(429, headers={"Retry-After": "600"})))
@@ -108,7 +106,7 @@ async def test_a_running_client_sees_that_a_hold_was_lifted(make_web, shop, db, 
         assert (await web.get(shop.url("/a"))).body == b"page a"
 
 
-async def test_retry_after_on_a_browsers_request_holds_back_the_sites_pages(make_web, shop, db):
+async def test_retry_after_on_a_browsers_request_delays_the_sites_pages(make_web, shop, db):
     url = shop.serve("/api", Reply(429, headers={"Retry-After": "600"}))
     async with make_web(db) as one, make_web(db) as two:
         assert (await one.fetch_raw(url)).status == 429

@@ -75,7 +75,7 @@ def test_a_trusted_certificate_counts_only_for_its_own_name_and_time(secure_site
     assert (done.returncode, expired.requests, misnamed.requests) == (1, [], [])
 
 
-async def test_an_untrusted_certificate_is_a_lasting_fault_and_nothing_is_sent(
+async def test_an_untrusted_certificate_is_a_permanent_failure_and_nothing_is_sent(
     make_web, secure_site
 ):
     site = secure_site()

@@ -137,6 +137,9 @@ def _create_page_tables() -> None:
     )
     # Or Postgres would try to compress them again, which costs more than the rest of a check.
     op.execute("ALTER TABLE page_versions ALTER packed_html SET STORAGE EXTERNAL")
+    # Or ANALYZE would store whole pages as the array's most common elements, and the planner would
+    # load them for each query of the table.
+    op.execute("ALTER TABLE page_versions ALTER packed_html SET STATISTICS 0")
     op.create_table(
         "page_renderings",
         reference("item_id", "tracked_items", ondelete="CASCADE", primary_key=True),
@@ -282,4 +285,7 @@ def _extend_check_states() -> None:
             "figures_digest", sa.Text, comment="Of the last version with price-bearing text."
         ),
         sa.Column("taught", JSONB, comment="How a person's corrections say that it is read."),
+        sa.Column(
+            "content_digest", sa.Text, comment="Of the HTML last read, without tokens and banners."
+        ),
     )

@@ -28,7 +28,7 @@ def asked_next_day(shop):
     return conditional, [each.path for each in requests if "if-none-match" not in each.headers]
 
 
-def test_an_honest_shops_304s_are_checks_and_its_pages_take_turns_in_the_sample(shop, clock):
+def test_an_honest_shops_304s_are_checks_and_its_pages_rotate_through_the_sample(shop, clock):
     stocked(shop)
     (conditional, first), (_, second) = asked_next_day(shop), asked_next_day(shop)
     assert (len(conditional), len(first), len({*first, *second})) == (10, 3, 6)
