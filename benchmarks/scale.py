@@ -15,7 +15,7 @@ from benchmarks.harness import scratch_database
 from benchmarks.history import extend_history
 from benchmarks.processes import FullCost, apart, measure_with_postgres
 from benchmarks.shops import EVERY_TURN_BOOKED, open_shops, stored_prices, track
-from pipeline_defs.catalog import discovery
+from pipeline_defs.catalog.discovery import stages as discovery
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.companies import deep_scan, domain_scan
 from pipeline_defs.config.settings import Settings

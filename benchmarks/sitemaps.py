@@ -18,9 +18,8 @@ from benchmarks.harness import measure, scratch_database
 from benchmarks.processes import apart, measure_with_postgres
 from pipeline_defs.catalog.controls import track_url
 from pipeline_defs.catalog.curation.stage import curate_pages
-from pipeline_defs.catalog.discovery import discover_sitemaps
-from pipeline_defs.catalog.formats.reader import read_sitemap
-from pipeline_defs.catalog.importing import import_sitemaps
+from pipeline_defs.catalog.discovery.sitemap_parser import parse_sitemap
+from pipeline_defs.catalog.discovery.stages import discover_sitemaps, import_sitemaps
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import SITEMAP_LIMITS
 from pipeline_defs.config.settings import load_settings
@@ -78,7 +77,7 @@ def we_read(home: str) -> Figures:
             files, count = list((await web.robots(home)).sitemaps), 0
             while files:
                 response = await web.get(files.pop(), limits=SITEMAP_LIMITS)
-                listing = read_sitemap(response.body, response.url)
+                listing = parse_sitemap(response.body, response.url)
                 files += listing.sitemaps
                 count += len(listing.urls)
         assert count == URLS

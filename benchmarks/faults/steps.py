@@ -13,8 +13,7 @@ import sqlalchemy as sa
 
 from benchmarks.faults.story import CORRECTED_NAMES_END
 from pipeline_defs.catalog.curation.stage import curate_pages
-from pipeline_defs.catalog.discovery import discover_sitemaps
-from pipeline_defs.catalog.importing import import_sitemaps
+from pipeline_defs.catalog.discovery.stages import discover_sitemaps, import_sitemaps
 from pipeline_defs.clients.gemini.client import GeminiClient
 from pipeline_defs.clients.places import PlacesClient
 from pipeline_defs.clients.sheets.client import SheetsClient

@@ -11,9 +11,9 @@ from pathlib import Path, PurePath
 from random import Random
 
 from benchmarks.fuzz import seeds
-from pipeline_defs.catalog.curation.look import look_at
-from pipeline_defs.catalog.curation.urls import identity_of, role_of, shape_of, split_url
-from pipeline_defs.catalog.formats.reader import read_sitemap
+from pipeline_defs.catalog.discovery.sitemap_parser import parse_sitemap
+from pipeline_defs.catalog.page_types import classify_page
+from pipeline_defs.catalog.urls import identity_of, role_of, shape_of, split_url
 from pipeline_defs.clients.sheets.client import open_content
 from pipeline_defs.clients.sheets.grid import SheetError
 from pipeline_defs.clients.web.robots import Robots, robots_text
@@ -90,7 +90,7 @@ def read_robots(data: bytes, _: Random) -> None:
 
 
 def read_listing(data: bytes, dice: Random) -> None:
-    listing = read_sitemap(data, dice.choice(_URLS))
+    listing = parse_sitemap(data, dice.choice(_URLS))
     assert listing.kind or listing.problem, "a file that is no sitemap has a reason"
     for url in (*listing.urls[:50], *listing.sitemaps[:50]):
         assert url.startswith(("http://", "https://")), "a listed URL is absolute"
@@ -124,7 +124,7 @@ def read_html(data: bytes, dice: Random) -> None:
         assert offer.evidence, "an offer has evidence"
         labels = (offer.name, offer.sku, offer.unit, offer.evidence)
         assert all(len(text or "") <= _LONGEST_LABEL for text in labels), "labels are short"
-    look_at(document)
+    classify_page(document)
     read_home_page(data, seeds.ORIGIN, content_type)
     assert len(outline_of(document).encode().decode()) <= MAX_LENGTH, "an outline has a limit"
     fingerprint(document)

@@ -19,8 +19,7 @@ from pipeline_defs.intake.config import Source, configured_sources
 from pipeline_defs.intake.sources import all_sources, cannot_read
 from pipeline_defs.runtime.errors import PricetrailError
 from pipeline_defs.upkeep.health import Finding, check_database, check_disk, check_model_key
-from pipeline_defs.upkeep.heartbeat import was_ever_started
-from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerState
+from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerState, was_ever_started
 from pipeline_defs.work.queue import backlogs
 
 

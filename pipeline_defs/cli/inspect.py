@@ -64,7 +64,7 @@ def inspect_sitemap(
     ] = None,
 ) -> None:
     """Print one JSON line per sitemap: its kind, its URLs, and whether it was read in full."""
-    from pipeline_defs.catalog.formats.reader import read_sitemap
+    from pipeline_defs.catalog.discovery.sitemap_parser import parse_sitemap
     from pipeline_defs.links.sites import website_url
 
     base_url = url and website_url(url)
@@ -73,7 +73,7 @@ def inspect_sitemap(
 
     def show(source: str) -> None:
         body, fetched_from, _ = _read(source, SITEMAP_LIMITS)
-        listing = read_sitemap(body, fetched_from or base_url)
+        listing = parse_sitemap(body, fetched_from or base_url)
         line = {
             "source": source,
             "kind": listing.kind,

@@ -119,7 +119,7 @@ def webserver(host: _Host = _LOOPBACK, port: _Port = 3000) -> None:
 
 def daemon(check: _Check = False) -> None:
     """Dagster's daemon, which runs the schedules and sensors. Run exactly one."""
-    from pipeline_defs.upkeep.heartbeat import is_beating
+    from pipeline_defs.upkeep.scheduler import is_beating
 
     if not check:
         _exec(_services().daemon())

@@ -17,7 +17,7 @@ from pipeline_defs.orchestration.runs.liveness import unfinished_runs
 from pipeline_defs.reporting.briefs import stage as briefs
 from pipeline_defs.tracking.rounds import has_running_round
 from pipeline_defs.upkeep.backup import is_backup_due
-from pipeline_defs.upkeep.performance import has_news
+from pipeline_defs.upkeep.metrics import is_performance_due
 from pipeline_defs.upkeep.scheduler import count_active_items
 from pipeline_defs.work.daily import daily_cron
 from pipeline_defs.work.queue import backlogs, count_due
@@ -161,7 +161,7 @@ def _wanted_tabs(db: Database, settings: Settings) -> TickResult:
 
 def _recent_work(db: Database, _: Settings) -> TickResult:
     return _run_if(
-        db.transact(has_news), "No stage has worked since performance was last recorded."
+        db.transact(is_performance_due), "No stage has worked since performance was last recorded."
     )
 
 

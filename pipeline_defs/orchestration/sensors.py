@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import dagster as dg
 
-from pipeline_defs.catalog import discovery
+from pipeline_defs.catalog.discovery import stages as discovery
 from pipeline_defs.companies import deep_scan, domain_scan
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.config.stages import Stage
@@ -28,9 +28,8 @@ from pipeline_defs.reporting.alerts import outbox
 from pipeline_defs.runtime.redaction import redact
 from pipeline_defs.tracking import rounds
 from pipeline_defs.tracking.model import stage as model_read
-from pipeline_defs.upkeep.heartbeat import beat
 from pipeline_defs.upkeep.incidents import IncidentKind, open_incident
-from pipeline_defs.upkeep.scheduler import DAILY_EXTRACTION, Scheduler
+from pipeline_defs.upkeep.scheduler import DAILY_EXTRACTION, Scheduler, beat
 from pipeline_defs.work.pause import PAUSED_STAGES, is_paused, lock_pause, record_pause
 from pipeline_defs.work.queue import count_due
 

@@ -15,10 +15,9 @@ from pipeline_defs.orchestration.runs.retries import RETRY_POLICY, retry_only_tr
 from pipeline_defs.runtime.logs import get_logger
 from pipeline_defs.tracking.rounds import close_stale_rounds
 from pipeline_defs.upkeep.backup import back_up_daily
+from pipeline_defs.upkeep.health import monitor_system
 from pipeline_defs.upkeep.incidents import IncidentKind, close_incidents, open_subjects, reconcile
-from pipeline_defs.upkeep.metrics import collect_metrics
-from pipeline_defs.upkeep.monitoring import monitor_system
-from pipeline_defs.upkeep.performance import record_performance
+from pipeline_defs.upkeep.metrics import collect_metrics, record_performance
 from pipeline_defs.upkeep.retention import OTHER_RUN_LOGS, UPKEEP_RUNS, prune_tables
 from pipeline_defs.work.leases import recover_expired
 from pipeline_defs.work.worker import Worker

@@ -1,1 +1,1 @@
-"""Health, metrics, incidents, retention and backups."""
+"""Keeps Pricetrail running: scheduler status, health, incidents, metrics and backups."""

@@ -1,4 +1,4 @@
-"""Makes and prunes the daily backups, and restores a backup."""
+"""Writes and prunes the daily backups, and restores a backup."""
 
 import json
 import zipfile
@@ -25,18 +25,18 @@ from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.migrate import VERSION_TABLE, declared_schema, known_revisions, upgrade
 from pipeline_defs.db.tables.upkeep import dashboard_sessions
 from pipeline_defs.runtime.errors import InputError
-from pipeline_defs.upkeep.heartbeat import is_beating, stop_beating
 from pipeline_defs.upkeep.incidents import IncidentKind, reconcile
+from pipeline_defs.upkeep.scheduler import is_beating, stop_beating
 from pipeline_defs.work.pause import is_paused, mark_pause_restored
 
-# Counts and not ages, so that a long break in use costs no backup.
+# These are counts, not ages, so that backups survive a long break in use.
 _DAILIES = 7
 _WEEKLIES = 5
 _ANY_DAY = "daily-????-??-??"
 
 
 def is_backup_due(db: Database, settings: Settings) -> bool:
-    # A folder that cannot be used leaves the backup due, so that its failure opens the incident.
+    # If the folder is unusable the backup stays due, so that it fails and opens an incident.
     with suppress(InputError, OSError):
         if settings.demo or _todays_path(db, settings).exists():
             return False
@@ -45,7 +45,7 @@ def is_backup_due(db: Database, settings: Settings) -> bool:
 
 def back_up_daily(db: Database, settings: Settings) -> Counter[str]:
     """Writes today's backup unless it is there, then prunes. A failure opens an incident."""
-    counts, troubles = Counter(written=0, rows=0, pruned=0, failed=0), {}
+    counts, problems = Counter(written=0, rows=0, pruned=0, failed=0), {}
     try:
         with db.begin() as conn:
             lock_until_commit(conn, "daily backup")
@@ -54,10 +54,10 @@ def back_up_daily(db: Database, settings: Settings) -> Counter[str]:
     except (InputError, OSError, sa.exc.DBAPIError, psycopg.Error) as error:
         counts["failed"] = 1
         cause = str(error).partition("\n")[0].rstrip(".")
-        troubles["daily"] = (
-            f"The daily backup failed: {cause}. Mend that, or set PRICETRAIL_BACKUP_DIR."
+        problems["daily"] = (
+            f"The daily backup failed: {cause}. Fix that, or set PRICETRAIL_BACKUP_DIR."
         )
-    db.transact(reconcile, IncidentKind.BACKUP, troubles, db.now())
+    db.transact(reconcile, IncidentKind.BACKUP, problems, db.now())
     return counts
 
 

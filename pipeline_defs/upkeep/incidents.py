@@ -1,4 +1,4 @@
-"""Opens and closes incidents, once each however often the trouble is seen."""
+"""Stores incidents: operational problems that stay open, without duplicates, until they end."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -33,7 +33,7 @@ class IncidentKind(StrEnum):
 def open_incident(
     conn: sa.Connection, kind: IncidentKind, subject: str, message: str, now: datetime
 ) -> bool:
-    """Whether it is new. An incident that is already open takes the newer message."""
+    """Returns whether it is new. If it is already open, only its message is updated."""
     statement = (
         insert(incidents)
         .values(kind=kind, subject=subject, message=message, opened_at=now)
@@ -64,9 +64,9 @@ def open_messages(conn: sa.Connection) -> list[str]:
 
 
 def reconcile(
-    conn: sa.Connection, kind: IncidentKind, troubles: Mapping[str, str], now: datetime
+    conn: sa.Connection, kind: IncidentKind, messages: Mapping[str, str], now: datetime
 ) -> Counter[str]:
-    """Makes the open incidents of a kind be these, given as a message by subject."""
-    opened = sum(open_incident(conn, kind, *trouble, now) for trouble in troubles.items())
-    closed = close_incidents(conn, kind, open_subjects(conn, kind) - troubles.keys(), now)
-    return Counter(incidents_opened=opened, incidents_closed=closed, incidents_open=len(troubles))
+    """Opens an incident for each subject in `messages`, and closes the kind's other incidents."""
+    opened = sum(open_incident(conn, kind, *each, now) for each in messages.items())
+    closed = close_incidents(conn, kind, open_subjects(conn, kind) - messages.keys(), now)
+    return Counter(incidents_opened=opened, incidents_closed=closed, incidents_open=len(messages))

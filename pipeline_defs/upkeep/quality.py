@@ -1,4 +1,4 @@
-"""Measures of how complete and plausible the stored prices are."""
+"""Measures how complete and plausible the stored prices are, for Dagster's asset checks."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -27,8 +27,8 @@ class Share:
 
 
 def companies_with_website(conn: sa.Connection) -> Share:
-    is_settled = companies.c.website_status != WebsiteStatus.SEARCHING
-    return _share(conn, companies.c.domain_id.is_not(None), IS_ACTIVE & is_settled)
+    is_searched = companies.c.website_status != WebsiteStatus.SEARCHING
+    return _share(conn, companies.c.domain_id.is_not(None), IS_ACTIVE & is_searched)
 
 
 def pricing_pages_read(conn: sa.Connection) -> Share:

@@ -1,4 +1,4 @@
-"""How long housekeeping rows are kept. Links, prices and changes are kept for ever."""
+"""Deletes old housekeeping rows. Links, prices and changes are kept for ever."""
 
 from datetime import timedelta
 
@@ -22,7 +22,7 @@ OTHER_RUN_LOGS = timedelta(days=30)
 
 def prune_tables(db: Database) -> dict[str, int]:
     """The number of rows deleted, by table."""
-    # The queue and the quota keep Postgres's time, and the rest business time.
+    # The queue and the quota use Postgres's clock. The other tables use the application's.
     postgres_now, now = sa.func.now(), db.now()
     is_done = has_status(WorkStatus.DONE)
     expired = {

@@ -1,12 +1,17 @@
-"""The daily price check as its users see it: its state, and the three buttons."""
+"""Reports the state of the daily price check, and pauses, resumes or starts it.
+
+The scheduler counts as up while the watchdog sensor stores a heartbeat, which proves that both
+Dagster's daemon and the code location are alive.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict
+from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.dagster_api import DagsterApi, DagsterUnavailableError, ScheduleState
 from pipeline_defs.config.months import open_months
@@ -15,8 +20,8 @@ from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import lock_until_commit
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import RunStatus, scheduler_runs
+from pipeline_defs.db.tables.work import scheduler_state
 from pipeline_defs.runtime.redaction import source_label
-from pipeline_defs.upkeep.heartbeat import is_beating
 from pipeline_defs.work.daily import next_tick
 from pipeline_defs.work.pause import (
     is_pause_restored,
@@ -29,7 +34,9 @@ from pipeline_defs.work.pause import (
 DAILY_EXTRACTION = "daily_extraction"
 CHECK_ALL = {"ops": {"price_snapshots": {"config": {"check_all": True}}}}
 
-_GLANCE_SECS = 2
+# Several of the watchdog's ticks, so that a busy machine is not mistaken for a dead one.
+_HEARTBEAT_TIMEOUT = timedelta(seconds=45)
+_STATUS_TIMEOUT_SECS = 2
 _DAEMON_DOWN = "Dagster's daemon is not running, so nothing is checked. Start `pricetrail up`."
 _WATCHDOG_STOPPED = (
     "The watchdog sensor is stopped, so nothing shows that the scheduler is alive. Switch it on "
@@ -61,14 +68,14 @@ class SchedulerRun(BaseModel):
 
 
 @dataclass(frozen=True)
-class SchedulerGlance:
+class SchedulerSummary:
     state: SchedulerState
     # Null unless the state is `running`.
     next_run_at: datetime | None
 
 
 @dataclass(frozen=True)
-class SchedulerStatus(SchedulerGlance):
+class SchedulerStatus(SchedulerSummary):
     last_run: SchedulerRun | None
     active_items: int
     # A `daily_extraction` run is queued or under way.
@@ -87,11 +94,10 @@ class Scheduler:
     settings: Settings
     db: Database
 
-    def glance(self) -> SchedulerGlance:
-        """As the watchdog saw it a few seconds ago. It never waits for Dagster."""
+    def summary(self) -> SchedulerSummary:
+        """The state that the watchdog stored a few seconds ago. It never waits for Dagster."""
         with self.db.begin() as conn:
-            is_up, paused = is_beating(conn), is_paused(conn)
-        return self._glance(is_up, paused)
+            return self._summarize(is_beating(conn), is_paused(conn))
 
     def status(self, *, ask_dagster: bool = True) -> SchedulerStatus:
         """Without `ask_dagster`, Dagster is asked only why a scheduler is down."""
@@ -102,12 +108,12 @@ class Scheduler:
         schedule: ScheduleState | None = None
         if is_up and ask_dagster:
             try:
-                schedule = self._api(_GLANCE_SECS).schedule(DAILY_EXTRACTION)
+                schedule = self._api(_STATUS_TIMEOUT_SECS).schedule(DAILY_EXTRACTION)
                 paused = is_restored or not schedule.is_running
             except DagsterUnavailableError as error:
                 problems.append(str(error))
         return SchedulerStatus(
-            **vars(self._glance(is_up, paused)),
+            **vars(self._summarize(is_up, paused)),
             last_run=last_run,
             active_items=active_items,
             run_pending=bool(schedule and schedule.has_unfinished_run),
@@ -140,7 +146,10 @@ class Scheduler:
         return self._set_paused(False)
 
     def apply_restored_pause(self) -> None:
-        """Stops the schedule if a backup brought Pause back. Until then Postgres's copy holds."""
+        """Stops Dagster's schedule if a restored backup was paused.
+
+        Until that succeeds, the pause stored in Postgres overrides Dagster's state.
+        """
         if self.db.transact(is_pause_restored):
             with suppress(DagsterUnavailableError):
                 self.pause()
@@ -159,18 +168,18 @@ class Scheduler:
 
     def _why_down(self) -> str:
         with suppress(DagsterUnavailableError):
-            if not self._api(_GLANCE_SECS).is_sensor_running("watchdog"):
+            if not self._api(_STATUS_TIMEOUT_SECS).is_sensor_running("watchdog"):
                 return _WATCHDOG_STOPPED
         return _DAEMON_DOWN
 
-    def _glance(self, is_up: bool, paused: bool) -> SchedulerGlance:
+    def _summarize(self, is_up: bool, paused: bool) -> SchedulerSummary:
         if not self.settings.scheduler_enabled:
-            return SchedulerGlance(SchedulerState.DISABLED, None)
+            return SchedulerSummary(SchedulerState.DISABLED, None)
         if not is_up:
-            return SchedulerGlance(SchedulerState.DOWN, None)
+            return SchedulerSummary(SchedulerState.DOWN, None)
         if paused:
-            return SchedulerGlance(SchedulerState.PAUSED, None)
-        return SchedulerGlance(SchedulerState.RUNNING, next_tick(self.settings, self.db.now()))
+            return SchedulerSummary(SchedulerState.PAUSED, None)
+        return SchedulerSummary(SchedulerState.RUNNING, next_tick(self.settings, self.db.now()))
 
     def _api(self, timeout_secs: float = DagsterApi.timeout_secs) -> DagsterApi:
         token = self.settings.token.get_secret_value() if self.settings.token else None
@@ -187,3 +196,24 @@ def _last_run(conn: sa.Connection) -> SchedulerRun | None:
 def count_active_items(conn: sa.Connection) -> int:
     active = sa.select(sa.func.count()).where(tracked_items.c.state == ItemState.ACTIVE)
     return conn.execute(active).scalar_one()
+
+
+def beat(conn: sa.Connection) -> None:
+    now = {"beat_at": sa.func.now()}
+    statement = insert(scheduler_state).values(now)
+    conn.execute(statement.on_conflict_do_update(index_elements=["id"], set_=now))
+
+
+def stop_beating(conn: sa.Connection) -> None:
+    """Marks the scheduler as down at once, without waiting for the heartbeat to time out."""
+    conn.execute(scheduler_state.update().values(beat_at=None))
+
+
+def is_beating(conn: sa.Connection) -> bool:
+    return bool(
+        conn.scalar(sa.select(scheduler_state.c.beat_at > sa.func.now() - _HEARTBEAT_TIMEOUT))
+    )
+
+
+def was_ever_started(conn: sa.Connection) -> bool:
+    return conn.scalar(sa.select(scheduler_state.c.id)) is not None

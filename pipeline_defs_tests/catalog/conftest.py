@@ -5,8 +5,7 @@ import pytest
 import sqlalchemy as sa
 
 from pipeline_defs.catalog.curation.stage import curate_pages
-from pipeline_defs.catalog.discovery import discover_sitemaps
-from pipeline_defs.catalog.importing import import_sitemaps
+from pipeline_defs.catalog.discovery.stages import discover_sitemaps, import_sitemaps
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.companies import domains

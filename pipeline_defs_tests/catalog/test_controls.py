@@ -42,7 +42,7 @@ def test_a_pinned_page_stays_over_the_limit_and_without_a_price_until_unpinned(c
     assert catalog.tracked() == {chosen}
 
 
-def test_an_excluded_page_gives_its_place_to_another_product_for_good(catalog, chosen):
+def test_an_excluded_page_gives_its_slot_to_another_product_for_good(catalog, chosen):
     decide(catalog, controls.exclude, chosen)
     catalog.pass_days(99)
     catalog.run()
@@ -51,7 +51,7 @@ def test_an_excluded_page_gives_its_place_to_another_product_for_good(catalog, c
     assert catalog.reasons()[chosen] == "excluded"
 
 
-def test_a_paused_page_keeps_its_place_and_is_checked_when_resumed(catalog, chosen):
+def test_a_paused_page_keeps_its_slot_and_is_checked_when_resumed(catalog, chosen):
     catalog.execute("DELETE FROM work_items WHERE stage = 'price_check'")
     decide(catalog, controls.pause, chosen)
     assert catalog.tracked() == set()

@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 from pipeline_defs.cli import diagnostics
 from pipeline_defs.cli.main import app
 from pipeline_defs.upkeep.health import Finding
-from pipeline_defs.upkeep.heartbeat import beat, stop_beating
+from pipeline_defs.upkeep.scheduler import beat, stop_beating
 from testkit.processes import free_port
 
 

@@ -3,8 +3,7 @@ from decimal import Decimal
 import sqlalchemy as sa
 
 from pipeline_defs.catalog.curation.stage import curate_pages
-from pipeline_defs.catalog.discovery import discover_sitemaps
-from pipeline_defs.catalog.importing import import_sitemaps
+from pipeline_defs.catalog.discovery.stages import discover_sitemaps, import_sitemaps
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.db.tables.catalog import tracked_items

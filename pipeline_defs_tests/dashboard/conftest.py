@@ -20,8 +20,7 @@ from pipeline_defs.demo import pages
 from pipeline_defs.demo.history import play_history
 from pipeline_defs.demo.sites import serve_sites
 from pipeline_defs.runtime.clock import SteppedClock
-from pipeline_defs.upkeep.heartbeat import beat
-from pipeline_defs.upkeep.scheduler import Scheduler
+from pipeline_defs.upkeep.scheduler import Scheduler, beat
 from pipeline_defs_tests.chromium import loopback_chromium, require_chromium
 from testkit.stand_ins.schedule_api import ScheduleApi
 from testkit.stand_ins.sites import Site

@@ -17,7 +17,7 @@ from pipeline_defs.config.settings import load_settings
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.upkeep import incidents
 from pipeline_defs.orchestration.project import build_definitions
-from pipeline_defs.upkeep.heartbeat import is_beating
+from pipeline_defs.upkeep.scheduler import is_beating
 from pipeline_defs.work.queue import enqueue_from
 from pipeline_defs_tests.reporting.conftest import Rows
 

@@ -32,7 +32,7 @@ from pipeline_defs.reporting.alerts.rules import add_rule, list_rules, remove_ru
 from pipeline_defs.reporting.alerts.sending import GIVE_UP_AFTER, send_alerts
 from pipeline_defs.reporting.report.output import publish_report
 from pipeline_defs.runtime.errors import InputError
-from pipeline_defs.upkeep.monitoring import monitor_system
+from pipeline_defs.upkeep.health import monitor_system
 from testkit.stand_ins.sites import Reply, Site
 
 

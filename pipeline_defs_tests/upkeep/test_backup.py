@@ -16,7 +16,7 @@ from pipeline_defs.demo.history import play_history
 from pipeline_defs.demo.sites import clear_sample_data
 from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.upkeep.backup import back_up_daily, is_backup_due, restore_backup
-from pipeline_defs.upkeep.heartbeat import beat, stop_beating
+from pipeline_defs.upkeep.scheduler import beat, stop_beating
 
 FILE = Path("backup.zip")
 

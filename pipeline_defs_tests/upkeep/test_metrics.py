@@ -7,8 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.upkeep import metric_samples
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.upkeep.metrics import collect_metrics, prometheus_text
-from pipeline_defs.upkeep.performance import record_performance
+from pipeline_defs.upkeep.metrics import collect_metrics, prometheus_text, record_performance
 from pipeline_defs.upkeep.retention import prune_tables
 
 NOW = sa.func.now()

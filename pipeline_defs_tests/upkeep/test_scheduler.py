@@ -10,8 +10,7 @@ from pipeline_defs.db.backup import write_backup
 from pipeline_defs.db.tables.work import scheduler_state
 from pipeline_defs.runtime.errors import PricetrailError
 from pipeline_defs.upkeep.backup import restore_backup
-from pipeline_defs.upkeep.heartbeat import beat, stop_beating
-from pipeline_defs.upkeep.scheduler import Scheduler
+from pipeline_defs.upkeep.scheduler import Scheduler, beat, stop_beating
 from pipeline_defs.work.pause import is_paused, record_pause
 from testkit.processes import free_port
 from testkit.stand_ins.schedule_api import ScheduleApi
@@ -72,10 +71,12 @@ def test_a_restore_brings_back_pause_and_stops_the_schedule(scheduler, db, tmp_p
     assert not db.transact(is_paused)
 
 
-def test_a_glance_at_a_scheduler_that_is_down_does_not_wait_for_dagster(scheduler, db, monkeypatch):
+def test_the_summary_of_a_scheduler_that_is_down_does_not_wait_for_dagster(
+    scheduler, db, monkeypatch
+):
     db.transact(stop_beating)
     monkeypatch.setattr(DagsterApi, "is_sensor_running", lambda *_: pytest.fail("It was asked."))
-    assert scheduler.glance().state == "down"
+    assert scheduler.summary().state == "down"
 
 
 def test_a_stopped_watchdog_is_named_as_the_cause(scheduler, db, monkeypatch):

@@ -1,164 +1,224 @@
-"""The stage that turns a site's pages into tracked items."""
+"""The stage that turns a site's pages into tracked items.
+
+It fetches the sample pages that the choice asks for and chooses again, until the choice asks for
+no more or the day's samples are used up. Samples are cached in the `pages` table.
+"""
 
 import asyncio
 import time
-from collections import ChainMap, Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
+from functools import partial
 
 import sqlalchemy as sa
 
-from pipeline_defs.catalog.curation.choice import Choice, Policy, choose
-from pipeline_defs.catalog.curation.items import Places, load_places, save_choice
-from pipeline_defs.catalog.curation.look import Look
-from pipeline_defs.catalog.curation.sampling import load_looks, save_looks, take_look
-from pipeline_defs.catalog.curation.survey import Known, Reason, Survey, survey_pages
-from pipeline_defs.catalog.curation.urls import Role, role_of, split_url
-from pipeline_defs.catalog.links import Link
-from pipeline_defs.catalog.navigation import load_navigation
-from pipeline_defs.catalog.pages import live_pages
-from pipeline_defs.catalog.site import OUT_OF_USE, Site, load_sites, lock_site
+from pipeline_defs.catalog.curation.choice import Choice
+from pipeline_defs.catalog.curation.groups import CandidatePage, group_pages
+from pipeline_defs.catalog.curation.items import load_slots, save_items
+from pipeline_defs.catalog.page_types import SHOWS_PLANS, SHOWS_PRICES, PageType, classify_page
+from pipeline_defs.catalog.pages import has_any_page, live_pages, update_pages
+from pipeline_defs.catalog.site import (
+    LinkType,
+    Website,
+    enqueue_sites,
+    load_sites,
+    lock_site,
+    should_retry,
+)
+from pipeline_defs.catalog.urls import (
+    PageRole,
+    absolute_url,
+    identity_of,
+    role_of,
+    sitemap_role,
+    split_url,
+    url_role,
+)
 from pipeline_defs.clients.web.client import WebClient
-from pipeline_defs.clients.web.response import FetchError, SiteBusyError
+from pipeline_defs.clients.web.response import Failure, FetchError, Response, SiteBusyError
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.tables.catalog import CatalogOutcome, site_catalogs, sitemaps
-from pipeline_defs.db.tables.companies import domains
+from pipeline_defs.db.tables.catalog import CatalogOutcome, pages, site_catalogs, sitemaps
+from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.work.handler import Done, Handler, Item, Result, Retry, Wait
-from pipeline_defs.work.queue import enqueue, enqueue_from
+from pipeline_defs.work.queue import enqueue
 from pipeline_defs.work.worker import Worker
 
 # After this long the choice so far is stored, so that its checks can start.
-_TURN_SECS = 60
-_SPARE_LOOKS = 60
+_TIME_BUDGET_SECS = 60
+# Going back to the queue means grouping the pages again, which on a large site takes longer.
+_MAX_RATE_LIMIT_WAIT_SECS = 30
+_SPARE_SAMPLES = 60  # A day, besides two for each slot.
+_TODAY = timedelta(hours=20)
+_SAMPLE_LIFETIME = timedelta(days=30)
+_VALID_ONLY_TODAY = (PageType.UNCLEAR, PageType.GONE, PageType.DISALLOWED)  # May be transient.
+_TYPE_BY_FAILURE = {Failure.GONE: PageType.GONE, Failure.DISALLOWED: PageType.DISALLOWED}
 
 
 def curate_pages(worker: Worker, web: WebClient) -> Counter[str]:
+    """Curates the queued sites, and those that were last curated under another limit."""
     limit = worker.settings.max_items_per_site
-    under_another_limit = (
-        sa.select(domains.c.id.label("key"), domains.c.site.label("lane"))
-        .join(site_catalogs)
-        .where(site_catalogs.c.item_limit != limit, domains.c.status.not_in(OUT_OF_USE))
-    )
-    worker.db.transact(enqueue_from, Stage.PAGE_CURATION, under_another_limit, only_if_idle=True)
+    worker.db.transact(enqueue_sites, Stage.PAGE_CURATION, site_catalogs.c.item_limit != limit)
     return worker.drain(_Curation(worker.db, web, limit), clients=[web])
 
 
-@dataclass
 class _Draft:
-    """A site's choice, while looks at its pages refine it."""
+    """What a site's choice is made from. New samples are added while the stage works."""
 
-    site: Site
-    made_at: datetime
-    places: Places
-    survey: Survey
-    old_looks: dict[int, Look]
-    looks_left: int
-    new_looks: dict[int, Look] = field(default_factory=dict)
+    def __init__(
+        self, db: Database, site: Website, limit: int, allows: Callable[[str], bool]
+    ) -> None:
+        self.site, self.loaded_at = site, db.now()
+        self.slots = db.transact(load_slots, site.id, self.loaded_at)
+        self._cached, sampled_today = db.transact(_load_samples, site.id, self.loaded_at)
+        self.new_samples: dict[int, PageType] = {}
+        self._sample_budget = 2 * limit + _SPARE_SAMPLES - sampled_today
+        pricing_links = dict.fromkeys(site.company_urls(site.pricing_links), LinkType.PRICING)
+        navigation = site.navigation | pricing_links
+        grouped = group_pages(_live_pages(db, site.id), navigation, self.slots, limit)
+        self._choose = partial(Choice, site, grouped, self.slots, limit=limit, allows=allows)
 
-    def choose(self, policy: Policy) -> Choice:
-        return choose(self.survey, ChainMap(self.new_looks, self.old_looks), policy)
+    def choose(self) -> Choice:
+        return self._choose(self._cached | self.new_samples)
+
+    def to_sample(self) -> list[CandidatePage]:
+        """The pages that the choice asks for, within today's budget."""
+        left = self._sample_budget - len(self.new_samples)
+        return self.choose().to_sample[:left] if left > 0 else []
 
 
-class _Curation(Handler[Site]):
+class _Curation(Handler[Website]):
     stage = Stage.PAGE_CURATION
 
     def __init__(self, db: Database, web: WebClient, limit: int) -> None:
         self._db = db
         self._web = web
         self._limit = limit
-        # Surveys are pure Python: more at once would only take the interpreter from the loop.
-        self._surveying = asyncio.Semaphore(2)
+        # Grouping is pure Python, so more threads would only starve the event loop.
+        self._grouping = asyncio.Semaphore(2)
 
-    def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, Site]:
+    def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, Website]:
         return load_sites(conn, keys)
 
-    async def handle(self, item: Item, subject: Site) -> Result:
-        async with self._surveying:
-            draft = await asyncio.to_thread(self._draft, subject)
+    async def handle(self, item: Item, site: Website) -> Result:
         try:
-            policy = await self._policy(draft)
+            allows = await self._robots_rules(site)
         except SiteBusyError as busy:
             return Wait(busy.wait_secs, str(busy))
+        async with self._grouping:
+            draft = await asyncio.to_thread(_Draft, self._db, site, self._limit, allows)
         try:
-            is_final = await self._look_around(item, draft, policy)
-            wait_secs, reason = 0.0, "a look at more of its pages"
+            is_final = await self._sample_all(item, draft)
+            wait_secs, reason = 0.0, "more samples of its pages"
         except SiteBusyError as busy:
             is_final, wait_secs, reason = False, busy.wait_secs, str(busy)
         except FetchError as error:
             return Retry(error.reason)
-        choice = draft.choose(policy)
-
-        def store(conn: sa.Connection) -> None:
-            self._store(conn, draft, choice, is_final)
-
+        choice = draft.choose()
+        store = partial(self._store, draft=draft, choice=choice, is_final=is_final)
         if not is_final:
             return Wait(wait_secs, reason, store)
-        return Done("chosen" if choice.pricing or choice.products else "none_chosen", store)
+        return Done("chosen" if choice.items else "none_chosen", store)
 
-    def _draft(self, site: Site) -> _Draft:
-        now = self._db.now()
-        with self._db.begin() as conn:
-            places = load_places(conn, site.id, now)
-            looks, looks_today = load_looks(conn, site.id, now)
-            navigation = load_navigation(conn, site.id)
-        navigation |= dict.fromkeys(site.company_urls(site.pricing_links), Link.PRICING)
-        known = Known(places.tracked, navigation, places.settled)
-        survey = survey_pages(self._pages(site), known, self._limit)
-        looks_left = 2 * self._limit + _SPARE_LOOKS - looks_today
-        return _Draft(site, now, places, survey, looks, looks_left)
+    async def _robots_rules(self, site: Website) -> Callable[[str], bool]:
+        try:
+            return (await self._web.robots(site.url)).allows
+        except FetchError:
+            # An outage must not change the choice. Each check obeys robots.txt in any case.
+            return lambda _: True
 
-    def _pages(self, site: Site) -> Iterator[tuple[int, str, str | None]]:
-        files = sa.select(sitemaps.c.id, sitemaps.c.url).where(sitemaps.c.domain_id == site.id)
-        with self._db.begin() as conn:
-            sitemap_urls = {row.id: row.url for row in conn.execute(files)}
-        after = ""
-        while rows := self._db.transact(live_pages, site.id, after):
-            after = rows[-1].url
-            for page_id, url, sitemap_id in rows:
-                yield page_id, url, sitemap_urls.get(sitemap_id)
-
-    async def _policy(self, draft: _Draft) -> Policy:
-        site = draft.site
-        limit = max(0, self._limit - draft.places.taken)
-        gone = (Reason.GONE, Reason.NO_LONGER_LISTED, Reason.ALIAS)
-        settled = [url for url, reason in draft.places.settled.items() if reason not in gone]
-        kept = (url for url, reason in draft.places.settled.items() if reason is None)
-        has_pricing = any(role_of(split_url(url)) is Role.PRICING for url in kept)
-        policy = Policy(limit, site.language, site.platform, settled, has_pricing)
-        # An outage must not change the choice. Each check obeys robots.txt in any case.
-        with suppress(FetchError):
-            return replace(policy, allows=(await self._web.robots(site.url)).allows)
-        return policy
-
-    async def _look_around(self, item: Item, draft: _Draft, policy: Policy) -> bool:
-        """Look at pages until the choice wants no more. False if this turn ends first."""
-        deadline = time.monotonic() + _TURN_SECS
-        while draft.looks_left > 0 and (wanted := draft.choose(policy).wanted):
-            for page in wanted[: draft.looks_left]:
+    async def _sample_all(self, item: Item, draft: _Draft) -> bool:
+        """Samples pages until the choice needs no more. False if the time budget ends first."""
+        deadline = time.monotonic() + _TIME_BUDGET_SECS
+        while wanted := draft.to_sample():
+            for page in wanted:
                 if time.monotonic() > deadline:
                     return False
-                look = await take_look(self._db, self._web, draft.site, page, item)
-                draft.new_looks[page.id] = look
-                draft.looks_left -= 1
+                draft.new_samples[page.id] = await self._sample(item, draft.site, page)
         return True
+
+    async def _sample(self, item: Item, site: Website, page: CandidatePage) -> PageType:
+        """Raises SiteBusyError, and FetchError only if the whole site seems to be down."""
+        try:
+            response = await self._web.get(page.url, max_wait_secs=_MAX_RATE_LIMIT_WAIT_SECS)
+        except FetchError as error:
+            if should_retry(error, item) and error.kind is not Failure.SERVER_ERROR:
+                raise
+            return _TYPE_BY_FAILURE.get(error.kind, PageType.UNCLEAR)
+        if role_of(page.parts) is not PageRole.HOME and url_role(response.url) is PageRole.HOME:
+            return PageType.GONE  # Shops redirect a deleted page to the home page.
+        page_type, urls = await asyncio.to_thread(_classify, response)
+        own = identity_of(page.parts)
+        others = [
+            url
+            for url in site.company_urls(urls)
+            if identity_of(parts := split_url(url)) != own and role_of(parts) is not PageRole.HOME
+        ]
+        if page_type in SHOWS_PLANS:
+            # Only a pricing page is sure to be chosen instead, so that the plans are not lost.
+            others = [url for url in others if url_role(url) is PageRole.PRICING]
+        may_be_alias = page_type in SHOWS_PRICES and bool(others)
+        if may_be_alias and await self._db.atransact(has_any_page, site.id, others):
+            return PageType.ALIAS
+        return page_type
 
     def _store(self, conn: sa.Connection, draft: _Draft, choice: Choice, is_final: bool) -> None:
         site, now = draft.site, self._db.now()
         lock_site(conn, site.id)
-        save_looks(conn, draft.new_looks, now)
+        for page_type in set(draft.new_samples.values()):
+            ids = [page_id for page_id, each in draft.new_samples.items() if each is page_type]
+            update_pages(conn, ids, look=page_type, looked_at=now)
         is_in_use = site.id in load_sites(conn, [site.id])
-        if not is_in_use or load_places(conn, site.id, draft.made_at) != draft.places:
-            # A person decided something meanwhile, and this choice does not know of it.
+        if not is_in_use or load_slots(conn, site.id, draft.loaded_at) != draft.slots:
+            # A user changed something meanwhile, which this choice would overwrite.
             enqueue(conn, Stage.PAGE_CURATION, site.id, lane=site.name)
             return
-        save_choice(conn, site, draft.places, draft.survey, choice, now)
+        for left_out, ids in choice.page_ids_by_reason().items():
+            update_pages(conn, ids, left_out=left_out)
+        save_items(conn, site, draft.slots, choice.items, now)
         if not is_final:
             return
         update = site_catalogs.update().where(site_catalogs.c.domain_id == site.id)
         conn.execute(update.values(curated_at=now, item_limit=self._limit))
-        if not (choice.pricing or choice.products) and Reason.DISALLOWED in choice.reasons.values():
+        if choice.is_all_disallowed:
             reason = "The site's robots.txt forbids the pages that might show prices."
             conn.execute(update.values(outcome=CatalogOutcome.DISALLOWED, reason=reason))
+
+
+def _live_pages(db: Database, domain_id: int) -> Iterator[tuple[int, str, PageRole]]:
+    """Reads each batch in its own transaction, so that no connection is held during grouping."""
+    with db.begin() as conn:
+        files = conn.execute(
+            sa.select(sitemaps.c.id, sitemaps.c.url).filter_by(domain_id=domain_id)
+        )
+        roles = {file.id: sitemap_role(file.url) for file in files}
+    after = ""
+    while rows := db.transact(live_pages, domain_id, after):
+        after = rows[-1].url
+        for page_id, url, sitemap_id in rows:
+            yield page_id, url, roles.get(sitemap_id, PageRole.UNKNOWN)
+
+
+def _load_samples(
+    conn: sa.Connection, domain_id: int, now: datetime
+) -> tuple[dict[int, PageType], int]:
+    """The samples that have not expired, by page id, and how many were taken today."""
+    page = pages.c
+    rows = conn.execute(
+        sa.select(page.id, page.look, (page.looked_at > now - _TODAY).label("is_today"))
+        .where(page.domain_id == domain_id)
+        .where(page.looked_at > now - _SAMPLE_LIFETIME)
+    ).all()
+    valid = [row for row in rows if row.is_today or row.look not in _VALID_ONLY_TODAY]
+    return {row.id: PageType(row.look) for row in valid}, sum(row.is_today for row in rows)
+
+
+def _classify(response: Response) -> tuple[PageType, list[str]]:
+    """The page's type, and its final and canonical URLs."""
+    content_type = response.content_type or "text/html"
+    if content_type.startswith(("image/", "video/", "audio/", "application/pdf")):
+        return PageType.NO_OFFER, []
+    document = parse_page(response.body, response.url, response.content_type)
+    canonical = absolute_url(document.canonical_url or "", response.url)
+    return classify_page(document), [response.url, *([canonical] if canonical else [])]

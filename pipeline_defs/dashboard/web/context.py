@@ -18,7 +18,7 @@ from pipeline_defs.dashboard.web.access import AccessRole, PasswordChecker
 from pipeline_defs.dashboard.web.records import get_or_404
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.intake import sources
-from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerGlance
+from pipeline_defs.upkeep.scheduler import Scheduler, SchedulerSummary
 
 # Each download keeps a database connection until it ends, and the pages need the others.
 _DOWNLOADS_AT_ONCE = 3
@@ -55,9 +55,9 @@ class RequestContext:
         return self.request.state.role is AccessRole.OWNER
 
     @cached_property
-    def schedule(self) -> SchedulerGlance:
+    def schedule(self) -> SchedulerSummary:
         """The scheduler's state as Postgres has it, read once for each request."""
-        return self.scheduler.glance()
+        return self.scheduler.summary()
 
     @contextmanager
     def begin_for(self, table: sa.Table, row_id: int) -> Iterator[sa.Connection]:

@@ -3,8 +3,7 @@
 import dagster as dg
 
 from pipeline_defs.catalog.curation.stage import curate_pages
-from pipeline_defs.catalog.discovery import discover_sitemaps
-from pipeline_defs.catalog.importing import import_sitemaps
+from pipeline_defs.catalog.discovery.stages import discover_sitemaps, import_sitemaps
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables import catalog as tables
 from pipeline_defs.orchestration import tags

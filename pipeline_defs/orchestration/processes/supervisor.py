@@ -20,7 +20,7 @@ from pipeline_defs.orchestration.processes.services import DagsterServices, Serv
 from pipeline_defs.orchestration.runs.liveness import end_if_unlocked, reap_dead_runs
 from pipeline_defs.runtime.errors import PricetrailError
 from pipeline_defs.runtime.logs import get_logger
-from pipeline_defs.upkeep.heartbeat import stop_beating
+from pipeline_defs.upkeep.scheduler import stop_beating
 
 log = get_logger(__name__)
 

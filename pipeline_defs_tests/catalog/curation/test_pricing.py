@@ -1,10 +1,10 @@
-"""Invented firms that keep their prices in each of the usual places."""
+"""Invented companies that keep their prices in each of the usual places."""
 
 import pytest
 
-from pipeline_defs.catalog import discovery
 from pipeline_defs.catalog.controls import track_url
-from pipeline_defs.catalog.site import Site
+from pipeline_defs.catalog.discovery import stages
+from pipeline_defs.catalog.site import Website
 from pipeline_defs_tests.chromium import require_chromium
 from testkit.stand_ins.sites import Reply, html_page
 
@@ -79,7 +79,7 @@ def test_a_menu_that_scripts_draw_is_followed(catalog, site):
     assert catalog.tracked() == {"/x7"}
 
 
-def test_the_same_path_on_two_subdomains_is_two_pages_and_other_firms_are_left(catalog, site):
+def test_the_same_path_on_two_subdomains_is_two_pages_and_other_companies_are_left(catalog, site):
     hosts = ("cloud.acme.example", "other.example", "notacme.example")
     cloud, *others = (catalog.internet.site(host).page("/pricing", plans()) for host in hosts)
     own = site.page("/pricing", plans())
@@ -99,9 +99,9 @@ def test_the_docs_menu_is_searched_but_not_a_customers_subdomain(catalog, site):
 @pytest.mark.parametrize(
     ("host", "is_own"), [("docs.acme.com", True), ("bob.acme.com", False), ("docs.co.uk", False)]
 )
-def test_only_a_section_of_a_firms_site_counts_its_parent_as_its_own(host, is_own):
+def test_only_a_section_of_a_companys_site_counts_its_parent_as_its_own(host, is_own):
     parent = f"https://{host.partition('.')[2]}/pricing"
-    assert bool(Site(1, host, f"https://{host}/").company_urls([parent])) is is_own
+    assert bool(Website(1, host, f"https://{host}/").company_urls([parent])) is is_own
 
 
 def test_beside_a_pricing_page_no_translation_copy_comparison_or_brochure_is_tracked(catalog, site):
@@ -122,7 +122,7 @@ def test_beside_a_pricing_page_no_translation_copy_comparison_or_brochure_is_tra
 
 
 def test_plans_on_the_home_page_of_a_site_with_no_sitemap_are_tracked(catalog, monkeypatch):
-    monkeypatch.setattr(discovery, "USUAL_PATHS", ())
+    monkeypatch.setattr(stages, "USUAL_PATHS", ())
     home = catalog.site().page("/", plans())
     catalog.run()
     assert pricing_urls(catalog) == {home}

@@ -4,8 +4,8 @@ import zlib
 
 import pytest
 
-from pipeline_defs.catalog import discovery
 from pipeline_defs.catalog.curation.stage import curate_pages
+from pipeline_defs.catalog.discovery import stages
 from pipeline_defs.clients.web.client import WebClient
 from testkit.stand_ins.sites import Reply, html_page, product_page
 
@@ -60,7 +60,7 @@ def test_a_page_whose_canonical_link_names_a_listed_page_is_an_alias(catalog):
     assert (catalog.tracked(), catalog.reasons()) == ({"/thing"}, {"/copy": "alias"})
 
 
-def test_the_choice_holds_as_the_shop_grows_but_a_pricing_page_comes_first(catalog):
+def test_the_choice_is_stable_as_the_shop_grows_but_a_pricing_page_comes_first(catalog):
     site = catalog.site()
     catalog.configure(max_items_per_site=5)
     site.sitemap(*PRODUCTS[:8])
@@ -77,7 +77,7 @@ def test_the_choice_holds_as_the_shop_grows_but_a_pricing_page_comes_first(catal
     assert (catalog.tracked() - first, len(catalog.tracked())) == ({"/pricing"}, 5)
 
 
-def test_a_page_that_keeps_showing_no_price_gives_up_its_place_for_a_while(catalog):
+def test_a_page_that_keeps_showing_no_price_gives_up_its_slot_for_a_while(catalog):
     site = catalog.site()
     catalog.configure(max_items_per_site=1)
     site.sitemap(*PRODUCTS[:2])
@@ -121,7 +121,7 @@ def test_a_sitemap_that_lists_nothing_of_the_site_for_days_retires_no_item(catal
 
 
 def test_with_no_sitemap_an_item_outlasts_its_link_and_follows_a_move(catalog, monkeypatch):
-    monkeypatch.setattr(discovery, "USUAL_PATHS", ())
+    monkeypatch.setattr(stages, "USUAL_PATHS", ())
     site = catalog.site()
     site.page("/", html_page("Home", links=[*PRODUCTS[:2], "/about"]))
     catalog.run()
@@ -151,7 +151,7 @@ def test_items_keep_their_history_when_the_site_moves_to_www(catalog):
     ]
 
 
-def test_disallowed_pages_take_no_place_from_allowed_ones_and_are_never_asked_for(catalog):
+def test_disallowed_pages_take_no_slot_from_allowed_ones_and_are_never_asked_for(catalog):
     site = catalog.site()
     catalog.configure(max_items_per_site=2)
     site.robots("User-agent: *\nDisallow: /products/thing\nDisallow: /secret")
@@ -161,7 +161,7 @@ def test_disallowed_pages_take_no_place_from_allowed_ones_and_are_never_asked_fo
     assert not [path for path in site.paths if path.startswith(("/products", "/secret"))]
 
 
-def test_a_disallowed_page_takes_no_spare_place_beside_its_alias(catalog):
+def test_a_disallowed_page_takes_no_spare_slot_beside_its_alias(catalog):
     site = catalog.site()
     site.robots("User-agent: *\nDisallow: /products/a$\nDisallow: /products/b")
     site.sitemap("/products/a", "/products/a/", "/products/b", "/products/b?variant=1")
@@ -177,7 +177,7 @@ def test_a_site_whose_only_pages_are_disallowed_says_so(catalog):
     assert (catalog.tracked(), catalog.ending().outcome) == (set(), "disallowed")
 
 
-def test_a_pause_while_looking_loses_no_look_and_delays_no_pricing_page(catalog):
+def test_a_rate_limit_while_sampling_loses_no_sample_and_delays_no_pricing_page(catalog):
     site = catalog.site()
     paths = serve_products(site, ["/a", "/b", "/long-name"])
     pause = Reply(429, headers={"Retry-After": "600"})
@@ -207,13 +207,13 @@ def test_products_that_are_a_minority_of_their_shape_are_found(catalog):
     site = catalog.site()
     site.fallback = Reply(200, html_page("Post", PROSE))
     names = sorted((f"page-{n}" for n in range(10, 50)), key=lambda n: zlib.crc32(n.encode()))
-    products = serve_products(site, [f"/{name}" for name in names[8:16]])  # Past the first probes.
+    products = serve_products(site, [f"/{name}" for name in names[8:16]])  # Past the first samples.
     site.sitemap(*(f"/{name}" for name in names))
     catalog.run()
     assert catalog.tracked() == set(products)
 
 
-def test_a_days_looks_are_limited_and_the_next_day_goes_on(catalog):
+def test_a_days_samples_are_limited_and_the_next_day_goes_on(catalog):
     site = catalog.site()
     catalog.configure(max_items_per_site=10)
     site.fallback = Reply(200, html_page("Post", PROSE))

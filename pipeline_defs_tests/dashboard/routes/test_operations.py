@@ -7,7 +7,7 @@ from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.db.tables.model import model_calls
 from pipeline_defs.tracking.price_check import check_prices
 from pipeline_defs.tracking.rounds import start_round
-from pipeline_defs.upkeep.heartbeat import stop_beating
+from pipeline_defs.upkeep.scheduler import stop_beating
 from pipeline_defs_tests.dashboard.browsing import press, row
 
 

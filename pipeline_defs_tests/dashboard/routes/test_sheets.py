@@ -9,7 +9,7 @@ from pipeline_defs.intake.raw_rows import read_sheets
 from pipeline_defs.intake.sources import all_sources, months_to_read
 from pipeline_defs.intake.uploads import MAX_UPLOAD_BYTES
 from pipeline_defs.upkeep.backup import restore_backup
-from pipeline_defs.upkeep.heartbeat import stop_beating
+from pipeline_defs.upkeep.scheduler import stop_beating
 from testkit.stand_ins.sheets import Sheet, SheetsStandIn, xlsx_bytes
 
 pytestmark = pytest.mark.parametrize("template", ["migrated"])

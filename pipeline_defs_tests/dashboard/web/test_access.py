@@ -10,7 +10,7 @@ from pipeline_defs.config.settings import Settings, parse_settings
 from pipeline_defs.dashboard.app import create_app
 from pipeline_defs.dashboard.web.access import is_loopback
 from pipeline_defs.runtime.errors import InputError
-from pipeline_defs.upkeep.heartbeat import stop_beating
+from pipeline_defs.upkeep.scheduler import stop_beating
 from pipeline_defs_tests.dashboard.browsing import press, products
 
 TOKEN = "correct horse battery"

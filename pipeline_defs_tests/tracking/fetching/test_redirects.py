@@ -6,8 +6,7 @@ import pytest
 
 from pipeline_defs.catalog.controls import track_url
 from pipeline_defs.catalog.curation.stage import curate_pages
-from pipeline_defs.catalog.discovery import discover_sitemaps
-from pipeline_defs.catalog.importing import import_sitemaps
+from pipeline_defs.catalog.discovery.stages import discover_sitemaps, import_sitemaps
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.work.queue import enqueue
 from testkit.stand_ins.sites import Reply, html_page

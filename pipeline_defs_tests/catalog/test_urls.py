@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline_defs.catalog.curation.urls import identity_of, role_of, sitemap_role, split_url
+from pipeline_defs.catalog.urls import identity_of, role_of, sitemap_role, split_url
 
 ROLES = {
     "pricing": """/pricing /en-us/pricing/ /pricing.html /plans /plans-and-pricing /de/preise

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from pipeline_defs.catalog.formats import reader, xml
-from pipeline_defs.catalog.formats.reader import read_sitemap
+from pipeline_defs.catalog.discovery import sitemap_parser
+from pipeline_defs.catalog.discovery.sitemap_parser import parse_sitemap
 from pipeline_defs.clients.web.response import MIB
 from testkit.stand_ins.sites import urlset
 
@@ -23,7 +23,7 @@ def test_every_file_of_the_corpus_is_read_with_its_kind(corpus):
     assert len(rows) == 58
     for row in rows:
         base = "https://shop.example/" if row["file"].startswith("made/") else None
-        listing = read_sitemap((folder / row["file"]).read_bytes(), base)
+        listing = parse_sitemap((folder / row["file"]).read_bytes(), base)
         found = listing.sitemaps if row["kind"] == "index" else listing.urls
         right = [row.get("urls", row.get("sitemaps")), *row.get("also_accept", [])]
         assert listing.kind == row["kind"], row["file"]
@@ -34,7 +34,7 @@ def test_every_file_of_the_corpus_is_read_with_its_kind(corpus):
 def test_an_entry_may_lack_its_scheme_or_be_a_sitemap_among_pages():
     child, odd = "https://shop.example/news/sitemap-2.xml.gz", "https://sitemaps.example/a.xml"
     content = listing_of("shop.example/p/1", "index.php/p/2", child, odd)
-    listing = read_sitemap(content, "https://shop.example/sitemap.xml")
+    listing = parse_sitemap(content, "https://shop.example/sitemap.xml")
     assert listing.urls == (A, "https://shop.example/index.php/p/2", odd)
     assert listing.sitemaps == (child,)
 
@@ -68,12 +68,12 @@ WHOLE_FILES = {
 
 @pytest.mark.parametrize("case", WHOLE_FILES)
 def test_a_quirk_loses_no_url(case):
-    listing = read_sitemap(WHOLE_FILES[case])
+    listing = parse_sitemap(WHOLE_FILES[case])
     assert (listing.urls, listing.problem) == ((A, B), None)
 
 
 def test_references_are_resolved_and_bare_ampersands_kept():
-    listing = read_sitemap(
+    listing = parse_sitemap(
         listing_of(f"{A}?a=1&copy=2", f"{A}?a=1&amp;b=2", f"{A}-caf&eacute;", f"{A}&#x2d;&#50;")
     )
     assert listing.urls == (f"{A}?a=1&copy=2", f"{A}?a=1&b=2", f"{A}-café", f"{A}-2")
@@ -84,13 +84,13 @@ def test_a_file_cut_anywhere_is_partial_and_yields_no_piece_of_a_url():
     text = f"{A}\n{B}\n".encode()
     for whole in (PLAIN, gzip.compress(PLAIN), gzip.compress(text, 0)):
         for end in range(len(whole)):
-            listing = read_sitemap(whole[:end])
+            listing = parse_sitemap(whole[:end])
             assert not listing.complete, whole[:end]
             assert set(listing.urls) <= {A, B}, whole[:end]
 
 
-def test_urls_after_a_fault_are_read_unharmed_and_the_read_is_partial():
-    listing = read_sitemap(listing_of(f"{A}<b", f"{B}?a=1&amp;b=2"))
+def test_urls_after_an_xml_error_are_read_unharmed_and_the_read_is_partial():
+    listing = parse_sitemap(listing_of(f"{A}<b", f"{B}?a=1&amp;b=2"))
     assert (listing.urls, listing.complete) == ((f"{B}?a=1&b=2",), False)
 
 
@@ -99,7 +99,7 @@ def test_entities_are_never_expanded(tmp_path):
     secret.write_text("secret")
     laughs = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
     prolog = f'<!DOCTYPE urlset [<!ENTITY e0 "ha">{laughs}<!ENTITY f SYSTEM "{secret.as_uri()}">]>'
-    listing = read_sitemap(prolog.encode() + listing_of(f"{A}&e12;", f"{A}&f;", B))
+    listing = parse_sitemap(prolog.encode() + listing_of(f"{A}&e12;", f"{A}&f;", B))
     assert listing.urls == (B,)
     assert "entities" in listing.problem
 
@@ -118,21 +118,20 @@ def test_entities_are_never_expanded(tmp_path):
         (lambda: listing_of("/p/1"), "absolute"),
     ],
 )
-def test_a_hostile_or_wrong_file_is_refused_in_words(make, words):
-    listing = read_sitemap(make())
+def test_a_hostile_or_wrong_file_is_rejected_with_a_reason(make, words):
+    listing = parse_sitemap(make())
     assert listing.urls == ()
     assert words in listing.problem
 
 
 @pytest.mark.parametrize("data", [PLAIN, f"{A}\n{B}".encode()])
 def test_a_file_with_too_many_urls_is_partial(data, monkeypatch):
-    monkeypatch.setattr(xml, "MAX_URLS", 1)
-    monkeypatch.setattr(reader, "MAX_URLS", 1)
-    listing = read_sitemap(data)
+    monkeypatch.setattr(sitemap_parser, "MAX_URLS", 1)
+    listing = parse_sitemap(data)
     assert (listing.urls, listing.problem) == ((A,), "It lists more than 1 URLs.")
 
 
 @pytest.mark.parametrize("write", [urlset, "\n".join])
 def test_no_url_is_harmed_where_chunks_meet(write):
     urls = tuple(f"https://shop.example/é{n}?a=1&b=日本" for n in range(9000))
-    assert read_sitemap(write(urls).encode()).urls == urls
+    assert parse_sitemap(write(urls).encode()).urls == urls

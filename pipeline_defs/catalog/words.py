@@ -1,11 +1,11 @@
-"""The words in URLs that say what a page is, in the main languages. Lower case, no accents."""
+"""Words that show a page's role when they appear in its URL. In lower case, without accents."""
 
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# Enough to end a short name, as in `api-pricing`.
+# These mark a pricing page even as the last word of a short name, as in `api-pricing`.
 PRICING = _words("""
     pricing prices pricelist preise preisliste preisuebersicht preisubersicht tarife tarifs
     tarification precios tarifas prezzi tariffe listino precos prijzen tarieven prijslijst priser
@@ -13,12 +13,13 @@ PRICING = _words("""
     fiyatlandirma tarify tseny ryokin ryoukin цены тарифы ціни тарифи τιμες 料金 料金表 価格
     价格 定价 價格 定價 요금 요금제 가격 الاسعار
 """)
-# Only where the whole name is made of such words: `plans-and-rates`, but not `floor-plans`.
+# These count only if they make up the whole name: `plans-and-rates`, but not `floor-plans`.
 PRICING_ALONE = _words("""
     price plan plans rates fees tariffs packages editions subscriptions membership memberships
     preis pakete kosten abos tarif prix forfaits abonnements formules precio planes piani planos
     abonnementen pris harga fiyat gia 料金プラン プラン
 """)
+# Ignored in a name, as in `see-our-plans`.
 PRICING_FILLER = _words("""
     and our compare all list table page overview see view und unsere et nos les y e en og och i
     bang ver
@@ -43,7 +44,7 @@ PRICING_PATHS = {
     "sv": ("/priser",),
     "tr": ("/fiyatlar",),
 }
-# Subdomains that are part of a firm's own site. Others may be its customers'.
+# Subdomains that are part of a company's own site. Others may be its customers'.
 SECTION_HOSTS = _words("""
     about app cloud developer developers docs en get help home platform product support web
 """)
@@ -65,7 +66,7 @@ ARTICLE_FOLDERS = _words("""
     webinars podcast author authors recipes glossary case-studies customers changelog insights
     resources learn guides ratgeber aktuelles actualites noticias notizie nieuws forum community
 """)
-# Firms that sell an API often keep their pricing page among these.
+# Companies that sell an API often keep their pricing page among these.
 MANUAL_FOLDERS = _words("docs documentation help support hc kb faq developers reference manual")
 CART_NAMES = _words("""
     cart basket checkout account my-account customer login signin sign-in signup sign-up register
@@ -79,11 +80,11 @@ COMPANY_NAMES = _words("""
     widerruf kontakt ueber-uns uber-uns karriere mentions-legales cgv a-propos contacto
     aviso-legal contatti chi-siamo over-ons
 """)
-FILE_ENDINGS = _words("""
+FILE_EXTENSIONS = _words("""
     pdf jpg jpeg png gif webp avif svg ico css js json xml txt md gz zip mp3 mp4 mov webm woff
     woff2 doc docx xls xlsx csv rss atom kml exe dmg
 """)
-PAGE_ENDINGS = _words("html htm php asp aspx jsp shtml cfm")
+PAGE_EXTENSIONS = _words("html htm php asp aspx jsp shtml cfm")
 
 # Words in a sitemap's name. The first table that matches decides: `product_cat` is a category.
 CATEGORY_SITEMAPS = _words("""

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from pipeline_defs.catalog import files, importing, listings, reads, walk
-from pipeline_defs.catalog.importing import import_sitemaps
+from pipeline_defs.catalog.discovery import crawl, reads, sitemap_files, stages
+from pipeline_defs.catalog.discovery.stages import import_sitemaps
 from pipeline_defs.clients.web.response import MIB
 from testkit.stand_ins.sites import Reply, html_page, sitemap_index, urlset
 
@@ -77,14 +77,14 @@ def test_past_the_file_limit_products_are_read_first(catalog, site, monkeypatch)
 
 
 def test_a_site_keeps_no_more_urls_than_the_limit_however_they_rotate(catalog, site, monkeypatch):
-    monkeypatch.setattr(listings, "MAX_URLS", 2)
-    monkeypatch.setattr(importing, "MAX_URLS", 2)
+    monkeypatch.setattr(sitemap_files, "MAX_URLS", 2)
+    monkeypatch.setattr(stages, "MAX_URLS", 2)
     for day in range(2):
         site.sitemap(*(f"/p/{day}-{n}" for n in range(3)), at="/a.xml")
         catalog.read()
         catalog.pass_days()
         assert catalog.pages() == {"/p/0-0", "/p/0-1"}
-        assert catalog.ending().reason == listings.TOO_MANY_URLS
+        assert catalog.ending().reason == sitemap_files.TOO_MANY_URLS
     assert site.hits("/b.xml") == 0
 
 
@@ -214,14 +214,14 @@ def test_a_waiting_import_lets_others_finish_and_goes_on_where_it_stopped(catalo
     assert site.paths[:6] == ["/robots.txt", "/sitemap.xml", "/a.xml", "/b.xml", "/b.xml", "/"]
 
 
-def test_child_sitemaps_are_fetched_at_the_sites_pace(catalog, site):
+def test_child_sitemaps_are_fetched_within_the_sites_rate_limit(catalog, site):
     site.robots("User-agent: *\nCrawl-delay: 0.2")
     catalog.read()
     assert site.requests[-1].at - site.requests[0].at >= 0.55
 
 
 def test_with_no_sitemap_the_home_pages_links_are_followed_two_levels_deep(catalog, monkeypatch):
-    monkeypatch.setattr(walk, "MAX_PAGES_OPENED", 2)
+    monkeypatch.setattr(crawl, "MAX_PAGES_OPENED", 2)
     site = catalog.site()
     links = ["/cart", "/a", "/bb", "collections/all#top", "mailto:a@b.c", "http://other.example/"]
     site.page("/", html_page("Home", links=links))
@@ -235,7 +235,7 @@ def test_with_no_sitemap_the_home_pages_links_are_followed_two_levels_deep(catal
 
 def test_a_file_that_takes_long_to_read_keeps_no_other_site_waiting(catalog, site, monkeypatch):
     other, other_is_done = catalog.site("other.example"), threading.Event()
-    read_sitemap = files.read_sitemap
+    parse_sitemap = sitemap_files.parse_sitemap
 
     def slow_on_one_file(data, url):
         if url == site.url("/a.xml"):
@@ -243,11 +243,11 @@ def test_a_file_that_takes_long_to_read_keeps_no_other_site_waiting(catalog, sit
             assert other_is_done.wait(20)
         elif url == other.url("/2.xml"):
             other_is_done.set()
-        return read_sitemap(data, url)
+        return parse_sitemap(data, url)
 
     reading = threading.Event()
     other.index(other.serve("/1.xml", lambda _: reading.wait(20) and Reply(404)), "/2.xml")
     other.sitemap("/other", at="/2.xml")
-    monkeypatch.setattr(files, "read_sitemap", slow_on_one_file)
+    monkeypatch.setattr(sitemap_files, "parse_sitemap", slow_on_one_file)
     catalog.read()
     assert (catalog.pages(), site.hits("/a.xml")) == ({"/p/1", "/p/2", "/p/3", "/other"}, 1)

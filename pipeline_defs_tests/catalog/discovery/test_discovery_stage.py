@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline_defs.catalog.discovery import USUAL_PATHS, enqueue_due
+from pipeline_defs.catalog.discovery.stages import USUAL_PATHS, enqueue_due
 from testkit.stand_ins.sites import Reply, html_page, urlset
 
 
@@ -40,7 +40,7 @@ def test_the_usual_paths_are_tried_when_the_named_sitemap_is_missing(catalog):
     assert catalog.pages() == {"/p/1"}
 
 
-def test_a_passing_fault_is_tried_again(catalog):
+def test_a_transient_failure_is_retried(catalog):
     site = catalog.site()
     site.serve("/sitemap.xml", Reply(500), Reply(200, urlset([site.url("/p/1")])))
     catalog.read()

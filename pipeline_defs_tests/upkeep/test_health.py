@@ -6,14 +6,14 @@ from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.model import Purpose, model_calls
 from pipeline_defs.db.tables.work import work_items
-from pipeline_defs.upkeep.monitoring import monitor_system
+from pipeline_defs.upkeep.health import monitor_system
 from pipeline_defs.work import quota
 from pipeline_defs.work.pause import record_pause
 
 NOW = sa.func.now()
 
 
-def test_each_trouble_opens_one_incident_which_closes_when_it_ends(
+def test_each_problem_opens_one_incident_which_closes_when_it_ends(
     db, settings, clock, add_work, item, incident_log
 ):
     settings = settings.model_copy(update={"gemini_rpd": 1})
@@ -40,7 +40,7 @@ def test_each_trouble_opens_one_incident_which_closes_when_it_ends(
     assert incident_log() == [(*trouble, False) for trouble in troubles]
 
 
-def test_a_pause_and_a_few_failures_are_no_trouble(
+def test_a_pause_and_a_few_failures_are_no_problem(
     db, settings, clock, add_work, item, incident_log
 ):
     db.transact(record_pause, True)

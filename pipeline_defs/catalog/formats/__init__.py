@@ -1,1 +1,0 @@
-"""Reading sitemap files. Pure: bytes in, URLs out."""
