@@ -181,7 +181,7 @@ def _with_state(check: Check, **changes: Any) -> Check:
 
 
 def _is_pricing_page(page: TrackedPage, observation: Observation) -> bool:
-    offers = (*observation.best_offers, *page.standing_offers)
+    offers = (*observation.best_offers, *page.current_offers)
     return page.kind is ItemKind.PRICING or any(each.kind is not Kind.PRODUCT for each in offers)
 
 
@@ -216,7 +216,7 @@ def _with_text_edit(check: Check, observation: Observation) -> Check:
     old, new = (figures_of(each.documents[-1]) for each in version.beside(kept))
     if comparison.tells_of_an_edit:
         # Totals, savings and repeats follow from a price, but the length of a trial does not.
-        told = {line for o in (*page.standing_offers, *observation.offers) for line in o.includes}
+        told = {line for o in (*page.current_offers, *observation.offers) for line in o.includes}
         old, new = trials_in(old, told), trials_in(new, told)
     if (texts := difference(old, new)) is None:
         return check

@@ -75,14 +75,14 @@ class TrackedPage:
         return next((each for each in self.versions if each.digest == digest), None)
 
     @property
-    def standing_offers(self) -> tuple[Offer, ...]:
+    def current_offers(self) -> tuple[Offer, ...]:
         return tuple(each.offer for each in self.offers if each.is_current)
 
     @property
     def rendered_offers(self) -> tuple[Offer, ...]:
-        """The standing offers that only a browser has shown."""
+        """The current offers that only a browser has shown."""
         amounts = set(map(Decimal, self.state.rendered_only or ()))
-        return tuple(offer for offer in self.standing_offers if offer.amount in amounts)
+        return tuple(offer for offer in self.current_offers if offer.amount in amounts)
 
 
 _KEYS = sa.any_(sa.bindparam("keys", type_=ARRAY(sa.BigInteger)))

@@ -112,7 +112,7 @@ class FetchedPage:
     def as_taught(self, taught: Taught) -> Observation:
         """What a person's corrections make of the page. Whatever they leave open is for review."""
         offers = taught.read(self.version, self.reading)
-        unshown = [each for each in taught.unshown if each in self.page.standing_offers]
+        unshown = [each for each in taught.unshown if each in self.page.current_offers]
         reason = None if offers else _NO_LONGER_FITS
         if unshown and (offers or not taught.offers):
             reason = _UNSHOWN.format(unshown[0].name or "an offer")
@@ -149,16 +149,16 @@ class FetchedPage:
             return replace(observation, answer=answer.to_json())
         # What only an older reader found, and neither today's nor the model does, was misread.
         amounts = {offer.amount for offer in reading.offers}
-        standing = tuple(
+        current = tuple(
             offer
-            for offer in self.page.standing_offers
+            for offer in self.page.current_offers
             if offer.method in ASSISTED or offer.amount in amounts
         )
         return Observation(
             outcome=CheckOutcome(outcome_of(offers)),
             offers=offers,
             # An answer that lost an offer says nothing of which offers have gone.
-            spared=standing if answer.flawed_tries else overlooked(self.document, offers, standing),
+            spared=current if answer.flawed_tries else overlooked(self.document, offers, current),
             title=reading.title,
             source=self.source.without_validators() if answer.flawed_tries else self.source,
             version=self.version,

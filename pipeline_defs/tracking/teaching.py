@@ -63,12 +63,12 @@ class Taught(BaseModel):
         return replace(offer, includes=read or tuple(filter(version.writes, taught)))
 
 
-def teach(version: PageVersion, version_id: int | None, standing: Sequence[KnownOffer]) -> Taught:
+def teach(version: PageVersion, version_id: int | None, current: Sequence[KnownOffer]) -> Taught:
     document = version.documents[-1]
-    grounder = Grounder(document, (each.offer.name for each in standing))
+    grounder = Grounder(document, (each.offer.name for each in current))
     shown = tuple(
         each.offer
-        for each in standing
+        for each in current
         if each.offer.method is not Method.TYPED
         and ((version_id and each.version_id == version_id) or grounder.check(each.offer))
     )
@@ -77,7 +77,7 @@ def teach(version: PageVersion, version_id: int | None, standing: Sequence[Known
         offers=shown,
         # Without features, or an edit of one would make the recipe stop fitting.
         recipe=learn_recipe(document, [replace(each, includes=()) for each in shown]),
-        unshown=tuple(each.offer for each in standing if each.offer not in shown),
+        unshown=tuple(each.offer for each in current if each.offer not in shown),
     )
 
 
@@ -161,7 +161,7 @@ def store_reading(
     check = Check(
         page=replace(page, state=state, last_priced_at=checked_at, days_without_price=0),
         checked_at=checked_at,
-        outcome=CheckOutcome(outcome_of([*page.standing_offers, *(e.offer for e in entries)])),
+        outcome=CheckOutcome(outcome_of([*page.current_offers, *(e.offer for e in entries)])),
         comparison=replace(comparison, entries=entries),
         version_digest=seen.digest,
         correction_id=correction_id,
@@ -194,6 +194,6 @@ def reteach(conn: sa.Connection, item_id: int) -> None:
         sa.select(sa.exists().where(is_ours, corrections.c.details.has_key("item_before")))
     ):
         seen = LastSeen.load(conn, item_id)
-        standing = [each for each in seen.page.offers if each.is_current]
-        taught = teach(seen.version, seen.version_id, standing).model_dump(mode="json")
+        current = [each for each in seen.page.offers if each.is_current]
+        taught = teach(seen.version, seen.version_id, current).model_dump(mode="json")
     conn.execute(check_states.update().where(_state.item_id == item_id).values(taught=taught))

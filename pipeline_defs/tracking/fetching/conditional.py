@@ -47,7 +47,7 @@ class ConditionalResponse:
     is_said_unmodified: bool
 
     def shows_stale_cache(self, page: TrackedPage, offers: Sequence[Offer]) -> bool:
-        return self.is_said_unmodified and _prices(offers) != _prices(page.standing_offers)
+        return self.is_said_unmodified and _prices(offers) != _prices(page.current_offers)
 
 
 class ConditionalFetcher:
@@ -137,7 +137,7 @@ def distrust(conn: sa.Connection, page: TrackedPage, now: datetime) -> None:
 
 def _is_product(page: TrackedPage) -> bool:
     """Pricing pages are always read in full: a site has few of them, and they matter most."""
-    kinds = (offer.kind for offer in page.standing_offers)
+    kinds = (offer.kind for offer in page.current_offers)
     return page.kind is ItemKind.PRODUCT and all(kind is Kind.PRODUCT for kind in kinds)
 
 
@@ -149,7 +149,7 @@ def _digest_covers_offers(page: TrackedPage) -> bool:
     """The digest keeps all markup. A price read from text may stand in a part that it drops."""
     return not (page.state.answer or page.state.taught) and all(
         offer.method in MARKUP and not (is_noise(offer.sku or "") or is_noise(offer.name or ""))
-        for offer in page.standing_offers
+        for offer in page.current_offers
     )
 
 

@@ -139,7 +139,7 @@ def _is_in_place_of_the_page(fetched: FetchedPage, observation: Observation | No
         return True
     if observation is None or observation.is_in_doubt:
         return False
-    has_lost_price = observation.outcome is CheckOutcome.NO_PRICE and bool(page.standing_offers)
+    has_lost_price = observation.outcome is CheckOutcome.NO_PRICE and bool(page.current_offers)
     return has_lost_price or observation.outcome is CheckOutcome.GONE
 
 

@@ -88,7 +88,7 @@ def add_offer(conn: sa.Connection, item_id: int, fields: OfferFields, now: datet
         raise InputError('An offer needs a name and an amount, which is null for "contact sales".')
     kind = Kind.PLAN if page.kind is ItemKind.PRICING else Kind.PRODUCT
     typed = replace(Offer(amount=None, kind=kind, method=Method.TYPED, evidence=""), **given)
-    offer = locate(seen.version.documents[-1], typed, page.standing_offers)
+    offer = locate(seen.version.documents[-1], typed, page.current_offers)
     identity = identity_of(offer)
     same = [each for each in page.offers if each.identity == identity]
     if any(each.is_current for each in same):

@@ -89,8 +89,8 @@ class Edits:
     @property
     def last_version_id(self) -> int | None:
         """The page version that the current offers were last read from."""
-        standing = [each for each in self._page.offers if each.is_current]
-        return max(standing, key=lambda e: e.snapshot_id or 0).version_id if standing else None
+        current = [each for each in self._page.offers if each.is_current]
+        return max(current, key=lambda e: e.snapshot_id or 0).version_id if current else None
 
     def removed(self, known: KnownOffer) -> bool:
         """Whether the site took the offer, at its stored price, off the page."""
@@ -209,7 +209,7 @@ class Edits:
         """Leaves out lines that another change explains, like "Everything in Pro"."""
         _, then, now = self._names
         renamed = [name_words(name) for name in then ^ now if name]
-        prices = [line_key(each.evidence) for each in (*self._page.standing_offers, *self._seen)]
+        prices = [line_key(each.evidence) for each in (*self._page.current_offers, *self._seen)]
         shared = set(map(line_key, rival.includes))
         return [
             line
@@ -237,7 +237,7 @@ class Edits:
     @cached_property
     def _names(self) -> tuple[Names, Names, Names]:
         """The offer names in both readings, in the stored one, and in today's."""
-        then = frozenset(offer.name for offer in self._page.standing_offers)
+        then = frozenset(offer.name for offer in self._page.current_offers)
         now = frozenset(offer.name for offer in self._seen)
         return then & now, then, now
 
@@ -257,7 +257,7 @@ class Edits:
             return False
         others = {(name_key(new), new.amount) for new in self._seen if new.amount == old.amount}
         # With no earlier version to look at, an unknown name may be this offer's, read better.
-        stored = {(name_key(o), o.amount) for o in self._page.standing_offers if o != old}
+        stored = {(name_key(o), o.amount) for o in self._page.current_offers if o != old}
         if others and (then or others <= stored):
             return False
         times = then.count(old.amount) if then else 1
@@ -265,7 +265,7 @@ class Edits:
 
     def _moved_to_other_term(self, old: Offer) -> bool:
         """Whether the amount moved to the plan's other billing term, replacing that one's."""
-        own = [o for o in self._page.standing_offers if name_key(o) == name_key(old)]
+        own = [o for o in self._page.current_offers if name_key(o) == name_key(old)]
         is_taken = any(n.amount == old.amount and are_named_alike(old, n) for n in self._seen)
         return is_taken and not all(map(self._still_shows, own))
 

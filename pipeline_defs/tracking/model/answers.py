@@ -72,27 +72,27 @@ async def ask(
     document: Document,
     kind: Kind,
     last: Answer | None = None,
-    standing: Sequence[Offer] = (),
+    current: Sequence[Offer] = (),
 ) -> Answer:
     """`kind` is that of an offer for which the reply names none. Raises as the client does."""
     reply = await gemini.ask(Purpose.PRICES, INSTRUCTIONS, outline_of(document), PageOffers)
     found = ground(document, claimed_offers(reply, document, kind))
     offers, today = tuple(dict.fromkeys(each.offer for each in found)), fingerprint(document)
     earlier = last.flawed_tries if last and last.fingerprint == today else 0
-    forgets = any(offer.method in ASSISTED for offer in overlooked(document, offers, standing))
+    forgets = any(offer.method in ASSISTED for offer in overlooked(document, offers, current))
     is_flawed = forgets or len(found) < len(reply.offers)
     return Answer(fingerprint=today, offers=offers, flawed_tries=earlier + 1 if is_flawed else 0)
 
 
 def overlooked(
-    document: Document, offers: Sequence[Offer], standing: Sequence[Offer]
+    document: Document, offers: Sequence[Offer], current: Sequence[Offer]
 ) -> tuple[Offer, ...]:
-    """The standing offers that an answer leaves out, though the page still shows them.
+    """The current offers that an answer leaves out, though the page still shows them.
 
     A second check cannot catch that: it finds the same text, and so takes the same answer.
     """
     answered = {(name_key(offer), terms_of(offer)) for offer in offers}
-    left_out = [each for each in standing if (name_key(each), terms_of(each)) not in answered]
+    left_out = [each for each in current if (name_key(each), terms_of(each)) not in answered]
     if not left_out:
         return ()
     used = {place.price for each in ground(document, offers) for place in each.places}

@@ -111,7 +111,7 @@ class ModelRead(CheckHandler[Question]):
                 fetched.document,
                 fetched.kind,
                 fetched.last_answer,
-                fetched.page.standing_offers,
+                fetched.page.current_offers,
             )
         except ModelAnswerError as error:
             return self._end(

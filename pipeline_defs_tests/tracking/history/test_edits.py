@@ -85,7 +85,7 @@ def test_a_page_read_differently_raises_nothing(plans, pro, keeps_history, edit)
     first = [plan("Basic", 10, currency="USD"), plan("Pro", 20, currency="USD")]
     before = read(plans, "/pricing", pricing_page(*cards), *first)
     after = read(plans, "/pricing", pricing_page(*cards, below=edit), first[0], *pro)
-    assert [each.amount for each in after.standing_offers] == [10, *(o.amount for o in pro)]
+    assert [each.amount for each in after.current_offers] == [10, *(o.amount for o in pro)]
     assert histories(after)[:2] == histories(before)[: 1 + keeps_history]
     again = read(plans, "/pricing", pricing_page(*cards), *first)
     assert histories(again) == histories(before)
@@ -204,13 +204,13 @@ def test_an_unchanged_page_stores_no_second_version_or_list_of_features(plans):
     second = read(plans, "/pricing", with_token, plan("Pro", 20, includes=("5 users",)))
     assert (second.versions, lists()) == (first.versions, [["5 users"]])
     third = read(plans, "/pricing", TWO_PLANS, plan("Pro", 20, includes=("9 users",)))
-    assert (third.standing_offers[0].includes, len(lists())) == (("9 users",), 2)
+    assert (third.current_offers[0].includes, len(lists())) == (("9 users",), 2)
 
 
 def test_an_add_on_and_a_plan_of_one_name_are_two_offers(plans):
     page = pricing_page(card("Pro", "$5/month"), PRO)
     stored = read(plans, "/pricing", page, plan("Pro", 5, kind=Kind.ADD_ON), plan("Pro", 20))
-    assert [(o.kind, o.amount) for o in stored.standing_offers] == [("plan", 20), ("add_on", 5)]
+    assert [(o.kind, o.amount) for o in stored.current_offers] == [("plan", 20), ("add_on", 5)]
 
 
 def test_a_product_is_not_walked_while_its_reader_is_the_same(kettle, monkeypatch):
@@ -280,7 +280,7 @@ def test_what_the_released_version_misread_starts_a_new_baseline(upgraded):
     for path, expected in RIGHT_READINGS.items():
         page = read(upgraded, path, PAGES[path], *expected)
         was = histories(old[page.url])
-        assert [o.amount for o in page.standing_offers] == [o.amount for o in expected], path
+        assert [o.amount for o in page.current_offers] == [o.amount for o in expected], path
         origins = [was.index(each) if each in was else None for each in histories(page)]
         assert (origins, upgraded.changes) == (list(expected.values()), []), path
 
@@ -301,7 +301,7 @@ PRODUCT_DAYS = {
 def test_a_product_on_the_day_of_the_upgrade(upgraded, price, amount, code, kind):
     page = html_page("Trail stove", STOVE.format(price))
     stored = read(upgraded, "/products/stove", page, product("Trail stove", amount, code))
-    assert [offer.amount for offer in stored.standing_offers] == [Decimal(amount)]
+    assert [offer.amount for offer in stored.current_offers] == [Decimal(amount)]
     assert upgraded.changes == ([(kind, "50.00", amount)] if kind else [])
 
 
