@@ -22,7 +22,11 @@ from pipeline_defs.runtime.startup import gc_frozen
 if TYPE_CHECKING:
     from pipeline_defs.config.settings import Settings
     from pipeline_defs.db.database import Database
-    from pipeline_defs.orchestration.processes.services import DagsterServices, ServiceCommand
+    from pipeline_defs.orchestration.processes.services import (
+        ChildProcesses,
+        DagsterServices,
+        ServiceCommand,
+    )
 
 _LOOPBACK = "127.0.0.1"
 
@@ -55,25 +59,23 @@ def up(
         db = _open_exclusively(stack, settings)
         listener = stack.enter_context(listen(host, port, "--port"))
         ui_listener = stack.enter_context(listen(_LOOPBACK, dagster_port, "--dagster-port"))
+        # Each of Dagster's processes takes seconds to load, so it starts as early as it can.
+        services, children = _start_code_server(stack, settings, db)
         with gc_frozen():
             from pipeline_defs.orchestration.internals import webserver_app
-            from pipeline_defs.orchestration.processes.services import DagsterServices
             from pipeline_defs.orchestration.processes.supervisor import Supervisor
             from pipeline_defs.orchestration.storage import open_instance
 
-        sockets = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pricetrail-")))
-        services = DagsterServices(settings, sockets / "code")
         instance = stack.enter_context(open_instance(settings, for_ui=True))
-        supervisor = Supervisor(settings, db, instance, services)
+        supervisor = Supervisor(db, instance, services, children)
         stack.callback(log.info, "stopped")
         stack.callback(supervisor.stop)
         stack.callback(ignore_signals)
-        # Each of Dagster's processes loads while this one builds an application.
-        supervisor.start_code_server()
+        supervisor.end_orphaned_runs()
         if settings.demo:
             _serve_demo(stack, settings, db)
-        serve_dashboard(stack, settings, db, listener)
         supervisor.start_daemon()
+        serve_dashboard(stack, settings, db, listener)
         serve_ui(stack, settings, db, webserver_app(instance, services.workspace()), ui_listener)
         stack.callback(log.info, "stopping: releasing leases")
         stack.callback(ignore_signals)
@@ -169,6 +171,20 @@ def _open_exclusively(stack: ExitStack, settings: "Settings") -> "Database":
     if not lock.acquire():
         raise InputError("Another `pricetrail up` is running on this database. Stop it first.")
     return db
+
+
+def _start_code_server(
+    stack: ExitStack, settings: "Settings", db: "Database"
+) -> tuple["DagsterServices", "ChildProcesses"]:
+    from pipeline_defs.orchestration.processes.services import ChildProcesses, DagsterServices
+
+    sockets = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pricetrail-")))
+    services = DagsterServices(settings, sockets / "code")
+    children = ChildProcesses(settings.home, str(db.engine.url))
+    children.kill_all()  # Those of an `up` that was killed.
+    stack.callback(children.kill_all)
+    children.spawn(services.code_server())
+    return services, children
 
 
 def _serve_demo(stack: ExitStack, settings: "Settings", db: "Database") -> None:

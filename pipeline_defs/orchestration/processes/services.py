@@ -1,16 +1,21 @@
-"""The files, command lines and environment of Dagster's long-running processes.
+"""Configures and starts Dagster's long-running processes: its code server, daemon and workers.
 
-It does not import Dagster, which takes seconds, so that `serve` can exec one of them at once.
+It does not import Dagster, which takes seconds, so that a command can start them at once.
 """
 
+import hashlib
 import os
 import socket
+import subprocess
 import sys
 import tempfile
+import time
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import yaml
 
 from pipeline_defs.config.settings import DOTENV_IS_READ, Settings, read_variables
@@ -25,6 +30,9 @@ _CELERY_LAUNCHER = {
     # Celery itself reads CELERY_BROKER_URL and CELERY_RESULT_BACKEND, so neither is written down.
     "config": {"default_queue": "dagster"},
 }
+# Every process that we start inherits this variable. It finds them all again, even the orphans
+# of a supervisor that was killed.
+_MARK = "PRICETRAIL_SUPERVISED"
 NO_COMPUTE_LOGS = {
     "module": "pipeline_defs.orchestration.internals",
     "class": "NoOpComputeLogManager",
@@ -91,6 +99,38 @@ class DagsterServices:
             kind, place = "python_module", {"module_name": _MODULE}
         _write_yaml(path, {"load_from": [{kind: place | {"location_name": _LOCATION}}]})
         return path
+
+
+class ChildProcesses:
+    """The processes that `up` starts for one database, and all their descendants."""
+
+    def __init__(self, home: Path, database: str) -> None:
+        self._mark = hashlib.sha256(f"{home} {database}".encode()).hexdigest()
+        self.started: dict[ServiceCommand, subprocess.Popen[bytes]] = {}
+
+    def spawn(self, service: ServiceCommand) -> None:
+        self.started[service] = subprocess.Popen(
+            service.command,
+            cwd=service.folder,
+            env={**os.environ, _MARK: self._mark},
+            stdin=subprocess.DEVNULL,
+            stdout=sys.stderr,
+            # Out of reach of Ctrl-C, so that they stop in our order.
+            start_new_session=True,
+        )
+
+    def find_all(self) -> list[psutil.Process]:
+        processes = psutil.process_iter(["environ", "cmdline"], ad_value={})
+        return [each for each in processes if each.info["environ"].get(_MARK) == self._mark]
+
+    def kill_all(self) -> None:
+        while found := self.find_all():
+            for process in found:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+            time.sleep(0.05)
+        for child in self.started.values():
+            child.wait()
 
 
 def write_dagster_home(settings: Settings) -> Path:

@@ -1,10 +1,6 @@
 """Keeps Dagster's code server and daemon running for `pricetrail up`, and stops them cleanly."""
 
-import hashlib
-import os
 import signal
-import subprocess
-import sys
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,10 +9,9 @@ import dagster as dg
 import psutil
 from sqlalchemy.exc import OperationalError
 
-from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
 from pipeline_defs.orchestration import internals, tags
-from pipeline_defs.orchestration.processes.services import DagsterServices, ServiceCommand
+from pipeline_defs.orchestration.processes.services import ChildProcesses, DagsterServices
 from pipeline_defs.orchestration.runs.liveness import end_if_unlocked, reap_dead_runs
 from pipeline_defs.runtime.errors import PricetrailError
 from pipeline_defs.runtime.logs import get_logger
@@ -24,9 +19,6 @@ from pipeline_defs.upkeep.scheduler import stop_beating
 
 log = get_logger(__name__)
 
-# Every process that we start inherits this variable. It finds them all again, even the orphans
-# of a supervisor that was killed.
-_MARK = "PRICETRAIL_SUPERVISED"
 _RESTART_SECS = 15
 # Well within the 20 s that stopping may take.
 _RUNS_STOP_SECS = 9
@@ -42,45 +34,45 @@ class Supervisor:
 
     def __init__(
         self,
-        settings: Settings,
         db: Database,
         instance: dg.DagsterInstance,
         services: DagsterServices,
+        children: ChildProcesses,
     ) -> None:
-        self._settings, self._db, self._instance, self._services = settings, db, instance, services
-        self._code_server, self._daemon = services.code_server(), services.daemon()
-        self._mark = hashlib.sha256(f"{settings.home} {db.engine.url}".encode()).hexdigest()
-        self._children: dict[ServiceCommand, subprocess.Popen[bytes]] = {}
+        self._db, self._instance, self._services, self._children = db, instance, services, children
+        self._daemon = services.daemon()
 
-    def start_code_server(self) -> None:
-        """First ends the processes and runs that a killed predecessor left behind."""
-        self._kill_all()
-        self._spawn(self._code_server)
-        reap_dead_runs(self._db, self._instance)
+    def end_orphaned_runs(self) -> None:
+        """Ends the runs whose processes `ChildProcesses.kill_all` has killed."""
+        self._db.transact(stop_beating)
+        for run in self._launched_runs():
+            self._db.transact(end_if_unlocked, self._instance, run)
 
     def start_daemon(self) -> None:
+        """Waits for the code server, which the caller has started."""
+        reap_dead_runs(self._db, self._instance)
         while not (self._services.code_socket and self._services.code_socket.exists()):
-            if self._children[self._code_server].poll() is not None:
+            if self._children.started[self._services.code_server()].poll() is not None:
                 raise PricetrailError("Dagster could not load the definitions; see above.")
             time.sleep(0.1)
-        self._spawn(self._daemon)
+        self._children.spawn(self._daemon)
 
     def watch(self) -> None:
         """Restarts, after a delay, any process that has died. It never returns."""
         while True:
             time.sleep(0.5)
-            for service, child in self._children.items():
+            for service, child in self._children.started.items():
                 if child.poll() is not None:
                     log.error("process ended", service=service.name, exit_code=child.returncode)
                     with suppress(OperationalError):
                         self._db.transact(stop_beating)
                     time.sleep(_RESTART_SECS)
-                    self._spawn(service)
+                    self._children.spawn(service)
 
     def stop(self) -> None:
         """First the daemon, which launches runs, then the runs, which release their leases."""
         try:
-            if daemon := self._children.get(self._daemon):
+            if daemon := self._children.started.get(self._daemon):
                 # Dagster resumes a killed tick, but fails an interrupted one, with a traceback.
                 daemon.kill()
             with suppress(OperationalError):
@@ -88,41 +80,16 @@ class Supervisor:
                 for run in self._launched_runs():
                     internals.cancel_run(self._instance, run.run_id, "Pricetrail is stopping.")
             # The code server starts each run with `multiprocessing`.
-            stop_runs(p for p in self._marked() if "--multiprocessing-fork" in p.info["cmdline"])
+            processes = self._children.find_all()
+            stop_runs(p for p in processes if "--multiprocessing-fork" in p.info["cmdline"])
         finally:
+            self._children.kill_all()
             with suppress(OperationalError):
-                self._kill_all()
-
-    def _spawn(self, service: ServiceCommand) -> None:
-        self._children[service] = subprocess.Popen(
-            service.command,
-            cwd=service.folder,
-            env={**os.environ, _MARK: self._mark},
-            stdin=subprocess.DEVNULL,
-            stdout=sys.stderr,
-            # Out of reach of Ctrl-C, so that they stop in our order.
-            start_new_session=True,
-        )
-
-    def _marked(self) -> list[psutil.Process]:
-        processes = psutil.process_iter(["environ", "cmdline"], ad_value={})
-        return [each for each in processes if each.info["environ"].get(_MARK) == self._mark]
-
-    def _kill_all(self) -> None:
-        while marked := self._marked():
-            for process in marked:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
-            time.sleep(0.05)
-        for child in self._children.values():
-            child.wait()
-        self._db.transact(stop_beating)
-        for run in self._launched_runs():
-            self._db.transact(end_if_unlocked, self._instance, run)
+                self.end_orphaned_runs()
 
     def _launched_runs(self) -> list[dg.DagsterRun]:
         """The runs whose processes are ours: not a command's, and not on a Celery worker."""
-        if self._settings.celery_broker_url:
+        if self._services.settings.celery_broker_url:
             return []
         launched = dg.RunsFilter(statuses=[_Status.STARTING, _Status.STARTED, _Status.CANCELING])
         runs = [record.dagster_run for record in self._instance.get_run_records(launched)]
