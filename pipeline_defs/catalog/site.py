@@ -12,7 +12,7 @@ from pipeline_defs.catalog.urls import fits_index
 from pipeline_defs.catalog.words import SECTION_HOSTS
 from pipeline_defs.clients.web.response import FetchError
 from pipeline_defs.config.stages import Stage
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.catalog import site_catalogs
 from pipeline_defs.db.tables.companies import DomainStatus, domains
 from pipeline_defs.links.sites import site_of
@@ -105,7 +105,7 @@ def load_sites(conn: sa.Connection, ids: Sequence[int]) -> dict[int, Website]:
 
 def lock_site(conn: sa.Connection, domain_id: int) -> None:
     """Serializes writes to one site's rows, by the stages and by users, until the commit."""
-    lock_until_commit(conn, f"catalog:{domain_id}")
+    lock_until_commit(conn, Lock.CATALOG.of(domain_id))
 
 
 def enqueue_sites(conn: sa.Connection, stage: Stage, condition: sa.ColumnElement[bool]) -> int:

@@ -158,7 +158,7 @@ def _exec(service: "ServiceCommand") -> NoReturn:
 def _open_exclusively(stack: ExitStack, settings: "Settings") -> "Database":
     """The database, which no other `up` may be using: two daemons would fire every tick twice."""
     from pipeline_defs.db.database import open_database
-    from pipeline_defs.db.locks import ProcessLock
+    from pipeline_defs.db.locks import Lock, ProcessLock
     from pipeline_defs.db.server import PrivateServer
     from pipeline_defs.intake.config import configured_sources
 
@@ -166,7 +166,7 @@ def _open_exclusively(stack: ExitStack, settings: "Settings") -> "Database":
     if settings.database_url is None:
         stack.callback(PrivateServer(settings.home).stop_if_unused)
     db = stack.enter_context(closing(open_database(settings)))
-    lock = ProcessLock(db.engine, "up")
+    lock = ProcessLock(db.engine, Lock.UP)
     stack.callback(lock.release)
     if not lock.acquire():
         raise InputError("Another `pricetrail up` is running on this database. Stop it first.")

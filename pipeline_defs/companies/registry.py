@@ -15,7 +15,7 @@ from pipeline_defs.companies.names import NameRank, name_key
 from pipeline_defs.companies.tracked_pages import pin_new, sync_site, unpin_others
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import (
     CompanyState,
@@ -81,7 +81,7 @@ _IS_IN_USE = sa.or_(
 
 
 def lock(conn: sa.Connection) -> None:
-    lock_until_commit(conn, "companies")
+    lock_until_commit(conn, Lock.COMPANIES)
 
 
 def get_company(conn: sa.Connection, company_id: int) -> Company:

@@ -1,13 +1,14 @@
-"""Postgres advisory locks, by name."""
+"""Postgres advisory locks, which serialize work across processes and machines."""
 
 import hashlib
 import threading
+from enum import StrEnum
 
 import sqlalchemy as sa
 
 from pipeline_defs.runtime.errors import PricetrailError
 
-_KEEP_SECS = 1
+_CHECK_SECS = 1
 _IS_HELD = sa.text("""
     SELECT EXISTS (
         SELECT FROM pg_locks JOIN pg_database ON pg_database.oid = pg_locks.database
@@ -15,6 +16,34 @@ _IS_HELD = sa.text("""
           AND (CAST(classid AS bigint) << 32) | CAST(objid AS bigint) = :key
     )
 """)
+
+
+class Lock(StrEnum):
+    """Every lock's name. Keep the values, so that an older version running beside shares them."""
+
+    ALERT_OUTBOX = "alert outbox"
+    ALERT_RULES = "alert rules"
+    CATALOG = "catalog"  # Of a domain's id.
+    COMPANIES = "companies"
+    DAGSTER_SCHEMA = "pricetrail_dagster"
+    DAILY_BACKUP = "daily backup"
+    DEAD_RUNS = "reaping"
+    MIGRATIONS = "migrations"
+    MODEL_QUOTA = "model"
+    PAUSE = "pause"
+    ROUNDS = "rounds"
+    RUN = "run"  # Of a Dagster run's id.
+    RUN_NOW = "run-now"
+    SHEET_ENTRIES = "linkedin_links"
+    SOURCE = "source"  # Of a spreadsheet's location.
+    TEMPLATE = "template"  # Of a page template.
+    UP = "up"
+    WEEKLY_REPORT = "weekly report"
+    WRITE_BACK = "sheet reports"
+
+    def of(self, subject: object) -> str:
+        """The name of this lock for one subject."""
+        return f"{self}:{subject}"
 
 
 def lock_key(name: str) -> int:
@@ -28,7 +57,7 @@ def lock_until_commit(conn: sa.Connection, name: str) -> None:
 
 
 def is_held(conn: sa.Connection, name: str) -> bool:
-    """Whether anyone holds the named lock. It takes none, so askers do not disturb each other."""
+    """Whether anyone holds the named lock. It takes none, so callers do not block each other."""
     return conn.execute(_IS_HELD, {"key": lock_key(name)}).scalar_one() is True
 
 
@@ -43,7 +72,7 @@ class ProcessLock:
         self._key = lock_key(name)
         self._conn: sa.Connection | None = None
         self._released = threading.Event()
-        self._keeper = threading.Thread(target=self._keep, name="lock-keeper", daemon=True)
+        self._keeper = threading.Thread(target=self._keep_alive, name="lock-keeper", daemon=True)
 
     def acquire(self) -> bool:
         """False if another process holds it."""
@@ -66,8 +95,8 @@ class ProcessLock:
             self._disconnect()
         return self._conn is not None
 
-    def _keep(self) -> None:
-        while not self._released.wait(_KEEP_SECS):
+    def _keep_alive(self) -> None:
+        while not self._released.wait(_CHECK_SECS):
             try:
                 if self._conn is None:
                     self._take()

@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipeline_defs.db import tables
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.base import metadata
 from pipeline_defs.runtime.errors import InputError
 
@@ -47,7 +47,7 @@ def migrate(engine: sa.Engine, back_up: Callable[[str], None]) -> None:
         if current_revision(conn) == known[-1]:
             return
     with engine.begin() as conn:
-        lock_until_commit(conn, "migrations")
+        lock_until_commit(conn, Lock.MIGRATIONS)
         revision = current_revision(conn)
         if revision is not None and revision not in known:
             raise InputError(

@@ -20,7 +20,7 @@ from pipeline_defs.config.settings import Settings
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.backup import backup_folder, private_file
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.base import Timestamp
 from pipeline_defs.db.tables.companies import company_mentions
 from pipeline_defs.db.tables.intake import (
@@ -36,7 +36,6 @@ from pipeline_defs.links.linkedin import Classification
 from pipeline_defs.work.queue import enqueue_from
 
 # Held by whichever step of intake is writing links.
-_LINKS_LOCK = "linkedin_links"
 
 # The next stage updates links too, in an order of its own, which would deadlock with a bulk upsert.
 _BLOCK_OTHER_WRITERS = "LOCK TABLE sheet_entries IN SHARE ROW EXCLUSIVE MODE"
@@ -258,7 +257,7 @@ _LARGEST_ID = 2**63 - 1
 def store_links(db: Database, months: Collection[str]) -> Counter[str]:
     """Upserts the links in these months' rows. Months may come in any order, and again."""
     with db.begin() as conn:
-        lock_until_commit(conn, _LINKS_LOCK)
+        lock_until_commit(conn, Lock.SHEET_ENTRIES)
         last_id = conn.scalar(sa.text("SELECT coalesce(max(id), 0) FROM sheet_entries"))
         values = {"months": list(months), "now": db.now(), "last_id": last_id}
 
@@ -286,7 +285,7 @@ def store_links(db: Database, months: Collection[str]) -> Counter[str]:
 
 def remove_sightings(conn: sa.Connection, label: str, now: datetime) -> None:
     """Counts all of a source's rows as deleted, until it is read again."""
-    lock_until_commit(conn, _LINKS_LOCK)
+    lock_until_commit(conn, Lock.SHEET_ENTRIES)
     values = {"source": label, "now": now, "last_id": _LARGEST_ID}
     for statement in (
         _PLAN_FOR_BULK,
@@ -311,7 +310,7 @@ def queue_links(db: Database, months: Collection[str] | None = None) -> Counter[
     """Moves these months' `new` links to `queued`, one event each, and requeues revised links."""
     is_new = is_new_in(months)
     with db.begin() as conn:
-        lock_until_commit(conn, _LINKS_LOCK)
+        lock_until_commit(conn, Lock.SHEET_ENTRIES)
         # Work items are locked before links, which is the order in which a drain locks them.
         revised = enqueue_from(conn, Stage.COMPANY, sa.select(revised_links.c.link_id.label("key")))
         enqueue_from(conn, Stage.COMPANY, sa.select(_link.id.label("key")).where(is_new))
@@ -345,7 +344,7 @@ def queue_links(db: Database, months: Collection[str] | None = None) -> Counter[
 
 def _mark_mentions_stale(conn: sa.Connection) -> None:
     """In one statement, so that an edit of many rows has the same result in any order."""
-    lock_until_commit(conn, "companies")
+    lock_until_commit(conn, Lock.COMPANIES)
     reworded = sa.select(revised_links.c.link_id).where(revised_links.c.is_reworded)
     is_outdated = company_mentions.c.link_id.in_(reworded)
     conn.execute(company_mentions.update().where(is_outdated).values(is_stale=True))

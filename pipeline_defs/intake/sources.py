@@ -19,7 +19,7 @@ from pipeline_defs.clients.sheets.locations import UPLOAD, google_id
 from pipeline_defs.config.months import month_key
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.intake import link_sightings, raw_sheet_rows, sheet_reads, sources
 from pipeline_defs.intake.config import Source, configured_sources, named_sources
 from pipeline_defs.intake.entries import remove_sightings
@@ -166,7 +166,7 @@ def months_with_rows(conn: sa.Connection, label: str) -> set[str]:
 def locked_source(db: Database, location: str) -> Iterator[sa.Connection]:
     """A transaction in which nobody else changes this source's rows."""
     with db.begin() as conn:
-        lock_until_commit(conn, f"source:{location}")
+        lock_until_commit(conn, Lock.SOURCE.of(location))
         yield conn
 
 

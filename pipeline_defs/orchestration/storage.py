@@ -17,7 +17,7 @@ from sqlalchemy.dialects import plugins
 
 from pipeline_defs.config.settings import Settings, load_settings
 from pipeline_defs.db.database import database_url, open_database, restart_server_if_down
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.orchestration.internals import (
     ConfigurableClass,
     ConfigurableClassData,
@@ -152,7 +152,7 @@ def _open(settings: Settings) -> DagsterPostgresStorage:
 
 def _prepare_schema(conn: sa.Connection, url: str) -> None:
     """Creates or upgrades Dagster's tables. The schema's comment says which Dagster last did."""
-    lock_until_commit(conn, SCHEMA)
+    lock_until_commit(conn, Lock.DAGSTER_SCHEMA)
     written_by = conn.scalar(
         sa.select(sa.func.obj_description(sa.func.to_regnamespace(SCHEMA), "pg_namespace"))
     )

@@ -12,7 +12,7 @@ from pipeline_defs.clients.sheets.cells import flat
 from pipeline_defs.clients.sheets.client import SheetsClient
 from pipeline_defs.clients.sheets.grid import COMPARISON_TAB, LINKS_TAB, PRICES_TAB, SheetError
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.locks import lock_key
+from pipeline_defs.db.locks import Lock, lock_key
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.intake import link_sightings, sheet_entries, sources
 from pipeline_defs.db.tables.reporting import sheet_reports
@@ -60,7 +60,7 @@ def write_reports(db: Database, sheets: SheetsClient, currency: str) -> Counter[
             sa.select(sources.c.id, sources.c.location).where(sources.c.write_back)
         ).all()
     # Two writers would interleave their rows. A session's lock needs no open transaction.
-    key = lock_key("sheet reports")
+    key = lock_key(Lock.WRITE_BACK)
     with db.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as guard:
         guard.execute(sa.select(sa.func.pg_advisory_lock(key)))
         try:

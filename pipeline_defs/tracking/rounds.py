@@ -21,7 +21,7 @@ from pipeline_defs.config.settings import Settings
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items
 from pipeline_defs.db.tables.companies import domains
 from pipeline_defs.db.tables.tracking import RunStatus, awaited_checks, scheduler_runs
@@ -32,7 +32,6 @@ from pipeline_defs.work.queue import enqueue_from
 
 DEAD_REASON = "Checking this page keeps crashing. `pricetrail retry` tries it again."
 
-_LOCK = "rounds"
 _ITEMS_AT_A_TIME = 20_000
 # A search for due items reads all items, so one serves several steps.
 _STEPS_A_SEARCH = 10
@@ -126,7 +125,7 @@ def start_round(db: Database, settings: Settings, run_id: str | None = None) -> 
     with db.begin() as conn:
         if conn.scalar(_ACTIVE.limit(1)) is None:
             return 0
-        lock_until_commit(conn, _LOCK)
+        lock_until_commit(conn, Lock.ROUNDS)
         round_id = _newest_running(conn, may_join) or _open(conn, now, run_id)
         conn.execute(scheduler_runs.update().where(_run.id == round_id).values(enrol_after=0))
     return _take_rest(db, math.inf)
@@ -171,7 +170,7 @@ def admit(
 def adopt(conn: sa.Connection, run_id: str) -> None:
     """Names the Dagster run in the rounds that a sensor opened for it."""
     unnamed = _IS_RUNNING & _run.dagster_run_id.is_(None)
-    lock_until_commit(conn, _LOCK)
+    lock_until_commit(conn, Lock.ROUNDS)
     conn.execute(scheduler_runs.update().where(unnamed).values(dagster_run_id=run_id))
 
 
@@ -184,7 +183,7 @@ def count(
     """Counts items in the rounds that await them. True is a success, and None removes the item."""
     if not results:
         return
-    lock_until_commit(conn, _LOCK)
+    lock_until_commit(conn, Lock.ROUNDS)
     values = {
         "last_round": last_round,
         "items": list(results),
@@ -211,7 +210,7 @@ def count_late(
     """`count`, for pages fetched before the daily tick. They are queued again for today's round."""
     if not results:
         return
-    lock_until_commit(conn, _LOCK)
+    lock_until_commit(conn, Lock.ROUNDS)
     count(conn, results, now, last_round=_newest_running(conn, _run.started_at < tick) or 0)
     if ids := conn.scalars(_AWAITED.where(_awaited.item_id == any_of(results))).all():
         _enqueue_round_robin(conn, ids)
@@ -269,7 +268,7 @@ def _find_unlisted(conn: sa.Connection, tick: datetime, limit: int) -> Sequence[
 def _lock_for_many(conn: sa.Connection) -> None:
     # A plan that was kept from when these tables were empty would read them whole for each item.
     conn.execute(sa.text("SET LOCAL plan_cache_mode = force_custom_plan"))
-    lock_until_commit(conn, _LOCK)
+    lock_until_commit(conn, Lock.ROUNDS)
 
 
 def _newest_running(conn: sa.Connection, condition: sa.ColumnElement[bool]) -> int | None:

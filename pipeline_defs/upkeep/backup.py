@@ -21,7 +21,7 @@ from pipeline_defs.db.backup import (
     write_backup,
 )
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.migrate import VERSION_TABLE, declared_schema, known_revisions, upgrade
 from pipeline_defs.db.tables.upkeep import dashboard_sessions
 from pipeline_defs.runtime.errors import InputError
@@ -48,7 +48,7 @@ def back_up_daily(db: Database, settings: Settings) -> Counter[str]:
     counts, problems = Counter(written=0, rows=0, pruned=0, failed=0), {}
     try:
         with db.begin() as conn:
-            lock_until_commit(conn, "daily backup")
+            lock_until_commit(conn, Lock.DAILY_BACKUP)
             if not settings.demo and holds_data(conn):
                 counts.update(_write_and_prune(db, settings))
     except (InputError, OSError, sa.exc.DBAPIError, psycopg.Error) as error:
@@ -87,7 +87,7 @@ def restore_backup(db: Database, path: Path, *, overwrite: bool) -> int:
         manifest = json.loads(archive.read(MANIFEST))
         if manifest["revision"] not in known_revisions():
             raise InputError(f"{path} was written by a newer Pricetrail. Upgrade to restore it.")
-        lock_until_commit(conn, "migrations")
+        lock_until_commit(conn, Lock.MIGRATIONS)
         if is_beating(conn):
             raise InputError("The scheduler is running on this database. Stop it, then restore.")
         if not overwrite and holds_data(conn):

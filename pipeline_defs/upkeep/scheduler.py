@@ -17,7 +17,7 @@ from pipeline_defs.clients.dagster_api import DagsterApi, DagsterUnavailableErro
 from pipeline_defs.config.months import open_months
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import RunStatus, scheduler_runs
 from pipeline_defs.db.tables.work import scheduler_state
@@ -125,7 +125,7 @@ class Scheduler:
         with self.db.begin() as conn:
             if not is_beating(conn):
                 raise DagsterUnavailableError(self._why_down())
-            lock_until_commit(conn, "run-now")
+            lock_until_commit(conn, Lock.RUN_NOW)
             started = not self._api().schedule(DAILY_EXTRACTION).has_unfinished_run
             if started:
                 self._api().launch(DAILY_EXTRACTION, CHECK_ALL)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.config.stages import Stage
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.work import scheduler_state
 
 PAUSED_STAGES = frozenset({Stage.PRICE_CHECK, Stage.MODEL_READ})
@@ -27,7 +27,7 @@ def is_paused(conn: sa.Connection) -> bool:
 
 def lock_pause(conn: sa.Connection) -> None:
     """Take this before asking Dagster, so that an older answer never overwrites a newer one."""
-    lock_until_commit(conn, "pause")
+    lock_until_commit(conn, Lock.PAUSE)
 
 
 def is_pause_restored(conn: sa.Connection) -> bool:

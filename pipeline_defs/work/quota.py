@@ -17,12 +17,11 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.config.stages import Stage
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.model import CallResult, HoldKind, Purpose, model_calls, model_holds
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.work.queue import has_status
 
-_LOCK = "model"
 _QUOTA_ZONE = "America/Los_Angeles"
 # Once this share of the day's budget is spent, the rest is for prices alone.
 _UNRESERVED_SHARE = 0.8
@@ -83,7 +82,7 @@ def reserve(
     conn: sa.Connection, settings: Settings, purpose: Purpose, slot_secs: float, window_secs: float
 ) -> int | QuotaWait:
     """Reserves a request and returns its id in `model_calls`, or says why it must wait."""
-    lock_until_commit(conn, _LOCK)
+    lock_until_commit(conn, Lock.MODEL_QUOTA)
     now = _now(conn)
     wait = (
         _budget_wait(conn, settings, now, purpose)
@@ -130,7 +129,7 @@ def suspend(
     conn: sa.Connection, settings: Settings, kind: HoldKind, reason: str, secs: float | None
 ) -> QuotaWait:
     """Blocks all requests with this key and model, for `secs` or else until the day's reset."""
-    lock_until_commit(conn, _LOCK)
+    lock_until_commit(conn, Lock.MODEL_QUOTA)
     now = _now(conn)
     until = day_bounds(now)[1] if secs is None else now + timedelta(seconds=secs)
     new = insert(model_holds).values(

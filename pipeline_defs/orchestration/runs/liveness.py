@@ -12,7 +12,7 @@ import dagster as dg
 import sqlalchemy as sa
 
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.locks import ProcessLock, is_held, lock_until_commit
+from pipeline_defs.db.locks import Lock, ProcessLock, is_held, lock_until_commit
 from pipeline_defs.orchestration import internals, tags
 from pipeline_defs.runtime.logs import get_logger
 from pipeline_defs.work.leases import recover_expired
@@ -34,7 +34,7 @@ def unfinished_runs(instance: dg.DagsterInstance, job_name: str) -> int:
 
 @contextmanager
 def run_lock(db: Database, instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
-    lock = ProcessLock(db.engine, _lock_name(run_id))
+    lock = ProcessLock(db.engine, Lock.RUN.of(run_id))
     try:
         if lock.acquire():
             internals.tag_run(instance, run_id, tags.LOCKED, run_id)
@@ -61,7 +61,7 @@ def reap_dead_runs(db: Database, instance: dg.DagsterInstance) -> int:
 
 def end_if_unlocked(conn: sa.Connection, instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
     """Ends the run at once. The caller must know that no process is about to take its lock."""
-    if not is_held(conn, _lock_name(run.run_id)):
+    if not is_held(conn, Lock.RUN.of(run.run_id)):
         _end_run(conn, instance, run)
 
 
@@ -74,7 +74,7 @@ def _end_run(conn: sa.Connection, instance: dg.DagsterInstance, run: dg.DagsterR
 
 
 def _reap_if_dead(conn: sa.Connection, instance: dg.DagsterInstance, run_id: str) -> bool:
-    lock_until_commit(conn, "reaping")
+    lock_until_commit(conn, Lock.DEAD_RUNS)
     if run := _seems_dead(conn, instance, run_id):
         _end_run(conn, instance, run)
     return run is not None
@@ -83,7 +83,7 @@ def _reap_if_dead(conn: sa.Connection, instance: dg.DagsterInstance, run_id: str
 def _seems_dead(
     conn: sa.Connection, instance: dg.DagsterInstance, run_id: str
 ) -> dg.DagsterRun | None:
-    if is_held(conn, _lock_name(run_id)):
+    if is_held(conn, Lock.RUN.of(run_id)):
         return None
     record = instance.get_run_record_by_id(run_id)
     if record is None or record.dagster_run.is_finished:
@@ -91,7 +91,3 @@ def _seems_dead(
     lost_its_lock = record.dagster_run.tags.get(tags.LOCKED) == run_id
     is_stale = time.time() - record.update_timestamp.timestamp() > _UNLOCKED_SECS
     return record.dagster_run if lost_its_lock or is_stale else None
-
-
-def _lock_name(run_id: str) -> str:
-    return f"run:{run_id}"

@@ -14,7 +14,7 @@ from pipeline_defs.config.settings import Settings
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.reporting import (
     AlertKind,
@@ -65,7 +65,7 @@ def enqueue_due(db: Database, settings: Settings, most: int | None = _MAX_PER_CA
     """Queues the alerts that are ready, and the undelivered ones whose retry is due."""
     now = db.now()
     with db.begin() as conn:
-        lock_until_commit(conn, "alert outbox")
+        lock_until_commit(conn, Lock.ALERT_OUTBOX)
         ready = _ready_bundles(conn, settings, now)[:most]
         queued = sum(_queue_bundle(conn, settings, bundle, now) for bundle in ready)
         return queued + enqueue_undelivered(conn, due_by=now)

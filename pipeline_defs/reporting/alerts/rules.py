@@ -9,7 +9,7 @@ from decimal import Decimal, InvalidOperation
 import sqlalchemy as sa
 
 from pipeline_defs.clients.notify import ALL
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.reporting import Delivery, Trigger, alert_rules
@@ -122,7 +122,7 @@ def add_rule(
         "tags": _tags(tags, known_tags),
     }
     _check_scope(conn, trigger, company_id, item_id, group)
-    lock_until_commit(conn, "alert rules")
+    lock_until_commit(conn, Lock.ALERT_RULES)
     if delivery != Delivery.OFF:
         # This rule replaces the default anyway, and removing it should bring the default back.
         replaced = [default for default, by in _REPLACED_BY.items() if trigger in by]

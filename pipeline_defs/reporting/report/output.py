@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.reporting import AlertKind, price_alerts
 from pipeline_defs.reporting.alerts.outbox import queue_message
 from pipeline_defs.reporting.change_kinds import Topic
@@ -61,7 +61,7 @@ def publish_report(db: Database, settings: Settings) -> Report:
         # First, since a message that is too long for its service loses its end.
         body = f"{settings.public_url}/report?since={report.since.date()}\n{body}"
     with db.begin() as conn:
-        lock_until_commit(conn, "weekly report")
+        lock_until_commit(conn, Lock.WEEKLY_REPORT)
         if not conn.scalar(sa.select(was_queued)):
             title = f"Pricing report, {report.period}"
             queue_message(conn, settings, db.now(), AlertKind.REPORT, title, body)

@@ -15,7 +15,7 @@ from sqlalchemy.dialects.postgresql import insert
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.arrays import any_of
 from pipeline_defs.db.database import Database
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, pages, tracked_items
 from pipeline_defs.db.tables.reporting import alert_rules
 from pipeline_defs.db.tables.web import item_aliases
@@ -184,7 +184,7 @@ def may_be_new_addresses(conn: sa.Connection, tracked: Collection[TrackedPage]) 
 
 def move(conn: sa.Connection, page: TrackedPage, url: str, now: datetime) -> None:
     """Changes the item's address. Another item that has it is retired, unless that is excluded."""
-    lock_until_commit(conn, f"catalog:{page.domain_id}")
+    lock_until_commit(conn, Lock.CATALOG.of(page.domain_id))
     other = _other_item_at(conn, page, url)
     if other and other.state is ItemState.EXCLUDED:
         return

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.config.stages import Stage
-from pipeline_defs.db.locks import lock_until_commit
+from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.tracking import model_questions
 from pipeline_defs.db.tables.work import WorkStatus, work_items
 from pipeline_defs.extraction.reader import read_page
@@ -103,7 +103,7 @@ def become_leader(conn: sa.Connection, question: Question, lease_token: UUID) ->
 
     It leads for as long as its lease lasts, so until its answer, a wait or a crash.
     """
-    lock_until_commit(conn, f"template:{question.template}")
+    lock_until_commit(conn, Lock.TEMPLATE.of(question.template))
     rival = sa.exists().where(
         _question.template == question.template,
         _question.item_id != question.page.id,
