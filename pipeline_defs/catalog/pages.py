@@ -10,7 +10,7 @@ from enum import StrEnum
 import psycopg
 import sqlalchemy as sa
 
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.tables.catalog import pages
 from pipeline_defs.links.sites import spellings_of
 

@@ -14,7 +14,7 @@ from sqlalchemy.dialects.postgresql import insert
 from pipeline_defs.companies.names import NameRank, name_key
 from pipeline_defs.companies.tracked_pages import pin_new, sync_site, unpin_others
 from pipeline_defs.config.stages import Stage
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import (

@@ -28,7 +28,7 @@ from pipeline_defs.companies.mentions import (
 from pipeline_defs.companies.names import are_different_pages, is_respelling
 from pipeline_defs.companies.registry import Company, RegistryHandler, refresh
 from pipeline_defs.config.stages import Stage
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import (
     WebsiteStatus,

@@ -1,15 +1,26 @@
-"""Inserts or updates many rows in one statement.
+"""Selects, inserts or updates many rows in one statement.
 
-The rows travel as one JSON parameter, so the SQL is the same for any number of them.
+The ids or rows are passed as one parameter, so the SQL is the same for any number of them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
 
 Row = Mapping[str, object]
+
+
+def any_of(ids: Iterable[int]) -> sa.ColumnElement[bool]:
+    """One parameter, where IN would take one for each id. A statement takes only 65,535."""
+    return sa.any_(sa.literal(list(ids), sa.ARRAY(sa.BigInteger)))
+
+
+def any_found(ids: sa.Select[Any]) -> sa.CollectionAggregate[bool]:
+    """Like IN, but Postgres looks each id up in an index, where it would join the whole table."""
+    return sa.any_(sa.func.array(ids.correlate(None).scalar_subquery()))
 
 
 def next_ids(conn: sa.Connection, table: sa.Table, count: int) -> list[int]:

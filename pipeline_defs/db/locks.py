@@ -34,7 +34,7 @@ class Lock(StrEnum):
     ROUNDS = "rounds"
     RUN = "run"  # Of a Dagster run's id.
     RUN_NOW = "run-now"
-    SHEET_ENTRIES = "linkedin_links"
+    SHEET_ENTRIES = "linkedin_links"  # Held by whichever step of intake is writing links.
     SOURCE = "source"  # Of a spreadsheet's location.
     TEMPLATE = "template"  # Of a page template.
     UP = "up"

@@ -35,8 +35,6 @@ from pipeline_defs.db.tables.intake import (
 from pipeline_defs.links.linkedin import Classification
 from pipeline_defs.work.queue import enqueue_from
 
-# Held by whichever step of intake is writing links.
-
 # The next stage updates links too, in an order of its own, which would deadlock with a bulk upsert.
 _BLOCK_OTHER_WRITERS = "LOCK TABLE sheet_entries IN SHARE ROW EXCLUSIVE MODE"
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import distinct_on
 
-from pipeline_defs.db.arrays import any_found, any_of
+from pipeline_defs.db.bulk import any_found, any_of
 from pipeline_defs.db.tables.catalog import ItemKind, tracked_items
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies
 from pipeline_defs.db.tables.tracking import check_states, offers, page_versions, price_snapshots

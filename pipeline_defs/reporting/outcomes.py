@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipeline_defs.config.stages import Stage
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.tables.base import one_of
 from pipeline_defs.db.tables.catalog import CatalogOutcome, site_catalogs, tracked_items
 from pipeline_defs.db.tables.companies import (

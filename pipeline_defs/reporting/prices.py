@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from pipeline_defs.config.settings import Settings
-from pipeline_defs.db.arrays import any_found
+from pipeline_defs.db.bulk import any_found
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items
 from pipeline_defs.db.tables.companies import CompanyState, DomainStatus, companies, domains
 from pipeline_defs.db.tables.tracking import feature_lists, offers, price_changes, price_snapshots

@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 import sqlalchemy as sa
 
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import ChangeKind, offers, price_changes
 from pipeline_defs.extraction.offers import Kind

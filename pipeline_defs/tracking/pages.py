@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import check_states, page_versions
 from pipeline_defs.extraction.offers import Offer

@@ -19,7 +19,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.config.stages import Stage
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items

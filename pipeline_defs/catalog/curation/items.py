@@ -14,7 +14,7 @@ from sqlalchemy.dialects.postgresql import insert
 from pipeline_defs.catalog.pages import LeftOut, is_live_page
 from pipeline_defs.catalog.site import Website
 from pipeline_defs.config.stages import Stage
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, pages, tracked_items
 from pipeline_defs.db.tables.web import IS_OPEN_OUTAGE, item_aliases, site_outages
 from pipeline_defs.links.sites import spellings_of

@@ -25,7 +25,7 @@ from pipeline_defs.dashboard.web.records import (
     api_router,
     page_of,
 )
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import feature_lists, offers, price_snapshots

@@ -18,7 +18,7 @@ from sqlalchemy.dialects.postgresql import aggregate_order_by, distinct_on
 
 from pipeline_defs.dashboard.routes.offers import IS_ADD_ON, OFFER_ORDER
 from pipeline_defs.dashboard.web.records import Amount, Record
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.tables.catalog import ItemKind, tracked_items
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import offers

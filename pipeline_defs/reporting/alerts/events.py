@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.notify import ALL
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.tables.base import Timestamp
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.companies import companies

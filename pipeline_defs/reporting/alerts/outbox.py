@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from pipeline_defs.clients.notify import ALL
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.config.stages import Stage
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.catalog import ItemState, tracked_items

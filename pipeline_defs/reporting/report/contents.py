@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from pipeline_defs.config.settings import Settings
-from pipeline_defs.db.arrays import any_found, any_of
+from pipeline_defs.db.bulk import any_found, any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.companies import IS_ACTIVE, companies, domains

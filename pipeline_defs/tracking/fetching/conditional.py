@@ -19,7 +19,7 @@ from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import Response, SiteBusyError
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.config.stages import Stage
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.web import stale_caches

@@ -19,7 +19,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.web.client import BACKOFF_STATUSES, MAX_BACKOFFS, WebClient
 from pipeline_defs.clients.web.response import Failure, FetchError, SiteBusyError
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items
 from pipeline_defs.db.tables.web import IS_OPEN_OUTAGE, LONG_OUTAGE, site_outages

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.config.stages import Stage
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, pages, tracked_items

@@ -16,7 +16,7 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 
-from pipeline_defs.db.arrays import any_of
+from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.tables.tracking import CorrectionKind, corrections
 from pipeline_defs.extraction.currencies import currency_code
 from pipeline_defs.extraction.offers import Billing, Kind, Method, Offer, Period
