@@ -23,7 +23,7 @@ _INLINE_TAGS = frozenset(
     | {"label", "link", "mark", "meta", "nobr", "s", "small", "span", "strike", "strong", "sub"}
     | {"sup", "time", "u", "var", "wbr"}
 )
-_HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
+HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
 _CENTS = re.compile(r"[.,]? ?\d\d(?: ?[^\w\s%.,/:-]| ?[^\W\d]{2,3}\.?)?")
 _WHOLE_AMOUNT_AT_END = re.compile(r"(?<![\d.,])\d{1,6}(?:[.,' ]\d{3})* ?[.,]? ?$")
 _CENTS_CLASS = re.compile(r"cent(?!er|r)|decimal|fraction|penny|pence|minor|sup", re.IGNORECASE)
@@ -50,7 +50,9 @@ class Box:
     hidden: bool = False
     children: list["Box"] = field(default_factory=list, repr=False)
     span: range = range(0)
+    # Caches of the properties below, which are read many times for each box.
     _style: Hashable = None
+    _marks: str | None = None
 
     @property
     def style(self) -> Hashable:
@@ -65,9 +67,11 @@ class Box:
     @property
     def marks(self) -> str:
         """The names that the author gave the element: classes, id and Framer name, lower-cased."""
-        get = self.attributes.get
-        names = f"{get('class') or ''} {get('id') or ''} {get('data-framer-name') or ''}"
-        return names[:_MAX_MARKS_LENGTH].lower()
+        if self._marks is None:
+            get = self.attributes.get
+            names = f"{get('class') or ''} {get('id') or ''} {get('data-framer-name') or ''}"
+            self._marks = names[:_MAX_MARKS_LENGTH].lower()
+        return self._marks
 
     def lineage(self, limit: int = 40) -> Iterator["Box"]:
         """The box, then its ancestors below the root."""
@@ -123,7 +127,7 @@ class Line:
     @property
     def heading_level(self) -> int:
         """0 for a line that is in no heading."""
-        levels = (_HEADING_LEVELS.get(box.tag) for box in self.runs[0].box.lineage(4))
+        levels = (HEADING_LEVELS.get(box.tag) for box in self.runs[0].box.lineage(4))
         return next(filter(None, levels), 0)
 
     def run_at(self, offset: int) -> TextRun:

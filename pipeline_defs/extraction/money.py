@@ -65,7 +65,7 @@ class Money(NamedTuple):
 
 
 # A price is parsed again for each element around it.
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=64)
 def find_money(text: str, locale: PageLocale) -> tuple[Money, ...]:
     """Every number in the text that has a currency sign or code beside it, in order."""
     if not text.isascii() and _HAS_OTHER_FORMS.search(text):

@@ -11,8 +11,8 @@ from importlib.resources import files
 
 # Only the scripts that put spaces between their words have word boundaries to respect.
 _LETTER = "[a-zà-öø-ɏͰ-ԯḀ-ỿ]"
-_START = f"(?:(?<!{_LETTER})|(?!{_LETTER}))"
-_END = f"(?:(?!{_LETTER})|(?<!{_LETTER}))"
+# Any position that is not between two letters.
+_BOUNDARY = f"(?<!{_LETTER}(?={_LETTER}))"
 _REFERENCE = re.compile(r"<([a-z.]+(?:-[a-z]+)*)>")
 
 
@@ -33,13 +33,13 @@ def any_of(entry: str) -> str:
 @cache
 def words(entry: str) -> re.Pattern[str]:
     """Matches any of an entry's patterns as whole words."""
-    return re.compile(f"{_START}{any_of(entry)}{_END}")
+    return re.compile(f"{_BOUNDARY}{any_of(entry)}{_BOUNDARY}")
 
 
 @cache
 def stems(entry: str) -> re.Pattern[str]:
     """Matches any of an entry's patterns at the start of a word."""
-    return re.compile(f"{_START}{any_of(entry)}")
+    return re.compile(f"{_BOUNDARY}{any_of(entry)}")
 
 
 @cache

@@ -6,11 +6,12 @@ No feature decides anything alone. Retrain after changing one: `python -m traini
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 
 from pipeline_defs.extraction import page_kinds
-from pipeline_defs.extraction.lexicon import any_of, has_word, words
-from pipeline_defs.extraction.lines import Box
+from pipeline_defs.extraction.lexicon import anywhere, has_word, words
+from pipeline_defs.extraction.lines import HEADING_LEVELS, Box
 from pipeline_defs.extraction.markup.schema_org import read_json_ld
 from pipeline_defs.extraction.offers import Billing, Period
 from pipeline_defs.extraction.pricing.candidates import Candidate, Origin
@@ -46,6 +47,7 @@ _SIZE = re.compile(r"text-(xs|sm|base|lg|\d?xl)\b|(?:text-\[|font-size: ?)([\d.]
 _NAMED_SIZES = {"xs": 12, "sm": 14, "base": 16, "lg": 18, "xl": 20}
 _HEADING_SIZES = (16, 32, 26, 22, 19, 17, 16)
 _NONE = 99
+_PART_FEATURES = {own: {f"part_{part}": part is own for part in Part} for own in Part}
 
 
 def _links_to_pricing(layout: PageLayout) -> bool:
@@ -133,7 +135,8 @@ def _wording_features(layout: PageLayout, price: Candidate) -> Features:
         "".join(x.text[:80].lower() for x in side(line, 1))
         for side in (layout.page.before, layout.page.after)
     )
-    own_text = next(text for run, text in line.pieces() if run is line.run_at(price.start))
+    own_run = line.run_at(price.start)
+    own_text = next(text for run, text in line.pieces() if run is own_run)
     return (
         _has_words("before", " ".join(before.split()[-4:]), _AMOUNT_WORDS)
         | _has_words("after", " ".join(after.split()[:3]), _AMOUNT_WORDS)
@@ -176,10 +179,18 @@ def _wording_features(layout: PageLayout, price: Candidate) -> Features:
 
 
 def _box_features(box: Box) -> Features:
+    """Its size, and how many levels up the nearest element of each kind is."""
     around = list(box.lineage(14))
-    tags, marks = [outer.tag for outer in around], [_marked_as(outer.marks) for outer in around]
-    level = next((int(tag[1]) for tag in tags[:4] if re.fullmatch("h[1-6]", tag)), 0)
-    features: Features = {"heading_level": level, "font_size": _font_size(around[:3], level)}
+    tags = [outer.tag for outer in around]
+    level = next((HEADING_LEVELS[tag] for tag in tags[:4] if tag in HEADING_LEVELS), 0)
+    size: Features = {"heading_level": level, "font_size": _font_size(around[:3], level)}
+    return size | _nesting_features(tuple(tags), tuple(_marked_as(x.marks) for x in around))
+
+
+# A template repeats the same nesting for each of its cards and rows.
+@lru_cache(maxsize=1024)
+def _nesting_features(tags: tuple[str, ...], marks: tuple[frozenset[str], ...]) -> Features:
+    features: Features = {}
     for name, group in _TAGS.items():
         features[f"in_{name}"] = next((n for n, tag in enumerate(tags[:6]) if tag in group), _NONE)
     for name, group in _REGIONS.items():
@@ -208,7 +219,7 @@ def _sibling_features(layout: PageLayout, price: Candidate) -> Features:
             "siblings": len(siblings),
             "sibling_amounts": len({sibling.amount for sibling in siblings[:40]}),
             "priced_share": len(siblings) / max(1, len(layout.lines_like(price.box))),
-            "money_share": sum(each.is_money for each in siblings[:40]) / len(siblings[:40]),
+            "money_share": _mean([each.is_money for each in siblings[:40]]),
             "card_lines": len(card.span),
             "card_levels": price.box.depth - card.depth,
             "place_in_card": price.line.index - card.span.start,
@@ -265,9 +276,10 @@ def _section_features(layout: PageLayout, price: Candidate) -> Features:
 def label_features(layout: PageLayout, label: Label) -> Features:
     text, lower, line = label.text, label.text.lower(), label.line
     alike = layout.lines_like(label.box)
+    texts = [each.text for each in alike[:30]]
     return (
         _has_words("is", lower, (*_LABEL_WORDS, *_CONTEXT_WORDS[1:], "credit", "aside"))
-        | {f"part_{part}": label.part is part for part in Part}
+        | _PART_FEATURES[label.part]
         | _box_features(label.box)
         | {
             "length": len(text),
@@ -289,19 +301,18 @@ def label_features(layout: PageLayout, label: Label) -> Features:
             "line_amounts": len(layout.prices.written.get(line.index, [])),
             "repeats": layout.texts[text.casefold()],
             "alike": len(alike),
-            "alike_distinct": len({x.text for x in alike[:30]}) / max(1, len(alike[:30])),
-            "same_text_alike": sum(x.text == line.text for x in alike[:30]) - 1,
-            "alike_tiers": _tier_share(tuple(x.text[:40] for x in alike[:8])),
-            "alike_length": sum(len(x.text) for x in alike[:8]) / max(1, len(alike[:8])),
+            "alike_distinct": len(set(texts)) / max(1, len(texts)),
+            "same_text_alike": texts.count(line.text) - 1,
+            "alike_tiers": _mean([has_word("plans.tier", each[:40]) for each in texts[:8]]),
+            "alike_length": _mean([len(each) for each in texts[:8]]),
             # A plan's name comes back in "Everything in Pro" and "Choose Pro".
-            "mentions": sum(lower in x.text[:60].lower() for x in layout.page.after(line, 40)),
+            "mentions": sum(lower in x for x in layout.openings[line.index + 1 : line.index + 41]),
         }
     )
 
 
-@lru_cache(maxsize=1024)
-def _tier_share(texts: tuple[str, ...]) -> float:
-    return sum(has_word("plans.tier", text) for text in texts) / max(1, len(texts))
+def _mean(values: Sequence[float]) -> float:
+    return sum(values) / max(1, len(values))
 
 
 @lru_cache(maxsize=8192)
@@ -312,7 +323,7 @@ def _has_words(place: str, text: str, entries: tuple[str, ...]) -> Features:
 @lru_cache(maxsize=4096)
 def _marked_as(marks: str) -> frozenset[str]:
     names = {*_OWN_MARKS, *_OUTER_MARKS} if marks.strip() else ()
-    return frozenset(name for name in names if re.search(any_of(f"marks.{name}"), marks))
+    return frozenset(name for name in names if anywhere(f"marks.{name}").search(marks))
 
 
 def _font_size(boxes: list[Box], heading_level: int) -> float:

@@ -11,11 +11,11 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from operator import attrgetter
+from itertools import takewhile
 
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.lexicon import any_of, has_word, words
-from pipeline_defs.extraction.lines import LINE_INDEX, Box, Line
+from pipeline_defs.extraction.lines import Box, Line
 from pipeline_defs.extraction.pricing.candidates import Candidate, Origin
 from pipeline_defs.extraction.pricing.prices import prices_of
 from pipeline_defs.extraction.pricing.tables import cell_of
@@ -39,7 +39,6 @@ _HEADINGS_ABOVE = 3
 _OPENING_LINES = 4
 _LEVELS = 12
 _MAX_CARD_LINES = 30
-_CANDIDATE_LINE = attrgetter("line.index")
 _PICTURE_WORD = re.compile(r"\b(?:logo|icon|image)\b", re.IGNORECASE)
 _TITLE_SEPARATOR = re.compile(r" [-–—•·»/] | ?[|｜] ?|: ")
 
@@ -116,12 +115,19 @@ class PageLayout:
         self.candidates = self.prices.candidates
         self.texts = Counter(line.text.casefold() for line in self.page.lines)
         self._siblings: dict[Hashable, list[Candidate]] = defaultdict(list)
+        self._sibling_numbers: dict[Hashable, list[int]] = defaultdict(list)
         for candidate in self.candidates:
             self._siblings[candidate.box.style].append(candidate)
+            self._sibling_numbers[candidate.box.style].append(candidate.line.index)
         self._lines_by_style: dict[Hashable, list[Line]] = defaultdict(list)
+        self._line_numbers: dict[Hashable, list[int]] = defaultdict(list)
         for line in self.page.lines:
             for style in {run.box.style for run in line.runs[:6]}:
                 self._lines_by_style[style].append(line)
+                self._line_numbers[style].append(line.index)
+        # How each line starts, in lower case.
+        self.openings = [line.text[:60].lower() for line in self.page.lines]
+        self._cards: dict[Candidate, Box] = {}
         self._labels: dict[Line, list[Label]] = {}
 
     def siblings(self, price: Candidate) -> list[Candidate]:
@@ -134,22 +140,26 @@ class PageLayout:
 
     def card_of(self, price: Candidate) -> Box:
         """The largest box around a price that holds none of its siblings from other lines."""
-        card = price.box
-        for box in price.box.lineage(_LEVELS):
-            if self.siblings_in(price, box.span) > self.siblings_in(price, card.span):
-                break
-            card = box
-        return card
+        if price not in self._cards:
+            own = self.siblings_in(price, price.box.span)
+            boxes = price.box.lineage(_LEVELS)
+            alone = takewhile(lambda box: self.siblings_in(price, box.span) <= own, boxes)
+            self._cards[price] = [price.box, *alone][-1]
+        return self._cards[price]
+
+    def sibling_line_numbers(self, price: Candidate) -> list[int]:
+        return self._sibling_numbers[price.box.style]
 
     def siblings_in(self, price: Candidate, span: range) -> int:
         """How many of a price's siblings are on these lines."""
-        alike, key = self.siblings(price), _CANDIDATE_LINE
-        return bisect_left(alike, span.stop, key=key) - bisect_left(alike, span.start, key=key)
+        return count_in(self.sibling_line_numbers(price), span)
+
+    def line_numbers_like(self, box: Box) -> list[int]:
+        return self._line_numbers[box.style]
 
     def lines_like_in(self, box: Box, span: range) -> int:
         """How many of these lines have text that is styled like this box's."""
-        alike, key = self.lines_like(box), LINE_INDEX
-        return bisect_left(alike, span.stop, key=key) - bisect_left(alike, span.start, key=key)
+        return count_in(self.line_numbers_like(box), span)
 
     def labels_for(self, price: Candidate) -> list[Label]:
         """The labels on nearby lines, on headings above, and at the top of each enclosing box."""
@@ -204,3 +214,8 @@ class PageLayout:
         above = self.page.before(siblings[0].line, 4 * len(siblings))
         alike = (self.lines_like(line.runs[0].box) for line in above)
         return [lines[rank] for lines in alike if len(lines) == len(siblings)]
+
+
+def count_in(numbers: list[int], span: range) -> int:
+    """How many of these sorted numbers are in the span."""
+    return bisect_left(numbers, span.stop) - bisect_left(numbers, span.start)

@@ -5,6 +5,7 @@
 3. `offer` and `add_on`: given its name and its rivals, is it a price that the page asks?
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ import numpy as np
 
 from pipeline_defs.extraction.pricing.candidates import Candidate
 from pipeline_defs.extraction.pricing.features import label_features, price_features
-from pipeline_defs.extraction.pricing.layout import Label, PageLayout, Part
+from pipeline_defs.extraction.pricing.layout import Label, PageLayout, Part, count_in
 from pipeline_defs.extraction.pricing.tables import cell_of
 from pipeline_defs.extraction.pricing.trees import Table, Vector, chances_of, shares_of
 from pipeline_defs.extraction.text import squashed
@@ -120,25 +121,28 @@ class Scorer:
     def _relations(self, price: Candidate, labels: list[Label]) -> list[Features]:
         layout, index = self.layout, price.line.index
         cell, card = cell_of(price.box), layout.card_of(price)
-        rank = layout.siblings_in(price, range(index))
-        headings = layout.page.headings_before(price.line, 4)
+        headings = [heading.index for heading in layout.page.headings_before(price.line, 4)]
+        on_line = [other.start for other in layout.prices.written.get(index, [])[:12]]
+        # The line numbers of the price's siblings and, below, of the lines styled like a label.
+        siblings = layout.sibling_line_numbers(price)
+        rank = bisect_left(siblings, index)
         rows = []
         for label in labels:
             shared, at = price.box.shared_with(label.box), label.line.index
             between = range(min(index, at) + 1, max(index, at))
-            alike = layout.lines_like_in(label.box, shared.span)
-            siblings = layout.siblings_in(price, shared.span)
-            label_rank = layout.lines_like_in(label.box, range(shared.span.start, at))
-            price_rank = layout.siblings_in(price, range(shared.span.start, index))
+            first, last = sorted((label.start, price.start)) if at == index else (0, 0)
+            alike = layout.line_numbers_like(label.box)
+            shared_alike = count_in(alike, shared.span)
+            shared_siblings = count_in(siblings, shared.span)
+            same_rank = bisect_left(alike, at) - rank
+            same_place = same_rank - (
+                bisect_left(alike, shared.span.start) - bisect_left(siblings, shared.span.start)
+            )
             rows.append(
                 {
                     "lines_above": index - at,
                     "gap": price.start - label.start - len(label.text) if at == index else -999,
-                    "amounts_between": sum(
-                        min(label.start, price.start) < other.start < max(label.start, price.start)
-                        for other in layout.prices.written.get(index, [])[:12]
-                        if at == index
-                    ),
+                    "amounts_between": count_in(on_line, range(first + 1, max(first + 1, last))),
                     "levels_from_price": price.box.depth - shared.depth,
                     "levels_from_label": label.box.depth - shared.depth,
                     "shared_lines": len(shared.span),
@@ -146,16 +150,16 @@ class Scorer:
                     "in_card": at in card.span,
                     "place_in_card": at - card.span.start,
                     "shared_prices": self._prices_in(shared.span),
-                    "shared_siblings": siblings,
-                    "shared_alike": alike,
+                    "shared_siblings": shared_siblings,
+                    "shared_alike": shared_alike,
                     "prices_between": self._prices_in(between),
-                    "siblings_between": layout.siblings_in(price, between),
-                    "alike_between": layout.lines_like_in(label.box, between),
-                    "headings_between": sum(heading.index > at for heading in headings),
-                    "same_place": label_rank - price_rank,
-                    "same_place_from_end": (alike - label_rank) - (siblings - price_rank),
-                    "same_rank": layout.lines_like_in(label.box, range(at)) - rank,
-                    "more_alike": len(layout.lines_like(label.box)) - len(layout.siblings(price)),
+                    "siblings_between": count_in(siblings, between),
+                    "alike_between": count_in(alike, between),
+                    "headings_between": sum(heading > at for heading in headings),
+                    "same_place": same_place,
+                    "same_place_from_end": shared_alike - shared_siblings - same_place,
+                    "same_rank": same_rank,
+                    "more_alike": len(alike) - len(siblings),
                     "row_head": next(
                         (n for n, b in enumerate(cell.row_heads if cell else ()) if at in b.span),
                         -1,

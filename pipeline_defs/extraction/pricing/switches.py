@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from itertools import pairwise
 
-from pipeline_defs.extraction.lexicon import words
+from pipeline_defs.extraction.lexicon import has_word
 from pipeline_defs.extraction.lines import Box, Line, PageText
 from pipeline_defs.extraction.offers import Billing
 from pipeline_defs.extraction.pricing.terms import billing_in, other_words, term_named
@@ -46,9 +46,9 @@ class Switches:
             for line in page.lines
             if len(line.text) < 200
             and not (line.hidden or line.text.endswith("?"))
+            and _is_about_all(line.text)
             and (term := billing_in(line.text))
             and not _PRICE.search(line.text)
-            and _is_about_all(line.text.lower())
         ]
 
     def over(self, line: Line) -> Switch | None:
@@ -70,7 +70,7 @@ class Switches:
 
 def _is_about_all(note: str) -> bool:
     """Whether a line is a footnote or an introduction, rather than one card's small print."""
-    return bool(words("terms.every-price").search(note[:30])) or ". " in note
+    return ". " in note or has_word("terms.every-price", note[:30])
 
 
 def clicked_term(box: Box) -> Billing | None:

@@ -79,6 +79,7 @@ def billing_in(text: str) -> Billing | None:
     return min(stated)[1] if stated else None
 
 
+@lru_cache(maxsize=4096)
 def term_named(text: str) -> Billing | None:
     """The one billing term that a short label, such as a tab's or a column's, names."""
     named = [term for term, pattern in _ADVERBS.items() if pattern.search(text.lower())]

@@ -47,13 +47,13 @@ def claim(name, amount, **fields):
 @pytest.mark.parametrize("name", TEMPLATES)
 def test_reads_new_prices_and_the_other_pages_of_a_template(name):
     template, recipe = learn_template(name)
-    dearer = [(plan, amount + Decimal("1000.50")) for plan, amount in PLANS[: template.plans]]
+    raised = [(plan, amount + Decimal("1000.50")) for plan, amount in PLANS[: template.plans]]
     others = [("Oak XL", Decimal(7)), ("Elm", Decimal(7)), ("Fir 2", Decimal(9))][: template.plans]
 
-    assert replay(template.page(dearer, day=3), recipe) == dearer
+    assert replay(template.page(raised, day=3), recipe) == raised
     assert replay(template.page(others, day=4), recipe, OTHER) == others
     assert template_key(parse_page(template.page(others), OTHER)) == template_key(
-        parse_page(template.page(dearer, day=9), URL)
+        parse_page(template.page(raised, day=9), URL)
     )
 
 
