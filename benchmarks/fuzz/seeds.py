@@ -11,7 +11,7 @@ from pathlib import Path
 import openpyxl
 
 from pipeline_defs.demo import pages as demo
-from pipeline_defs.demo import story
+from pipeline_defs.demo import shops
 from testkit.stand_ins.sites import html_page, sitemap_index, urlset
 
 ORIGIN = "https://shop.example"
@@ -121,10 +121,10 @@ def sitemaps(corpus: Path | None) -> list[bytes]:
 
 def own_pages(_: Path | None) -> list[bytes]:
     places = [
-        (demo.Site.OUTFITTERS, f"/products/{story.outfitter_products(_DAY)[0].slug}"),
-        (demo.Site.ROASTERY, f"/produkt/{story.roastery_products(_DAY)[0].slug}"),
-        (demo.Site.SOFTWARE, "/pricing"),
-        (demo.Site.SOFTWARE, "/"),
+        (demo.SampleSite.OUTFITTERS, f"/products/{shops.outfitter_products(_DAY)[0].slug}"),
+        (demo.SampleSite.ROASTERY, f"/produkt/{shops.roastery_products(_DAY)[0].slug}"),
+        (demo.SampleSite.SOFTWARE, "/pricing"),
+        (demo.SampleSite.SOFTWARE, "/"),
     ]
     texts = [demo.reply(site, ORIGIN, path, _DAY).text for site, path in places]
     texts += [html_page("Kettle", body, links=["/pricing", _LINKS[1]]) for body in _BODIES]

@@ -1,1 +1,1 @@
-"""A sample workbook and the invented sites that it names."""
+"""The data for `--demo`: a sample spreadsheet, and the invented sites that it names."""

@@ -1,4 +1,4 @@
-"""Plays past days of the sample sites through the real stages, so that charts have a history."""
+"""Runs the real pipeline over past days of the sample sites, so that the demo has a history."""
 
 import socket
 from collections.abc import Collection, Iterator, Mapping
@@ -23,10 +23,15 @@ from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.database import Database, open_database
 from pipeline_defs.db.tables.companies import companies
 from pipeline_defs.db.tables.tracking import scheduler_runs
-from pipeline_defs.demo.pages import NAMES, Reply, Site
-from pipeline_defs.demo.ports import HOST
-from pipeline_defs.demo.server import serving
-from pipeline_defs.demo.sites import answer, clear_sample_data, serve_sites, workbook_path
+from pipeline_defs.demo.pages import NAMES, SampleReply, SampleSite
+from pipeline_defs.demo.sites import (
+    HOST,
+    answer,
+    clear_sample_data,
+    serve_sites,
+    serving,
+    workbook_path,
+)
 from pipeline_defs.demo.workbook import days_with_new_rows, write_workbook
 from pipeline_defs.intake.entries import queue_links, store_links
 from pipeline_defs.intake.raw_rows import read_sheets
@@ -48,19 +53,19 @@ def play_history(
     settings: Settings,
     days: int = 30,
     clock: Clock = system_clock,
-    sites: Collection[Site] = tuple(Site),
+    sites: Collection[SampleSite] = tuple(SampleSite),
 ) -> int:
-    """Plays those of the last `days` days that are still to play, today too, and counts them."""
+    """Runs each of the last `days` days, today included, that has not been run. Counts them."""
     if not settings.demo:
         raise InputError("Sample history is played only into the demo's database. Add --demo.")
     now = clock()
     stepped = SteppedClock(now)
     with (
         serve_sites(settings, clock) as origins,
-        _time_machine(origins, stepped) as proxy,
+        _proxy_as_of(origins, stepped) as proxy,
         closing(open_database(settings, stepped)) as db,
     ):
-        unplayed = _make_room(db, [now.date() - timedelta(back) for back in range(days)][::-1])
+        unplayed = _days_to_play(db, [now.date() - timedelta(back) for back in range(days)][::-1])
         if not unplayed:
             return 0
         log.info("playing the sample sites' history", days=len(unplayed))
@@ -83,6 +88,7 @@ def play_history(
 
 
 def ingest(db: Database, settings: Settings, sheet: str) -> None:
+    """Reads a sheet and queues its rows, as the `sheet_ingest` job does."""
     sources = check_sheets(settings, [sheet])
     remember_sources(db, sources)
     months = months_to_read(db, settings, sources)
@@ -104,16 +110,16 @@ def run_stages(worker: Worker) -> None:
 
 
 def _mark_own_company(conn: sa.Connection) -> None:
-    """Unless the user has marked one."""
-    ours = companies.update().filter_by(name=NAMES[Site.SOFTWARE]).values(is_own=True)
+    """Marks a company as our own on the Compare page, unless the user has marked one."""
+    ours = companies.update().filter_by(name=NAMES[SampleSite.SOFTWARE]).values(is_own=True)
     if not conn.scalar(sa.select(sa.exists().where(companies.c.is_own))):
         conn.execute(ours)
 
 
-def _make_room(db: Database, days: list[date]) -> list[date]:
-    """The days after the last one checked. A history grows only at its end.
+def _days_to_play(db: Database, days: list[date]) -> list[date]:
+    """The days after the last one checked. Days can only be added at the end of a history.
 
-    So where `run --demo` has checked a late day and left most earlier ones blank, it starts over.
+    So if `run --demo` has checked a recent day and few earlier ones, the data is cleared first.
     """
     with db.begin() as conn:
         checked = set(conn.scalars(sa.select(sa.cast(scheduler_runs.c.started_at, sa.Date))))
@@ -126,17 +132,17 @@ def _make_room(db: Database, days: list[date]) -> list[date]:
 
 
 @contextmanager
-def _time_machine(origins: Mapping[Site, str], clock: Clock) -> Iterator[SecretStr]:
+def _proxy_as_of(origins: Mapping[SampleSite, str], clock: Clock) -> Iterator[SecretStr]:
     """A proxy that answers for the sites as of the clock's date.
 
     Their own ports must show today, since another demo process may be checking them.
     """
 
-    def as_it_was(url: str) -> Reply:
+    def as_it_was(url: str) -> SampleReply:
         for site, origin in origins.items():
             if url.startswith(f"{origin}/"):
                 return answer(site, origin, clock, url)
-        return Reply("This is no sample site.", "text/plain", HTTPStatus.NOT_FOUND)
+        return SampleReply("This is not a sample site.", "text/plain", HTTPStatus.NOT_FOUND)
 
     with socket.create_server((HOST, 0)) as listener, serving(listener, as_it_was):
         yield SecretStr(f"http://{HOST}:{listener.getsockname()[1]}")

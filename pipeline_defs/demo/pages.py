@@ -1,4 +1,4 @@
-"""The pages of the invented sites."""
+"""Renders the pages of the demo's invented sites, as they are on a given day."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -11,11 +11,11 @@ from typing import Any
 import jinja2
 from babel.numbers import format_currency
 
-from pipeline_defs.demo import story
+from pipeline_defs.demo import shops
 from pipeline_defs.demo.software import VENDORS
 
 
-class Site(StrEnum):
+class SampleSite(StrEnum):
     """A site's value is its company's LinkedIn slug."""
 
     OUTFITTERS = "fernhollow-outfitters"
@@ -29,7 +29,7 @@ class Site(StrEnum):
 
 
 @dataclass(frozen=True)
-class Reply:
+class SampleReply:
     text: str
     content_type: str = "text/html"
     status: HTTPStatus = HTTPStatus.OK
@@ -44,25 +44,25 @@ class _Page:
 
 
 NAMES = {
-    Site.OUTFITTERS: "Fernhollow Outfitters",
-    Site.ROASTERY: "Rösterei Morgenrot",
-} | {Site(slug): vendor.name for slug, vendor in VENDORS.items()}
+    SampleSite.OUTFITTERS: "Fernhollow Outfitters",
+    SampleSite.ROASTERY: "Rösterei Morgenrot",
+} | {SampleSite(slug): vendor.name for slug, vendor in VENDORS.items()}
 _TAGLINES = {
-    Site.OUTFITTERS: "Packs, tents and stoves for long walks.",
-    Site.ROASTERY: "Kaffee aus der Trommel, jede Woche frisch geröstet.",
-} | {Site(slug): vendor.tagline for slug, vendor in VENDORS.items()}
-_LANGUAGES = {Site.ROASTERY: "de-DE", Site.ASKBRAMBLE: "en"}
+    SampleSite.OUTFITTERS: "Packs, tents and stoves for long walks.",
+    SampleSite.ROASTERY: "Kaffee aus der Trommel, jede Woche frisch geröstet.",
+} | {SampleSite(slug): vendor.tagline for slug, vendor in VENDORS.items()}
+_LANGUAGES = {SampleSite.ROASTERY: "de-DE", SampleSite.ASKBRAMBLE: "en"}
 
 
-def reply(site: Site, origin: str, path: str, day: date) -> Reply:
+def reply(site: SampleSite, origin: str, path: str, day: date) -> SampleReply:
     """What the site at `origin` answers for the path on that day."""
     if path == "/robots.txt":
         rules = f"User-agent: *\nDisallow: /cart\n\nSitemap: {origin}/sitemap.xml\n"
-        return Reply(rules, "text/plain")
+        return SampleReply(rules, "text/plain")
     pages = _pages(site, day)
     listed = {place: page for place, page in pages.items() if page.is_listed}
     if path == "/sitemap.xml":
-        return Reply(_render("sitemap.xml", origin=origin, pages=listed), "application/xml")
+        return SampleReply(_render("sitemap.xml", origin=origin, pages=listed), "application/xml")
     page = pages.get(path, _Page("text.html", "Page not found", "There is nothing here."))
     text = _render(
         page.template,
@@ -75,26 +75,26 @@ def reply(site: Site, origin: str, path: str, day: date) -> Reply:
         language=_LANGUAGES.get(site, "en-US"),
         vendor=VENDORS.get(site),
     )
-    return Reply(text, status=HTTPStatus.OK if path in pages else HTTPStatus.NOT_FOUND)
+    return SampleReply(text, status=HTTPStatus.OK if path in pages else HTTPStatus.NOT_FOUND)
 
 
-def _pages(site: Site, day: date) -> dict[str, _Page]:
+def _pages(site: SampleSite, day: date) -> dict[str, _Page]:
     pages = {"/": _Page("home.html", NAMES[site])}
-    if site is Site.OUTFITTERS:
+    if site is SampleSite.OUTFITTERS:
         pages["/about"] = _Page("text.html", "About us", "We sew and test everything ourselves.")
-        for product in story.outfitter_products(day):
+        for product in shops.outfitter_products(day):
             pages[f"/products/{product.slug}"] = _Page("outfitters.html", product.name, product)
-    elif site is Site.ROASTERY:
+    elif site is SampleSite.ROASTERY:
         pages["/impressum"] = _Page("text.html", "Impressum", "Diese Rösterei ist erfunden.")
-        current = story.roastery_products(day)
+        current = shops.roastery_products(day)
         # A roast that has left the sitemap keeps its page, as in most shops.
-        for product in story.roastery_products(day, months=12):
+        for product in shops.roastery_products(day, months=12):
             page = _Page("roastery.html", product.name, product, is_listed=product in current)
             pages[f"/produkt/{product.slug}"] = page
     else:
         pages["/pricing"] = _Page("plans.html", "Pricing", VENDORS[site].plans(day))
-    if site is Site.SOFTWARE:
-        for released in story.release_days(day):
+    if site is SampleSite.SOFTWARE:
+        for released in shops.release_days(day):
             title = f"Release notes, {released.day} {released:%B %Y}"
             pages[f"/blog/release-{released}"] = _Page("text.html", title, "Search is faster.")
     return pages

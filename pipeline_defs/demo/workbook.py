@@ -1,4 +1,4 @@
-"""The sample workbook, dated back from today so that its month tabs never go stale."""
+"""Writes the demo's spreadsheet. Its rows are dated back from today, so they never go stale."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from pathlib import Path
 from uuid import uuid4
 
-from pipeline_defs.demo.pages import NAMES, Site
+from pipeline_defs.demo.pages import NAMES, SampleSite
 from pipeline_defs.demo.software import VENDORS
 
 _COLUMN_WIDTHS = {
@@ -25,36 +25,36 @@ class _Row:
     days_ago: int
     link: str | None
     title: str | None = None
-    site: Site | None = None
+    site: SampleSite | None = None
     company: str | None = None
     # The cell shows this text, with the link behind it.
     shown_as: str | None = None
 
 
 _ROWS = (
-    _Row(41, f"{_LINKEDIN}/jobs/view/4100200301", "Head of E-commerce", Site.OUTFITTERS),
-    _Row(38, f"{_LINKEDIN}/company/roesterei-morgenrot/", site=Site.ROASTERY),
-    _Row(34, f"{_LINKEDIN}/jobs/view/4100200302/", "Pricing Analyst", Site.SOFTWARE),
+    _Row(41, f"{_LINKEDIN}/jobs/view/4100200301", "Head of E-commerce", SampleSite.OUTFITTERS),
+    _Row(38, f"{_LINKEDIN}/company/roesterei-morgenrot/", site=SampleSite.ROASTERY),
+    _Row(34, f"{_LINKEDIN}/jobs/view/4100200302/", "Pricing Analyst", SampleSite.SOFTWARE),
     # Competitors, listed by name and website alone.
-    *(_Row(33, None, site=Site(slug)) for slug, vendor in VENDORS.items() if vendor.group),
+    *(_Row(33, None, site=SampleSite(slug)) for slug, vendor in VENDORS.items() if vendor.group),
     # The first link again, as a search page gives it.
     _Row(
         32,
         f"{_LINKEDIN}/jobs/search/?currentJobId=4100200301&keywords=outdoor",
         "Head of E-commerce",
-        Site.OUTFITTERS,
+        SampleSite.OUTFITTERS,
     ),
     _Row(
         22,
         f"{_LINKEDIN}/posts/lumenquill_versioned-handbooks-activity-7400000000000000001-Qx7a",
         "Versioned handbooks are here",
-        Site.SOFTWARE,
+        SampleSite.SOFTWARE,
     ),
     _Row(
         17,
         f"{_LINKEDIN}/jobs/view/4100200303",
         "Röstmeister (m/w/d)",
-        Site.ROASTERY,
+        SampleSite.ROASTERY,
         shown_as="See the job ad",
     ),
     # Only the slug names its company.
@@ -64,7 +64,7 @@ _ROWS = (
         9,
         "de.linkedin.com/jobs/view/pricing-analyst-at-lumenquill-4100200302?trk=share",
         "Pricing Analyst",
-        Site.SOFTWARE,
+        SampleSite.SOFTWARE,
     ),
     # Nothing names its company.
     _Row(6, f"{_LINKEDIN}/jobs/view/4100200305"),
@@ -74,7 +74,7 @@ _ROWS = (
         0,
         f"{_LINKEDIN}/feed/update/urn:li:activity:7400000000000000002/",
         "A second workshop opens",
-        Site.OUTFITTERS,
+        SampleSite.OUTFITTERS,
     ),
 )
 
@@ -84,9 +84,9 @@ def days_with_new_rows(today: date) -> set[date]:
 
 
 def write_workbook(
-    path: Path, origins: Mapping[Site, str], today: date, *, as_of: date | None = None
+    path: Path, origins: Mapping[SampleSite, str], today: date, *, as_of: date | None = None
 ) -> None:
-    """Writes the workbook as it stands today, or as it stood on the earlier day `as_of`.
+    """Writes the workbook as it is today, or as it was on the earlier day `as_of`.
 
     It leaves out the rows of any site that is not in `origins`.
     """

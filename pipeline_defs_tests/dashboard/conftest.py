@@ -16,8 +16,8 @@ from pipeline_defs.config.settings import parse_settings
 from pipeline_defs.dashboard.app import create_app
 from pipeline_defs.dashboard.web.context import Backend
 from pipeline_defs.db.database import open_database
-from pipeline_defs.demo import pages
 from pipeline_defs.demo.history import play_history
+from pipeline_defs.demo.pages import SampleSite
 from pipeline_defs.demo.sites import serve_sites
 from pipeline_defs.runtime.clock import SteppedClock
 from pipeline_defs.upkeep.scheduler import Scheduler, beat
@@ -29,7 +29,7 @@ expect.set_options(timeout=10_000)
 
 # The first day of the outfitters' sale. The days before it hold a sell-out and a new plan.
 NOW = datetime(2026, 8, 4, 9, 30, tzinfo=UTC)
-PLAYED = (pages.Site.OUTFITTERS, pages.Site.ROASTERY, pages.Site.SOFTWARE)
+PLAYED = (SampleSite.OUTFITTERS, SampleSite.ROASTERY, SampleSite.SOFTWARE)
 
 
 def url_of(postgres, name):
@@ -133,14 +133,15 @@ def site():
         yield website
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def chromium():
+    """Not for the session: while it is open, its event loop keeps async tests from running."""
     require_chromium()
     with loopback_chromium() as browser:
         yield browser
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def tab(chromium, server):
     page = chromium.new_page(base_url=server.origin, reduced_motion="reduce")
     page.set_default_timeout(20_000)

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from pipeline_defs.db.tables.catalog import tracked_items
 from pipeline_defs.db.tables.tracking import offers, price_snapshots, scheduler_runs
-from pipeline_defs.demo import story
+from pipeline_defs.demo import shops
 from pipeline_defs.demo.history import ingest, play_history, run_stages
 from pipeline_defs.demo.sites import serve_sample
 from pipeline_defs.runtime.errors import InputError
@@ -38,7 +38,7 @@ def test_history_is_played_up_to_today_once_even_after_a_plain_run(settings, db,
     assert len(read) >= 15 * 3
     for sku, checked_at, amount in read:
         day = checked_at.date()
-        shelves = story.outfitter_products(day) + story.roastery_products(day)
+        shelves = shops.outfitter_products(day) + shops.roastery_products(day)
         assert (sku, amount) in {(v.sku, v.amount) for each in shelves for v in each.variants}
         assert checked_at <= clock()
 

@@ -12,8 +12,8 @@ import sqlalchemy as sa
 
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.tables.companies import domains
-from pipeline_defs.demo import story
-from pipeline_defs.demo.pages import Site
+from pipeline_defs.demo import shops
+from pipeline_defs.demo.pages import SampleSite
 from pipeline_defs.demo.sites import serve_sample, serve_sites
 from pipeline_defs.demo.software import VENDORS
 
@@ -30,8 +30,8 @@ def get(url):
 
 def test_prices_follow_the_clock_in_each_shops_own_format(demo, clock):
     with serve_sites(demo, clock) as origins:
-        machine = f"{origins[Site.ROASTERY]}/produkt/siebtraeger"
-        assert machine in get(f"{origins[Site.ROASTERY]}/sitemap.xml")
+        machine = f"{origins[SampleSite.ROASTERY]}/produkt/siebtraeger"
+        assert machine in get(f"{origins[SampleSite.ROASTERY]}/sitemap.xml")
         before = get(machine)
         assert ",00\xa0€" in before
         assert get(machine) == before
@@ -50,7 +50,7 @@ def test_the_workbook_has_month_tabs_up_to_today_and_a_hidden_link(demo, clock):
 
 def test_the_ports_are_kept_for_the_next_start(demo, clock):
     with serve_sites(demo, clock) as first:
-        get(first[Site.SOFTWARE])
+        get(first[SampleSite.SOFTWARE])
     with serve_sites(demo, clock) as second:
         assert second == first
 
@@ -61,7 +61,7 @@ def test_two_demos_share_the_ports_and_either_may_end_first(demo, clock):
         with serve_sites(demo, clock) as second:
             assert second == first
             earlier.close()
-            assert all("Lumenquill" in get(first[Site.SOFTWARE]) for _ in range(8))
+            assert all("Lumenquill" in get(first[SampleSite.SOFTWARE]) for _ in range(8))
 
 
 @pytest.mark.parametrize("reuse_port", [False, True])
@@ -69,16 +69,16 @@ def test_a_taken_port_is_replaced_and_its_address_forgotten(settings, db, clock,
     demo = settings.model_copy(update={"demo": True})
     with serve_sites(demo, clock) as first, db.begin() as conn:
         conn.execute(
-            domains.insert().values(site="x", url=first[Site.SOFTWARE], created_at=clock())
+            domains.insert().values(site="x", url=first[SampleSite.SOFTWARE], created_at=clock())
         )
-    port = json.loads((demo.data_folder / "ports.json").read_text())[Site.SOFTWARE]
+    port = json.loads((demo.data_folder / "ports.json").read_text())[SampleSite.SOFTWARE]
     with (
         socket.create_server(("127.0.0.1", port), reuse_port=reuse_port),
         serve_sites(demo, clock) as second,
     ):
-        assert second[Site.SOFTWARE] != first[Site.SOFTWARE]
-        assert second[Site.ROASTERY] == first[Site.ROASTERY]
-        assert "Lumenquill" in get(second[Site.SOFTWARE])
+        assert second[SampleSite.SOFTWARE] != first[SampleSite.SOFTWARE]
+        assert second[SampleSite.ROASTERY] == first[SampleSite.ROASTERY]
+        assert "Lumenquill" in get(second[SampleSite.SOFTWARE])
     with db.begin() as conn:
         assert conn.scalar(sa.select(sa.func.count()).select_from(domains)) == 0
 
@@ -86,7 +86,7 @@ def test_a_taken_port_is_replaced_and_its_address_forgotten(settings, db, clock,
 @pytest.mark.parametrize("offset", range(0, 28, 3))
 def test_any_thirty_days_tell_the_whole_story(offset):
     days = [date(2027, 1, 1) + timedelta(days=offset + number) for number in range(30)]
-    shelves = [[p.variants[0] for p in story.outfitter_products(day)] for day in days]
+    shelves = [[p.variants[0] for p in shops.outfitter_products(day)] for day in days]
     stove = [(old[2].in_stock, new[2].in_stock) for old, new in pairwise(shelves)]
     moves = [abs(new[0].amount / old[0].amount - 1) for old, new in pairwise(shelves)]
 

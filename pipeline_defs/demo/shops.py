@@ -1,7 +1,7 @@
-"""What the two invented shops charge on a given day.
+"""The demo's two invented shops, and what they charge on a given day.
 
-Everything is a pure function of the date. The sale and the sell-outs come round every four weeks,
-so that any 30 days hold all of them.
+Everything is a pure function of the date. The sale and the sell-outs repeat every four weeks,
+so that any 30 days contain all of them.
 """
 
 import zlib
@@ -14,13 +14,13 @@ from babel.dates import format_date
 CYCLE_DAYS = 28
 _SALE_DAYS = range(16, 20)
 _SALE_SHARE = Decimal("0.8")
-# No two neighbours are equal, so a price moves at the end of each of its spells.
+# No two neighbours are equal, so a price changes at the end of every interval.
 _STEPS = (0, 1, 2, 1, 0, -1)
 _CENT = Decimal("0.01")
 
 
 @dataclass(frozen=True)
-class Variant:
+class SampleVariant:
     sku: str
     label: str | None
     amount: Decimal
@@ -29,11 +29,11 @@ class Variant:
 
 
 @dataclass(frozen=True)
-class Product:
+class SampleProduct:
     slug: str
     name: str
     blurb: str
-    variants: tuple[Variant, ...]
+    variants: tuple[SampleVariant, ...]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class _Article:
     blurb: str
     usual: str
     step: str = "0"
-    spell_days: int = CYCLE_DAYS
+    interval_days: int = CYCLE_DAYS
     # Each variant's label and surcharge.
     sizes: tuple[tuple[str | None, int], ...] = ((None, 0),)
     sold_out_days: range = range(0)
@@ -76,13 +76,13 @@ _ROASTERY = (
 # fmt: on
 
 
-def outfitter_products(day: date) -> list[Product]:
+def outfitter_products(day: date) -> list[SampleProduct]:
     on_sale = day_of_cycle(day) in _SALE_DAYS
     return [_product(article, day, on_sale) for article in _OUTFITTERS]
 
 
-def roastery_products(day: date, months: int = 2) -> list[Product]:
-    """The standing range, and the seasonal roasts of the last few months."""
+def roastery_products(day: date, months: int = 2) -> list[SampleProduct]:
+    """The permanent range, and the seasonal roasts of the last few months."""
     articles = list(_ROASTERY)
     month = day.replace(day=1)
     for _ in range(months):
@@ -99,13 +99,13 @@ def release_days(day: date) -> list[date]:
     return [latest - timedelta(weeks=2 * back) for back in range(26)]
 
 
-def _product(article: _Article, day: date, on_sale: bool) -> Product:
-    moved = Decimal(article.step) * steps(article.sku, day, article.spell_days)
+def _product(article: _Article, day: date, on_sale: bool) -> SampleProduct:
+    moved = Decimal(article.step) * steps(article.sku, day, article.interval_days)
     variants = []
     for label, surcharge in article.sizes:
         usual = (Decimal(article.usual) + moved + surcharge).quantize(_CENT)
         variants.append(
-            Variant(
+            SampleVariant(
                 sku=f"{article.sku}-{label.split()[0]}" if label else article.sku,
                 label=label,
                 amount=(usual * _SALE_SHARE).quantize(_CENT) if on_sale else usual,
@@ -113,13 +113,14 @@ def _product(article: _Article, day: date, on_sale: bool) -> Product:
                 in_stock=day_of_cycle(day) not in article.sold_out_days,
             )
         )
-    return Product(article.slug, article.name, article.blurb, tuple(variants))
+    return SampleProduct(article.slug, article.name, article.blurb, tuple(variants))
 
 
 def day_of_cycle(day: date) -> int:
     return day.toordinal() % CYCLE_DAYS
 
 
-def steps(name: str, day: date, spell_days: int) -> int:
-    spell = (day.toordinal() + zlib.crc32(name.encode())) // spell_days
-    return _STEPS[spell % len(_STEPS)]
+def steps(name: str, day: date, interval_days: int) -> int:
+    """How many steps a price is above its usual amount on that day. The name staggers it."""
+    interval = (day.toordinal() + zlib.crc32(name.encode())) // interval_days
+    return _STEPS[interval % len(_STEPS)]
