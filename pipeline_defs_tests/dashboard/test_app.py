@@ -99,6 +99,8 @@ def test_the_api_reference_works_under_a_strict_policy_and_needs_no_cdn(page, or
     requested = page.evaluate("performance.getEntriesByType('resource').map(each => each.name)")
     assert f"{origin}/static/swagger-ui-bundle.js" in requested
     assert [url for url in requested if not url.startswith(origin)] == []
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_every_page_fits_a_phone_even_with_names_that_cannot_wrap(page, db):

@@ -129,11 +129,14 @@ def first_line(error: Exception) -> str:
 
 
 def _why_not_started(program: str, error: Exception) -> str:
+    # This becomes an item's reason, which viewers see, so it leaves out the program's folder.
+    name = Path(program).name
     # The error quotes the command line too, where the word is part of a flag.
     complaints = (line for line in str(error).lower().splitlines() if "<launching>" not in line)
     if any("sandbox" in line or "namespace" in line for line in complaints):
         return (
-            f"This system gives {program} no sandbox. Allow it user namespaces "
+            f"This system gives {name} no sandbox. Allow it user namespaces "
             f"(see docs/user/crawling.md), {_OR_WITHOUT}"
         )
-    return f"{program} does not start ({first_line(error)}). Check PRICETRAIL_BROWSER."
+    cause = first_line(error).replace(program, name)
+    return f"{name} does not start ({cause}). Check PRICETRAIL_BROWSER."

@@ -195,7 +195,7 @@ def why_model_is_off(settings: Settings) -> str | None:
     if settings.model_use == "never":
         return "The model is off, since PRICETRAIL_MODEL_USE is never."
     if settings.gemini_api_key is None:
-        return "The model is off. Set GEMINI_API_KEY to reserved it on."
+        return "The model is off. Set GEMINI_API_KEY to turn it on."
     if settings.offline and not settings.gemini_base_url:
         return "The model is off while PRICETRAIL_OFFLINE is set."
     return None

@@ -16,7 +16,7 @@ from starlette.datastructures import UploadFile
 
 from pipeline_defs.clients.dagster_api import DagsterUnavailableError
 from pipeline_defs.clients.sheets.client import SheetsClient
-from pipeline_defs.clients.sheets.grid import SheetError, Spreadsheet, too_large
+from pipeline_defs.clients.sheets.grid import Spreadsheet, too_large
 from pipeline_defs.clients.sheets.locations import UPLOAD, google_id, google_location, locate
 from pipeline_defs.dashboard.web.access import require_owner
 from pipeline_defs.dashboard.web.context import Context
@@ -81,15 +81,12 @@ def _open(
     db, draft_id = ctx.db, None
     if kind != "google" and not re.fullmatch(r"\d{1,18}", key):
         raise HTTPException(HTTPStatus.NOT_FOUND)
-    try:
-        if kind == "upload":
-            draft_id = int(key)
-            location, sheet = uploads.open_draft(db, draft_id)
-        else:
-            location = google_location(key) if kind == "google" else _location(ctx, int(key))
-            sheet = uploads.open_source(db, SheetsClient(ctx.settings), location)
-    except SheetError as error:
-        raise _unreadable(error) from error
+    if kind == "upload":
+        draft_id = int(key)
+        location, sheet = uploads.open_draft(db, draft_id)
+    else:
+        location = google_location(key) if kind == "google" else _location(ctx, int(key))
+        sheet = uploads.open_source(db, SheetsClient(ctx.settings), location)
     [source] = named_sources(ctx.settings, [location])
     known = [each.location for each in all_sources(db, ctx.settings)]
     return _Opened(source, sheet, location in known, draft_id)
@@ -126,31 +123,25 @@ async def upload(ctx: Context) -> Response:
     length = ctx.request.headers.get("content-length", "")
     if not length.isdecimal() or "transfer-encoding" in ctx.request.headers:
         raise HTTPException(HTTPStatus.LENGTH_REQUIRED)
-    try:
-        if int(length) > uploads.MAX_UPLOAD_BYTES + _FORM_OVERHEAD_BYTES:
-            raise too_large(uploads.MAX_UPLOAD_BYTES)
-        async with ctx.request.form(max_files=1) as form:
-            file = form.get("file")
-            if not isinstance(file, UploadFile) or not file.filename:
-                raise InputError("Choose a file to upload.")
-            name, content = file.filename, await file.read()
-        draft_id = await run_in_threadpool(uploads.store_draft, ctx.db, name, content)
-    except SheetError as error:
-        raise _unreadable(error) from error
+    if int(length) > uploads.MAX_UPLOAD_BYTES + _FORM_OVERHEAD_BYTES:
+        raise too_large(uploads.MAX_UPLOAD_BYTES)
+    async with ctx.request.form(max_files=1) as form:
+        file = form.get("file")
+        if not isinstance(file, UploadFile) or not file.filename:
+            raise InputError("Choose a file to upload.")
+        name, content = file.filename, await file.read()
+    draft_id = await run_in_threadpool(uploads.store_draft, ctx.db, name, content)
     return go_to(f"/sheets/upload/{draft_id}")
 
 
 @pages.post("/sheets/{source_id:int}/tabs")
 def set_month(
-    ctx: Context,
-    source_id: Id,
-    tab: FromForm[_Name],
-    month: Annotated[_Name | None, Form()] = None,
+    ctx: Context, source_id: Id, tab: FromForm[_Name], month: FromForm[_Name | None] = None
 ) -> Response:
     location = _location(ctx, source_id)
     with locked_source(ctx.db, location) as conn:
         choose_month(conn, location, tab, month, _calendar(ctx))
-    done = f"The tab is filed under {month}." if month else "The tab's name decides again."
+    done = f"The tab is filed under {month}." if month else "The tab's name sets its month."
     return _read_again(ctx, location, done)
 
 
@@ -164,10 +155,7 @@ def remove(ctx: Context, source_id: Id) -> Response:
 def preview_page(ctx: Context, opened: Opened, wanted: FromQuery[_Choices]) -> Response:
     source = ctx.db.transact(with_choices, opened.source)
     source = replace(source, columns={**wanted.applied_to(source.columns), **opened.source.columns})
-    try:
-        shown = preview_tab(source, opened.sheet, wanted.tab, _calendar(ctx))
-    except SheetError as error:
-        raise _unreadable(error) from error
+    shown = preview_tab(source, opened.sheet, wanted.tab, _calendar(ctx))
     return render(
         ctx,
         "sheet_preview.html",
@@ -206,7 +194,3 @@ def _location(ctx: Context, source_id: int) -> str:
 
 def _calendar(ctx: Context) -> MonthCalendar:
     return MonthCalendar(ctx.settings.first_month, ctx.db.now().date())
-
-
-def _unreadable(error: SheetError) -> InputError:
-    return InputError(f"The sheet cannot be read: {error}")

@@ -118,11 +118,9 @@ def _steps(
     runs = [list(run) for _, run in groupby(points, lambda p: (p.amount, p.availability))]
     ends = [run[0] for run in runs[1:]] + [points[-1]]
     return [
-        ChartStep(
-            run[0], run[-1], across(run[0].checked_at), across(end.checked_at), height(amount)
-        )
+        ChartStep(run[0], run[-1], across(run[0].checked_at), across(end.checked_at), height(level))
         for run, end in zip(runs, ends, strict=True)
-        if (amount := run[0].amount) is not None
+        if (level := run[0].amount) is not None
     ]
 
 

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
+from pipeline_defs.clients.sheets.grid import SheetError
 from pipeline_defs.dashboard.web.access import AccessRole, security_headers
 from pipeline_defs.dashboard.web.context import RequestContext
 from pipeline_defs.dashboard.web.pages import go_back, render
@@ -49,6 +50,8 @@ def error_response(ctx: RequestContext, error: HTTPException) -> Response:
 def explain(error: Exception) -> HTTPException:
     """The status and the message for an expected exception."""
     match error:
+        case SheetError():
+            return HTTPException(HTTPStatus.BAD_REQUEST, f"The sheet cannot be read: {error}")
         case InputError():
             return HTTPException(HTTPStatus.BAD_REQUEST, str(error))
         case PricetrailError():

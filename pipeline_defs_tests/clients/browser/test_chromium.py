@@ -60,5 +60,6 @@ async def test_root_starts_a_browser_only_when_told_to_go_without_the_sandbox(
     program, starts = failing_program(tmp_path / "chrome"), tmp_path / "chrome.starts"
     assert "no sandbox as root" in await refusal(program)
     assert not starts.exists()
-    assert "does not start" in await refusal(program, PRICETRAIL_BROWSER_SANDBOX="false")
+    reason = await refusal(program, PRICETRAIL_BROWSER_SANDBOX="false")
+    assert ("chrome does not start" in reason, str(tmp_path) in reason) == (True, False)
     assert "--no-sandbox" in starts.read_text()
