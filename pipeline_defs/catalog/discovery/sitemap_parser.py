@@ -11,6 +11,7 @@ import codecs
 import html
 import re
 from collections.abc import Iterator, Set
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import lru_cache
@@ -75,7 +76,7 @@ _COMMENT_OR_ROOT = re.compile(
     rb"|<(?P<tag>(?:[\w.-]{1,40}:)?(?P<name>" + "|".join(_ROOTS).encode() + rb"))[\s>/]"
 )
 _DECLARED_ENTITY = re.compile(rb"<!ENTITY\s+(?:%\s+)?([\w.:-]+)")
-_URL_LINE = re.compile(rb"(?i)https?://")
+_URL_LINE = re.compile(rb"(?<![^\r\n])[^\r\n:]*+://[^\r\n]*")  # A whole line with a scheme.
 _SITEMAP_FILE = re.compile(r"site-?maps?[^?#]*\.xml(?:\.gz)?(?:\?|$)", re.IGNORECASE)
 _AMPERSAND = "\uf8f0"
 # The semicolon is required: `?a=1&copy=2` is a query, not a copyright sign.
@@ -112,7 +113,7 @@ def _parse_unpacked(data: bytes, url: str | None) -> Listing:
     matches = _COMMENT_OR_ROOT.finditer(data, 0, _HEAD_BYTES)
     root = next((match for match in matches if match["html"] or match["tag"]), None)
     if root is None:
-        return _parse_lines(_chunks(memoryview(data), charset))
+        return _parse_lines(data, charset)
     if root["html"]:
         return Listing(None, problem="It is a web page, not a sitemap.")
     # Servers print warnings before the root and timings after it. A DTD is never parsed.
@@ -120,7 +121,7 @@ def _parse_unpacked(data: bytes, url: str | None) -> Listing:
     end = data.rfind(closing)
     document = memoryview(data)[root.start() : end + len(closing) if end > 0 else None]
     entities = {name.decode() for name in _DECLARED_ENTITY.findall(data, 0, root.start())}
-    return _parse_xml(_chunks(document, charset), root["name"].decode(), url, entities)
+    return _parse_xml(_decode(document, charset, "replace"), root["name"].decode(), url, entities)
 
 
 def _charset(data: bytes) -> tuple[bytes, str]:
@@ -133,7 +134,10 @@ def _charset(data: bytes) -> tuple[bytes, str]:
     if marked and mark:
         data = data[len(mark) :]
         return (data if marked == "utf-8" else data.decode(marked, "replace").encode()), "utf-8"
-    if data.isascii():
+    # Text in another charset is almost never valid UTF-8, while UTF-8 often keeps an old label.
+    with suppress(UnicodeDecodeError):
+        for _ in _decode(memoryview(data), "utf-8", "strict"):
+            pass
         return data, "utf-8"
     match = _DECLARED_CHARSET.search(data, 0, 1024)
     declared = resolve_encoding(match[1].decode()) if match else None
@@ -149,43 +153,31 @@ def _is_ascii_compatible(charset: str) -> bool:
         return False
 
 
-def _chunks(data: memoryview, charset: str) -> Iterator[bytes]:
-    """Valid UTF-8 with no control characters, a piece at a time so that no copy is large."""
-    decoder = codecs.getincrementaldecoder(charset)("replace")
-    for start in range(0, len(data), _CHUNK_BYTES):
-        text = decoder.decode(bytes(data[start : start + _CHUNK_BYTES]))
-        yield text.encode(errors="replace").translate(_MARK_CONTROLS)
+def _decode(data: memoryview, charset: str, errors: str) -> Iterator[str]:
+    """Decodes a chunk at a time, so that no copy is large."""
+    starts = range(0, len(data), _CHUNK_BYTES)
+    return codecs.iterdecode(
+        (bytes(data[at : at + _CHUNK_BYTES]) for at in starts), charset, errors
+    )
 
 
-def _parse_lines(chunks: Iterator[bytes]) -> Listing:
+def _parse_lines(data: bytes, charset: str) -> Listing:
     urls: dict[str, None] = {}
     problem = None
-    for count, line in enumerate(_lines(chunks)):
+    for count, line in enumerate(_URL_LINE.finditer(data)):
         if count == MAX_URLS:
             problem = f"It lists more than {MAX_URLS:,} URLs."
             break
-        if url := absolute_url(line.decode(errors="replace")):
+        text = line[0][:_HEAD_BYTES].translate(_MARK_CONTROLS).decode(charset, "replace")
+        if url := absolute_url(text):
             urls[url] = None
     if not urls:
         return Listing(None, problem="It is neither a sitemap, a feed nor a list of URLs.")
     return Listing(SitemapKind.TEXT, tuple(urls), problem=problem)
 
 
-def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """The lines that may hold a URL."""
-    rest = b""
-    for chunk in chunks:
-        text = rest[:_HEAD_BYTES] + chunk
-        cut = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
-        if _URL_LINE.search(text, 0, cut):
-            yield from (line for line in text[:cut].splitlines() if b"://" in line)
-        rest = text[cut:]
-    if rest.strip():
-        yield rest
-
-
 def _parse_xml(
-    chunks: Iterator[bytes], root_name: str, base_url: str | None, declared_entities: Set[str]
+    chunks: Iterator[str], root_name: str, base_url: str | None, declared_entities: Set[str]
 ) -> Listing:
     kind = _ROOTS[root_name]
     entries = _Entries(kind, base_url, declared_entities)
@@ -197,7 +189,7 @@ def _parse_xml(
     return Listing(kind, tuple(entries.urls), tuple(entries.sitemaps), problem)
 
 
-def _feed_parser(chunks: Iterator[bytes], kind: SitemapKind, entries: "_Entries") -> str | None:
+def _feed_parser(chunks: Iterator[str], kind: SitemapKind, entries: "_Entries") -> str | None:
     """Adds the file's entries to `entries`. Returns the problem, if some may have been missed."""
     parser = etree.XMLPullParser(
         events=("end",),
@@ -211,7 +203,8 @@ def _feed_parser(chunks: Iterator[bytes], kind: SitemapKind, entries: "_Entries"
     )
     bytes_since_entry = seen = 0
     try:
-        for chunk in chunks:
+        for text in chunks:
+            chunk = text.encode(errors="replace").translate(_MARK_CONTROLS)
             parser.feed(chunk.replace(b"&", _AMPERSAND.encode()))
             elements = [element for _, element in parser.read_events()]
             entries.add(elements[: MAX_URLS - seen])

@@ -12,7 +12,6 @@ from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TypeVar
 from urllib.parse import urljoin
 
 import sqlalchemy as sa
@@ -69,7 +68,7 @@ _RETRY_INTERVAL = timedelta(hours=3)  # A short outage should not cost a new sit
 # For a site with a sitemap, which reports new pages daily. Menus change far less often.
 _CRAWL_INTERVAL = timedelta(days=7)
 
-_Progress = TypeVar("_Progress")
+_Subject = tuple[Website, ReadProgress | None]  # None if no read of the site is under way.
 
 
 def enqueue_due(db: Database, settings: Settings) -> int:
@@ -94,13 +93,17 @@ def import_sitemaps(worker: Worker, web: WebClient) -> Counter[str]:
     return worker.drain(handler, clients=[web, browser], concurrency=_CONCURRENT_SITES)
 
 
-class _ReadStage(Handler[tuple[Website, _Progress]]):
+class _ReadStage(Handler[_Subject]):
     def __init__(self, db: Database, web: WebClient) -> None:
         self._db = db
         self._web = web
         self._files = FileFetcher(web)
 
-    async def handle(self, item: Item, subject: tuple[Website, _Progress]) -> Result:
+    def load(self, conn: sa.Connection, keys: Sequence[int]) -> Mapping[int, _Subject]:
+        sites = load_sites(conn, keys)
+        return {key: (site, reads.load_read(conn, key)) for key, site in sites.items()}
+
+    async def handle(self, item: Item, subject: _Subject) -> Result:
         try:
             return await self._step(item, *subject)
         except SiteBusyError as busy:
@@ -109,23 +112,17 @@ class _ReadStage(Handler[tuple[Website, _Progress]]):
             return Retry(error.reason)
 
     @abstractmethod
-    async def _step(self, item: Item, site: Website, read: _Progress) -> Result:
+    async def _step(self, item: Item, site: Website, read: ReadProgress | None) -> Result:
         """Makes the read's next request, if it has one."""
 
     def give_up(self, conn: sa.Connection, key: int, error: str) -> None:
         reads.end_read(conn, key, self._db.now(), CatalogOutcome.UNREACHABLE, error)
 
 
-class _Discovery(_ReadStage[ReadProgress | None]):
+class _Discovery(_ReadStage):
     """Tries the sitemaps that robots.txt names, and then the usual paths, until one can be read."""
 
     stage = Stage.DOMAIN_SITEMAP
-
-    def load(
-        self, conn: sa.Connection, keys: Sequence[int]
-    ) -> Mapping[int, tuple[Website, ReadProgress | None]]:
-        sites = load_sites(conn, keys)
-        return {key: (site, reads.load_read(conn, key)) for key, site in sites.items()}
 
     async def _step(self, item: Item, site: Website, read: ReadProgress | None) -> Result:
         if read is None:
@@ -190,7 +187,7 @@ def _start_import(conn: sa.Connection, site: Website) -> None:
     enqueue(conn, Stage.SITEMAP_IMPORT, site.id, lane=site.name)
 
 
-class _Import(_ReadStage[ReadProgress]):
+class _Import(_ReadStage):
     """Reads the remaining sitemap files, crawls the navigation, and then ends the read."""
 
     stage = Stage.SITEMAP_IMPORT
@@ -199,16 +196,9 @@ class _Import(_ReadStage[ReadProgress]):
         super().__init__(db, web)
         self._browser = browser
 
-    def load(
-        self, conn: sa.Connection, keys: Sequence[int]
-    ) -> Mapping[int, tuple[Website, ReadProgress]]:
-        return {
-            key: (site, read)
-            for key, site in load_sites(conn, keys).items()
-            if (read := reads.load_read(conn, key)) and read.discovered
-        }
-
-    async def _step(self, item: Item, site: Website, read: ReadProgress) -> Result:
+    async def _step(self, item: Item, site: Website, read: ReadProgress | None) -> Result:
+        if not (read and read.discovered):
+            return Done("obsolete")
         now = self._db.now()
         if read.next_file and (problem := _reason_to_stop(read)):
             stop = partial(reads.abandon_files, domain_id=site.id, problem=problem)

@@ -72,6 +72,21 @@ def test_a_quirk_loses_no_url(case):
     assert (listing.urls, listing.problem) == ((A, B), None)
 
 
+@pytest.mark.parametrize(
+    ("label", "charset", "name"),
+    [
+        ("ISO-8859-1", "utf-8", "café"),
+        ("ISO-8859-1", "latin-1", "café"),
+        ("UTF-8", "cp1252", "café"),
+        ("windows-1251", "cp1251", "цены"),
+        ("Shift_JIS", "shift_jis", "料金"),
+    ],
+)
+def test_a_late_non_ascii_url_is_decoded_even_under_a_wrong_label(label, charset, name):
+    text = urlset([*[A] * 6000, f"{A}/{name}"]).replace("UTF-8", label)
+    assert parse_sitemap(text.encode(charset)).urls == (A, f"{A}/{name}")
+
+
 def test_references_are_resolved_and_bare_ampersands_kept():
     listing = parse_sitemap(
         listing_of(f"{A}?a=1&copy=2", f"{A}?a=1&amp;b=2", f"{A}-caf&eacute;", f"{A}&#x2d;&#50;")
