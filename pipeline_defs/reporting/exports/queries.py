@@ -18,17 +18,7 @@ from pipeline_defs.reporting.outcomes import company_outcomes, link_outcomes
 from pipeline_defs.runtime.errors import InputError
 
 _ITEM_ID = tracked_items.c.id.label("item_id")
-# The field that `--since` filters on.
-_TIME_FIELDS = {
-    ExportKind.LINKS: "first_seen_at",
-    ExportKind.COMPANIES: "created_at",
-    ExportKind.PAGES: "first_seen_at",
-    ExportKind.ITEMS: "last_checked_at",
-    ExportKind.PRICES: "checked_at",
-    ExportKind.HISTORY: "checked_at",
-    ExportKind.CHANGES: "changed_at",
-    ExportKind.RUNS: "started_at",
-}
+_Query = sa.Select[*tuple[Any, ...]]
 
 
 def export_query(
@@ -37,21 +27,23 @@ def export_query(
     next_check_at: datetime | None,
     since: datetime | None,
     company: str | None,
-) -> sa.Select[*tuple[Any, ...]]:
-    queries: dict[ExportKind, Callable[[], sa.Select[*tuple[Any, ...]]]] = {
-        ExportKind.LINKS: _links,
-        ExportKind.COMPANIES: _companies,
-        ExportKind.PAGES: _pages,
-        ExportKind.ITEMS: lambda: _items(next_check_at),
-        ExportKind.PRICES: lambda: prices.latest_prices().add_columns(_ITEM_ID),
-        ExportKind.HISTORY: lambda: prices.price_history().add_columns(_ITEM_ID),
-        ExportKind.CHANGES: _changes,
-        ExportKind.RUNS: _runs,
+) -> _Query:
+    # Each kind's query, and the field that `since` filters on.
+    exports: dict[ExportKind, tuple[Callable[[], _Query], str]] = {
+        ExportKind.LINKS: (_links, "first_seen_at"),
+        ExportKind.COMPANIES: (_companies, "created_at"),
+        ExportKind.PAGES: (_pages, "first_seen_at"),
+        ExportKind.ITEMS: (lambda: _items(next_check_at), "last_checked_at"),
+        ExportKind.PRICES: (lambda: prices.latest_prices().add_columns(_ITEM_ID), "checked_at"),
+        ExportKind.HISTORY: (lambda: prices.price_history().add_columns(_ITEM_ID), "checked_at"),
+        ExportKind.CHANGES: (_changes, "changed_at"),
+        ExportKind.RUNS: (_runs, "started_at"),
     }
-    query = queries[kind]()
+    build, time_field = exports[kind]
+    query = build()
     field = query.selected_columns
     if since is not None:
-        query = query.where(field[_TIME_FIELDS[kind]] >= since)
+        query = query.where(field[time_field] >= since)
     if company is not None:
         if "company_id" not in field:
             raise InputError(f"The {kind} export has no company to filter on.")
@@ -73,7 +65,7 @@ def company_ids(conn: sa.Connection, name_or_id: str) -> list[int]:
     raise InputError(f"No company has the name or id {name_or_id!r}. {hint}")
 
 
-def _links() -> sa.Select[*tuple[Any, ...]]:
+def _links() -> _Query:
     """`company` and `website` are the sheet's own cells, as `inspect sheet` gives them."""
     link = link_outcomes().c
     return (
@@ -91,7 +83,7 @@ def _links() -> sa.Select[*tuple[Any, ...]]:
     )
 
 
-def _companies() -> sa.Select[*tuple[Any, ...]]:
+def _companies() -> _Query:
     company, found = companies.c, company_outcomes()
     groups = sa.func.array_to_string(company.groups, ", ")
     links = sa.select(sa.func.count()).where(linkedin_links.c.company_id == company.id)
@@ -119,7 +111,7 @@ def _companies() -> sa.Select[*tuple[Any, ...]]:
     )
 
 
-def _pages() -> sa.Select[*tuple[Any, ...]]:
+def _pages() -> _Query:
     page, is_tracked = pages.c, sa.func.coalesce(prices.IS_TRACKED, False)
     why_not = sa.func.coalesce(page.left_out, tracked_items.c.retired_reason)
     return (
@@ -140,7 +132,7 @@ def _pages() -> sa.Select[*tuple[Any, ...]]:
     )
 
 
-def _items(next_check_at: datetime | None) -> sa.Select[*tuple[Any, ...]]:
+def _items(next_check_at: datetime | None) -> _Query:
     item = tracked_items.c
     when = sa.case((item.state == ItemState.ACTIVE, sa.literal(next_check_at, Timestamp)))
     return (
@@ -158,7 +150,7 @@ def _items(next_check_at: datetime | None) -> sa.Select[*tuple[Any, ...]]:
     )
 
 
-def _changes() -> sa.Select[*tuple[Any, ...]]:
+def _changes() -> _Query:
     changes = prices.confirmed_changes()
     change = changes.selected_columns
     return changes.with_only_columns(
@@ -170,7 +162,7 @@ def _changes() -> sa.Select[*tuple[Any, ...]]:
     ).order_by(price_changes.c.changed_at, price_changes.c.id)
 
 
-def _runs() -> sa.Select[*tuple[Any, ...]]:
+def _runs() -> _Query:
     run = scheduler_runs.c
     return sa.select(
         *run["id", "started_at", "completed_at", "status"],
