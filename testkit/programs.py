@@ -58,7 +58,7 @@ def install_playwrights_chromium():
 
 
 def main():
-    configure_logging(Settings())
+    configure_logging("text", secrets=[])
     os.environ["PATH"] = search_path()
     find_binaries(FOLDER, None, pwd.getpwnam("nobody") if os.geteuid() == 0 else None)
     if not shutil.which("redis-server"):
