@@ -58,7 +58,8 @@ def read_table(
     rows_by_problem: dict[str, list[int]] = {}
     for layout, row in rows_with_layout(rows, configured):
         parsed = parse_row(row, layout)
-        warnings.update(dict.fromkeys(layout.warnings))
+        if layout.warnings:
+            warnings.update(dict.fromkeys(layout.warnings))
         for problem in _row_problems(row, layout, parsed, is_delimited):
             rows_by_problem.setdefault(problem, []).append(row.number)
         yield parsed

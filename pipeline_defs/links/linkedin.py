@@ -18,7 +18,6 @@ from pipeline_defs.links.urls import (
     SHORT_LINK_DOMAIN,
     SITE_DOMAINS,
     destination,
-    host_of,
     is_under,
     query_value,
     strip_artifacts,
@@ -99,7 +98,7 @@ def distinct(links: Iterable[LinkedInLink]) -> list[LinkedInLink]:
 
 
 def _link_at(url: URL) -> LinkedInLink | None:
-    host = host_of(url)
+    host = (url.raw_host or "").lower()
     if is_under(host, SHORT_LINK_DOMAIN):
         return _short_link(url.raw_path)
     if not is_under(host, *SITE_DOMAINS):

@@ -85,10 +85,10 @@ def website_url(text: str) -> str | None:
     try:
         url = URL(f"https://{rest}")
         host = (url.raw_host or "").rstrip(".")
-        is_local = host == "localhost" or _is_ip_address(host)
+        is_local = not _HOST_NAME.fullmatch(host)
         if "@" in url.raw_authority or "://" in rest.partition("?")[0]:
             return None
-        if not (is_local or _HOST_NAME.fullmatch(host)):
+        if is_local and not (host == "localhost" or _is_ip_address(host)):
             return None
         chosen = scheme[1].lower() if scheme else "http" if is_local else "https"
         origin = URL.build(scheme=chosen, host=host, port=url.explicit_port)

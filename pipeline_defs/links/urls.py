@@ -67,7 +67,7 @@ def is_under(host: str, *domains: str) -> bool:
     return name.endswith(tuple(f".{domain}" for domain in domains))
 
 
-def host_of(url: str | URL) -> str:
+def host_of(url: str) -> str:
     """The host in lower case, without a trailing dot."""
     return (URL(url, encoded=True).raw_host or "").lower().rstrip(".")
 
@@ -126,11 +126,10 @@ def _parse(text: str) -> URL | None:
 
 
 def _redirect_target(url: URL) -> URL | None:
-    if not url.raw_query_string:
-        return None
-    host = host_of(url)
-    for path, parameters in _redirects_of(host):
-        for name in parameters if path.match(url.raw_path) else ():
+    query = url.raw_query_string.lower()
+    host = (url.raw_host or "").lower().rstrip(".")
+    for name, path in _redirect_parameters(host):
+        if name in query and path.match(url.raw_path):
             target = strip_artifacts(query_value(url, name)).strip()
             if host.startswith("urldefense."):
                 target = unquote(target.translate(_PROOFPOINT_CODE))
@@ -142,5 +141,7 @@ def _redirect_target(url: URL) -> URL | None:
 
 
 @lru_cache(maxsize=1024)
-def _redirects_of(host: str) -> list[tuple[re.Pattern[str], tuple[str, ...]]]:
-    return [(path, names) for hosts, path, names in _REDIRECTORS if hosts.fullmatch(host)]
+def _redirect_parameters(host: str) -> list[tuple[str, re.Pattern[str]]]:
+    """Each parameter that may hold a target on this host, and the paths on which it does."""
+    on_host = ((path, names) for hosts, path, names in _REDIRECTORS if hosts.fullmatch(host))
+    return [(name, path) for path, names in on_host for name in names]
