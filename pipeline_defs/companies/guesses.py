@@ -71,7 +71,7 @@ class CompanyQuery:
     @cached_property
     def short_keys(self) -> frozenset[str]:
         """`acme` for Acme Technologies. Many more firms share it than the full name."""
-        cores = ("".join(core_words(name)) for name in self.names)
+        cores = ("".join(_core_words(name)) for name in self.names)
         return frozenset([*cores, *map(name_key, self.own_hints)]) - self.full_keys
 
     def resembles(self, text: str) -> bool:
@@ -79,7 +79,7 @@ class CompanyQuery:
         return any(_contains_name(text, name) or _contains_name(name, text) for name in self.names)
 
 
-def core_words(name: str) -> list[str]:
+def _core_words(name: str) -> list[str]:
     """The name's words, without the descriptors that end it."""
     words = name_words(name)
     while len(words) > 1 and words[-1] in _DESCRIPTOR_WORDS:
@@ -94,7 +94,7 @@ def word_runs(text: str) -> set[str]:
 
 
 def _contains_name(text: str, name: str) -> bool:
-    core = "".join(core_words(name))
+    core = "".join(_core_words(name))
     return core in word_runs(text) or (
         len(core) >= _MIN_SUBSTRING_LENGTH and core in name_key(text)
     )
@@ -107,7 +107,7 @@ def guess_websites(query: CompanyQuery) -> list[str]:
     name = query.names[0]
     spellings = [name, *query.own_slugs, *query.own_hints, *query.names]
     full = list(dict.fromkeys(tuple(name_words(each)) for each in spellings))[:_MAX_SPELLINGS]
-    core = tuple(core_words(name))
+    core = tuple(_core_words(name))
     local = [end for each in query.countries[:_MAX_COUNTRIES] for end in _country_endings(each)]
     hosts = [
         *(host for words in [*full, core] for host in _common_hosts(words, local)),

@@ -14,7 +14,7 @@ from pipeline_defs.companies.names import MAX_NAME_LENGTH, name_key, title_parts
 from pipeline_defs.extraction.document import Document, parse_page
 from pipeline_defs.extraction.markup.json_text import parse_json
 from pipeline_defs.links.linkedin import parse_link
-from pipeline_defs.links.sites import MAX_URL_LENGTH, site_of
+from pipeline_defs.links.sites import MAX_URL_LENGTH, URL_ERRORS, site_of
 from pipeline_defs.links.urls import host_of, is_under
 from pipeline_defs.links.websites import hosts_career_pages
 
@@ -207,7 +207,7 @@ def _join(base: str, href: object) -> str | None:
     try:
         url = URL(base).join(URL(href.strip())).with_fragment(None)
         is_web = url.scheme in ("http", "https") and bool(site_of(str(url)))
-    except ValueError:
+    except URL_ERRORS:
         return None
     return str(url) if is_web else None
 

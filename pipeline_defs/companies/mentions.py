@@ -34,7 +34,7 @@ _MENTION_FIELDS = _mention["name", "name_rank", "name_key", "linkedin_slug", "si
 
 
 @dataclass(frozen=True)
-class Mention:
+class CompanyMention:
     name: str
     name_rank: NameRank
     name_key: str | None
@@ -55,7 +55,7 @@ class Namesake:
 
 def mention_in(
     company: str | None, website: str | None, slug: str | None, hint: str | None
-) -> Mention | None:
+) -> CompanyMention | None:
     """What a row's cells and link say about its company. None if they say nothing."""
     url = website_url(website or "")
     site = site_of(url) if url else None
@@ -67,9 +67,11 @@ def mention_in(
     }
     for rank, name in names.items():
         if key := name_key(name):
-            return Mention(name[:MAX_NAME_LENGTH], rank, key, slug, site)
+            return CompanyMention(name[:MAX_NAME_LENGTH], rank, key, slug, site)
     if site or slug:
-        return Mention(site or f"LinkedIn company {slug}", NameRank.PLACEHOLDER, None, slug, site)
+        return CompanyMention(
+            site or f"LinkedIn company {slug}", NameRank.PLACEHOLDER, None, slug, site
+        )
     return None
 
 
@@ -79,7 +81,7 @@ def name_or_website(text: str) -> tuple[str | None, str | None]:
     return (None, url) if url else (text, None)
 
 
-def _pick_company(mention: Mention, namesakes: Sequence[Namesake]) -> int | None:
+def _pick_company(mention: CompanyMention, namesakes: Sequence[Namesake]) -> int | None:
     """The company meant by a mention that gives no website. None means a new one."""
     possible = [each for each in namesakes if _may_be(mention, each)]
     same_page = [each for each in possible if mention.linkedin_slug in each.slugs]
@@ -95,7 +97,7 @@ def _pick_company(mention: Mention, namesakes: Sequence[Namesake]) -> int | None
     return next(unsure, None)
 
 
-def _may_be(mention: Mention, namesake: Namesake) -> bool:
+def _may_be(mention: CompanyMention, namesake: Namesake) -> bool:
     key, slug = mention.name_key, mention.linkedin_slug
     if slug in namesake.slugs:
         # The name column outranks a company link, which may be a recruiter's.
@@ -107,7 +109,7 @@ def _may_be(mention: Mention, namesake: Namesake) -> bool:
     return key in namesake.keys and not is_another
 
 
-def equals_mention(mention: Mention) -> sa.ColumnElement[bool]:
+def equals_mention(mention: CompanyMention) -> sa.ColumnElement[bool]:
     return sa.and_(
         _mention.name == mention.name,
         _mention.name_key == mention.name_key,
@@ -117,12 +119,14 @@ def equals_mention(mention: Mention) -> sa.ColumnElement[bool]:
     )
 
 
-def as_mention(row: sa.Row[*tuple[object, ...]]) -> Mention:
-    return Mention(row.name, NameRank(row.name_rank), row.name_key, row.linkedin_slug, row.site)
+def as_mention(row: sa.Row[*tuple[object, ...]]) -> CompanyMention:
+    return CompanyMention(
+        row.name, NameRank(row.name_rank), row.name_key, row.linkedin_slug, row.site
+    )
 
 
 def company_named(
-    conn: sa.Connection, mention: Mention, now: datetime, edited: int | None = None
+    conn: sa.Connection, mention: CompanyMention, now: datetime, edited: int | None = None
 ) -> int:
     """Finds or creates the company for a mention without a website. It may be a merged one.
 
@@ -140,7 +144,7 @@ def company_named(
     return company_id
 
 
-def namesake_without_website(conn: sa.Connection, mention: Mention) -> int | None:
+def namesake_without_website(conn: sa.Connection, mention: CompanyMention) -> int | None:
     """The company that the mention's name means, unless a namesake has a settled website."""
     namesakes = _namesakes(conn, mention)
     picked = _pick_company(mention, namesakes)
@@ -157,7 +161,7 @@ def _shares_name_or_slug(key: str | None, slug: str | None) -> sa.ColumnElement[
     return is_shared & ~_mention.is_stale
 
 
-def _namesakes(conn: sa.Connection, mention: Mention) -> list[Namesake]:
+def _namesakes(conn: sa.Connection, mention: CompanyMention) -> list[Namesake]:
     """The oldest first, so that a name goes back to the company that had it first."""
     key = mention.name_key or name_key(mention.name)
     ids = sa.union(
@@ -171,7 +175,7 @@ def _namesakes(conn: sa.Connection, mention: Mention) -> list[Namesake]:
     return [_as_namesake(company, _mentions_of(conn, company.id)) for company in unmerged]
 
 
-def _merged_namesake(conn: sa.Connection, mention: Mention) -> int | None:
+def _merged_namesake(conn: sa.Connection, mention: CompanyMention) -> int | None:
     is_it = (_company.name_key == mention.name_key) & (_company.state == CompanyState.MERGED)
     merged: int | None = conn.scalar(sa.select(sa.func.min(_company.id)).where(is_it))
     return merged

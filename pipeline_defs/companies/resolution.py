@@ -16,7 +16,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.companies import registry
 from pipeline_defs.companies.mentions import (
-    Mention,
+    CompanyMention,
     as_mention,
     company_named,
     equals_mention,
@@ -81,7 +81,7 @@ class _CompanyHandler(RegistryHandler[_Row]):
         return Done(outcome, partial(resolve, entry=subject, now=self.clock()))
 
 
-def _mention_and_website(entry: _Row) -> tuple[Mention | None, str | None]:
+def _mention_and_website(entry: _Row) -> tuple[CompanyMention | None, str | None]:
     """What the entry says of its company, and that company's website."""
     url = website_url(entry.website or "")
     page = None if url else website_url(entry.pricing_page or "")
@@ -121,7 +121,7 @@ def resolve(conn: sa.Connection, entry: _Row, now: datetime) -> None:
 def _assign_company(
     conn: sa.Connection,
     entry: _Row,
-    mention: Mention,
+    mention: CompanyMention,
     url: str | None,
     before: _Row | None,
     now: datetime,
@@ -148,7 +148,7 @@ def _assign_company(
 
 
 def _edited_company(
-    conn: sa.Connection, entry: _Row, mention: Mention, before: _Row | None
+    conn: sa.Connection, entry: _Row, mention: CompanyMention, before: _Row | None
 ) -> int | None:
     """The company that the row named before its edit, unless it now clearly names another."""
     if before is None and entry.url is None:
@@ -184,7 +184,7 @@ def _set_company(
     )
 
 
-def _attach(conn: sa.Connection, link_id: int, mention: Mention, named: int) -> int:
+def _attach(conn: sa.Connection, link_id: int, mention: CompanyMention, named: int) -> int:
     """Stores the mention. Returns the entry's company, which is not `named` if that is merged."""
     company_id = registry.survivor(conn, named)
     place = {"company_id": company_id, "merged_from_id": None if named == company_id else named}
@@ -194,7 +194,7 @@ def _attach(conn: sa.Connection, link_id: int, mention: Mention, named: int) -> 
 
 
 def _company_for_website(
-    conn: sa.Connection, mention: Mention, url: str, edited: int | None, now: datetime
+    conn: sa.Connection, mention: CompanyMention, url: str, edited: int | None, now: datetime
 ) -> int:
     """Finds or creates the company for a row that gives a website. It may be a merged one.
 
@@ -219,7 +219,7 @@ def _company_for_website(
 
 
 def _is_overridden(
-    conn: sa.Connection, former: int, mention: Mention, owner: int | None, edited: int | None
+    conn: sa.Connection, former: int, mention: CompanyMention, owner: int | None, edited: int | None
 ) -> bool:
     """Whether a merge or the user's correction keeps the row with the site's former company."""
     merge = conn.execute(company_merges.select().filter_by(company_id=former)).first()
@@ -231,7 +231,7 @@ def _is_overridden(
     return is_its_row and _is_corrected(conn, company, mention)
 
 
-def _is_corrected(conn: sa.Connection, company: Company, mention: Mention) -> bool:
+def _is_corrected(conn: sa.Connection, company: Company, mention: CompanyMention) -> bool:
     """Whether the user chose the company's website, or rejected the one that the row gives."""
     is_chosen = company.website_status is WebsiteStatus.CHOSEN
     return is_chosen or registry.has_rejected(conn, company.id, mention.site)
@@ -240,7 +240,7 @@ def _is_corrected(conn: sa.Connection, company: Company, mention: Mention) -> bo
 def _reclaim_site(
     conn: sa.Connection,
     former: int,
-    mention: Mention,
+    mention: CompanyMention,
     domain_id: int,
     owner: int | None,
     now: datetime,
@@ -263,7 +263,9 @@ def _reclaim_site(
     return True
 
 
-def _rows_with_other_sites(conn: sa.Connection, company: Company, mention: Mention) -> list[int]:
+def _rows_with_other_sites(
+    conn: sa.Connection, company: Company, mention: CompanyMention
+) -> list[int]:
     rows = sa.select(_mention.link_id).where(
         _mention.company_id == company.id,
         _mention.site != mention.site,
@@ -292,7 +294,9 @@ def _requeue(conn: sa.Connection, link_ids: list[int]) -> None:
     enqueue_from(conn, Stage.COMPANY, sa.select(_mention.link_id.label("key")).where(is_one))
 
 
-def _company_to_reuse(conn: sa.Connection, mention: Mention, edited: int | None) -> int | None:
+def _company_to_reuse(
+    conn: sa.Connection, mention: CompanyMention, edited: int | None
+) -> int | None:
     """The existing company that a new website belongs to, so that it keeps its id."""
 
     def is_free(company_id: int) -> bool:

@@ -35,6 +35,9 @@ from pipeline_defs.db.tables.intake import (
 from pipeline_defs.links.linkedin import Classification
 from pipeline_defs.work.queue import enqueue_from
 
+# What a row says beside its link. Raw rows, entries and sightings all have these columns.
+_ROW_FIELDS = "company, website, title, notes, pricing_page, groups"
+
 # The next stage updates links too, in an order of its own, which would deadlock with a bulk upsert.
 _BLOCK_OTHER_WRITERS = "LOCK TABLE sheet_entries IN SHARE ROW EXCLUSIVE MODE"
 
@@ -75,13 +78,12 @@ _LIST_SEEN = f"""
     SELECT link.url, {ENTRY_KEY_SQL} COLLATE "C" AS key, link.identity,
            link.classification, link.company_hint, link.job_hint, link.country_hint,
            coalesce(link.company_slug, raw.company_slug) AS company_slug,
-           raw.company, raw.website, raw.title, raw.notes, raw.pricing_page, raw.groups,
-           raw.source, raw.month, raw.tab, raw."row", raw.extracted_at,
+           {_ROW_FIELDS}, raw.source, raw.month, raw.tab, raw."row", raw.extracted_at,
            row_number() OVER (
                ORDER BY raw.month, sources.id, raw.tab_position, raw."row", link.ordinality
            ) AS place
     FROM reads
-    JOIN sources ON sources.label = reads.source
+    JOIN (SELECT id, label FROM sources) sources ON sources.label = reads.source
     JOIN raw_sheet_rows raw ON (raw.source, raw.month) = (reads.source, reads.month),
     ROWS FROM (jsonb_to_recordset({_ENTRIES_OF_ROW}) AS (
         url text, identity text, classification text, company_hint text, company_slug text,
@@ -90,7 +92,7 @@ _LIST_SEEN = f"""
 """
 
 # An entry's source, tab and row are those of its first sighting in its earliest month.
-_UPSERT_LINKS = """
+_UPSERT_LINKS = f"""
     WITH earliest AS (
         SELECT DISTINCT ON (key)
                *, max(extracted_at) OVER same_link AS last_extracted_at,
@@ -99,12 +101,12 @@ _UPSERT_LINKS = """
         FROM seen WINDOW same_link AS (PARTITION BY key) ORDER BY key, place
     ), stored AS (
         INSERT INTO sheet_entries AS link (
-            url, identity, classification, company_hint, company_slug, company, website, title,
-            notes, pricing_page, groups, source, month, tab, "row", first_seen_at, extracted_at,
+            url, identity, classification, company_hint, company_slug, {_ROW_FIELDS},
+            source, month, tab, "row", first_seen_at, extracted_at,
             present_source, present_tab, present_row, job_hint, country_hint
         )
-        SELECT url, identity, classification, company_hint, company_slug, company, website, title,
-               notes, pricing_page, groups, source, month, tab, "row", :now, last_extracted_at,
+        SELECT url, identity, classification, company_hint, company_slug, {_ROW_FIELDS},
+               source, month, tab, "row", :now, last_extracted_at,
                source, tab, "row", any_job, any_country
         FROM earliest ORDER BY place
         ON CONFLICT (key) DO UPDATE SET
@@ -124,15 +126,11 @@ _UPSERT_LINKS = """
 """
 
 # A sighting's key is its occurrence within the month, so that sorting a sheet removes none.
-_NUMBER_SEEN = """
+_NUMBER_SEEN = f"""
     CREATE TEMP TABLE sighted ON COMMIT DROP AS
-    SELECT link.id AS link_id, seen.source, seen.month, seen.tab, seen."row",
-           seen.company_hint, seen.company_slug, seen.company, seen.website, seen.title, seen.notes,
-           seen.pricing_page, seen.groups,
-           row_number() OVER (
-               PARTITION BY link.id, seen.source, seen.month ORDER BY seen.place
-           ) AS occurrence
-    FROM seen JOIN sheet_entries link ON link.key = seen.key
+    SELECT link_id, source, month, tab, "row", company_hint, company_slug, {_ROW_FIELDS},
+           row_number() OVER (PARTITION BY link_id, source, month ORDER BY place) AS occurrence
+    FROM seen JOIN (SELECT id AS link_id, key FROM sheet_entries) link USING (key)
 """
 
 _MARK_REMOVED = """
@@ -165,13 +163,13 @@ _UPDATE_SIGHTINGS = """
            new.groups)
 """
 
-_ADD_SIGHTINGS = """
+_ADD_SIGHTINGS = f"""
     INSERT INTO link_sightings (
-        link_id, source, month, occurrence, tab, "row", company_hint, company_slug, company,
-        website, title, notes, pricing_page, groups, first_seen_at
+        link_id, source, month, occurrence, tab, "row", company_hint, company_slug, {_ROW_FIELDS},
+        first_seen_at
     )
-    SELECT link_id, source, month, occurrence, tab, "row", company_hint, company_slug, company,
-           website, title, notes, pricing_page, groups, :now
+    SELECT link_id, source, month, occurrence, tab, "row", company_hint, company_slug,
+           {_ROW_FIELDS}, :now
     FROM sighted new
     WHERE NOT EXISTS (
         SELECT FROM link_sightings old

@@ -8,6 +8,8 @@ from urllib.parse import unquote, urlsplit
 from yarl import URL
 
 MAX_URL_LENGTH = 2048
+# What yarl raises for a malformed URL. It is an IndexError for an authority such as `[a]@`.
+URL_ERRORS = (ValueError, IndexError)
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _LINKEDIN_DOMAINS = ("linkedin.com", "linkedin.cn", "lnkd.in", "licdn.com", "licdn.cn")
@@ -92,7 +94,7 @@ def website_url(text: str) -> str | None:
             return None
         chosen = scheme[1].lower() if scheme else "http" if is_local else "https"
         origin = URL.build(scheme=chosen, host=host, port=url.explicit_port)
-    except ValueError:
+    except URL_ERRORS:
         return None
     return f"{origin}{url.raw_path_qs}"
 

@@ -10,6 +10,8 @@ from urllib.parse import unquote
 
 from yarl import URL
 
+from pipeline_defs.links.sites import URL_ERRORS
+
 SHORT_LINK_DOMAIN = "lnkd.in"
 SITE_DOMAINS = ("linkedin.com", "linkedin.cn")
 
@@ -121,7 +123,7 @@ def _parse(text: str) -> URL | None:
     try:
         url = URL(text, encoded=True)  # Or yarl would rewrite the user's text.
         return url if url.raw_host else None
-    except ValueError:
+    except URL_ERRORS:
         return None
 
 

@@ -4,9 +4,7 @@ import re
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from yarl import URL
-
-from pipeline_defs.links.sites import is_linkedin, website_url
+from pipeline_defs.links.sites import home_of, is_linkedin, website_url
 from pipeline_defs.links.urls import host_of
 
 if TYPE_CHECKING:
@@ -65,7 +63,9 @@ def home_page(text: str, company: str | None) -> str | None:
     if "." not in text or " " in text:
         return None
     url = company_website(text, company)
-    return url if url and URL(url).path_qs == "/" and _is_surely_an_address(text, url) else None
+    if url is None or home_of(url).rstrip("/") != url.rstrip("/"):
+        return None
+    return url if _is_surely_an_address(text, url) else None
 
 
 def is_third_party(url: str, company: str | None) -> bool:

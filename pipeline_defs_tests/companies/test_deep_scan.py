@@ -164,7 +164,7 @@ def test_weaker_matches_wait_with_their_evidence(world):
     assert "could not be read" in found["acme.co"]
 
 
-def test_a_company_link_that_arrives_later_is_held_against_a_match_by_name(world):
+def test_a_company_link_that_arrives_later_is_compared_with_a_match_by_name(world):
     world.site("acme.com", "Acme", "acme")
     world.site("birch.com", "Birch", "birch")
     links = [world.link(hint="acme"), world.link(hint="birch")]
@@ -218,7 +218,7 @@ def test_of_places_only_the_id_is_stored(world, places):
     assert not any("facebook" in host for host in world.net.lookups)
 
 
-def test_a_fault_at_places_is_retried_and_a_refusal_is_told(world, places, clock):
+def test_a_places_outage_is_retried_and_a_refusal_is_reported(world, places, clock):
     places.add("Acme", "place-1", world.site("anvils.example", "Acme", "acme").url())
     places.script(replies.unavailable(), replies.error(403, "PERMISSION_DENIED", "No billing."))
     link = world.link("Acme")
@@ -259,7 +259,7 @@ def test_the_models_answer_is_only_a_lead(world, model):
     assert ["tools" in call.body for call in model.calls] == [False, False]
 
 
-def test_a_spent_quota_shows_the_leads_so_far_and_resumes_at_the_model(world, places, model):
+def test_an_exhausted_quota_shows_the_leads_so_far_and_resumes_at_the_model(world, places, model):
     weak = world.site("acme.com", "Acme")
     world.site("anvils.example", "Anvils", "acme")
     model.answer = lambda call: {"websites": ["anvils.example"]}
@@ -277,7 +277,7 @@ def test_a_spent_quota_shows_the_leads_so_far_and_resumes_at_the_model(world, pl
     assert list(evidence(world, link)) == ["anvils.example", "acme.com"]
 
 
-def test_a_fault_of_the_model_repeats_no_paid_search(world, places, model):
+def test_a_model_failure_repeats_no_paid_search(world, places, model):
     model.script(*[replies.unavailable()] * 5)
     link = world.link("Acme")
     world.run()
@@ -305,7 +305,7 @@ def test_a_failed_search_is_repeated_after_a_month_or_with_a_new_source(world, c
     assert world.website(birch) == ("birch.com", "matched_by_name")
 
 
-def test_one_passing_fault_does_not_cost_a_lead(world):
+def test_one_transient_failure_does_not_lose_a_lead(world):
     home = html_page("Acme", links=["https://www.linkedin.com/company/acme"])
     world.net.site("acme.com").serve("/", Reply(500), Reply(200, home))
     link = world.link("Acme")
@@ -314,7 +314,7 @@ def test_one_passing_fault_does_not_cost_a_lead(world):
     assert world.website(link) == ("acme.com", "matched_by_name")
 
 
-def test_a_lead_that_stays_broken_is_tried_ever_more_seldom(world, clock):
+def test_a_lead_that_stays_broken_is_retried_with_backoff(world, clock):
     site = world.net.site("acme.com")
     site.serve("/", Reply(500))
     world.link("Acme")

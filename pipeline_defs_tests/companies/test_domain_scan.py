@@ -9,7 +9,7 @@ from pipeline_defs.db.tables.companies import companies, domains
 from testkit.stand_ins.sites import Reply, html_page
 
 
-def test_the_home_page_is_recorded_and_the_site_handed_on(world):
+def test_the_home_page_is_recorded_and_the_sitemap_search_queued(world):
     site = world.net.site("acme.example")
     site.redirect("/", "/en/")
     head = '<meta name="description" content="Anvils."><script src="/cdn/shop/t.js"></script>'
@@ -86,7 +86,7 @@ def test_a_redirect_to_nobodys_site_merges_nothing(world, target, title, reason)
     assert world.queued(Stage.DOMAIN_SITEMAP) == []
 
 
-def test_a_later_redirect_does_not_part_a_site_from_its_history(world, clock):
+def test_a_later_redirect_does_not_separate_a_site_from_its_history(world, clock):
     site = world.site("acme.example")
     link = world.link("Acme", site.url())
     world.run()

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from pipeline_defs.companies.home_page import read_home_page
+from pipeline_defs.companies.home_page import read_careers_page, read_home_page
 from testkit.stand_ins.sites import html_page
 
 HOME = "https://www.acme.example/"
@@ -38,6 +38,7 @@ def test_share_buttons_people_and_broken_links_identify_no_company():
         "https://www.linkedin.com/in/someone",
         "https://notlinkedin.com/company/birch",
         "http://[broken",
+        "http://[a]@/",
         "http://acme.example:port/",
         "javascript:void(0)",
     ]
@@ -83,7 +84,7 @@ def test_the_platform_is_known_by_its_source_and_not_by_prose(head, platform):
         ("Acme Names", "<p>Buy this domain.</p>" + "<p>Hosting for all of us.</p>" * 80, False),
     ],
 )
-def test_a_parked_domain_is_told_from_a_site(title, body, is_parked):
+def test_a_parked_domain_is_distinguished_from_a_site(title, body, is_parked):
     assert read(title, body).is_parked is is_parked
 
 
@@ -91,3 +92,45 @@ def test_a_parked_domain_is_told_from_a_site(title, body, is_parked):
 def test_what_is_no_page_says_nothing(body):
     page = read_home_page(body, HOME)
     assert (page.name, page.pricing_links, page.is_parked) == (None, (), False)
+
+
+def read_careers(body):
+    return read_careers_page(f"<body>{body}</body>".encode(), "https://careers.acme.example/")
+
+
+@pytest.mark.parametrize(
+    ("job", "body"),
+    [
+        ("vp-r-d", "<li>VP R&amp;D</li>"),
+        ("anvil-tester", "<a><span>Anvil Tester</span><span>Leeds</span></a>"),
+        ("anvil-tester", "<h3><b>Anvil</b> Tester</h3>"),
+        ("anvil-tester", "<div hidden><p>Anvil Tester – Leeds (hybrid)</p></div>"),
+        ("bäcker-m-w-d", "<h2>Bäcker (w/m/d)</h2>"),
+        ("vp-r-d", '<script>window.data = {"jobs": [{"title": "VP R\\u0026D"}]}</script>'),
+    ],
+)
+def test_a_job_is_found_as_pages_write_it(job, body):
+    assert read_careers(body).lists(job)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<li>Senior Anvil Tester</li>",
+        "<p>Sam Roe, Anvil Tester</p>",
+        "<p>You will report to an anvil tester.</p>",
+        "",
+    ],
+)
+def test_another_title_or_a_mention_is_no_listing(body):
+    assert not read_careers(body).lists("anvil-tester")
+    assert not read_careers(body).lists("🚀")
+
+
+def test_only_the_firms_own_pages_and_its_job_board_are_followed():
+    page = read_careers(
+        '<a href="https://www.acme.example/all">See all open roles</a><a href="/blog">Blog</a>'
+        '<a href="https://www.lever.co/">Our integration</a>'
+        '<a href="https://indeed.com/jobs">Jobs</a><a href="https://jobs.lever.co/acme">Apply</a>'
+    )
+    assert page.career_links == ("https://jobs.lever.co/acme", "https://www.acme.example/all")

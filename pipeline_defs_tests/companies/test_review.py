@@ -30,7 +30,7 @@ def rulings(world, link):
     return [(lead.site, lead.decision) for lead in leads]
 
 
-def test_a_chosen_lead_outlasts_reruns_and_better_evidence(world, clock):
+def test_a_chosen_lead_survives_reruns_and_better_evidence(world, clock):
     world.site("acme.com")
     world.site("acme.io")
     link = world.link(hint="acme")
@@ -44,7 +44,7 @@ def test_a_chosen_lead_outlasts_reruns_and_better_evidence(world, clock):
     assert world.domain("acme.io").status == "ok"
 
 
-def test_a_correction_outlasts_the_row_that_it_corrects(world, clock):
+def test_a_correction_survives_the_row_that_it_corrects(world, clock):
     link = world.link("Acme", "http://wrong.example")
     world.run()
     world.db.transact(choose_website, world.company(link).id, "right.example", clock())

@@ -145,7 +145,7 @@ def test_an_archived_company_is_not_checked_whatever_its_rows_say(world, save, c
     assert world.queued(Stage.DEEP_SCAN) == [2]
 
 
-def test_merges_outlast_edits_and_can_be_undone_in_any_order(world, save, clock):
+def test_merges_survive_edits_and_can_be_undone_in_any_order(world, save, clock):
     rows = [[job(1), "Acme", "acme.example"], [job(2), "Birch", "birch.example"], [job(3), "Cedar"]]
     save(*rows)
     for company_id in (1, 2, 3):

@@ -49,7 +49,9 @@ def test_it_finds_a_site_that_no_guess_reaches(world, wikidata):
     ("reply", "pause_secs"),
     [(Reply(429, headers={"Retry-After": "300"}), 300), (Reply(200, "<html>"), 60)],
 )
-def test_after_a_fault_it_is_left_alone_and_the_search_goes_on(world, wikidata, reply, pause_secs):
+def test_after_a_failure_wikidata_is_paused_and_the_search_goes_on(
+    world, wikidata, reply, pause_secs
+):
     wikidata.scripted = [reply]
     world.site("acme.com", "Acme", "acme")
     acme = world.link("Acme")

@@ -75,7 +75,7 @@ def test_a_failing_source_keeps_its_rows_and_stops_no_other(intake, google):
 
 
 @pytest.mark.parametrize(("fault", "exit_code"), [(404, 2), (503, 1)])
-def test_when_all_sources_fail_the_exit_code_says_whose_fault_it_is(
+def test_when_all_sources_fail_the_exit_code_tells_bad_input_from_an_outage(
     intake, google, fault, exit_code
 ):
     google.faults = [fault] * 4

@@ -38,7 +38,7 @@ def test_a_tab_keeps_its_year_until_someone_says_otherwise(tabs, year, months):
 @pytest.mark.parametrize(
     ("title", "month"), [("jobs-aug", "2026-08"), ("jobs", "2026-09"), ("2019-05", "2026-09")]
 )
-def test_a_source_with_no_month_tab_has_one_month_for_good(title, month):
+def test_a_source_with_no_month_tab_has_one_permanent_month(title, month):
     first = assign("Sheet1", "Pricetrail links", title=title)
     later = assign("Sheet1", "More", title=title, calendar=NEXT_YEAR, earlier=first)
     assert first.by_tab == {"Sheet1": month}

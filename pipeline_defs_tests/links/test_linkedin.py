@@ -131,6 +131,7 @@ def test_a_later_form_of_a_link_supplies_its_hint():
         f"{SITE}/safety/go?url=https%3A%2F%2Fexample.org%2F",
         f"{SITE}/in/{'é' * 2000}",
         "https://[::1/",
+        "https://[::1]@/jobs/view/1",
     ],
 )
 def test_lookalikes_are_no_links(text):

@@ -25,7 +25,7 @@ def test_what_people_type_becomes_a_url(typed, url):
     "typed",
     ["", "n/a", "TBD", "Acme Inc.", "jo@acme.example", "ftp://acme.example", "mailto:a@b.example",
      "javascript:alert(1)", "acme.example:99999", "a..example", "1.5", "acme.example/\0", "http://[",
-     "http://[fe80::1%25é]/x"],
+     "http://[fe80::1%25é]/x", "[a]@"],
 )  # fmt: skip
 def test_text_that_is_no_web_address_gives_none(typed):
     assert website_url(typed) is None

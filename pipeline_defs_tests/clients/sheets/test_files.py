@@ -112,7 +112,7 @@ def test_what_cannot_be_read_names_its_cause(read, name, content, message):
         ("gbk", ["远山科技有限公司", "青松食品"]),
     ],
 )
-def test_a_code_page_is_told_although_the_file_is_mostly_links(read, encoding, names):
+def test_a_code_page_is_detected_although_the_file_is_mostly_links(read, encoding, names):
     lines = [f"{VIEW}{number},{name}" for number, name in enumerate(["Acme"] * 5000 + names)]
     assert [row.cells[1] for row in read("\n".join(lines).encode(encoding))[-2:]] == names
 

@@ -107,7 +107,7 @@ def test_each_refusal_has_its_own_message_and_no_retry(google, client, way_in, s
 
 
 @pytest.mark.parametrize("way_in", ["key", "link"])
-def test_passing_faults_are_retried_with_growing_waits(google, client, waits, way_in):
+def test_transient_failures_are_retried_with_backoff(google, client, waits, way_in):
     location = google.add("s", Sheet("Leads", {"Aug": [[ONE]]}))
     google.faults = [502, HANG_UP, 429]
     assert read_all(client(way_in), location)["Aug"][0].cells == [ONE]
@@ -118,7 +118,7 @@ def test_passing_faults_are_retried_with_growing_waits(google, client, waits, wa
     ("fault", "attempts", "message"),
     [(429, 7, "quota"), (503, 4, "HTTP 503"), (HANG_UP, 4, "reached"), (200, 1, "web page")],
 )
-def test_a_lasting_fault_is_given_up(google, client, waits, fault, attempts, message):
+def test_retries_are_limited(google, client, waits, fault, attempts, message):
     location = google.add("s", Sheet("Leads", {"Aug": []}))
     google.faults = [fault] * 50
     with pytest.raises(SheetError, match=message):

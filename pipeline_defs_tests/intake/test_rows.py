@@ -150,7 +150,7 @@ def test_configured_columns_replace_the_usual_ones():
     assert (row.company, row.website) == ("Möwe", "https://m.example")
 
 
-def test_what_is_doubtful_is_reported():
+def test_uncertain_input_is_reported():
     warnings = []
     rows = [["Company", "Company", "Link"], ["", "Möwe", "Inc.", JOB], ["A", "B", "C", JOB]]
     found = read(*rows, configured={ColumnRole.WEBSITE: "Netz"}, warnings=warnings)
@@ -197,7 +197,7 @@ def test_a_list_may_be_one_column():
 @pytest.mark.parametrize(
     "above", [[], [["Kas", "Kes", "Kus"]], [["Owner", "Name", "Company size"]]]
 )
-def test_columns_are_told_by_their_values(above):
+def test_columns_are_identified_by_their_values(above):
     rows = [["Ida", "Tarnwick Ltd", "tarnwick.example"], ["Bo", "Möwe", "www.seagull.example"]]
     found, warnings = companies(*above, *rows * 150)
     assert set(found) == {
@@ -207,7 +207,7 @@ def test_columns_are_told_by_their_values(above):
     assert (len(found), warnings) == (300, [])
 
 
-def test_a_column_in_doubt_is_named():
+def test_an_uncertain_column_is_named():
     assert companies(["Kes", "Link"], ["Möwe", JOB]) == (
         [(None, None)],
         ["column A ('Kes') may hold the company, and was not read as that"],

@@ -89,7 +89,7 @@ def test_reading_again_or_sorted_adds_nothing_and_advances_extracted_at(intake, 
     assert finish_work(intake) == []
 
 
-def test_a_website_typed_in_corrected_or_cleared_is_handed_on(intake):
+def test_a_website_typed_in_corrected_or_cleared_is_queued_again(intake):
     intake.run(intake.csv("leads.csv", HEADER, ["Tarnwick", "", ONE], ["Möwe", "", TWO]))
     finish_work(intake)
     for typed in ("https://tarnwik.example", "https://tarnwick.example", None):
