@@ -9,13 +9,13 @@ from datetime import datetime
 import sqlalchemy as sa
 from fastapi import Response
 
-from pipeline_defs.companies.evidence import Lead
-from pipeline_defs.companies.review import list_leads
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.dashboard.routes.companies import (
     LOST_ITS_ROWS,
     CompanyName,
     CompanyWebsite,
+    LeadRecord,
+    fetch_leads,
 )
 from pipeline_defs.dashboard.routes.dismissals import EntryKind, is_dismissed
 from pipeline_defs.dashboard.routes.exports import SourceRecord, select_sources
@@ -76,7 +76,7 @@ class WebsiteReview(CompanyWebsite):
     """A company whose website a person should confirm or enter."""
 
     reason: str | None
-    leads: list[Lead]
+    leads: list[LeadRecord]
 
 
 class OutageFilter(Paging):
@@ -144,7 +144,7 @@ def list_reviews(ctx: Context, paging: FromQuery[Paging]) -> Paged[WebsiteReview
     )
     with ctx.db.begin() as conn:
         rows, total = rows_with_total(conn, query, paging)
-        reviews = [WebsiteReview(**row._asdict(), leads=list_leads(conn, row.id)) for row in rows]
+        reviews = [WebsiteReview(**row._asdict(), leads=fetch_leads(conn, row.id)) for row in rows]
     return page_of(reviews, total, paging)
 
 

@@ -9,7 +9,6 @@ from fastapi import Depends, Response
 
 from pipeline_defs.catalog.controls import track_page
 from pipeline_defs.companies import controls, registry, review
-from pipeline_defs.companies.evidence import Lead
 from pipeline_defs.companies.mentions import name_or_website
 from pipeline_defs.companies.review import WebsiteTakenError, list_leads
 from pipeline_defs.dashboard.routes.item_search import ItemFilter, ItemSort
@@ -41,6 +40,9 @@ from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.companies import (
     IS_ACTIVE,
     CompanyState,
+    Decision,
+    LeadMatch,
+    LeadSource,
     WebsiteStatus,
     companies,
     company_merges,
@@ -101,6 +103,18 @@ class CompanyRecord(CompanyWebsite):
     mend: str | None
 
 
+class LeadRecord(Record):
+    """A site that may be the company's."""
+
+    site: str
+    url: str
+    title: str | None
+    source: LeadSource
+    match: LeadMatch
+    evidence: str
+    decision: Decision | None
+
+
 class CitationRecord(Record):
     number: int
     date: date
@@ -117,8 +131,7 @@ class BriefRecord(Record):
 
 
 class CompanyDetail(CompanyRecord):
-    leads: list[Lead]
-    """The sites that may be its own."""
+    leads: list[LeadRecord]
     brief: BriefRecord | None
     """The latest brief."""
     plans: list[OfferRecord]
@@ -205,7 +218,7 @@ def get_company(ctx: Context, company_id: Id) -> CompanyDetail:
         brief = current_brief(conn, company_id, ctx.db.now(), zone)
         return CompanyDetail(
             **dict(company),
-            leads=list_leads(conn, company_id),
+            leads=fetch_leads(conn, company_id),
             brief=BriefRecord.model_validate(brief) if brief else None,
             plans=fetch_plans(conn, company_id, ~IS_ADD_ON),
             add_ons=fetch_plans(conn, company_id, IS_ADD_ON),
@@ -349,6 +362,10 @@ def merge_form(ctx: Context, company_id: Id, target: FromForm[MergeTarget]) -> R
 def unmerge_form(ctx: Context, company_id: Id) -> Response:
     undo_merge(ctx, company_id)
     return go_to(f"/companies/{company_id}", "The merge is undone.")
+
+
+def fetch_leads(conn: sa.Connection, company_id: int) -> list[LeadRecord]:
+    return [LeadRecord.model_validate(lead) for lead in list_leads(conn, company_id)]
 
 
 def list_groups(conn: sa.Connection) -> list[str]:

@@ -55,6 +55,8 @@ def test_a_website_is_set_rejected_and_confirmed(page, site, worker, find, db):
         conn.exec_driver_sql(
             f"UPDATE companies SET website_status = 'matched_by_name' WHERE id = {company['id']}"
         )
+    [lead] = find("website-reviews")["leads"]
+    assert (lead["url"], lead["decision"]) == (company["website"], None)
     page.reload()
     press(page.locator("#websites"), "Confirm")
     expect(page.locator("#websites")).to_contain_text("No website is in doubt")
