@@ -31,23 +31,11 @@ _item = tracked_items.c
 
 @dataclass(frozen=True)
 class TrackedTarget:
+    """The site or page that a user's URL led to."""
+
     url: str
     domain_id: int
     item_id: int | None  # None for a whole site.
-
-
-def _validated_url(text: str) -> str:
-    url = website_url(text)
-    if url is None or not fits_index(url):
-        raise InputError(
-            f"{text[:200]!r} is not a web address. "
-            "Give a site like acme.example, or a page like https://acme.example/pricing."
-        )
-    if is_linkedin(URL(url).raw_host or ""):
-        raise InputError(
-            "LinkedIn is never requested. Put the link in a sheet, or give the company's own site."
-        )
-    return without_tracking(url)
 
 
 def track_url(
@@ -100,6 +88,20 @@ def pause(conn: sa.Connection, item_id: int) -> None:
 def resume(conn: sa.Connection, item_id: int) -> None:
     """Checks a paused, excluded or retired page again, for as long as curation keeps it."""
     _change(conn, item_id, REACTIVATED)
+
+
+def _validated_url(text: str) -> str:
+    url = website_url(text)
+    if url is None or not fits_index(url):
+        raise InputError(
+            f"{text[:200]!r} is not a web address. "
+            "Give a site like acme.example, or a page like https://acme.example/pricing."
+        )
+    if is_linkedin(URL(url).raw_host or ""):
+        raise InputError(
+            "LinkedIn is never requested. Put the link in a sheet, or give the company's own site."
+        )
+    return without_tracking(url)
 
 
 def _change(conn: sa.Connection, item_id: int, values: Mapping[str, object]) -> None:

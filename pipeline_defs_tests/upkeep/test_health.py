@@ -22,7 +22,7 @@ def test_each_problem_opens_one_incident_which_closes_when_it_ends(
     add_work(Stage.PRICE_CHECK, 10, status="done", failed=True, finished_at=NOW)
     db.transact(quota.reserve, settings, Purpose.PRICES, 1, 60)
     clock.advance(timedelta(days=2))
-    troubles = [
+    problems = [
         ("backlog", "domain"),
         ("dead_items", "alert"),
         ("error_rate", "price_check"),
@@ -30,14 +30,14 @@ def test_each_problem_opens_one_incident_which_closes_when_it_ends(
         ("stale_prices", "tracked_items"),
     ]
     assert [monitor_system(db, settings)["incidents_opened"] for _ in range(2)] == [5, 0]
-    assert incident_log() == [(*trouble, True) for trouble in troubles]
+    assert incident_log() == [(*problem, True) for problem in problems]
 
     with db.begin() as conn:
         conn.execute(work_items.delete())
         conn.execute(model_calls.delete())
         conn.execute(tracked_items.update().values(last_checked_at=db.now()))
     assert [monitor_system(db, settings)["incidents_closed"] for _ in range(2)] == [5, 0]
-    assert incident_log() == [(*trouble, False) for trouble in troubles]
+    assert incident_log() == [(*problem, False) for problem in problems]
 
 
 def test_a_pause_and_a_few_failures_are_no_problem(

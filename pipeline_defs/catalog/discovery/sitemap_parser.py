@@ -66,7 +66,8 @@ _ENTRY_TAGS = {
 }
 _MAX_GZIP_LAYERS = 3
 _CHUNK_BYTES = 128 * 1024
-_HEAD_BYTES = 64 * 1024
+_HEAD_BYTES = 64 * 1024  # The root element must start within these.
+_MAX_ESCAPED_URL = 8 * MAX_URL_LENGTH  # Longer text is cut before it is decoded or unescaped.
 _CONTROLS = bytes(code for code in range(32) if code not in b"\t\n\r")
 _MARK_CONTROLS = bytes.maketrans(_CONTROLS, CONTROL_MARK.encode() * len(_CONTROLS))
 _DECLARED_CHARSET = re.compile(rb"""<\?xml[^>]{0,80}encoding\s*=\s*["']([\w-]{1,20})""")
@@ -155,10 +156,8 @@ def _is_ascii_compatible(charset: str) -> bool:
 
 def _decode(data: memoryview, charset: str, errors: str) -> Iterator[str]:
     """Decodes a chunk at a time, so that no copy is large."""
-    starts = range(0, len(data), _CHUNK_BYTES)
-    return codecs.iterdecode(
-        (bytes(data[at : at + _CHUNK_BYTES]) for at in starts), charset, errors
-    )
+    chunks = (bytes(data[at : at + _CHUNK_BYTES]) for at in range(0, len(data), _CHUNK_BYTES))
+    return codecs.iterdecode(chunks, charset, errors)
 
 
 def _parse_lines(data: bytes, charset: str) -> Listing:
@@ -168,7 +167,7 @@ def _parse_lines(data: bytes, charset: str) -> Listing:
         if count == MAX_URLS:
             problem = f"It lists more than {MAX_URLS:,} URLs."
             break
-        text = line[0][:_HEAD_BYTES].translate(_MARK_CONTROLS).decode(charset, "replace")
+        text = line[0][:_MAX_ESCAPED_URL].translate(_MARK_CONTROLS).decode(charset, "replace")
         if url := absolute_url(text):
             urls[url] = None
     if not urls:
@@ -230,6 +229,7 @@ def _feed_parser(chunks: Iterator[str], kind: SitemapKind, entries: "_Entries") 
 
 
 def _drop_all_before(element: _Element) -> None:
+    """Frees the part of the tree that has been read."""
     while (parent := element.getparent()) is not None:
         del parent[: parent.index(element)]
         element = parent
@@ -266,9 +266,7 @@ class _Entries:
         if not text:
             return
         if _AMPERSAND in text:
-            text = _REFERENCE.sub(
-                self._resolve, text[: 8 * MAX_URL_LENGTH].replace(_AMPERSAND, "&")
-            )
+            text = _REFERENCE.sub(self._resolve, text[:_MAX_ESCAPED_URL].replace(_AMPERSAND, "&"))
         url = absolute_url(text, self._base_url)
         if url:
             (self.sitemaps if _names_a_sitemap(url) else found)[url] = None
@@ -304,7 +302,9 @@ def _location(element: _Element) -> str | None:
 def _rss_link(item: _Element) -> str | None:
     links = [link.text for link in item.iterchildren("{*}link") if (link.text or "").strip()]
     guid = (item.findtext("{*}guid") or "").strip()
-    return links[0] if links else guid if guid.startswith("http") else None
+    if links:
+        return links[0]
+    return guid if guid.startswith("http") else None
 
 
 def _atom_link(entry: _Element) -> str | None:
