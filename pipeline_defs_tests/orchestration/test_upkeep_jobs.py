@@ -77,7 +77,7 @@ def test_a_failed_jobs_incident_closes_once_it_has_succeeded(db, history, launch
 def test_the_sweeper_clears_expired_leases_and_abandoned_rounds(db, launch):
     with db.begin() as conn:
         enqueue(conn, Stage.DOMAIN, 1)
-        leases.claim(conn, leases.Holder(uuid4(), Stage.DOMAIN, None, lease_secs=0), limit=1)
+        leases.claim(conn, leases.LeaseHolder(uuid4(), Stage.DOMAIN, None, lease_secs=0), limit=1)
         abandoned = {"started_at": db.now(), "status": "running", "items_total": 3}
         conn.execute(scheduler_runs.insert(), abandoned)
     swept = figures(launch("sweeper_stale_jobs"))
