@@ -113,7 +113,9 @@ def print_backlogs(console: Console, by_stage: Mapping[Stage, Backlog]) -> None:
             when = f", the first due in {_duration(backlog.next_due_secs or 0)}" if is_later else ""
             console.print(f"Left in {stage.name}: {backlog.unfinished:,}{when}.")
         if backlog.dead:
-            console.print(f"Dead in {stage.name}: {backlog.dead:,}. `pricetrail retry` revives it.")
+            console.print(
+                f"Dead in {stage.name}: {backlog.dead:,}. `pricetrail retry` tries it again."
+            )
 
 
 def _print_prices(console: Console, conn: sa.Connection) -> None:

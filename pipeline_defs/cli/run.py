@@ -1,12 +1,13 @@
 """`pricetrail run`: takes sheets all the way to prices once, and prints the results."""
 
-from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pipeline_defs.cli.session import DemoOption, configure, interrupt_on_signals
+from pipeline_defs.config.months import parse_open_months
+from pipeline_defs.runtime.clock import system_clock
 from pipeline_defs.runtime.errors import InputError, PricetrailError
 from pipeline_defs.runtime.startup import gc_frozen
 
@@ -51,7 +52,7 @@ def run(
 
     interrupt_on_signals()
     settings = configure(demo)
-    months = _wanted_months(settings, month or [])
+    months = parse_open_months(month or [], settings.first_month, system_clock().date())
     with ExitStack() as stack:
         if settings.demo:
             if sheets:
@@ -62,7 +63,7 @@ def run(
         stack.enter_context(on_approval(db, named))
         sources = named or all_sources(db, settings)
         if not sources:
-            _require_tracked_sites(db)
+            _require_something_tracked(db)
         if settings.log_format == "text":  # JSON lines are for a program, which wants them all.
             stack.enter_context(deferred_warnings(settings.secrets()))
         labels = [source.label for source in sources]
@@ -93,26 +94,12 @@ def _run_pipeline(
     print_summary(settings, db, sources, left)
 
 
-def _wanted_months(settings: "Settings", texts: Sequence[str]) -> list[str]:
-    from pipeline_defs.config.months import open_months, parse_month
-    from pipeline_defs.runtime.clock import system_clock
-
-    today = system_clock().date()
-    known = open_months(settings.first_month, today)
-    months = sorted({parse_month(part, today) for text in texts for part in text.split(",")})
-    for month in months:
-        if month not in known:
-            fix = " Set PRICETRAIL_FIRST_MONTH to read earlier ones." if month < known[0] else ""
-            raise InputError(f"{month} is not among the months {known[0]} to {known[-1]}.{fix}")
-    return months
-
-
-def _require_tracked_sites(db: "Database") -> None:
+def _require_something_tracked(db: "Database") -> None:
     """With no sheet there is still work for whoever used `pricetrail track`."""
-    from pipeline_defs.db.tables.companies import domains
+    from pipeline_defs.db.tables.companies import companies, domains
 
     with db.begin() as conn:
-        if conn.scalar(domains.select().limit(1)) is None:
+        if not any(conn.scalar(table.select().limit(1)) for table in (companies, domains)):
             raise InputError(
                 "There is no sheet to read. Name one (`pricetrail run links.xlsx`), set "
                 "GOOGLE_SHEETS_URLS, or try `pricetrail run --demo`."

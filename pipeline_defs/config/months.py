@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -94,6 +95,18 @@ def parse_month(text: str, today: date) -> str:
     if named and only_months and len(words) + len(numbers) <= (2 if named.year else 1):
         return named.key(today)
     raise InputError(f"{text!r} is not a month. Write it like aug, August or 2026-08.")
+
+
+def parse_open_months(texts: Iterable[str], first_month: str, today: date) -> list[str]:
+    """The keys of months to read, each of which must have a partition. A text may list several."""
+    known = open_months(first_month, today)
+    parts = [part for text in texts for part in text.split(",")]
+    months = sorted({parse_month(part, today) for part in parts})
+    for month in months:
+        if month not in known:
+            fix = " Set PRICETRAIL_FIRST_MONTH to read earlier ones." if month < known[0] else ""
+            raise InputError(f"{month} is not among the months {known[0]} to {known[-1]}.{fix}")
+    return months
 
 
 def month_in(name: str, today: date) -> NamedMonth | None:

@@ -5,10 +5,9 @@ from typing import Any
 
 import dagster as dg
 
-from pipeline_defs.config.months import month_range, open_months, parse_month
+from pipeline_defs.config.months import month_range, open_months, parse_open_months
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.orchestration import tags
-from pipeline_defs.runtime.errors import InputError
 from pipeline_defs.work.worker import Worker
 
 
@@ -34,11 +33,8 @@ def partitions_of(run: dg.DagsterRun) -> list[str]:
 
 def months_of(run: dg.DagsterRun, worker: Worker) -> list[str]:
     """The run's partitions and the months in its `month_filter`. With neither, all months."""
-    today = worker.db.now().date()
-    known = open_months(worker.settings.first_month, today)
+    first, today = worker.settings.first_month, worker.db.now().date()
     config: Any = run.run_config.get("ops", {})
     texts = config.get("raw_sheet_rows", {}).get("config", {}).get("month_filter", "").split(",")
-    named = {parse_month(text, today) for text in texts if text.strip()}
-    if unknown := named - set(known):
-        raise InputError(f"{min(unknown)} is not among the months {known[0]} to {known[-1]}.")
-    return sorted(named.union(partitions_of(run))) or known
+    named = parse_open_months(filter(str.strip, texts), first, today)
+    return sorted({*named, *partitions_of(run)}) or open_months(first, today)

@@ -13,6 +13,7 @@ import pytest
 from dagster import DagsterRunStatus
 from dagster._core.test_utils import create_run_for_test
 
+from pipeline_defs.companies.controls import add_company
 from pipeline_defs.config.settings import load_settings
 from pipeline_defs.db.server import PrivateServer
 from pipeline_defs.orchestration import tags
@@ -141,6 +142,12 @@ def test_known_sites_are_checked_while_the_only_sheet_is_unreadable(open_shop, q
 
     assert "links.csv" in pricetrail("run", exit_code=2).stderr.splitlines()[-1]
     assert query("SELECT amount FROM price_snapshots") == [(24,)]
+
+
+def test_a_company_that_was_added_by_name_needs_no_sheet(db, query):
+    db.transact(add_company, "Kettles", None, db.now())
+    pricetrail("run", "--until", "deep_scans")
+    assert query("SELECT count(*) FROM deep_scans") == [(1,)]
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ companies = sa.Table(
     sa.Column("website_status", one_of(WebsiteStatus), nullable=False),
     sa.Column("created_at", Timestamp, nullable=False),
     sa.Column("state", one_of(CompanyState), nullable=False, server_default="active"),
-    sa.Column("first_name_key", Text, index=True, comment="Leads a restored row back to it."),
+    sa.Column("first_name_key", Text, index=True, comment="Matches a restored row to it."),
     flag("is_added", "By hand."),
     flag("is_renamed", "By hand."),
     sa.Column("groups", ARRAY(Text), nullable=False, server_default="{}"),

@@ -220,7 +220,7 @@ revised_links = sa.Table(
     metadata,
     _link_id(),
     flag("is_reworded", "It may now mean another company.", default=True),
-    comment="One row per queued entry whose company must be looked at again.",
+    comment="One row per queued entry whose company must be matched again.",
 )
 
 link_events = sa.Table(

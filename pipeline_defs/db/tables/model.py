@@ -19,7 +19,7 @@ class CallResult(StrEnum):
     CUT_OFF = "cut_off"
     EMPTY = "empty"
     OFF_SCHEMA = "off_schema"
-    REFUSED = "refused"  # The service found fault with this one request.
+    REFUSED = "refused"  # The service rejected this one request.
     MINUTE_QUOTA = "minute_quota"
     DAY_QUOTA = "day_quota"
     SPENDING_LIMIT = "spending_limit"
@@ -30,7 +30,7 @@ class CallResult(StrEnum):
 
 
 class HoldKind(StrEnum):
-    """Why the service must not be asked, gravest first."""
+    """Why the service must not be asked, most severe first."""
 
     SETUP = "setup"
     DAY = "day"

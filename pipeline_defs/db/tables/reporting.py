@@ -114,7 +114,7 @@ alert_events = sa.Table(
     sa.Column("noted_at", Timestamp, nullable=False, index=True),
     reference("alert_id", "price_alerts", ondelete="CASCADE", nullable=True, index=True),
     sa.Column(
-        "tag", Text, nullable=False, server_default="all", comment="Of the channels to tell."
+        "tag", Text, nullable=False, server_default="all", comment="Of the channels to notify."
     ),
     sa.UniqueConstraint("change_id", "tag"),
     sa.UniqueConstraint("incident_id", "kind", "tag"),
@@ -124,7 +124,7 @@ alert_events = sa.Table(
         "id",
         postgresql_where=sa.text("delivery IS NOT NULL AND alert_id IS NULL"),
     ),
-    comment="One row per event held against the rules, and tag, so that none is told twice.",
+    comment="One row per event checked against the rules, and tag, so that none is sent twice.",
 )
 
 alert_deliveries = sa.Table(

@@ -62,7 +62,7 @@ scheduler_runs = sa.Table(
     sa.Column(
         "enrol_after",
         sa.BigInteger,
-        comment="Active items with a higher id are yet to be taken in. Null when none is.",
+        comment="Active items with a higher id are not yet enqueued. Null once all are.",
     ),
     sa.Index("scheduler_runs_running_idx", "id", postgresql_where=sa.text("status = 'running'")),
     comment="One row per round of price checks, however many runs share its work.",
@@ -214,7 +214,7 @@ price_changes = sa.Table(
     sa.Column("new_text", Text),
     reference("old_version_id", "page_versions", nullable=True),
     reference("new_version_id", "page_versions", nullable=True),
-    flag("is_quiet", "It came of a correction or an undo, and so raises no alert."),
+    flag("is_quiet", "It came from a correction or an undo, and so raises no alert."),
     sa.Column("note", Text, comment="A person's own. A replay keeps it."),
     comment="One row per confirmed change to an offer or a page.",
 )
@@ -270,7 +270,7 @@ page_versions = sa.Table(
         nullable=False,
         comment="As fetched, then as rendered in each state. UTF-8, in gzip or deflate.",
     ),
-    sa.Column("text", Text, comment="Null for a product's page, whose text costs a walk."),
+    sa.Column("text", Text, comment="Null for a product's page, whose text is costly to extract."),
     sa.Column("screenshot", sa.LargeBinary, comment="JPEG."),
     sa.Column("trial_days", sa.Integer),
     sa.Column("trial_evidence", Text, comment="The line that offers it."),

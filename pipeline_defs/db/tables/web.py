@@ -72,7 +72,7 @@ check_retries = sa.Table(
     sa.Column(
         "due_at", Timestamp, comment="Null once it is queued, or the day's retries are used."
     ),
-    comment="One row per item whose last check met a fault that may pass within the day.",
+    comment="One row per item whose last check had a transient failure, to retry that day.",
 )
 
 stale_caches = sa.Table(

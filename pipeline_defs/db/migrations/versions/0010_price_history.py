@@ -128,7 +128,9 @@ def _create_page_tables() -> None:
             nullable=False,
             comment="As fetched, then as rendered in each state. UTF-8, in gzip or deflate.",
         ),
-        sa.Column("text", sa.Text, comment="Null for a product's page, whose text costs a walk."),
+        sa.Column(
+            "text", sa.Text, comment="Null for a product's page, whose text is costly to extract."
+        ),
         sa.Column("screenshot", sa.LargeBinary, comment="JPEG."),
         sa.Column("trial_days", sa.Integer),
         sa.Column("trial_evidence", sa.Text, comment="The line that offers it."),
@@ -253,7 +255,7 @@ def _extend_changes() -> None:
         sa.Column("new_text", sa.Text),
         reference("old_version_id", "page_versions", nullable=True),
         reference("new_version_id", "page_versions", nullable=True),
-        flag("is_quiet", "It came of a correction or an undo, and so raises no alert."),
+        flag("is_quiet", "It came from a correction or an undo, and so raises no alert."),
         sa.Column("note", sa.Text, comment="A person's own. A replay keeps it."),
     )
     op.create_index("price_changes_item_id_idx", "price_changes", ["item_id"])

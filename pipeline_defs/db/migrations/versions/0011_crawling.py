@@ -38,7 +38,7 @@ def upgrade() -> None:
         sa.Column(
             "enrol_after",
             sa.BigInteger,
-            comment="Active items with a higher id are yet to be taken in. Null when none is.",
+            comment="Active items with a higher id are not yet enqueued. Null once all are.",
         ),
     )
     add_columns(
@@ -81,7 +81,7 @@ def _create_tables() -> None:
         sa.Column(
             "due_at", Timestamp, comment="Null once it is queued, or the day's retries are used."
         ),
-        comment="One row per item whose last check met a fault that may pass within the day.",
+        comment="One row per item whose last check had a transient failure, to retry that day.",
     )
     op.create_table(
         "stale_caches",

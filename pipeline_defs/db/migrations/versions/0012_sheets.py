@@ -168,7 +168,7 @@ def _update_comments() -> None:
             "One row per LinkedIn object, and per name and website in a row that has no link."
         ),
         "link_sightings": "One row per row in which a sheet entry stands, or once stood.",
-        "revised_links": "One row per queued entry whose company must be looked at again.",
+        "revised_links": "One row per queued entry whose company must be matched again.",
         "companies": "One row per company that a row or a person ever named. None is deleted.",
         "company_mentions": (
             "One row per sheet entry that names a company, with what it says in comparable form."

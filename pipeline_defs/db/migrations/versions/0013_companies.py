@@ -40,7 +40,7 @@ def _add_columns() -> None:
     add_columns(
         "companies",
         sa.Column("state", sa.String(32), nullable=False, server_default="active"),
-        sa.Column("first_name_key", sa.Text, comment="Leads a restored row back to it."),
+        sa.Column("first_name_key", sa.Text, comment="Matches a restored row to it."),
         flag("is_added", "By hand."),
         flag("is_renamed", "By hand."),
         sa.Column("groups", ARRAY(sa.Text), nullable=False, server_default="{}"),

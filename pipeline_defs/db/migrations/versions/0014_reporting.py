@@ -55,7 +55,7 @@ def _extend_alerts() -> None:
     for table, name, kind, default, comment in (
         ("alert_rules", "tags", ARRAY(sa.Text), "{}", "Empty for all."),
         ("price_alerts", "tags", ARRAY(sa.Text), "{all}", "Of channels."),
-        ("alert_events", "tag", sa.Text, "all", "Of the channels to tell."),
+        ("alert_events", "tag", sa.Text, "all", "Of the channels to notify."),
     ):
         column = sa.Column(name, kind, nullable=False, server_default=default, comment=comment)
         op.add_column(table, column)
@@ -65,7 +65,7 @@ def _extend_alerts() -> None:
         op.create_unique_constraint(op.f(f"{name}_tag_key"), "alert_events", [*columns, "tag"])
     op.create_table_comment(
         "alert_events",
-        "One row per event held against the rules, and tag, so that none is told twice.",
+        "One row per event checked against the rules, and tag, so that none is sent twice.",
     )
     op.alter_column(
         "alert_deliveries",
