@@ -23,7 +23,7 @@ from selectolax.lexbor import LexborHTMLParser
 from benchmarks.harness import measure, scratch_database
 from benchmarks.processes import FullCost, apart, measure_with_postgres
 from benchmarks.shops import (
-    EVERY_TURN_BOOKED,
+    RATE_LIMITED,
     Prices,
     Shops,
     open_shops,
@@ -152,7 +152,7 @@ def race(settings: Settings, db: Database, shops: Shops, yesterday: Prices) -> D
 
 
 def two_days(shops: Shops) -> tuple[Day, Day]:
-    with scratch_database(lambda: FIRST_DAY, **EVERY_TURN_BOOKED) as (settings, db):
+    with scratch_database(lambda: FIRST_DAY, **RATE_LIMITED) as (settings, db):
         track(db, shops)
         first = race(settings, db, turn_to_day(shops, 0), {})
         return first, race(settings, db, turn_to_day(shops, 1), shops.prices())

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from benchmarks.harness import scratch_database
 from benchmarks.history import extend_history
 from benchmarks.processes import FullCost, apart, measure_with_postgres
-from benchmarks.shops import EVERY_TURN_BOOKED, open_shops, stored_prices, track
+from benchmarks.shops import RATE_LIMITED, open_shops, stored_prices, track
 from pipeline_defs.catalog.discovery import stages as discovery
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.companies import deep_scan, domain_scan
@@ -61,7 +61,7 @@ def work_a_day(settings: Settings, now: datetime) -> FullCost:
 def first_day(items: int) -> Day:
     with (
         open_shops(items // ITEMS_A_SITE, ITEMS_A_SITE, is_bare=True) as shops,
-        scratch_database(lambda: TODAY, **EVERY_TURN_BOOKED) as (settings, db),
+        scratch_database(lambda: TODAY, **RATE_LIMITED) as (settings, db),
     ):
         track(db, shops)
         cost = apart(work_a_day, settings, TODAY)
@@ -71,7 +71,7 @@ def first_day(items: int) -> Day:
 def later_day(items: int, days: int) -> Day:
     with (
         open_shops(items // ITEMS_A_SITE, ITEMS_A_SITE, is_bare=True) as shops,
-        scratch_database(lambda: TODAY, **EVERY_TURN_BOOKED) as (settings, db),
+        scratch_database(lambda: TODAY, **RATE_LIMITED) as (settings, db),
     ):
         track(db, shops)
         apart(work_a_day, settings, YESTERDAY)

@@ -23,8 +23,8 @@ from pipeline_defs.db.tables.companies import DomainStatus, domains
 from pipeline_defs.db.tables.tracking import offers, price_snapshots
 from pipeline_defs.links.sites import site_of
 
-# With no delay at all, requests would skip the shared pace, which every real one pays for.
-EVERY_TURN_BOOKED = {"PRICETRAIL_HOST_DELAY_SECS": "0.001"}
+# With no delay at all, requests would skip the shared rate limiter, which every real one pays for.
+RATE_LIMITED = {"PRICETRAIL_HOST_DELAY_SECS": "0.001"}
 
 _ROBOTS = b"User-agent: *\nDisallow: /cart\nDisallow: /checkout\nDisallow: /*?sort=\n"
 _REPLY = (

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from benchmarks.harness import scratch_database
 from benchmarks.processes import FullCost, apart, measure_with_postgres
 from benchmarks.scale import tick_sensors
-from benchmarks.shops import EVERY_TURN_BOOKED, Shops, open_shops, stored_prices, track
+from benchmarks.shops import RATE_LIMITED, Shops, open_shops, stored_prices, track
 from pipeline_defs.clients.browser.client import Browser
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.config.settings import Settings
@@ -76,7 +76,7 @@ def vacuum(db: Database) -> None:
 
 
 def large_round(shops: Shops, items: int) -> bool:
-    with scratch_database(system_clock, **EVERY_TURN_BOOKED) as (settings, db):
+    with scratch_database(system_clock, **RATE_LIMITED) as (settings, db):
         began, sites = db.now(), (items - len(shops)) // ITEMS_A_SITE
         track(db, shops)
         with db.begin() as conn:
@@ -95,7 +95,7 @@ def large_round(shops: Shops, items: int) -> bool:
 
 
 def real_run(shops: Shops) -> bool:
-    with scratch_database(system_clock, **EVERY_TURN_BOOKED) as (_, db):
+    with scratch_database(system_clock, **RATE_LIMITED) as (_, db):
         began, connections, resident = db.now(), 0, 0
         track(db, shops)
         command = [sys.executable, "-m", "pipeline_defs", "run", "--until", "price_snapshots"]

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy.dialects.postgresql import JSONB, insert
 
 Row = Mapping[str, object]
 
@@ -59,6 +59,22 @@ def revise_rows(conn: sa.Connection, table: sa.Table, rows: Sequence[Row]) -> se
         RETURNING item_id
     """
     return set(conn.scalars(_statement(sql), {"rows": rows}))
+
+
+def upsert(conn: sa.Connection, table: sa.Table, /, **values: object) -> None:
+    """Inserts one row, or updates the row that has its primary key."""
+    statement = insert(table).values(values)
+    new = {name: statement.excluded[name] for name in values}
+    conn.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=new))
+
+
+def use_indexes(conn: sa.Connection) -> None:
+    """For the rest of a transaction that only looks rows up by key.
+
+    A round outgrows its tables' statistics within seconds. A plan that scans a small table, even
+    for a foreign key's check, is cached and then makes the round's cost quadratic.
+    """
+    conn.execute(sa.text("SET LOCAL enable_seqscan = off"))
 
 
 def _insert(table: sa.Table, row: Row) -> str:

@@ -128,11 +128,7 @@ def conclude(page: TrackedPage, observation: Observation, now: datetime) -> Chec
         return _gone(check)
     if observation.outcome is CheckOutcome.NO_PRICE:
         check = _with_text_edit(_with_state(check, gone_since=None), observation)
-        return (
-            check
-            if observation.is_in_doubt
-            else replace(check, page=_count_day_without_price(check.page, checked_at))
-        )
+        return check if observation.is_in_doubt else _count_day_without_price(check)
     return check
 
 
@@ -259,23 +255,18 @@ def _with_offers(
 
 
 def _gone(check: Check) -> Check:
-    page = check.page
-    since = page.state.gone_since or check.checked_at
-    page = _count_day_without_price(
-        replace(page, state=replace(page.state, gone_since=since)), check.checked_at
-    )
+    """Withdraws the page's offers once it has been gone on two different days."""
+    since = check.page.state.gone_since or check.checked_at
+    check = _count_day_without_price(_with_state(check, gone_since=since))
     if since.date() == check.checked_at.date():
-        return replace(check, page=page)
-    return replace(
-        check,
-        page=replace(page, state=replace(page.state, unconfirmed=None)),
-        comparison=withdraw_all(page.offers),
-    )
+        return check
+    return replace(_with_state(check, unconfirmed=None), comparison=withdraw_all(check.page.offers))
 
 
-def _count_day_without_price(page: TrackedPage, now: datetime) -> TrackedPage:
+def _count_day_without_price(check: Check) -> Check:
     """One more day without a price, however many checks the day has."""
+    page, now = check.page, check.checked_at
     if page.state.missed_at and page.state.missed_at.date() == now.date():
-        return page
-    state = replace(page.state, missed_at=now)
-    return replace(page, state=state, days_without_price=page.days_without_price + 1)
+        return check
+    page = replace(page, days_without_price=page.days_without_price + 1)
+    return _with_state(replace(check, page=page), missed_at=now)

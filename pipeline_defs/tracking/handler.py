@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from pipeline_defs.clients.gemini.client import why_model_is_off
 from pipeline_defs.config.stages import Stage
+from pipeline_defs.db import bulk
 from pipeline_defs.db.tables.catalog import CheckOutcome, tracked_items
 from pipeline_defs.links.sites import site_of
 from pipeline_defs.tracking import retries, rounds
@@ -50,6 +51,7 @@ class CheckHandler(Handler[Subject]):
 
     def load_active(self, conn: sa.Connection, keys: Sequence[int]) -> dict[int, TrackedPage]:
         """The pages that are still tracked. The others are taken out of their rounds."""
+        bulk.use_indexes(conn)
         pages = load_pages(conn, keys)
         rounds.count(conn, {key: None for key in keys if key not in pages}, self.db.now())
         return pages
@@ -76,6 +78,7 @@ class CheckHandler(Handler[Subject]):
         rounds.count(conn, {key: False}, now)
 
     def _write(self, conn: sa.Connection, results: Sequence[_PendingWrite]) -> None:
+        bulk.use_indexes(conn)
         stored = {check.page.id: check for check in record(conn, [each.check for each in results])}
         for result in results:
             page = result.check.page
@@ -94,23 +97,20 @@ class CheckHandler(Handler[Subject]):
         ended = [
             each for each in results if each.check.page.id in stored and not each.check.is_waiting
         ]
-        self._plan_retries(conn, ended)
-        self._count(conn, [check for check in stored.values() if not check.is_waiting])
+        self._finish(conn, ended)
 
     def note_stored(self, conn: sa.Connection, checks: Sequence[Check]) -> None:
         """Writes whatever else follows from a group of checks."""
 
-    def _plan_retries(self, conn: sa.Connection, results: Sequence[_PendingWrite]) -> None:
+    def _finish(self, conn: sa.Connection, results: Sequence[_PendingWrite]) -> None:
+        """Schedules or cancels the checks' retries, and counts them in their rounds."""
         now = self.db.now()
+        tick = latest_tick(self.settings, now)
         retries.cancel(conn, [each.check.page.id for each in results if not each.retry])
         for each in results:
             if each.retry:
-                tick = latest_tick(self.settings, now)
                 retries.schedule(conn, each.check.page.id, each.retry, tick, now)
-
-    def _count(self, conn: sa.Connection, checks: Sequence[Check]) -> None:
-        now = self.db.now()
-        tick = latest_tick(self.settings, now)
+        checks = [each.check for each in results]
         fresh = {c.page.id: c.outcome in SUCCESSES for c in checks if c.checked_at >= tick}
         late = {c.page.id: c.outcome in SUCCESSES for c in checks if c.checked_at < tick}
         rounds.count(conn, fresh, now)

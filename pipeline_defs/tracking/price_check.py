@@ -15,7 +15,6 @@ from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import FetchError, SiteBusyError
 from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.tables.catalog import CheckOutcome
-from pipeline_defs.extraction.assisted.recipe import template_key
 from pipeline_defs.extraction.document import parse_page
 from pipeline_defs.extraction.reader import read_page
 from pipeline_defs.tracking import rounds
@@ -25,9 +24,8 @@ from pipeline_defs.tracking.fetching.conditional import ConditionalFetcher, Cond
 from pipeline_defs.tracking.fetching.failures import FailedCheck, FailurePolicy, end_outages
 from pipeline_defs.tracking.fetching.rendering import Renderer
 from pipeline_defs.tracking.handler import CheckHandler
-from pipeline_defs.tracking.model import questions, recipes
+from pipeline_defs.tracking.model import questions
 from pipeline_defs.tracking.model.questions import Question
-from pipeline_defs.tracking.model.recipes import StoredRecipe
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.tracking.reading import FetchedPage, choose
 from pipeline_defs.work.daily import latest_tick
@@ -99,17 +97,12 @@ class PriceCheck(CheckHandler[TrackedPage]):
         fetched = FetchedPage(page, source, document, read_page(document))
         fetched = await self._renderer.complete(fetched, response)
 
-        async def candidates() -> list[StoredRecipe]:
-            return await self.db.atransact(
-                recipes.recipes_for, page.id, template_key(fetched.document)
-            )
-
         if reason := await redirects.why_replaced(
             self.db, page, fetched.document, fetched.reading.offers
         ):
             observation: Observation | None = Observation(outcome=CheckOutcome.GONE, reason=reason)
         else:
-            observation = await choose(self.settings, fetched, candidates)
+            observation = await choose(self.db, self.settings, fetched)
         if outage := await self._failures.hidden_outage(fetched, observation):
             return self._end(page, outage)
         if observation is None:
@@ -126,7 +119,7 @@ class PriceCheck(CheckHandler[TrackedPage]):
             version=fetched.version,
         )
         check = conclude(page, waiting, now)
-        question = Question.about(fetched, check.page, template_key(fetched.document))
+        question = Question.about(fetched, check.page)
 
         def leave_for_model(conn: sa.Connection) -> None:
             if not questions.put(conn, question):
@@ -138,12 +131,8 @@ class PriceCheck(CheckHandler[TrackedPage]):
         self, fetched: FetchedPage, reply: ConditionalResponse, observation: Observation
     ) -> Store | None:
         """A write for what the reply showed: that the site's cache is stale, or the page moved."""
-        page, url, seen, now = (
-            fetched.page,
-            fetched.source.url,
-            observation.offers,
-            fetched.source.fetched_at,
-        )
+        page, url, now = fetched.page, fetched.source.url, fetched.source.fetched_at
+        seen = observation.offers
         if reply.shows_stale_cache(page, seen):
             return partial(conditional.distrust, page=page, now=now)
         if reply.response.has_moved and await redirects.may_move(self.db, page, url, seen):

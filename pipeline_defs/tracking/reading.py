@@ -4,15 +4,17 @@ In order: a person's corrections, Gemini's cached answer, a recipe, Gemini, or e
 `PRICETRAIL_MODEL_USE` steers the choice.
 """
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pipeline_defs.clients.gemini.client import is_model_on, why_model_is_off
 from pipeline_defs.config.settings import Settings
+from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemKind
 from pipeline_defs.extraction import page_kinds
 from pipeline_defs.extraction.assisted.outline import shows_money
+from pipeline_defs.extraction.assisted.recipe import template_key
 from pipeline_defs.extraction.document import Document
 from pipeline_defs.extraction.offers import ASSISTED, Kind, Offer, PageOutcome, Reading
 from pipeline_defs.tracking.checks import FetchInfo, Observation, outcome_of
@@ -49,6 +51,10 @@ class FetchedPage:
     @cached_property
     def version(self) -> PageVersion:
         return PageVersion(*filter(None, (self.unrendered, self.document)))
+
+    @cached_property
+    def template(self) -> str:
+        return template_key(self.document)
 
     @cached_property
     def last_answer(self) -> Answer | None:
@@ -166,11 +172,7 @@ class FetchedPage:
         )
 
 
-async def choose(
-    settings: Settings,
-    fetched: FetchedPage,
-    candidates: Callable[[], Awaitable[list[StoredRecipe]]],
-) -> Observation | None:
+async def choose(db: Database, settings: Settings, fetched: FetchedPage) -> Observation | None:
     """What the page shows, or None if Gemini must be asked."""
     if (taught := fetched.page.state.taught) and fetched.reading.outcome not in _UNSEEN:
         return fetched.as_taught(Taught.model_validate(taught))
@@ -178,7 +180,8 @@ async def choose(
         last = fetched.last_answer
         answer = last and last.renewed(fetched.document, fetched.kind)
         if answer is None and settings.model_use != "always":
-            answer = fetched.by_recipes(await candidates())
+            candidates = await db.atransact(recipes.recipes_for, fetched.page.id, fetched.template)
+            answer = fetched.by_recipes(candidates)
         if answer:
             return fetched.by_answer(answer)
         if is_model_on(settings) and shows_money(fetched.document):

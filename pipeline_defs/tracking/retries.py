@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.config.stages import Stage
+from pipeline_defs.db import bulk
 from pipeline_defs.db.bulk import any_of
 from pipeline_defs.db.tables.web import check_retries
 from pipeline_defs.work.queue import enqueue_from
@@ -35,8 +35,7 @@ def schedule(
     earlier = conn.scalar(today) or 0
     due_at = now + max(_DELAYS[earlier], retry.min_delay) if earlier < len(_DELAYS) else None
     values = {"site": retry.site, "failed_at": now, "failures": earlier + 1, "due_at": due_at}
-    statement = insert(check_retries).values(item_id=item_id, **values)
-    conn.execute(statement.on_conflict_do_update(index_elements=["item_id"], set_=values))
+    bulk.upsert(conn, check_retries, item_id=item_id, **values)
 
 
 def cancel(conn: sa.Connection, item_ids: Collection[int]) -> None:

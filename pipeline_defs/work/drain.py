@@ -126,16 +126,6 @@ def _is_transient(
     return state is None or state.startswith(states)
 
 
-@dataclass(frozen=True)
-class DrainOptions:
-    batch_size: int
-    concurrency: int
-    # With nothing due, the drain waits for work that falls due within this time.
-    patience_secs: float
-    first_backoff_secs: float
-    max_items: int | None = None
-
-
 @dataclass(frozen=True, slots=True)
 class _Finished:
     completion: Completion
@@ -149,19 +139,23 @@ class Drain(Generic[Subject]):
     db: Database
     handler: Handler[Subject]
     holder: LeaseHolder
-    limits: DrainOptions
+    batch_size: int
+    concurrency: int
+    max_items: int | None
+    patience_secs: float
+    first_backoff_secs: float
     secrets: Sequence[str]
     # Set by the worker: start nothing more, and end when the running items have.
     is_closing: bool = False
     counts: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        self._lanes = LaneScheduler(self.limits.concurrency)
+        self._lanes = LaneScheduler(self.concurrency)
         self._tasks: set[asyncio.Task[None]] = set()
         self._finished: list[_Finished] = []
         self._has_finished = asyncio.Event()
         self._next_claim_at = 0.0
-        self._unclaimed = self.limits.max_items or sys.maxsize
+        self._unclaimed = self.max_items or sys.maxsize
 
     async def run(self) -> None:
         try:
@@ -199,11 +193,11 @@ class Drain(Generic[Subject]):
             partial(
                 leases.claim,
                 holder=self.holder,
-                limit=min(self.limits.batch_size, self._unclaimed),
+                limit=min(self.batch_size, self._unclaimed),
                 busy_lanes=self._lanes.busy(),
             )
         )
-        if len(items) < self.limits.batch_size:
+        if len(items) < self.batch_size:
             self._next_claim_at = time.monotonic() + _POLL_SECS
         self._unclaimed -= len(items)
         self._lanes.add(items)
@@ -211,7 +205,7 @@ class Drain(Generic[Subject]):
 
     async def _wait_for_later_work(self) -> bool:
         secs = await self._transact(partial(secs_until_due, stage=self.holder.stage))
-        if secs is None or secs > self.limits.patience_secs or not self._unclaimed:
+        if secs is None or secs > self.patience_secs or not self._unclaimed:
             return False
         await asyncio.sleep(min(max(secs, _SHORTEST_POLL_SECS), _POLL_SECS))
         return True
@@ -259,7 +253,7 @@ class Drain(Generic[Subject]):
                 result = await self.handler.handle(item, subject)
         except Exception as error:
             if _is_transient(error, _INTERRUPTIONS):
-                result = Wait(self.limits.first_backoff_secs, "the database")
+                result = Wait(self.first_backoff_secs, "the database")
             else:
                 result = self._retry_after(item, error)
         self._finish(item, result, time.monotonic() - began)
@@ -286,7 +280,7 @@ class Drain(Generic[Subject]):
         if item.is_last_attempt:
             give_up = partial(self.handler.give_up, key=item.key, error=error)
             return _Finished(tried(WorkStatus.DEAD, failed=True, error=error), give_up)
-        backoff_secs = self.limits.first_backoff_secs * 2**item.earlier_attempts
+        backoff_secs = self.first_backoff_secs * 2**item.earlier_attempts
         delay_secs = backoff_secs * random.uniform(0.5, 1)
         return _Finished(tried(WorkStatus.QUEUED, failed=True, error=error, delay_secs=delay_secs))
 

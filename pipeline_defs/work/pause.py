@@ -7,9 +7,9 @@ that cannot ask Dagster, such as a running worker.
 from datetime import datetime
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.config.stages import Stage
+from pipeline_defs.db import bulk
 from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.work import scheduler_state
 
@@ -43,6 +43,5 @@ def record_pause(conn: sa.Connection, paused: bool) -> None:
     if is_pause_restored(conn):
         mark_pause_restored(conn, not paused)
     elif paused != is_paused(conn):
-        since = {"paused_at": sa.func.clock_timestamp() if paused else None}
-        statement = insert(scheduler_state).values(since)
-        conn.execute(statement.on_conflict_do_update(index_elements=["id"], set_=since))
+        since = sa.func.clock_timestamp() if paused else None
+        bulk.upsert(conn, scheduler_state, paused_at=since)

@@ -18,7 +18,7 @@ from pipeline_defs.config.stages import Stage
 from pipeline_defs.db.database import Database
 from pipeline_defs.runtime.logs import get_logger
 from pipeline_defs.work import leases
-from pipeline_defs.work.drain import Drain, DrainOptions
+from pipeline_defs.work.drain import Drain
 from pipeline_defs.work.handler import Handler
 
 log = get_logger(__name__)
@@ -57,15 +57,18 @@ class Worker:
         if self.should_stop(stage):
             return Counter()
         configured = self.settings.stages.get(stage)
-        limits = DrainOptions(
+        holder = leases.LeaseHolder(uuid4(), stage, self.run_id, self.settings.lease_secs)
+        drain = Drain(
+            self.db,
+            handler,
+            holder,
             batch_size=configured.batch_size if configured else _DEFAULT_BATCH_SIZE,
             concurrency=concurrency or self.settings.fetch_concurrency,
             patience_secs=self.patience_secs,
             first_backoff_secs=self.first_backoff_secs,
             max_items=max_items,
+            secrets=self.settings.secrets(),
         )
-        holder = leases.LeaseHolder(uuid4(), stage, self.run_id, self.settings.lease_secs)
-        drain = Drain(self.db, handler, holder, limits, self.settings.secrets())
         loop = _LoopThread(drain, clients)
         try:
             loop.start()

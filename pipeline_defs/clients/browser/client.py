@@ -104,7 +104,7 @@ async def _load(
         requests = network.requests
         try:
             await script.call("scrollThrough")
-            await script.call("look", network.lacks_styles)
+            await script.call("readPrices", network.lacks_styles)
             html = await script.call("html", PAGE_LIMITS.max_bytes)
         except Error:
             if is_last:

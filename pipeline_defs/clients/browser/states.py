@@ -228,7 +228,10 @@ class PageStates:
         while True:
             await asyncio.sleep(_POLL_SECS)
             asked_at = time.monotonic()
-            before, prices = prices, await self._script.call("look", self._network.lacks_styles)
+            before, prices = (
+                prices,
+                await self._script.call("readPrices", self._network.lacks_styles),
+            )
             if prices != before or self._network.is_busy:
                 changed_at = time.monotonic()
             if asked_at - changed_at >= _STEADY_SECS or asked_at - began >= _SETTLING_SECS:

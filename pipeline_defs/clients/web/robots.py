@@ -13,7 +13,6 @@ from urllib.parse import quote_from_bytes
 
 import sqlalchemy as sa
 from protego import Protego
-from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.web.response import (
     Failure,
@@ -22,6 +21,7 @@ from pipeline_defs.clients.web.response import (
     SiteBusyError,
     is_bot_wall,
 )
+from pipeline_defs.db import bulk
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.web import robots_files
 from pipeline_defs.links.sites import site_of
@@ -132,7 +132,8 @@ class RobotsCache:
                 self._cache(origin, error, max(secs, hung_secs))
                 raise
             if db:
-                await db.atransact(_save, origin, text, status)
+                row = {"origin": origin, "body": text, "status": status}
+                await db.atransact(bulk.upsert, robots_files, **row, fetched_at=sa.func.now())
         robots = await asyncio.to_thread(Robots, text) if text else Robots(text)
         self._cache(origin, robots, _KEPT_IN_MEMORY_SECS)
         return robots
@@ -159,9 +160,3 @@ def _load(conn: sa.Connection, origin: str) -> str | None:
     is_fresh = file.fetched_at > sa.func.now() - _KEPT_IN_DATABASE
     body: str | None = conn.scalar(sa.select(file.body).where(file.origin == origin, is_fresh))
     return body
-
-
-def _save(conn: sa.Connection, origin: str, body: str, status: int) -> None:
-    values = {"body": body, "status": status, "fetched_at": sa.func.now()}
-    statement = insert(robots_files).values(origin=origin, **values)
-    conn.execute(statement.on_conflict_do_update(index_elements=["origin"], set_=values))

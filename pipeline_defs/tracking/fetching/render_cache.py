@@ -14,12 +14,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.clients.browser.client import Rendered
 from pipeline_defs.clients.browser.network import Resource
 from pipeline_defs.clients.web.client import WebClient
 from pipeline_defs.clients.web.response import FetchError, Response
+from pipeline_defs.db import bulk
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.tables.tracking import page_renderings
 from pipeline_defs.extraction.assisted.fingerprint import digest, mask_volatile
@@ -82,7 +82,7 @@ class RenderCache:
             "rendered_at": fetched.source.fetched_at,
             "packed_html": zlib.compress(rendered.html.encode(errors="replace")),
         }
-        await self._db.atransact(_save, fetched.page.id, values)
+        await self._db.atransact(bulk.upsert, page_renderings, item_id=fetched.page.id, **values)
 
     async def _digest_now(self, url: str) -> str | None:
         try:
@@ -97,12 +97,6 @@ def _load(conn: sa.Connection, item_id: int) -> sa.Row[*tuple[Any, ...]] | None:
     return conn.execute(
         page_renderings.select().where(page_renderings.c.item_id == item_id)
     ).first()
-
-
-def _save(conn: sa.Connection, item_id: int, values: dict[str, Any]) -> None:
-    statement = insert(page_renderings).values(item_id=item_id, **values)
-    replaced = {name: statement.excluded[name] for name in values}
-    conn.execute(statement.on_conflict_do_update(index_elements=["item_id"], set_=replaced))
 
 
 def _remove(conn: sa.Connection, item_id: int) -> None:

@@ -6,9 +6,9 @@ from typing import Self
 from uuid import UUID
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
 from pipeline_defs.config.stages import Stage
+from pipeline_defs.db import bulk
 from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.tracking import model_questions
 from pipeline_defs.db.tables.work import WorkStatus, work_items
@@ -31,10 +31,10 @@ class Question:
     packed_undrawn_html: bytes | None
 
     @classmethod
-    def about(cls, fetched: FetchedPage, page: TrackedPage, template: str) -> Self:
+    def about(cls, fetched: FetchedPage, page: TrackedPage) -> Self:
         """`page` is the page as its check leaves it."""
         unrendered = packed(fetched.unrendered) if fetched.unrendered else None
-        return cls(page, template, fetched.source, packed(fetched.document), unrendered)
+        return cls(page, fetched.template, fetched.source, packed(fetched.document), unrendered)
 
     def fetched(self) -> FetchedPage:
         url = self.source.url
@@ -59,9 +59,7 @@ def put(conn: sa.Connection, question: Question) -> bool:
     alike = sa.select(sa.func.count()).where(_question.template == question.template)
     # Each template's first page goes ahead of any second, which its recipe may then read.
     enqueue(conn, Stage.MODEL_READ, item_id, priority=conn.execute(alike).scalar_one())
-    statement = insert(model_questions).values(item_id=item_id, **values)
-    replaced = {name: statement.excluded[name] for name in values}
-    conn.execute(statement.on_conflict_do_update(index_elements=["item_id"], set_=replaced))
+    bulk.upsert(conn, model_questions, item_id=item_id, **values)
     status = sa.select(_work.status).where(_work.stage == Stage.MODEL_READ, _work.key == item_id)
     return conn.scalar(status) is not WorkStatus.DEAD
 

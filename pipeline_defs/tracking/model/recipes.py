@@ -9,8 +9,8 @@ from datetime import datetime
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy.dialects.postgresql import insert
 
+from pipeline_defs.db import bulk
 from pipeline_defs.db.tables.tracking import check_states, page_recipes
 from pipeline_defs.extraction.assisted.fingerprint import fingerprint
 from pipeline_defs.extraction.assisted.recipe import Recipe, replay_recipe
@@ -75,8 +75,7 @@ def replay(
 def save(conn: sa.Connection, stored: StoredRecipe, template: str, now: datetime) -> None:
     recipe = stored.recipe.model_dump(mode="json") if stored.recipe else None
     values = {"template": template, "recipe": recipe, "learned_at": now}
-    statement = insert(page_recipes).values(item_id=stored.item_id, **values)
-    conn.execute(statement.on_conflict_do_update(index_elements=["item_id"], set_=values))
+    bulk.upsert(conn, page_recipes, item_id=stored.item_id, **values)
 
 
 def forget(conn: sa.Connection, item_id: int) -> None:

@@ -9,7 +9,7 @@ let control;
 const commands = {
   scrollThrough,
 
-  look(lacksStyles) {
+  readPrices(lacksStyles) {
     latest = new Snapshot(lacksStyles);
     return latest.prices;
   },
