@@ -13,6 +13,7 @@ from pipeline_defs.tracking.fetching.content_digest import (
     without_noise,
 )
 from pipeline_defs.tracking.history.corrections import mark_wrong
+from testkit.stand_ins.sites import html_page
 from training.pages import corpus_pages
 
 PATH = "/p/kettle"
@@ -127,9 +128,12 @@ def test_a_page_is_always_read_if_the_digest_might_miss_part_of_its_offer(shop, 
     assert shop.amounts == ["20.00"] * 2
 
 
-def test_a_pricing_page_is_always_read(shop):
-    shop.track(kind="pricing")
-    assert all(was_read_next_day(shop, page()) for _ in range(2))
+@pytest.mark.parametrize("kind", ["product", "pricing"])
+def test_only_a_pricing_page_is_always_read(shop, kind):
+    markup = '<meta property="product:price:amount" content="20.00">'
+    html = html_page("Kettle", '<p class="price">$20.00</p>', head=markup)
+    shop.track(kind=kind)
+    assert [was_read_next_day(shop, html) for _ in range(2)] == [True, kind == "pricing"]
 
 
 def test_a_new_reader_reads_the_page_again(tracked, monkeypatch):
