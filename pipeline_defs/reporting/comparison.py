@@ -124,17 +124,13 @@ def compare(
     with_offers = sa.select(_offer.item_id).where(_offer.kind != Kind.PRODUCT).distinct()
     prices = load_prices(conn, is_wanted & IS_CURRENT & (_item.id == any_found(with_offers)))
     pages = _pricing_pages(conn, {price.item_id for own in prices.values() for price in own})
-    with_plans = [
-        company_id
-        for company_id, own in prices.items()
-        if any(price.kind == Kind.PLAN and per_month(price) for price in own)
-    ]
-    shops = _shop_totals(conn, is_wanted & ~(_company.id == any_of(with_plans)))
     found = conn.execute(
         sa.select(*_company["id", "name", "groups", "is_own"])
         .where(is_wanted)
         .order_by(sa.func.lower(_company.name), _company.id)
-    )
+    ).all()
+    without_plans = [row.id for row in found if not any(map(_is_paid_plan, prices.get(row.id, ())))]
+    shops = _shop_totals(conn, _company.id == any_of(without_plans))
     compared = [
         _compare_company(row, prices.get(row.id, ()), pages, shops.get(row.id), rates, currency)
         for row in found
@@ -143,6 +139,10 @@ def compare(
     partly_priced = (each for each in compared if not (each.monthly_prices or each.shop))
     _explain_unread(conn, [each.row for each in partly_priced if each.row.checked_at])
     return compared
+
+
+def _is_paid_plan(price: OfferPrice) -> bool:
+    return price.kind == Kind.PLAN and bool(per_month(price))
 
 
 def _explain_unpriced(conn: sa.Connection, rows: Sequence[ComparisonRow]) -> None:

@@ -51,7 +51,6 @@ class Priced(Protocol):
 
 
 _P = TypeVar("_P", bound=Priced, covariant=True)
-_Q = TypeVar("_Q", bound=Priced)
 
 
 class Plan(NamedTuple, Generic[_P]):
@@ -87,7 +86,7 @@ def per_month(offer: Priced) -> Decimal | None:
     payments = PAYMENTS_PER_YEAR.get(offer.period)
     if offer.amount is None or offer.one_time or payments is None:
         return None
-    return offer.amount * payments / 12
+    return offer.amount if payments == 12 else offer.amount * payments / 12
 
 
 def group_into_plans(offers: Iterable[_P], kind: Kind = Kind.PLAN) -> list[Plan[_P]]:
@@ -113,19 +112,19 @@ def group_into_plans(offers: Iterable[_P], kind: Kind = Kind.PLAN) -> list[Plan[
         # Tiers that share a name pair up in their order.
         if waiting := unpaired.get((key, not is_annual)):
             place = waiting.pop(0)
-            other = plans[place].main
-            plans[place] = _on_both_terms(*((other, offer) if is_annual else (offer, other)))
+            this, other = Plan(offer, amount), plans[place]
+            plans[place] = _on_both_terms(other, this) if is_annual else _on_both_terms(this, other)
         else:
             unpaired.setdefault((key, is_annual), []).append(len(plans))
             plans.append(Plan(offer, amount, offer if is_annual else None))
     return plans
 
 
-def _on_both_terms(monthly: _Q, annual: _Q) -> Plan[_Q]:
-    full, reduced = per_month(monthly), per_month(annual)
-    if not full or not reduced or reduced > full:
-        return Plan(monthly, full, annual)
-    return Plan(monthly, full, annual, ((1 - reduced / full) * 100).quantize(_TENTH, ROUND_HALF_UP))
+def _on_both_terms(monthly: Plan[_P], annual: Plan[_P]) -> Plan[_P]:
+    full, reduced, discount = monthly.per_month, annual.per_month, None
+    if full and reduced and reduced <= full:
+        discount = ((1 - reduced / full) * 100).quantize(_TENTH, ROUND_HALF_UP)
+    return Plan(monthly.main, full, annual.main, discount)
 
 
 @lru_cache(maxsize=4096)
