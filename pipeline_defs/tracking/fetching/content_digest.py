@@ -7,7 +7,7 @@ covers every byte of the page, except:
   that the reader looks for;
 - quoted values that are nothing but a random token or an ISO date.
 
-An unknown layout therefore costs an extra reading, and never a missed change.
+A header that may not be the site's own is kept, which costs only an extra reading.
 """
 
 import re
@@ -36,6 +36,7 @@ _TOKEN_OR_DATE = re.compile(
     """,
     re.VERBOSE,
 )
+_FIRST_TEXT = re.compile(rb"<(?:h1|title)[^>]*+>(?:\s|<[^/>][^>]*+>)*+([^<]+)")
 # Enough for the shared parts of the 500 sites that a round checks at a time. About 10 MB.
 _MAX_CACHED_PARTS = 50_000
 
@@ -88,9 +89,19 @@ def is_noise(text: str) -> bool:
 
 
 def _header_span(html: bytes) -> tuple[int, int]:
-    """From after `<body>` to the first `</header>`, if that comes before the page's heading."""
+    """From after `<body>` to the first `</header>`, if that comes before the product's heading."""
     end = max(html.find(b"</header>"), 0)
     body = html.rfind(b"<body", 0, end)
-    if body < 0 or html.find(b"<h1", body) < end:
+    if body < 0 or (heading := html.find(b"<h1", body)) < end or not _is_in_title(html, heading):
+        return 0, 0
+    # A header inside these is the content's own, and may hold the price.
+    if any(html.find(tag, body, end) >= 0 for tag in (b"<main", b"<article")):
         return 0, 0
     return html.find(b">", body, end) + 1 or end, end
+
+
+def _is_in_title(html: bytes, heading: int) -> bool:
+    """If not, the product may stand under a lesser heading, and before some section's header."""
+    name = _FIRST_TEXT.match(html, heading)
+    title = _FIRST_TEXT.match(html, max(html.find(b"<title", 0, heading), 0))
+    return bool(name and title and name[1].rstrip() in title[1])

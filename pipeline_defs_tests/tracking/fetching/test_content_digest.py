@@ -121,6 +121,21 @@ def test_an_unusual_layout_hides_no_amount(html):
     assert digest(html) != digest(html.replace("20", "21"))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<h2>Kettle</h2><p>{}</p><button>Add to cart</button><header>News</header><h1>Join</h1>",
+        "<main><div><div><header>{}</header></div><h1>Kettle</h1><p>Steel</p></div></main>",
+    ],
+)
+def test_a_sale_shown_before_the_end_of_the_first_header_is_found(shop, body):
+    head = page().partition("<body")[0] + "<body>"
+    shop.track()
+    assert was_read_next_day(shop, head + body.format("$20.00"))
+    assert was_read_next_day(shop, head + body.format("<del>$20.00</del> <ins>$15.00</ins>"))
+    assert shop.changes == [("price_down", "20.00", "15.00")]
+
+
 @pytest.mark.parametrize("options", [{"has_markup": False}, {"sku": UUID}])
 def test_a_page_is_always_read_if_the_digest_might_miss_part_of_its_offer(shop, options):
     shop.track()
