@@ -51,7 +51,10 @@ def _existing(path: Path) -> Path:
 
 
 def _http_url(url: str) -> str:
-    parts = urlsplit(url)
+    try:
+        parts = urlsplit(url)
+    except ValueError:  # Its message quotes the URL's password.
+        raise ValueError("it is not a valid URL. Percent-encode any password in it") from None
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("it must be a URL that starts with http:// or https://")
     return url.rstrip("/")

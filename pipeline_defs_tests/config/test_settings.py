@@ -35,9 +35,12 @@ def test_a_wrong_setting_is_named(name, value):
 
 
 @pytest.mark.parametrize("name", ["DATABASE_URL", "PRICETRAIL_PROXY"])
-def test_a_wrong_secret_is_not_repeated(name):
+@pytest.mark.parametrize(
+    "url", ["mysql://me:hunter22@host", "http://me:[hunter22]@host", "http://me:hunter22＃@host"]
+)
+def test_a_wrong_secret_is_not_repeated(name, url):
     with pytest.raises(InputError) as caught:
-        parse_settings({name: "mysql://me:hunter22@host"})
+        parse_settings({name: url})
     assert "hunter22" not in str(caught.value)
 
 
