@@ -6,7 +6,7 @@ yarl parses each URL. It cannot tell where one starts and ends within a text, so
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from yarl import URL
 
@@ -78,7 +78,9 @@ def query_value(url: URL, name: str) -> str:
     """A parameter's first value, or "". `name` is in lower case, and matches in any case."""
     if name not in url.raw_query_string.lower():  # Parsing a query is slow, and seldom needed.
         return ""
-    return next((value for key, value in url.query.items() if value and key.lower() == name), "")
+    # `url.query` reads "+" as a space, which would change a wrapped URL such as `/company/a+b`.
+    pairs = parse_qsl(url.raw_query_string.replace("+", "%2B"))
+    return next((value for key, value in pairs if key.lower() == name), "")
 
 
 def without_secrets(text: str) -> str:

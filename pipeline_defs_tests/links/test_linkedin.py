@@ -184,3 +184,8 @@ def test_no_text_crashes_it_and_canonicalising_twice_changes_nothing(start, rest
 def test_a_query_may_open_any_number_of_brackets():
     [link] = find_links(f"{JOB}?a={'(' * 50_000}b) and more")
     assert link.url == JOB
+
+
+def test_a_plus_sign_in_a_wrapped_url_is_not_a_space():
+    wrapped = "https://www.google.com/url?q=https://www.linkedin.com/company/a+b&sa=D"
+    assert [link.identity for link in scrub(wrapped).links] == ["company:a+b"]
