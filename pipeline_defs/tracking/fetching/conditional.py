@@ -25,7 +25,7 @@ from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.web import stale_caches
 from pipeline_defs.extraction.offers import MARKUP, Kind, Offer
 from pipeline_defs.tracking.checks import FetchInfo
-from pipeline_defs.tracking.fetching.content_digest import ContentDigester, is_noise
+from pipeline_defs.tracking.fetching.content_digest import ContentDigester, header_shows, is_noise
 from pipeline_defs.tracking.history.edits import reader_version
 from pipeline_defs.tracking.pages import TrackedPage
 from pipeline_defs.work.queue import enqueue_from
@@ -79,7 +79,7 @@ class ConditionalFetcher:
             digest is not None
             and digest == page.state.content_digest
             and not self._is_reading_due(page)
-            and _digest_covers_offers(page)
+            and _digest_covers_offers(page, response.body)
         )
         is_unchanged = response.not_modified or has_same_content
         return ConditionalResponse(response, source, is_unchanged, is_said_unmodified)
@@ -145,10 +145,12 @@ def _has_validators(page: TrackedPage) -> bool:
     return bool(page.state.etag or page.state.last_modified) and _is_product(page)
 
 
-def _digest_covers_offers(page: TrackedPage) -> bool:
-    """The digest keeps all markup. A price read from text may stand in a part that it drops."""
+def _digest_covers_offers(page: TrackedPage, html: bytes) -> bool:
+    """The digest keeps all markup. A price in the text may stand in a part that it drops."""
     return not (page.state.answer or page.state.taught) and all(
-        offer.method in MARKUP and not (is_noise(offer.sku or "") or is_noise(offer.name or ""))
+        offer.method in MARKUP
+        and not (is_noise(offer.sku or "") or is_noise(offer.name or ""))
+        and not (offer.amount and header_shows(html, offer.amount))
         for offer in page.current_offers
     )
 

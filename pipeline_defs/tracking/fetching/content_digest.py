@@ -12,6 +12,7 @@ A header that may not be the site's own is kept, which costs only an extra readi
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 
 import xxhash
 
@@ -86,6 +87,15 @@ def without_noise(part: bytes, is_optional: bool) -> bytes:
 def is_noise(text: str) -> bool:
     """Whether the digest would miss a change of this value to another of its kind."""
     return _TOKEN_OR_DATE.match(f'"{text}"'.encode(errors="replace")) is not None
+
+
+def header_shows(html: bytes, amount: Decimal) -> bool:
+    """Whether the amount may stand in the text of the header, which the digest leaves out."""
+    # The last three digits of the whole part come after any thousands separator.
+    digits = str(int(amount))[-3:].encode()
+    start, end = _header_span(html)
+    in_text = re.compile(rb"%b(?!\d)[^<>]*+(?:<|$)" % digits)
+    return in_text.search(html, start, end) is not None
 
 
 def _header_span(html: bytes) -> tuple[int, int]:

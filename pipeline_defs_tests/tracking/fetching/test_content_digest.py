@@ -151,6 +151,12 @@ def test_only_a_pricing_page_is_always_read(shop, kind):
     assert [was_read_next_day(shop, html) for _ in range(2)] == [True, kind == "pricing"]
 
 
+def test_a_page_is_always_read_if_its_price_stands_in_the_header(shop):
+    shop.track()
+    html = page().replace("Shop</a>", "Shop</a><b>$20</b>")
+    assert all(was_read_next_day(shop, html) for _ in range(2))
+
+
 def test_a_new_reader_reads_the_page_again(tracked, monkeypatch):
     monkeypatch.setattr("pipeline_defs.tracking.fetching.conditional.reader_version", lambda: "2")
     assert was_read_next_day(tracked, page())
