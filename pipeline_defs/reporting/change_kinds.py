@@ -1,7 +1,7 @@
 """One table of how each kind of change is labelled, worded, reported and alerted on.
 
-The dashboard, the report, briefs and alerts all read it. To add a kind, add a member to
-`ChangeKind`, raise it in `tracking.history.derivation`, and add its entry here.
+The dashboard, the report, briefs and alerts all read it. docs/contributing/extending.md has
+the steps for adding a kind.
 """
 
 from dataclasses import dataclass
