@@ -21,7 +21,7 @@ _PLAIN_FORMS = str.maketrans(
 )
 _HAS_OTHER_FORMS = re.compile(f"[{''.join(map(chr, _PLAIN_FORMS))}]")
 _NUMBER = re.compile(
-    r"\d{1,3}(?:[ ']\d{3}(?!\d)){1,4}(?:[.,]\d{1,3}(?!\d))?|\d++(?:[.,]\d++)*+|(?<=[$£])\.\d\d++"
+    r"\d{1,3}(?:[ ']\d{3}(?!\d)){1,4}(?:[.,]\d{1,3}(?!\d))?|\d++(?>[.,]\d++)*+|(?<=[$£])\.\d\d++"
 )
 _MARK = re.compile(r"([.,])")
 _SCALES = {"k": 3, "rb": 3, "万": 4, "만": 4, "m": 6, "million": 6, "jt": 6, "b": 9, "bn": 9}

@@ -31,7 +31,7 @@ _NEVER_NESTED = frozenset(
 )
 # The parser compares each attribute with all that its element has already.
 _CROWDED_TAG = re.compile(
-    rb"""<[a-zA-Z][\w-]*+(?:[\s/]*+[^\s/<>=]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?+){200}"""
+    rb"""<[a-zA-Z][\w-]*+(?:[\s/]*+[^\s/<>=]++(?>\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+))?+){200}"""
 )
 # A repeated `<html>` or `<body>` adds its attributes to the first.
 _SINGLE_OR_LONG_TAG = re.compile(

@@ -77,7 +77,7 @@ _POST_URN = re.compile(r"(?:urn:li:)?(activity|share|ugcpost):([0-9]{1,20})(?![0
 _SHORT_CODE = re.compile(r"/(p/)?[A-Za-z0-9_-]{1,64}")
 # Parameters that lost their "?" on the way, and the tail that Proofpoint adds.
 _STRAY_TAIL = re.compile(r"[?&;][\w.-]+=.*|__(?:;.*)?$", re.DOTALL)
-_PLAIN_PATH = re.compile(r"(?:/(?:[A-Za-z0-9:-]++_?)++)++/?")
+_PLAIN_PATH = re.compile(r"(?>/(?>[A-Za-z0-9:-]++_?)++)++/?")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f]")
 
 

@@ -33,8 +33,8 @@ _IN_QUERY = rf"(?:{_PLAIN_RUN}|[?&][\w.-]{{1,40}}=https?://|{_NOT_NEXT_URL}[^{_N
 _CANDIDATE = re.compile(
     rf"(?:{_SCHEME}(?:\[[0-9a-f:]+\])?|{_BARE_HOST})"
     # A closing bracket belongs to the URL only if the URL opened it, or goes on with a parameter.
-    rf"(?:{_IN_PATH}|\({_IN_PATH}*+\))*+"
-    rf"(?:(?=[?#])(?:\((?:(?!\(){_IN_QUERY}){{0,200}}+\)|{_IN_QUERY}|\)(?=[&%+]))*+)?",
+    rf"(?>{_IN_PATH}|\((?>{_IN_PATH})*+\))*+"
+    rf"(?:(?=[?#])(?>\((?>(?!\(){_IN_QUERY}){{0,200}}+\)|{_IN_QUERY}|\)(?=[&%+]))*+)?",
     re.IGNORECASE,
 )
 _SECRET_PARTS = re.compile(r"(?<=//)[^/?#]*@|[?#].*", re.DOTALL)

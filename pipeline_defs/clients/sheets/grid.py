@@ -28,7 +28,7 @@ PRICES_TAB = "Pricetrail prices"
 COMPARISON_TAB = "Pricetrail comparison"
 
 # A formula's target is text and cell references, joined by `&` or CONCAT.
-_TEXT = r'"(?:[^"]|"")*+"'
+_TEXT = r'"(?>[^"]|"")*+"'
 _TERM = rf"{_TEXT}|\$?[A-Z]{{1,3}}\$?\d+"
 _JOINED = rf"(?:{_TERM})(?:\s*&\s*(?:{_TERM}))*"
 _CONCATENATED = rf"(?:_xlfn\.)?CONCAT(?:ENATE)?\((?:{_TERM})(?:\s*[,;]\s*(?:{_TERM}))*\)"

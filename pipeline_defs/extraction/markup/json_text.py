@@ -12,7 +12,7 @@ import orjson
 
 # A string is matched first, so that nothing inside one is removed.
 _COMMENT_OR_EXTRA_COMMA = re.compile(
-    r"""("(?:[^"\\]|\\.)*+"?)|//[^\n]*+|/\*.*?(?:\*/|\Z)|,(?=\s*+[,}\]])""",
+    r"""("(?>[^"\\]|\\.)*+"?)|//[^\n]*+|/\*.*?(?:\*/|\Z)|,(?=\s*+[,}\]])""",
     re.DOTALL,
 )
 _BAD_ESCAPE = re.compile(r"""(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\""")
@@ -20,9 +20,9 @@ _TOKEN = re.compile(
     r"""
     ([{}\[\]])
     | ["']?(?<![\w@$])([\w@$]{1,60}+)["']?\s*+:(?!//)
-    | "((?:[^"\\]|\\.|"(?!\s*+[,}\]:]|[ \t\r]*+\n|\s++"[\w@]++"\s*+:))*+)"?
+    | "((?>[^"\\]|\\.|"(?!\s*+[,}\]:]|[ \t\r]*+\n|\s++"[\w@]++"\s*+:))*+)"?
     | '([^'\n]*+)'?
-    | (\d++(?:[.,]\d++){1,4}+(?![\w:]) | [\w.+-]++)  # Templates write 1,299.00 without quotes.
+    | (\d++(?>[.,]\d++){1,4}+(?![\w:]) | [\w.+-]++)  # Templates write 1,299.00 without quotes.
     """,
     re.VERBOSE | re.DOTALL,
 )

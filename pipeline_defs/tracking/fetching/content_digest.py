@@ -37,7 +37,7 @@ _TOKEN_OR_DATE = re.compile(
     """,
     re.VERBOSE,
 )
-_FIRST_TEXT = re.compile(rb"<(?:h1|title)[^>]*+>(?:\s|<[^/>][^>]*+>)*+([^<]+)")
+_FIRST_TEXT = re.compile(rb"<(?:h1|title)[^>]*+>(?>\s|<[^/>][^>]*+>)*+([^<]+)")
 # Enough for the shared parts of the 500 sites that a round checks at a time. About 10 MB.
 _MAX_CACHED_PARTS = 50_000
 
