@@ -147,12 +147,12 @@ def _has_validators(page: TrackedPage) -> bool:
 
 def _digest_covers_offers(page: TrackedPage, html: bytes) -> bool:
     """The digest keeps all markup. A price in the text may stand in a part that it drops."""
-    return not (page.state.answer or page.state.taught) and all(
-        offer.method in MARKUP
-        and not (is_noise(offer.sku or "") or is_noise(offer.name or ""))
-        and not (offer.amount and header_shows(html, offer.amount))
-        for offer in page.current_offers
+    offers = page.current_offers
+    is_all_markup = not (page.state.answer or page.state.taught) and all(
+        offer.method in MARKUP and not (is_noise(offer.sku or "") or is_noise(offer.name or ""))
+        for offer in offers
     )
+    return is_all_markup and not header_shows(html, (o.amount for o in offers if o.amount))
 
 
 def _choose_sample(conn: sa.Connection, domain_id: int, day: date) -> set[int]:

@@ -11,7 +11,7 @@ A header that may not be the site's own is kept, which costs only an extra readi
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 import xxhash
@@ -89,13 +89,13 @@ def is_noise(text: str) -> bool:
     return _TOKEN_OR_DATE.match(f'"{text}"'.encode(errors="replace")) is not None
 
 
-def header_shows(html: bytes, amount: Decimal) -> bool:
-    """Whether the amount may stand in the text of the header, which the digest leaves out."""
-    # The last three digits of the whole part come after any thousands separator.
-    digits = str(int(amount))[-3:].encode()
+def header_shows(html: bytes, amounts: Iterable[Decimal]) -> bool:
+    """Whether an amount may stand in the text of the header, which the digest leaves out."""
     start, end = _header_span(html)
-    in_text = re.compile(rb"%b(?!\d)[^<>]*+(?:<|$)" % digits)
-    return in_text.search(html, start, end) is not None
+    # The last three digits of the whole part come after any thousands separator.
+    endings = {str(int(amount))[-3:].encode() for amount in amounts}
+    patterns = (re.compile(rb"%b(?!\d)[^<>]*+(?:<|$)" % digits) for digits in endings)
+    return any(in_text.search(html, start, end) for in_text in patterns)
 
 
 def _header_span(html: bytes) -> tuple[int, int]:
