@@ -5,7 +5,6 @@ otherwise Playwright's download. Without it, the browser's tests are skipped.
 """
 
 import os
-import pwd
 import shutil
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from playwright.sync_api import sync_playwright
 from pipeline_defs.clients.browser.chromium import BrowserUnavailableError, find_chromium
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.db.binaries import find_binaries, install_from_conda_forge
+from pipeline_defs.db.server import server_user
 from pipeline_defs.runtime.logs import configure_logging
 
 FOLDER = Path(sys.prefix) / "programs"
@@ -60,7 +60,7 @@ def install_playwrights_chromium():
 def main():
     configure_logging("text", secrets=[])
     os.environ["PATH"] = search_path()
-    find_binaries(FOLDER, None, pwd.getpwnam("nobody") if os.geteuid() == 0 else None)
+    find_binaries(FOLDER, None, server_user())
     if not shutil.which("redis-server"):
         install_from_conda_forge("redis-server", 8, FOLDER)
     for install in (install_debians_chromium, install_playwrights_chromium):

@@ -11,6 +11,8 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB, insert
 
 Row = Mapping[str, object]
+# Like `any_of`, for a statement that is built once and gets its ids as the parameter `keys`.
+ANY_KEY = sa.any_(sa.bindparam("keys", type_=sa.ARRAY(sa.BigInteger)))
 
 
 def any_of(ids: Iterable[int]) -> sa.ColumnElement[bool]:

@@ -162,7 +162,7 @@ class PrivateServer:
 
     def _launch(self) -> str:
         """Starts the server, and returns its error message if that failed."""
-        user = _server_user()
+        user = server_user()
         self._make_private(self._sockets.parent)
         for folder in (self._cluster, self._sockets):
             folder.mkdir(mode=0o700, exist_ok=True)
@@ -240,7 +240,7 @@ def _access(folder: Path, user: pwd.struct_passwd | None) -> Iterator[_Access]:
         os.close(descriptor)
 
 
-def _server_user() -> pwd.struct_passwd | None:
+def server_user() -> pwd.struct_passwd | None:
     """Postgres refuses to run as root, so under root it runs as an unprivileged user."""
     if os.geteuid() != 0:
         return None

@@ -8,9 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import ARRAY
 
-from pipeline_defs.db.bulk import any_of
+from pipeline_defs.db.bulk import ANY_KEY, any_of
 from pipeline_defs.db.tables.catalog import ItemKind, ItemState, tracked_items
 from pipeline_defs.db.tables.tracking import check_states, page_versions
 from pipeline_defs.extraction.offers import Offer
@@ -85,7 +84,6 @@ class TrackedPage:
         return tuple(offer for offer in self.current_offers if offer.amount in amounts)
 
 
-_KEYS = sa.any_(sa.bindparam("keys", type_=ARRAY(sa.BigInteger)))
 _ITEM_COLUMNS = [
     f.name for f in fields(TrackedPage) if f.name in tracked_items.c and f.name != "state"
 ]
@@ -93,14 +91,14 @@ _state, _version = check_states.c, page_versions.c
 _PAGES = (
     sa.select(*tracked_items.c[*_ITEM_COLUMNS], *_state[*STATE_COLUMNS])
     .outerjoin_from(tracked_items, check_states)
-    .where(tracked_items.c.id == _KEYS)
+    .where(tracked_items.c.id == ANY_KEY)
 )
 _ACTIVE_PAGES = _PAGES.where(tracked_items.c.state == ItemState.ACTIVE)
 _LAST_VERSIONS = (
     sa.select(_version.id)
     .join_from(check_states, page_versions, _version.item_id == _state.item_id)
     .where(
-        _state.item_id == _KEYS, _version.digest.in_([_state.read_digest, _state.figures_digest])
+        _state.item_id == ANY_KEY, _version.digest.in_([_state.read_digest, _state.figures_digest])
     )
 )
 

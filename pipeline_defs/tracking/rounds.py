@@ -15,11 +15,10 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import ARRAY
 
 from pipeline_defs.config.settings import Settings
 from pipeline_defs.config.stages import Stage
-from pipeline_defs.db.bulk import any_of
+from pipeline_defs.db.bulk import ANY_KEY, any_of
 from pipeline_defs.db.database import Database
 from pipeline_defs.db.locks import Lock, lock_until_commit
 from pipeline_defs.db.tables.catalog import CheckOutcome, ItemState, tracked_items
@@ -46,15 +45,14 @@ _IS_ENROLLING = _run.enrol_after.is_not(None)
 # Lists are compared by EXCEPT. A round outgrows its tables' statistics in seconds, and a join that
 # is planned on those can take quadratic time.
 _TICK = sa.bindparam("tick", type_=_run.started_at.type)
-_KEYS = sa.any_(sa.bindparam("keys", type_=ARRAY(sa.BigInteger)))
 _ACTIVE = sa.select(_item.id).where(_IS_ACTIVE)
 _DUE = _ACTIVE.where(_item.last_checked_at.is_(None) | (_item.last_checked_at < _TICK))
 _AWAITED = sa.select(_awaited.item_id)
 _FIRST_TODAY = sa.select(sa.func.min(_run.id)).where(_run.started_at >= _TICK).scalar_subquery()
 _AWAITED_TODAY = _AWAITED.where(_awaited.run_id >= _FIRST_TODAY)
 _UNLISTED = _DUE.except_(_AWAITED_TODAY).order_by("id")
-_UNLISTED_AMONG = _DUE.where(_item.id == _KEYS).except_(
-    _AWAITED_TODAY.where(_awaited.item_id == _KEYS)
+_UNLISTED_AMONG = _DUE.where(_item.id == ANY_KEY).except_(
+    _AWAITED_TODAY.where(_awaited.item_id == ANY_KEY)
 )
 _LIST = sa.text("""
     INSERT INTO awaited_checks (item_id, run_id) SELECT unnest(CAST(:items AS bigint[])), :round

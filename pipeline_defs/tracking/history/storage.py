@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import ARRAY
 
 from pipeline_defs.db import bulk
+from pipeline_defs.db.bulk import ANY_KEY
 from pipeline_defs.db.tables.tracking import (
     ChangeKind,
     checks,
@@ -59,7 +59,7 @@ _KNOWN = (
     )
     .outerjoin(feature_lists, feature_lists.c.id == _snapshot.feature_list_id)
     .outerjoin(checks, checks.c.id == _snapshot.check_id)
-    .where(_offer.item_id == sa.any_(sa.bindparam("keys", type_=ARRAY(sa.BigInteger))))
+    .where(_offer.item_id == ANY_KEY)
     .order_by(_description.position, _offer.id)
 )
 _BETWEEN_AMOUNTS = (ChangeKind.PRICE_UP, ChangeKind.PRICE_DOWN, ChangeKind.PRICE_TEST)
